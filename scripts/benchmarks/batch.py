@@ -28,25 +28,29 @@ def report(work: str, tool: str, timing: Timing, planted: set[int] | None, **aga
 
 
 def daily(bench: Bench, table: str, work: str, planted: set[int]) -> None:
+    """The third day of the table, and then of a table that ends with that day."""
     first, last = 2 * data.ROWS_A_DAY + 1, 3 * data.ROWS_A_DAY
     on_the_day = {key for key in planted if first <= key <= last}
     day = f"created_at >= '{DAY} 00:00Z' AND created_at < timestamptz '{DAY} 00:00Z' + interval '1 day'"
     plain = report(work, "plain", bench.plain(table, table, first, last, day), on_the_day)
-    report(work, "tieout daily", bench.tieout(table, table, "daily", "--date", DAY), on_the_day, plain=plain)
+    large = report(work, "tieout daily", bench.tieout(table, table, "daily", "--date", DAY), on_the_day, plain=plain)
+    data.create(bench.server, "days", last, dated=True)
+    data.scatter(bench.server, "days", last)
+    timing = bench.tieout("days", "days", "daily", "--date", DAY)
+    report(f"that day of {last / 1e6:g}M", "tieout daily", timing, on_the_day, **{"the larger table": large})
+    data.drop(bench.server, "days")
 
 
 def against_peers(bench: Bench, rows: int) -> None:
     work = f"{rows / 1e6:g}M, 0.01%"
     peers()
-    data.create(bench.server, "small", rows, dated=True)
+    data.create(bench.server, "small", rows)
     planted = data.scatter(bench.server, "small", rows)
     others = {
         "reladiff": report(work, "reladiff", bench.reladiff("small"), planted),
         "datacompy": report(work, "datacompy", bench.datacompy("small", rows), planted),
     }
     report(work, "tieout", bench.tieout("small", "small", "full"), planted, **others)
-    if rows >= 3 * data.ROWS_A_DAY:
-        daily(bench, "small", f"one day of {work}", planted)
     data.drop(bench.server, "small")
 
 

@@ -58,12 +58,8 @@ def table_rows(keys: DataFrame, layout: Layout, tallies: Mapping[str, int], labe
     names = [f"IF({layout.name('d', column)}, {literal(column.name)}, NULL)" for column in plan.values]
     # Not ARRAY_COMPACT, whose lambda takes the whole projection out of generated code.
     differing = f"ARRAY_EXCEPT(ARRAY({', '.join(names) or 'CAST(NULL AS STRING)'}), ARRAY(CAST(NULL AS STRING)))"
-    titles = f"ARRAY({', '.join(literal(column.name) for column in plan.columns)})"
-    source_row, target_row = (
-        f"IF({side}_n > 0, MAP_FROM_ARRAYS({titles}, "
-        f"ARRAY({', '.join(layout.text(side, c) for c in plan.columns)})), NULL)"
-        for side in SIDES
-    )
+    entries = (", ".join(f"{literal(c.name)}, {layout.text(side, c)}" for c in plan.columns) for side in SIDES)
+    source_row, target_row = (f"IF({side}_n > 0, MAP({row}), NULL)" for side, row in zip(SIDES, entries, strict=True))
     late = [f"{layout.extra(side, 'late')} = 1" for side in SIDES]
     nothing = "CAST(NULL AS STRING)"
     segments = ", ".join(f"COALESCE({layout.either(column)}, '(null)')" for column in plan.segments)

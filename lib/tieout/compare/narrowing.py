@@ -8,6 +8,7 @@ from typing import TypeVar
 from tieout.model.scope import Condition, Hashed, InBuckets, KeyRange, Slice, Stripe, Striped
 
 BUCKET_ROWS = 128  # with 0.01% of rows differing, 1.3% of all rows share a bucket with one
+CHUNK_ROWS = 10_000_000
 TILE_ROWS = 250_000
 MAX_TILES = 8192
 _MAX_LISTED_BUCKETS = 20_000

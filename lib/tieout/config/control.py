@@ -126,7 +126,7 @@ class Control(Policy):
     segments: Names = ()
     row_check: Literal["all", "none"] | Sample = "all"
     """Which rows a daily run compares."""
-    chunk_rows: int = Field(default=10_000_000, ge=100, le=10**10)
+    chunk_rows: int | None = Field(default=None, ge=100, le=10**10)
     """About how many rows a full run compares between checkpoints."""
     stream: StreamConfig | None = None
     """For `tieout stream`."""

@@ -24,7 +24,7 @@ def run_stream_demo(folder: Path) -> Document:
         os.environ.update(running.environment)
         control = load_control(str(path))
         engine = stream_engine(control)
-        engine.expected_rows = running.wallets
+        engine.start(running.wallets)
         stream = Stream(control, engine)
         faults = {"7": running.lose_an_event, "8": running.load_a_wrong_balance, "9": running.bypass_kafka}
         waiting = dict(faults)

@@ -15,7 +15,7 @@ _TEXT_ROWS = (
     "-7|-0.19|12:Zürich|~ \\ |true|2023-03-12|2023-03-12 02:00:00.000001|2026-08-14 23:30:00|",
     "-6|1000|0:|false|9999-12-31|2023-10-02 18:08:40|~|",
 )
-_BINARY_DIGEST = "555bcde05230268c5d07688cbfaa49c0"  # of the same rows in PostgreSQL's wire format
+_BINARY_DIGEST = "5466161b1b0121040e26f8fb6a1dcc55"  # of the same rows, column by column, in PostgreSQL's wire format
 
 
 def _reading(dialect: Dialect) -> Reading:

@@ -133,13 +133,18 @@ class Reading:
 
     def _within(self, span: s.KeyRange) -> str:
         column = self.plan[span.column]
-        value = self.ordered(column)
-        bounds = [b if b is None or isinstance(b, int) else self.dialect.string(b) for b in (span.low, span.high)]
-        if bounds[0] is None:
-            return (
-                "TRUE" if bounds[1] is None else f"({value} < {bounds[1]} OR {column.operand(self.role).sql} IS NULL)"
-            )
-        return f"{value} >= {bounds[0]}" + ("" if bounds[1] is None else f" AND {value} < {bounds[1]}")
+        operand, value = column.operand(self.role), self.ordered(column)
+        native = column.kind is Kind.UUID and self.dialect.native_lookup(column, self.role)
+        if native and all(re.fullmatch(native[1], str(b)) for b in (span.low, span.high) if b is not None):
+            value = operand.sql  # a uuid sorts as its text does, and costs no conversion
+        low, high = (b if b is None or isinstance(b, int) else self.dialect.string(b) for b in (span.low, span.high))
+        if low is not None:
+            return f"{value} >= {low}" + ("" if high is None else f" AND {value} < {high}")
+        if high is None:
+            return "TRUE"
+        if self.dialect.name == "postgres" and not operand.type.nullable:  # no other engine is taken at its word
+            return f"{value} < {high}"  # an OR would keep it from using the index
+        return f"({value} < {high} OR {operand.sql} IS NULL)"
 
     def _among(self, keys: tuple[s.Key, ...]) -> str:
         values = []

@@ -81,7 +81,7 @@ class Engine:
         self._features = features
         self._session = session
         self._settings: dict[str, str] = dict(_REQUIRED)
-        self.expected_rows: int | None = None  # if known before the session starts, it tunes a local JVM
+        self._expected_rows: int | None = None
         self._before: dict[str, str | None] | None = None
 
     @property
@@ -91,7 +91,7 @@ class Engine:
     @property
     def spark(self) -> "SparkSession":
         if self._session is None:
-            self._session = _session(self._features, self.expected_rows)
+            self._session = _session(self._features, self._expected_rows)
         if self._before is None:
             self._before = {}
             with suppress(Exception):
@@ -101,6 +101,11 @@ class Engine:
                 with suppress(Exception):
                     self._set({name: value})
         return self._session
+
+    def start(self, expected_rows: int) -> "SparkSession":
+        """As `spark`. A local JVM that is still to start is tuned to the number of rows."""
+        self._expected_rows = expected_rows
+        return self.spark
 
     def require(self, settings: Mapping[str, str]) -> None:
         self._settings |= settings
@@ -154,8 +159,11 @@ def local_settings(features: Collection[str], rows: int | None = None) -> dict[s
     java = f"{JAVA_OPTIONS} -XX:+UseParallelGC -Dlog4j2.configurationFile={logging_file}"
     if rows is not None and rows < _OPTIMISING_PAYS_FROM_ROWS:
         java += " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
-    elif _HUGE_PAGES.exists() and "[madvise]" in _HUGE_PAGES.read_text():
-        java += " -XX:+UseTransparentHugePages"
+    else:
+        directives = Path(__file__).with_name("compiler-directives.json")
+        java += f' -XX:+UnlockDiagnosticVMOptions -XX:-DisplayVMOutput "-XX:CompilerDirectivesFile={directives}"'
+        if _HUGE_PAGES.exists() and "[madvise]" in _HUGE_PAGES.read_text():
+            java += " -XX:+UseTransparentHugePages"
     return STARTUP | _LOCAL | {
         "spark.master": "local[*, 3]",
         "spark.driver.memory": os.environ.get("TIEOUT_MEMORY", "4g"),

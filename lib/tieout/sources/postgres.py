@@ -12,8 +12,8 @@ from tieout.dialects.postgres import Postgres, column_type
 from tieout.dialects.reading import Reading
 from tieout.dialects.user_sql import for_jdbc
 from tieout.errors import RunError
-from tieout.model.plan import ColumnType, Plan, Role
-from tieout.model.scope import NullKey, Scope, Sql
+from tieout.model.plan import Column, ColumnType, Kind, Plan, Role
+from tieout.model.scope import KeyRange, NullKey, Scope, Sql
 from tieout.runtime.engine import Engine
 from tieout.sources.postgres_session import Snapshot
 from tieout.sources.side import SAMPLE_ROWS, Row, Side, described, relation_of
@@ -38,8 +38,14 @@ SELECT i.indisunique, ARRAY(
 FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam
 WHERE i.indrelid = %s::regclass AND i.indisvalid AND i.indimmediate AND i.indpred IS NULL AND m.amname = 'btree'
 ORDER BY i.indisprimary DESC, i.indexrelid"""
+_IN_ORDER = """
+SELECT s.attname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_stats s ON (s.schemaname, s.tablename) = (n.nspname, c.relname)
+WHERE c.oid = %s::regclass AND abs(s.correlation) >= 0.9"""
 _TYPES = """
-SELECT t.typname::text, t.typcategory::text, format_type(t.oid, NULLIF(c.modifier, -1)), COALESCE(a.attnotnull, FALSE)
+SELECT t.typname::text, t.typcategory::text, format_type(t.oid, NULLIF(c.modifier, -1)),
+       a.attnotnull IS TRUE AND NOT EXISTS (  -- from version 18, old rows may break a NOT NULL that is NOT VALID
+           SELECT FROM pg_constraint k WHERE k.conrelid = c.owner AND k.contype = 'n' AND NOT k.convalidated)
 FROM unnest(%s::oid[], %s::int[], %s::oid[], %s::int[]) WITH ORDINALITY AS c(type, modifier, owner, number, position)
 JOIN pg_type t ON t.oid = c.type LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (c.owner, c.number)
 ORDER BY c.position"""
@@ -55,6 +61,7 @@ class _Table:
     heap: bool = False  # one physical table
     rows: int | None = None
     indexes: tuple[tuple[bool, list[str]], ...] = ()
+    in_order: frozenset[str] = frozenset()  # the columns whose order the pages follow
 
 
 class PostgresSide(Side):
@@ -82,7 +89,9 @@ class PostgresSide(Side):
                 heap, partitioned, rows = cursor.fetchall()[0]
                 cursor.execute(_INDEXES, (self.relation,))
                 # An index of an inheritance parent says nothing of its children.
-                self._table = _Table(heap, int(rows), tuple(cursor.fetchall()) if heap or partitioned else ())
+                indexes = tuple(cursor.fetchall()) if heap or partitioned else ()
+                cursor.execute(_IN_ORDER, (self.relation,))
+                self._table = _Table(heap, int(rows), indexes, frozenset(name for (name,) in cursor.fetchall()))
 
     def release(self) -> None:
         self._snapshot.release()
@@ -132,17 +141,25 @@ class PostgresSide(Side):
         explained = self._execute(f"EXPLAIN (FORMAT JSON) {reading.select('1', scope)}")
         return int(explained[0][0][0]["Plan"]["Plan Rows"])
 
-    def _tiles_sql(self, reading: Reading, scope: Scope, value: str, parts: int, share: float) -> str:
-        if share < _SAMPLE_PAGES_BELOW and self._table.indexes and reading.relation == self.relation:
+    def _tiles_sql(self, reading: Reading, scope: Scope, value: str, parts: int, share: float, rows: int) -> str:
+        # Pages are drawn from the whole table, of which the scope may be a sliver.
+        cheaper = share < _SAMPLE_PAGES_BELOW and share * (self._table.rows or 0) < rows
+        if cheaper and self._table.indexes and reading.relation == self.relation:
             return statements.tiles(reading, scope, value, parts, 1, f" TABLESAMPLE SYSTEM ({share * 100:.10f})")
-        return super()._tiles_sql(reading, scope, value, parts, share)
+        return super()._tiles_sql(reading, scope, value, parts, share, rows)
 
     def partitions(self, reading: Reading, scope: Scope, rows: int) -> list[Scope]:
-        """A plain table is cut by its pages, which balances any key and needs no index; anything else is cut
-        at quantiles of its key, in the database's own order."""
+        """A table in the order of its key is cut along it, so that a chunk reads only its own pages. Any other
+        table is cut by its pages, which balances any key and needs no index. The rest is cut at quantiles of
+        the key, in the database's own order."""
         parts = min(self.readers, rows // _ROWS_PER_READER)
         if parts < 2:
             return [scope]
+        if self.is_in_order(first := reading.plan.key[0]):
+            starts, _ = self.tiles(reading, scope, reading.ordered(first), parts, rows)
+            if len(set(starts)) == parts:
+                cuts = [int(start) if first.whole else str(start) for start in starts[1:]]
+                return [(*scope, KeyRange(first.name, low, high)) for low, high in pairwise([None, *cuts, None])]
         if self._table.heap and int(self.read_point["version"].split(".")[0][:2]) >= _SCANS_PAGE_RANGES:
             starts, _ = self.tiles(reading, scope, "ctid", parts, rows)
             return _between(scope, "ctid", [f"'{start}'::tid" for start in dict.fromkeys(starts[1:])])
@@ -164,7 +181,14 @@ class PostgresSide(Side):
         return next((columns for unique, columns in self._table.indexes if unique and all(columns)), [])
 
     def is_indexed(self, plan: Plan) -> bool:
-        return any(columns[0] == plan.key[0].operand(self.role).stored_as for _, columns in self._table.indexes)
+        return self._leads_an_index(plan.key[0])
+
+    def is_in_order(self, column: Column) -> bool:
+        bare = column.whole or (column.kind is Kind.UUID and column.is_stored_as_compared(self.role))
+        return bare and self._leads_an_index(column) and column.operand(self.role).stored_as in self._table.in_order
+
+    def _leads_an_index(self, column: Column) -> bool:
+        return any(columns[0] == column.operand(self.role).stored_as for _, columns in self._table.indexes)
 
     def table_rows(self) -> int | None:
         return self._table.rows

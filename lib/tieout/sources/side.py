@@ -15,7 +15,7 @@ from tieout.dialects.schema import Schema
 from tieout.dialects.user_sql import enclosed, table_name
 from tieout.errors import ControlError
 from tieout.model.formats import Document
-from tieout.model.plan import ColumnType, Family, Kind, Operand, Plan, Role
+from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan, Role
 from tieout.model.scope import Scope
 from tieout.runtime.engine import Engine
 
@@ -95,10 +95,10 @@ class Side(ABC):
     def tiles(self, reading: Reading, scope: Scope, value: str, parts: int, rows: int) -> tuple[list[Any], int]:
         """Where equal parts of the rows start along `value`, from a sample, and the row count it suggests."""
         share = min(1.0, max(SAMPLE_ROWS, 100 * parts) / max(rows, 1))
-        found = self.query(self._tiles_sql(reading, scope, value, parts, share))
+        found = self.query(self._tiles_sql(reading, scope, value, parts, share, rows))
         return [low for low, _ in found], round(sum(int(count) for _, count in found) / share)
 
-    def _tiles_sql(self, reading: Reading, scope: Scope, value: str, parts: int, share: float) -> str:
+    def _tiles_sql(self, reading: Reading, scope: Scope, value: str, parts: int, share: float, rows: int) -> str:
         return statements.tiles(reading, scope, value, parts, share)
 
     def partitions(self, reading: Reading, scope: Scope, rows: int) -> list[Scope]:
@@ -115,6 +115,13 @@ class Side(ABC):
 
     def is_indexed(self, plan: Plan) -> bool:
         return False
+
+    def is_in_order(self, column: Column) -> bool:
+        """Whether a range of the column costs about its own rows to read, and not a scan of them all.
+
+        Column stores skip files by their lowest and highest values, and numbers are mostly loaded in order.
+        """
+        return column.whole
 
     def table_rows(self) -> int | None:
         """Roughly how many rows the whole table has, where that is free to know."""

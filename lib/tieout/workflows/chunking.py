@@ -29,6 +29,7 @@ from tieout.workflows.comparing import Comparison
 
 log = logging.getLogger(__name__)
 RESUMABLE_FOR = timedelta(hours=24)
+_SCANNING_CHUNKS = 3  # where each chunk scans all the rows, or the load would grow with their square
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,7 @@ def compare_in_chunks(
     schedule = None if fresh else _unfinished(checkpoints, vault, key, comparison.cutoff)
     if schedule is None:
         survey = comparison.survey(comparison.scope)
-        count = max(1, round(survey.rows / comparison.control.chunk_rows))
-        spans = narrowing.split(KeyRange(survey.column), survey.bounds, count)
+        spans = narrowing.split(KeyRange(survey.column), survey.bounds, _chunk_count(comparison, survey))
         schedule = Schedule(work.own.name, survey, tuple(spans), stamp(now()), len(vault.chain.entries))
         checkpoints.folder.remove()
         if len(spans) > 1:
@@ -121,6 +121,14 @@ def compare_in_chunks(
     finally:
         progress.finish()
     return Chunked(chunks, resumed, key if several else None)
+
+
+def _chunk_count(comparison: Comparison, survey: Survey) -> int:
+    chosen, pair = comparison.control.chunk_rows, comparison.pair
+    count = max(1, round(survey.rows / (chosen or narrowing.CHUNK_ROWS)))
+    if chosen or all(side.is_in_order(pair.plan[survey.column]) for side in pair.sides):
+        return count
+    return min(count, _SCANNING_CHUNKS)
 
 
 def _compare(

@@ -23,7 +23,7 @@ from tieout.model.totals import Totals
 from tieout.runtime.engine import Engine
 from tieout.sources import measures
 from tieout.sources.side import Side
-from tieout.workflows.fingerprinting import Fingerprinter
+from tieout.workflows.fingerprinting import Fingerprinter, Watcher
 from tieout.workflows.pair import Pair
 from tieout.workflows.request import Strategy
 
@@ -77,7 +77,7 @@ class Comparison:
             for side, reading in zip(self.pair.sides, self.readings, strict=True)
         ]
         rows, side, reading = sized[0] if 2 * sized[0][0] >= sized[1][0] else sized[1]
-        step = min(narrowing.TILE_ROWS, self.control.chunk_rows // 4)
+        step = min(narrowing.TILE_ROWS, (self.control.chunk_rows or narrowing.CHUNK_ROWS) // 4)
         parts = min(narrowing.MAX_TILES, max(4, rows // step))
         surveys = []
         for column in self.pair.plan.key:
@@ -99,20 +99,26 @@ class Comparison:
     ) -> Chunk:
         """`totals` are those of `scope`, which lies inside `span`."""
         counts = (totals[0].rows, totals[1].rows)
+
+        def start_spark(share: float) -> None:
+            """`share` of this scope's rows will be read. That says nothing of later chunks: drift has a start."""
+            chunked = span is not None and span != KeyRange(span.column)
+            self.engine.start(2 * survey.rows if survey and chunked else round(share * sum(counts)))
+
         narrowed = self.fingerprinter.ruled_out()
         if narrowed is None:
             survey = survey or self.survey(scope, max(*counts, 1))
-            narrowed = self.fingerprinter.narrow(scope, span or KeyRange(survey.column), survey, totals, advance)
+            within = span or KeyRange(survey.column)
+            narrowed = self.fingerprinter.narrow(scope, within, survey, totals, Watcher(advance, start_spark))
         if narrowed.reason:
             log.info("reading every row: %s", narrowed.reason)
-        fetched = (
-            sum(counts) if narrowed.fetches is None else sum(f.source_rows + f.target_rows for f in narrowed.fetches)
-        )
-        self.engine.expected_rows = fetched * max(1, survey.rows // max(*counts, 1) if survey else 1)
-        if narrowed.fetches is None:
-            staged = self._read_all(scope, counts, folder, span) if any(counts) else Staged()
-        else:
-            staged = self._read_some(scope, narrowed.fetches, folder, span) if narrowed.fetches else Staged()
+        staged = Staged()
+        if narrowed.fetches is None and any(counts):
+            start_spark(1)
+            staged = self._read_all(scope, counts, folder, span)
+        elif narrowed.fetches:
+            start_spark(narrowed.rows / sum(counts))
+            staged = self._read_some(scope, narrowed.fetches, folder, span)
         strategy = "rows" if narrowed.fetches is None else "fingerprint"
         return Chunk(folder.uri, totals, strategy, narrowed.reason, staged, self.read_points())
 

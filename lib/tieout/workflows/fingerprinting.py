@@ -37,6 +37,18 @@ class Narrowed:
     fetches: list[Fetch] | None  # None: read every row
     reason: str | None = None
 
+    @property
+    def rows(self) -> int:
+        return sum(fetch.source_rows + fetch.target_rows for fetch in self.fetches or ())
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Is told things while the databases go on hashing."""
+
+    advance: Callable[[int], None]  # so many more rows are done
+    differs: Callable[[float], object]  # rows will be read: about this share of them
+
 
 class Fingerprinter:
     def __init__(self, pair: Pair, readings: tuple[Reading, Reading], strategy: Strategy) -> None:
@@ -72,7 +84,7 @@ class Fingerprinter:
         span: KeyRange,
         survey: Survey,
         totals: tuple[Totals, Totals],
-        advance: Callable[[int], None],
+        watcher: Watcher,
     ) -> Narrowed:
         rows = max(side.rows for side in totals)
         seeks = [
@@ -86,12 +98,13 @@ class Fingerprinter:
         elif key_span := merged(totals).key_span:
             stripes = narrowing.stripes(key_span, survey.inside(span), rows)
             pieces = [Striped(tuple(run)) for run in narrowing.dealt(stripes, len(stripes) if all(seeks) else _SCANS)]
+        share = _WIDESPREAD
         if self._strategy == "auto" and rows >= _PROBE_FROM_ROWS and pieces:
             share = self._probe(scope, stripes, span, rows)
             if share > _WIDESPREAD:
                 return Narrowed(None, f"a probe suggests that {share:.0%} of the buckets differ")
         try:
-            fetches, hashed = self._compare(scope, pieces, seeks, advance)
+            fetches, hashed = self._compare(scope, pieces, seeks, watcher, share)
         except RunError as error:
             if not any(words in str(error) for words in ("out of memory", "exceed", "too long")):
                 raise
@@ -129,9 +142,9 @@ class Fingerprinter:
         return float(1 - (1 - share) ** (narrowing.BUCKET_ROWS / rows_each))
 
     def _compare(
-        self, scope: Scope, pieces: Sequence[Slice], seeks: list[bool], advance: Callable[[int], None]
+        self, scope: Scope, pieces: Sequence[Slice], seeks: list[bool], watcher: Watcher, share: float
     ) -> tuple[list[Fetch], list[int]]:
-        """The rows to fetch, and how many rows each side's buckets hold. Only a few slices are held at once."""
+        """The rows to fetch, and how many rows each side's buckets hold. A slice is dropped once it is compared."""
         pools = [ThreadPoolExecutor(side.readers) for side in self._pair.sides]
         fetches, hashed = [], [0, 0]
         try:
@@ -146,9 +159,10 @@ class Fingerprinter:
                 source, target = (answer.result() for answer in pending.pop(0))
                 counts = [sum(bucket.rows for bucket in side.values()) for side in (source, target)]
                 hashed = [so_far + count for so_far, count in zip(hashed, counts, strict=True)]
-                advance(counts[0])
+                watcher.advance(counts[0])
                 if fetch := narrowing.to_fetch(piece, source, target):
                     fetches.append(fetch)
+                    watcher.differs(share)
         finally:
             for pool in pools:
                 pool.shutdown(wait=False, cancel_futures=True)

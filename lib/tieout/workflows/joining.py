@@ -86,4 +86,4 @@ def table_rows(spark: SparkSession, layout: Layout, staged: Sequence[Staged], la
         frame = spark.read.schema(schema).parquet(*paths)
         frames.append(frame.where(~frame["class"].isin(*without)) if without else frame)
     keys = reduce(lambda left, right: left.union(right), frames)
-    return discrepancies.table_rows(keys.coalesce(1 + tallies["kept"] // _KEYS_PER_FILE), layout, tallies, labels)
+    return discrepancies.table_rows(keys, layout, tallies, labels).coalesce(1 + tallies["kept"] // _KEYS_PER_FILE)
