@@ -65,6 +65,10 @@ class Sample(Section):
     """By default the period, so that each day samples other keys."""
 
 
+# Whether a control has a `stream` section: `also` beside a `period`, or `only`, so that no daily run is possible.
+Streaming = Literal["also", "only"] | None
+
+
 class Policy(Section):
     """A control without its sides: all that is needed to read and check its evidence."""
 
@@ -82,7 +86,7 @@ class Policy(Section):
     alerts: Alerts = Alerts()
 
     _origin: str = PrivateAttr(default="CONTROL")
-    _streams: bool = PrivateAttr(default=False)
+    _streaming: Streaming = PrivateAttr(default=None)
 
     @field_validator("format")
     @classmethod
@@ -104,9 +108,13 @@ class Policy(Section):
         return self._origin
 
     @property
-    def streams(self) -> bool:
-        """Whether its file has a `stream` section."""
-        return self._streams
+    def streaming(self) -> Streaming:
+        return self._streaming
+
+    def streamed(self, how: Streaming) -> Self:
+        policy = self.model_copy()
+        policy._streaming = how
+        return policy
 
 
 class Control(Policy):

@@ -81,8 +81,7 @@ def build_policy(
         unread = {"mask_key"} if delivers else {"mask_key", "index"}
         kept["output"] = {key: value for key, value in output.items() if key not in unread}
     policy = _build(Policy, kept, folder, origin, fetchers)
-    policy._streams = bool(document.get("stream"))
-    return policy
+    return policy.streamed("also" if document.get("period") else "only") if document.get("stream") else policy
 
 
 def _build(model: type[_P], document: Mapping[str, Any], folder: Path, origin: str, fetchers: Fetchers) -> _P:

@@ -53,7 +53,7 @@ def make_pack(policy: Policy, vault: Vault, quarter: Period, out: Path) -> Docum
         "as_of": stamp(moment),
     }
     about |= {"timezone": policy.timezone, "close_out_seconds": int(policy.close_out.total_seconds())}
-    about["starts_on"] = policy.starts_on and policy.starts_on.isoformat()
+    about |= {"starts_on": policy.starts_on and policy.starts_on.isoformat(), "streaming": policy.streaming}
     write_pack(out, vault.store, paths, {name: page.encode() for name, page in pages.items()}, vault.signer, about)
     states = [day["status"] for day in summary["days"]]
     days = {name: states.count(name) for name in ("passed", "failed", "missing")}
@@ -98,7 +98,7 @@ def _check_summary(pack: Pack, index: Document, keyring: Keyring, quarter: Perio
         timezone=index["timezone"],
         close_out=timedelta(seconds=index["close_out_seconds"]),
         starts_on=index["starts_on"] and parse_day(index["starts_on"]),
-    )
+    ).streamed(index.get("streaming"))
     library = Library(pack, keyring, index["control_id"])
     worked_out = quarters.verdicts(calendar, library, quarter, datetime.fromisoformat(index["as_of"]))
     with pack.member(_SUMMARY) as file:

@@ -31,13 +31,14 @@ def verdicts(policy: Policy, library: Library, quarter: Period, moment: datetime
     latest = {run["period"]: run for run in runs if status.is_final(run)}
     days = [
         day | {"amounts": latest.get(day["period"], {}).get("books", {}).get("amounts", [])}
-        for day in status.day_statuses(policy, runs, due)
+        for day in status.each_day(policy, library, due)
     ]
     journal = [entry for entry in adjustments(library) if touches(entry["period"], quarter)]
     return {
         "days": days,
         "longer_runs": status.longer_periods(policy, runs, quarter.days()),
         "stream": _stream(library, quarter),
+        "stream_status": status.stream_status(policy, library, moment, quarter.last),
         "journal": journal,
         "incidents": [incident for incident in incidents.listed(library) if touches(incident["period"], quarter)],
         "tie_out": _tie_out(latest.get(quarter.label), [latest.get(day.isoformat()) for day in due], journal),
@@ -117,6 +118,7 @@ def _tie_out(quarterly: Document | None, daily: list[Document | None], journal: 
 def summary(policy: Policy, library: Library, quarter: Period, moment: datetime) -> Document:
     runs = [run for run in library.runs() if touches(run["period"], quarter)]
     about = {"control_id": policy.control_id, "description": policy.description, "quarter": quarter.label}
+    about["streaming"] = policy.streaming
     return about | verdicts(policy, library, quarter, moment) | {
         "thresholds": policy.thresholds.model_dump(mode="json", exclude_none=True),
         "open_items": _open_items(policy, library, runs),

@@ -5,7 +5,8 @@ from datetime import date, datetime
 from tieout.config.control import Policy
 from tieout.evidence.vault import Library
 from tieout.model.formats import Document
-from tieout.model.period import Period, stamp
+from tieout.model.period import Period
+from tieout.workflows import stream_verdicts
 
 
 def is_final(run: Document) -> bool:
@@ -100,32 +101,29 @@ def _status(label: str, runs: list[Document]) -> Document:
     }
 
 
-def stream_status(library: Library, moment: datetime) -> Document:
-    """Passed only on a recent summary that passed, with no drift open and no error since."""
-    summaries = library.chain.of_kind("stream_summary")
-    latest = summaries[-1]["body"] if summaries else None
-    since = summaries[-1]["sequence"] if summaries else 0
-    ours = [run for run in library.runs() if run["kind"] == "stream"]
-    runs = [run for run in ours if run["status"] != "error"]
-    stopped = [run for run in ours if run["status"] == "error" and run["sequence"] > since]
-    if runs and (drifted := runs[-1]["stream"]["drifted_keys"]):
-        status, note = "failed", f"{drifted:,} keys have drifted"
-    elif stopped:
-        status, note = "failed", f"it could not go on: see {stopped[-1]['run_id']}"
-    elif latest is None or latest["next_by"] < stamp(moment):
-        status, note = "missing", f"no summary since {latest['to']}" if latest else "no summary yet"
-    elif latest["status"] == "pass":
-        status, note = "passed", f"as of {latest['to']}"
-    else:
-        status, note = "failed", "; ".join(latest["problems"].values()) or "keys had drifted in the last interval"
-    return _status("stream", []) | {"status": status, "runs": len(runs), "note": note}
+def stream_status(policy: Policy, library: Library, moment: datetime, last: date | None) -> Document | None:
+    """The stream's line for the days up to `last`, if it has one."""
+    end = Period.day(last, policy.timezone).end if last else None
+    verdict = stream_verdicts.as_of(library, moment, end) if policy.streaming else None
+    return verdict and _status("stream", []) | verdict
+
+
+def each_day(policy: Policy, library: Library, days: list[date]) -> list[Document]:
+    """Where a control only streams, a day is what the stream made of it."""
+    if policy.streaming != "only":
+        return day_statuses(policy, library.runs(), days)
+    periods = [Period.day(day, policy.timezone) for day in days]
+    return [
+        _status(period.label, []) | verdict
+        for period, verdict in zip(periods, stream_verdicts.of_days(library, periods), strict=True)
+    ]
 
 
 def statuses(
     policy: Policy, library: Library, moment: datetime, first: date | None, last: date | None
 ) -> list[Document]:
     runs = library.runs()
-    undated = (runs or policy.streams) and all(Period.parse(run["period"], policy.timezone) is None for run in runs)
+    undated = (runs or policy.streaming) and all(Period.parse(run["period"], policy.timezone) is None for run in runs)
     days = [] if undated and not (first or policy.starts_on) else due_days(policy, runs, moment, first, last)
-    stream = [stream_status(library, moment)] if policy.streams and not (first or last) else []
-    return [*day_statuses(policy, runs, days), *longer_periods(policy, runs, days), *stream]
+    stream = stream_status(policy, library, moment, last)
+    return [*each_day(policy, library, days), *longer_periods(policy, runs, days), *([stream] if stream else [])]
