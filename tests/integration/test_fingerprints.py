@@ -14,7 +14,7 @@ VALUES = {
     "text": [None, "", "a", "aa", "~", "|", "1:a|", "\x01", "ÿ"],
     "bigint": [None, 1, 11, -1],
     "numeric": [None, "1", "11", "1.1", "NaN"],
-    "bytea": [None, b"", b"\x00", b"\xff", b"\xff\xff\xff\xff"],
+    "bytea": [None, "", r"\x00", r"\xff", r"\xffffffff"],
     "date": [None, "2000-01-01", "1999-12-31"],
 }
 
