@@ -1,6 +1,7 @@
 """The batch job beside its peers, and at the size of a quarter."""
 
 import shutil
+import statistics
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from tieout.demo.servers import throwaway_postgres
 
 POSTGRES = {"shared_buffers": "2GB", "maintenance_work_mem": "1GB", "autovacuum": "off"}
 DAY = "2026-07-03"
+ROUNDS = 3
 
 
 def report(work: str, tool: str, timing: Timing, planted: set[int] | None, **against: Timing) -> Timing:
@@ -75,12 +77,21 @@ def against_plain(bench: Bench, rows: int) -> None:
     )
     if rows >= 3 * data.ROWS_A_DAY:
         daily(bench, "large", f"one day of {work}", planted)
+    data.drop(bench.server, "large")
 
+
+def widespread(bench: Bench, rows: int) -> None:
+    """The two are close here, and a machine's speed drifts, so they take turns."""
+    tables, ratios = ("large", "drifted"), []
+    data.create(bench.server, "large", rows, dated=True)
     data.create(bench.server, "drifted", rows, drifted=True)
-    work, planted = f"{size}, 25%", {key for key in range(1, rows + 1) if key % 8 >= 6}
-    plain = report(work, "plain", bench.plain("large", "drifted", 1, rows), planted)
-    report(work, "tieout", bench.tieout("large", "drifted", "full"), planted, plain=plain, COPY=floor)
-    data.drop(bench.server, "large", "drifted")
+    work, planted = f"{rows / 1e6:g}M, 25%", {key for key in range(1, rows + 1) if key % 8 >= 6}
+    for _ in range(ROUNDS):
+        plain = report(work, "plain", bench.plain(*tables, 1, rows), planted)
+        ours = report(work, "tieout", bench.tieout(*tables, "full"), planted, plain=plain)
+        ratios.append(plain.seconds / ours.seconds)
+    print(f"| {work} | tieout | | | {statistics.median(ratios):.2f}× plain, the median of {ROUNDS} rounds |")
+    data.drop(bench.server, *tables)
 
 
 def quarter(bench: Bench, rows: int) -> None:

@@ -12,6 +12,7 @@ import stream
 PARTS = {
     "peers": partial(batch.run, batch.against_peers, 10_000_000),
     "plain": partial(batch.run, batch.against_plain, 30_000_000),
+    "widespread": partial(batch.run, batch.widespread, 30_000_000),
     "quarter": partial(batch.run, batch.quarter, 110_000_000),
     "evidence": evidence.run,
     "stream": stream.run,

@@ -6,7 +6,7 @@ from support.lab import LIVE
 from support.values import CASES, UNCONVERTIBLE
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="session", autouse=True)
 def _enum(postgres):
     for database in ("source", "target"):
         postgres.sql(database, "CREATE TYPE mood AS ENUM ('calm', 'cross')")

@@ -55,9 +55,10 @@ def table_rows(keys: DataFrame, layout: Layout, tallies: Mapping[str, int], labe
     """`labels` are the run id, the control id and the period."""
     plan = layout.plan
     parts = [layout.either(column) for column in plan.key]
-    names = [f"IF({layout.name('d', column)}, {literal(column.name)}, NULL)" for column in plan.values]
+    none = "CAST(ARRAY() AS ARRAY<STRING>)"
+    names = [f"IF({layout.name('d', column)}, ARRAY({literal(column.name)}), {none})" for column in plan.values]
     # Not ARRAY_COMPACT, whose lambda takes the whole projection out of generated code.
-    differing = f"ARRAY_EXCEPT(ARRAY({', '.join(names) or 'CAST(NULL AS STRING)'}), ARRAY(CAST(NULL AS STRING)))"
+    differing = f"CONCAT({', '.join(names) or none})"
     entries = (", ".join(f"{literal(c.name)}, {layout.text(side, c)}" for c in plan.columns) for side in SIDES)
     source_row, target_row = (f"IF({side}_n > 0, MAP({row}), NULL)" for side, row in zip(SIDES, entries, strict=True))
     late = [f"{layout.extra(side, 'late')} = 1" for side in SIDES]

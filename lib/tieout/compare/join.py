@@ -5,12 +5,17 @@ from pyspark.sql import functions as f
 
 from tieout.compare.layout import SIDES, Layout, all_of, any_of, exact, money_type
 
+_FILLER = "filler"  # a struct needs a field, and a table may be all key
+
 
 def joined(
     source: DataFrame, target: DataFrame, layout: Layout, unique: tuple[bool, bool], partitions: int
 ) -> DataFrame:
     """`unique` says of each side whether its database guarantees the key. A side without that is grouped
-    first, so that a repeated key cannot multiply rows."""
+    first, so that a repeated key cannot multiply rows.
+
+    A side's other columns travel as one struct, `s` or `t`, which Spark copies in one piece.
+    """
     left, right = (
         _keyed(frame, side, layout, proven, partitions)
         for frame, side, proven in zip((source, target), SIDES, unique, strict=True)
@@ -25,18 +30,19 @@ def joined(
 def _keyed(frame: DataFrame, side: str, layout: Layout, unique: bool, partitions: int) -> DataFrame:
     plan = layout.plan
     key = [layout.name(side, column) for column in plan.key]
-    frame = frame.toDF(*(f"{side}_{name}" for name in frame.columns)).repartition(partitions, *key)
+    frame = frame.toDF(*(f"{side}_{name}" for name in frame.columns))
+    rest = f"STRUCT({', '.join(name for name in frame.columns if name not in key) or f'TRUE AS {_FILLER}'})"
     if unique:
-        return frame.selectExpr("*", f"1L AS {side}_n")
-    rest = [name for name in frame.columns if name not in key]
-    totals = [f"COUNT(*) AS {side}_n", f"MIN(STRUCT({', '.join(rest) or 'TRUE'})) AS first"]
+        packed = frame.selectExpr(*key, f"{rest} AS {side}").repartition(partitions, *key)
+        return packed.selectExpr("*", f"1L AS {side}_n")
+    frame = frame.repartition(partitions, *key)
+    totals = [f"COUNT(*) AS {side}_n", f"MIN({rest}) AS {side}"]
     if plan.amount:
         totals.append(f"TRY_SUM({_own_amount(side, layout)}) AS {side}_amount")
     # Rows with a NULL in their key are not one key: each stays a row of its own.
     apart = f"IF({any_of(f'{name} IS NULL' for name in key)}, MONOTONICALLY_INCREASING_ID(), -1L) AS apart"
     grouped = frame.selectExpr("*", apart).groupBy(*key, "apart").agg(*(f.expr(total) for total in totals))
-    amount = [f"{side}_amount"] if plan.amount else []
-    return grouped.selectExpr(*key, *(f"first.{name} AS {name}" for name in rest), f"{side}_n", *amount)
+    return grouped.drop("apart")
 
 
 def _own_amount(side: str, layout: Layout) -> str:
@@ -52,11 +58,12 @@ def rows_read(pairs: DataFrame, observation: object) -> DataFrame:
 
 
 def unequal(pairs: DataFrame, layout: Layout) -> DataFrame:
-    """Drops the keys that plainly agree, and gives the rest their `amount_delta`."""
+    """Drops the keys that plainly agree, and gives the rest their own columns and their `amount_delta`."""
     plan = layout.plan
     same = (f"{layout.name('s', column)} <=> {layout.name('t', column)}" for column in plan.values)
     on_time = (f"{layout.extra(side, 'late')} = 0" for side in SIDES)
-    rest = pairs.where(f"NOT {all_of(['s_n = 1', 't_n = 1', *same, *on_time])}")
+    unpacked = pairs.select("*", *(f"{side}.*" for side in SIDES)).drop(*SIDES, _FILLER)
+    rest = unpacked.where(f"NOT {all_of(['s_n = 1', 't_n = 1', *same, *on_time])}")
     if not plan.amount:
         return rest.selectExpr("*", "CAST(NULL AS DECIMAL(38, 18)) AS amount_delta")
     sums = [f"{side}_amount" for side in SIDES]

@@ -57,7 +57,6 @@ _LOCAL = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.cache.maxEntries": "1000",  # or each trigger, chunk or day compiles the same code again
     "spark.sql.shuffle.partitions": "4",
-    "spark.shuffle.compress": "false",
     "spark.shuffle.checksum.enabled": "false",
     "spark.shuffle.file.buffer": "128k",
 }
