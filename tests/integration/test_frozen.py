@@ -71,5 +71,5 @@ def test_its_stream_goes_on_from_its_checkpoint(stored, spark, broker, monkeypat
     monkeypatch.setenv("KAFKA_SERVERS", broker.kafka.address)
     stream = Stream(load_control(str(stored.folder / "stream.yaml")), Engine())
     result = stream.run(lambda: True)
-    assert result["pending_keys"] == 1
+    assert result["pending_keys"] + result["drifted_keys"] == 1  # a second trigger may confirm it before the stop
     assert result["counts"]["keys_checked"] == result["counts"]["triggers"]
