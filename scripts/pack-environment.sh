@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Builds what a cluster with no internet needs: environment.tar.gz, jars/ and reconcile.py.
-# Run it on the cluster's own image, with the Python that its nodes have: the environment links to that interpreter,
-# and holds native code. SPARK_HOME chooses the jars.
+# The environment has its own Python, from conda-forge, so the nodes need none. It holds native code: build it on Linux,
+# with the nodes' kind of processor and a C library no newer than theirs.
+# PYTHON chooses the version of Python, and the jars suit the Spark that spark-submit.sh would use.
 # Usage: [PYTHON=python3.11] scripts/pack-environment.sh FOLDER [CONTROL]
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -9,10 +10,24 @@ out=${1:?give the folder to build into}
 shift
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+python=$("$root/scripts/find-python.sh")
+pip=(--quiet --disable-pip-version-check --constraint "$root/constraints.txt")
 
-"${PYTHON:-python3}" -m venv "$scratch/environment"
-"$scratch/environment/bin/pip" install --quiet --no-compile --constraint "$root/constraints.txt" "$root[snowflake]"
+"$python" -m venv "$scratch/tools"
+"$scratch/tools/bin/pip" install "${pip[@]}" py-rattler filelock
+environment=$(PYTHONPATH=$root/lib "$scratch/tools/bin/python" -B - "$scratch" <<'PYTHON'
+import pathlib, sys
+from tieout.runtime.programs import installed
+print(installed("python", "{}.{}".format(*sys.version_info), pathlib.Path(sys.argv[1])))
+PYTHON
+)
+"$scratch/tools/bin/pip" --python "$environment/bin/python" install "${pip[@]}" --no-compile --ignore-installed \
+  --no-warn-script-location --root-user-action ignore "$root[snowflake]"
 mkdir -p "$out"
-"$scratch/environment/bin/python" -B -m tieout jars "$@" --out "$out/jars"
-tar -C "$scratch/environment" -cf - . | gzip -1 >"$out/environment.tar.gz"
+command -v spark-submit >/dev/null || PATH=$PATH:$(echo "$root"/.venv/lib/python*/site-packages/pyspark/bin)
+"$environment/bin/python" -B -m tieout jars "$@" --out "$out/jars"
+# Each node unpacks it for each job, so what no job uses stays out.
+(cd "$environment" && rm -rf conda-meta include share lib/{terminfo,tcl*,tk*,itcl*,tdbc*,thread*} &&
+  cd lib/python3.*[0-9][0-9] && rm -rf idlelib lib2to3 tkinter turtledemo ensurepip site-packages/pyarrow/{include,src,tests})
+tar -C "$environment" -cf - . | gzip -1 >"$out/environment.tar.gz"
 cp "$root/jobs/reconcile.py" "$out/"

@@ -11,17 +11,7 @@ wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } |
 [[ $(cat "$venv/.has-$extra" 2>/dev/null) == "$wanted" ]] && exit 0
 
 if [[ ! -x $venv/bin/pip ]]; then
-  python=
-  for candidate in ${PYTHON:-} python3 python3.13 python3.12 python3.11; do
-    if "$candidate" -c 'import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-      python=$candidate
-      break
-    fi
-  done
-  if [[ -z $python ]]; then
-    echo "error: tieout needs Python 3.11 or later with its venv module (on Debian: apt-get install python3-venv)" >&2
-    exit 1
-  fi
+  python=$("$root/scripts/find-python.sh")
   "$python" -m venv "$venv"
 fi
 echo "installing tieout[$extra] into $venv" >&2

@@ -2,17 +2,20 @@
 
 import os
 import socket
+import subprocess
+import sys
 import uuid
 
 import pytest
 import trustme
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from support import changes, s3_server, snowflake_stand_in
+from support import changes, databases, environments, s3_server, snowflake_stand_in
 from support import pagers as pager_servers
-from support.lab import QUICK_JVM, Lab
+from support.lab import QUICK_JVM, ROOT, Lab, spark_environment
 from support.tables import DeltaTables, FileTables, PostgresTables, SnowflakeTables
-from tieout.demo.servers import OFFLINE, throwaway_postgres
+from tieout.demo.servers import OFFLINE
 from tieout.runtime.engine import local_settings
 
 settings.register_profile(
@@ -33,14 +36,26 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",  # until a fixture names its server, so that nothing can reach AWS
     TIEOUT_SIGNED_BY="runner",
 )
+if "TIEOUT_LIVE_SNOWFLAKE_ACCOUNT" not in os.environ:
+    os.environ.setdefault("TIEOUT_SNOWFLAKE_CONNECTOR", environments.served_snowflake_connector())
 
 
 @pytest.fixture(scope="session")
 def postgres():
-    with throwaway_postgres({"wal_level": "logical", "log_statement": "none"}) as server:
-        for database in ("source", "target"):
-            server.sql("postgres", f"CREATE DATABASE {database}")
+    with databases.serving() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """What scripts/pack-environment.sh builds: once, for all the test processes."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "release"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "reconcile.py").exists():
+            environment = os.environ | spark_environment() | {"PYTHON": sys.executable}
+            subprocess.run([ROOT / "scripts" / "pack-environment.sh", folder], env=environment, check=True)
+    return folder
 
 
 @pytest.fixture(scope="session")

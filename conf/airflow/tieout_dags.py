@@ -5,7 +5,11 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 from airflow.sdk import dag, get_current_context, task
-from airflow.sdk.exceptions import AirflowFailException
+
+try:
+    from airflow.sdk.exceptions import AirflowFailException
+except ImportError:  # before Airflow 3.2
+    from airflow.exceptions import AirflowFailException
 
 SUBMIT = os.environ.get("TIEOUT_SUBMIT", "/opt/tieout/spark-submit.sh")
 CONTROL = os.environ.get("TIEOUT_CONTROL", "/opt/tieout/conf/controls/payouts.yaml")
@@ -28,7 +32,9 @@ def yesterday() -> datetime:
     return get_current_context()["dag_run"].run_after - timedelta(days=1)
 
 
-@dag(schedule="0 6 * * *", start_date=START, catchup=True, max_active_runs=1, default_args=RETRIES)
+# No catch-up, or the first unpause would seal a run for every day since START. `tieout status` shows a missed day,
+# and `tieout daily --from … --to …` fills it.
+@dag(schedule="0 6 * * *", start_date=START, catchup=False, max_active_runs=1, default_args=RETRIES)
 def tieout_daily() -> None:
     @task
     def daily() -> None:
@@ -41,7 +47,7 @@ def tieout_daily() -> None:
 @dag(
     schedule="0 9 1 1,4,7,10 *",
     start_date=START + timedelta(days=1),
-    catchup=True,
+    catchup=False,
     max_active_runs=1,
     default_args=RETRIES,
 )

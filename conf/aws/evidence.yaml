@@ -5,6 +5,7 @@ Parameters:
   EvidenceBucketName: {Type: String}
   WorkBucketName: {Type: String}
   SecretPrefix: {Type: String, Default: tieout/}
+  RunnerRoleName: {Type: String, Default: tieout-runner}
 
 Resources:
   Evidence:
@@ -74,7 +75,8 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [s3:ListBucketVersions, s3:GetBucketObjectLockConfiguration]
+            # Without ListBucket, S3 answers 403 for an object that is missing.
+            Action: [s3:ListBucket, s3:ListBucketVersions, s3:GetBucketObjectLockConfiguration]
             Resource: !GetAtt Evidence.Arn
           - Effect: Allow
             Action: [s3:GetObject, s3:GetObjectVersion, s3:GetObjectRetention]
@@ -94,11 +96,15 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: [s3:PutObject, s3:PutObjectRetention]
+            # `tieout check` begins an upload and aborts it.
+            Action: [s3:PutObject, s3:PutObjectRetention, s3:AbortMultipartUpload]
             Resource: !Sub ${Evidence.Arn}/*
           - Effect: Allow
-            Action: [s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
+            Action: [s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload, s3:ListMultipartUploadParts]
             Resource: !Sub ${Work.Arn}/*
+          - Effect: Allow
+            Action: [s3:ListBucketMultipartUploads, s3:GetBucketLocation]
+            Resource: !GetAtt Work.Arn
           - Effect: Allow
             Action: kms:Sign
             Resource: !GetAtt SigningKey.Arn
@@ -106,7 +112,21 @@ Resources:
             Action: secretsmanager:GetSecretValue
             Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${SecretPrefix}*
 
+  # EMR's managed policy lets its service role hand only EMR_EC2_DefaultRole to the nodes.
+  EmrPassRolePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Attach it to EMR's service role, so that a cluster's nodes can have the runner's role.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: iam:PassRole
+            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${RunnerRoleName}
+            Condition: {StringLike: {iam:PassedToService: ec2.amazonaws.com*}}
+
 Outputs:
+  EmrPassRolePolicy: {Value: !Ref EmrPassRolePolicy}
   RunnerPolicy: {Value: !Ref RunnerPolicy}
   AuditorPolicy: {Value: !Ref AuditorPolicy}
   SigningKey: {Value: !GetAtt SigningKey.Arn}

@@ -9,7 +9,8 @@ source:
   user: tieout_runner
   password: ${aws-secret:tieout/payments#password}
   sslmode: verify-full
-  sslrootcert: /etc/pki/tls/certs/rds-global-bundle.pem
+  # Amazon's CA bundle for RDS. The files in conf/emr ship it to each container, and so does spark-submit.sh.
+  sslrootcert: global-bundle.pem
   table: swiftpay.payouts
   updated_at: updated_at
 target:

@@ -36,7 +36,10 @@ resources:
           libraries:
             - whl: ../../dist/*.whl
             - pypi:
-                package: snowflake-connector-python>=4.1,<5
+                package: snowflake-connector-python>=4.7.4,<5
+            # Later versions refuse NumPy 1, which runtimes 15.4 and 16.4 have.
+            - pypi:
+                package: pyarrow>=21,<26
           new_cluster:
             spark_version: 18.x-scala2.13
             node_type_id: m7i.xlarge
@@ -44,6 +47,12 @@ resources:
             data_security_mode: SINGLE_USER
             aws_attributes:
               instance_profile_arn: arn:aws:iam::111122223333:instance-profile/tieout-runner
+              # This type of node has no disk of its own.
+              ebs_volume_type: GENERAL_PURPOSE_SSD
+              ebs_volume_count: 1
+              ebs_volume_size: 100
+            spark_env_vars:
+              AWS_REGION: us-east-1
 
 targets:
   production:

@@ -13,5 +13,9 @@ class RunError(TieoutError):
     """The work could not be finished. It says nothing about the data, and may be retried."""
 
 
+class InterruptedReadError(RunError):
+    """A side's pin ended early, for a reason that pinning it again is likely to mend."""
+
+
 class EvidenceError(TieoutError):
     """Stored evidence is not what was sealed."""

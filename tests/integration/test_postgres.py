@@ -5,50 +5,17 @@ import os
 import signal
 import sys
 import threading
-from contextlib import closing, contextmanager
 
 import psycopg2
 import pytest
 
+from support.gates import ROWS, both, gate, meanwhile, waiting
 from support.lab import ROOT, STRATEGIES, eventually, finished
 from support.tables import new_name
 from tieout.runtime.engine import Engine
 from tieout.sources.postgres import PostgresSide
 from tieout.workflows.pair import open_sides, pinned
 from tieout.workflows.wiring import load_control
-
-ROWS = "SELECT id, (ARRAY['a', 'b', 'c'])[1 + id % 3] AS status, id * 0.25 AS amount FROM generate_series(1, {}) id"
-GATE = 4242
-
-
-def both(lab, query, *then, **settings):
-    return lab.control(lab.source.select(query, *then), lab.target.select(query, *then), **settings)
-
-
-@contextmanager
-def gate(lab):
-    """Makes Spark's reads of the source wait at a row, until the returned function is called."""
-    name = new_name()
-    lab.source.sql(
-        f"""CREATE FUNCTION {name}(id int) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
-            IF id % 1000 = 500 AND current_query() LIKE '%tieout_part%'
-            THEN PERFORM pg_advisory_xact_lock_shared({GATE}); END IF;
-            RETURN true; END $$"""
-    )
-    lab.change(source=lab.settings["source"] | {"where": f"{name}(id)", "lock_timeout": "5m"})
-    with closing(psycopg2.connect(lab.postgres.url("source"))) as keeper:
-        keeper.cursor().execute(f"SELECT pg_advisory_xact_lock({GATE})")
-        yield keeper.rollback
-
-
-def waiting(lab):
-    return lab.our_sessions("wait_event = 'advisory'")
-
-
-def meanwhile(action):
-    thread = threading.Thread(target=action, daemon=True)
-    thread.start()
-    return thread
 
 
 def executors(process):
@@ -124,7 +91,10 @@ def test_a_lost_snapshot_is_an_error_that_says_why(spark_lab):
 
         def sabotage():
             eventually(lambda: waiting(lab))
-            for pid in [*lab.our_sessions("state = 'idle in transaction' AND datname = 'source'"), *waiting(lab)]:
+            for pid in [
+                *lab.our_sessions("wait_event IS DISTINCT FROM 'advisory' AND datname = 'source'"),
+                *waiting(lab),
+            ]:
                 lab.source.sql(f"SELECT pg_terminate_backend({pid}, 5000)")
             open_gate()
 
@@ -326,14 +296,6 @@ def test_a_database_that_is_down_leaves_an_error_record_without_the_password(lab
     assert "127.0.0.1:9" in outcome["error"]
     assert "hunter2-pw" not in outcome.out + outcome.err + json.dumps(lab.manifest(outcome))
     assert not lab.our_sessions()
-
-
-def test_check_prints_the_plan_and_stores_nothing(lab):
-    plan = both(lab, ROWS.format(3), amount="amount")("check", expect=0).json
-    assert [column["compared_as"] for column in plan["columns"]] == ["integer", "text", "decimal"]
-    assert lab.source.sql(plan["source"]["sql"][1]) == [(1, "b", "0.25"), (2, "c", "0.5"), (3, "a", "0.75")]
-    assert "compared as" in lab.command("check", lab.path).out
-    assert [path.name for path in lab.folder.iterdir()] == ["control.yaml"]
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,8 @@ def test_while_they_are_down_the_evidence_is_sealed_and_delivery_resumes(failing
     pagers.trouble = {"pagerduty": [400, 400], "servicenow": [500] * 3 + [401]}
     outcome = failing.day(10, expect=3)
     assert (pagers.requests.count("pagerduty"), pagers.alerts, "servicenow_ticket" in outcome.json) == (1, {}, False)
-    assert ROUTING_KEY not in outcome.err
+    assert ROUTING_KEY not in outcome.err + outcome.out
+    assert [problem.split()[0] for problem in outcome["undelivered"]] == ["PagerDuty", "ServiceNow"]
     failing("verify", expect=0)
     failing("sync", expect=1)
     failing.day(11)

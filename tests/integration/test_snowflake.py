@@ -5,6 +5,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from support.tables import SnowflakeTables
+from tieout.runtime.engine import Engine, find_spark
+from tieout.workflows.pair import open_sides, pinned
+from tieout.workflows.wiring import load_control
 
 COLUMNS, ROWS = {"id": "int", "amount": "numeric(10,2)"}, [(1, "1.50"), (2, "2.50")]
 
@@ -97,3 +100,73 @@ def test_conversions_that_snowflake_would_round_are_refused(spark_lab, snowflake
     message = spark_lab.control(sides[0], target, columns=columns)("check", expect=2).err
     assert "columns.ratio: Snowflake rounds a FLOAT" in message
     assert "columns.fine: Snowflake would round" in message
+
+
+def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(spark_lab, snowflake, sides):
+    lab, file = spark_lab, spark_lab.folder / "token"
+    login = {name: value for name, value in sides[1].items() if name != "password"}
+
+    def expire(statement, _):
+        if "COUNT(CASE" in statement:
+            snowflake.expired_tokens.add(file.read_text())
+            file.write_text(f"{file.read_text()}-renewed")
+            snowflake.before = None
+
+    file.write_text("first-token")
+    snowflake.before = expire
+    lab.control(sides[0], login | {"token": "${file:token}"})("full", "--strategy", "rows", expect=0)
+    assert snowflake.logins[-1]["TOKEN"] == "first-token-renewed"
+
+    file.write_text("second-token")
+    lab.change(target=login | {"token": "second-token"})
+    snowflake.before = expire
+    outcome = lab("full", "--strategy", "rows", expect=1)
+    assert ("OAuth token has expired" in outcome["error"], "second-token" in outcome.out) == (True, False)
+    assert "OAuth token has expired" in lab("full", expect=1)["error"]
+    assert "cannot be renewed" in lab.change(target=login | {"token": "third-token"})("check", expect=0)["warnings"][-1]
+
+
+def test_integers_that_arrive_as_wide_decimals_compare_as_integers(spark_lab, snowflake):
+    columns = {"id": "bigint", "cents": "bigint", "note": "text"}
+    rows = [(2**63 - 1, -(2**63), "a"), (2, 200, "b"), (3, 300, "c")]
+    source = spark_lab.source.make(columns, rows)
+    target = SnowflakeTables(snowflake.login).make(columns | {"id": "numeric(38,0)"}, [rows[0], (2, 201, "b")])
+    narrow = SnowflakeTables(snowflake.login).make({"id": "int", "cents": "int"}, [(2, 201)])
+    outcome = spark_lab.control(source, target, amount="cents")("full", "--strategy", "rows", expect=3)
+    assert spark_lab.classes(outcome) == [("2", "value_mismatch"), ("3", "missing_in_target")]
+
+    control, engine = load_control(str(spark_lab.change(target=narrow).path)), Engine()
+    with engine.borrowed(), pinned(control, open_sides(control, engine, None)) as pair:
+        frames = [side.read(reading, [()], {}) for side, reading in zip(pair.sides, pair.readings(None), strict=True)]
+    assert frames[1].dtypes == frames[0].dtypes == [("c0", "bigint"), ("c1", "bigint")]
+
+
+def test_a_missing_table_may_be_a_missing_grant(lab, snowflake):
+    lab.control(lab.source.make(COLUMNS, ROWS), snowflake.login | {"table": "not_granted"})
+    assert "lacks USAGE or SELECT" in lab("full", expect=2).err
+
+
+def test_init_proposes_a_key_pair(lab, snowflake, sides, monkeypatch):
+    def init(user, name):
+        address = f"snowflake://{user}@stand-in/WAREHOUSE/MARTS?url={snowflake.login['url']}"
+        tables = ("--source-table", sides[0]["table"], "--target-table", sides[1]["table"])
+        return lab.command(
+            "init", "--source", sides[0]["url"], "--target", address, *tables, "--out", lab.folder / name
+        )
+
+    assert "needs a key pair" in init("tester", "none.yaml").err
+    assert "ended password-only sign-in" in init("tester:a-password", "password.yaml").out
+    for name, value in encrypted_key().items():
+        monkeypatch.setenv(f"SNOWFLAKE_{name.upper()}", value)
+    assert init("tester", "control.yaml").code == 0
+    assert 'private_key: "${SNOWFLAKE_PRIVATE_KEY}"' in lab.path.read_text()
+    lab("full", expect=0)
+    assert snowflake.logins[-1]["AUTHENTICATOR"] == "SNOWFLAKE_JWT"
+
+
+def test_the_default_jars_are_snowflakes_supported_pair(monkeypatch):
+    monkeypatch.delenv("TIEOUT_SNOWFLAKE_CONNECTOR", raising=False)
+    assert find_spark().coordinates({"snowflake"}) == [
+        "net.snowflake:spark-snowflake_2.13:3.2.2-spark_4.1",
+        "net.snowflake:snowflake-jdbc:4.0.2",
+    ]

@@ -1,13 +1,14 @@
 """Each file in conf/, against its vendor's own model."""
 
 import json
-import os
 import subprocess
 import sys
+from fnmatch import fnmatch
 from importlib.metadata import entry_points
 
 import botocore.session
 import cfnlint.api
+import cfnlint.decode.cfn_yaml
 import pytest
 import sqlglot
 import yaml
@@ -16,7 +17,6 @@ from databricks.sdk.service.jobs import JobSettings
 
 from support.environments import airflow
 from support.lab import KEY, ROOT
-from tieout.cli.submit import command_line
 from tieout.config.load import build_control, parse_yaml
 from tieout.runtime.engine import JAVA_OPTIONS, STARTUP
 from tieout.workflows.index import COLUMNS
@@ -41,7 +41,7 @@ for name, moment in (("tieout_daily", datetime(2026, 8, 15, 6)), ("tieout_quarte
             errors.append(task.python_callable())
         except Exception as error:
             errors.append(type(error).__name__)
-    seen[name] = [dag.schedule, task.retries, errors]
+    seen[name] = [dag.schedule, dag.catchup, task.retries, errors]
 print(json.dumps(seen))
 """
 
@@ -55,8 +55,26 @@ def test_emr(file, service, operation):
     shape = botocore.session.get_session().get_service_model(service).operation_model(operation).input_shape
     report = ParamValidator().validate(request | ({"clientToken": "t"} if service != "emr" else {}), shape)
     assert not report.has_errors(), report.generate_report()
-    (section,) = request.get("Configurations") or request["configurationOverrides"]["applicationConfiguration"]
+    section, *_ = request.get("Configurations") or request["configurationOverrides"]["applicationConfiguration"]
     assert (section.get("Properties") or section["properties"]).items() >= NEEDED.items()
+
+
+def test_emr_has_its_tag_its_own_delta_and_the_ca_file():
+    cluster, serverless = (
+        json.loads((CONF / "emr" / file).read_text()) for file in ("cluster.json", "serverless-job.json")
+    )
+    assert {"Key": "for-use-with-amazon-emr-managed-policies", "Value": "true"} in cluster["Tags"]
+    spark, delta = (section["Properties"] for section in cluster["Configurations"])
+    assert (
+        delta,
+        fnmatch("release/jars/delta-spark_4.1_2.13-4.4.1.jar", "*" + spark["spark.jars"].split("/")[-1]),
+    ) == (
+        {"delta.enabled": "true"},
+        False,
+    )
+    authority = yaml.safe_load((CONF / "controls" / "payouts.yaml").read_text())["source"]["sslrootcert"]
+    for settings in (spark, serverless["configurationOverrides"]["applicationConfiguration"][0]["properties"]):
+        assert settings["spark.files"].endswith(f"/{authority}")
 
 
 def test_spark_defaults_are_what_the_launcher_passes():
@@ -64,20 +82,6 @@ def test_spark_defaults_are_what_the_launcher_passes():
         line.split(maxsplit=1) for line in (CONF / "spark-defaults.conf").read_text().splitlines() if line[0] != "#"
     ]
     assert dict(lines) == NEEDED
-
-
-def test_cluster_deploy_mode_ships_the_control_and_names_it_where_it_lands(monkeypatch, tmp_path):
-    monkeypatch.setattr(os, "environ", os.environ | {"TIEOUT_ENVIRONMENT": str(tmp_path / "environment.tar.gz")})
-    control = CONF / "controls" / "bank-statement.yaml"
-    words = command_line(
-        "job.py", ["--master", "yarn", "--deploy-mode", "cluster", "--files", "ca.pem"], ["full", str(control)]
-    )
-    assert words[-3:] == ["job.py", "full", control.name]
-    assert {
-        f"spark.files={control},ca.pem",
-        "spark.yarn.appMasterEnv.PYSPARK_PYTHON=./tieout-environment/bin/python",
-    } < set(words)
-    assert not any(word.startswith("PYSPARK_DRIVER_PYTHON") for word in words)
 
 
 def test_the_databricks_job_survives_the_sdk_model():
@@ -102,8 +106,8 @@ def test_airflow_retries_exit_1_and_never_exit_3(tmp_path):
     assert done.returncode == 0, done.stderr
     errors = [None, "RuntimeError", "AirflowFailException", "AirflowFailException"]
     assert json.loads(done.stdout.splitlines()[-1]) == {
-        "tieout_daily": ["0 6 * * *", 3, errors],
-        "tieout_quarterly": ["0 9 1 1,4,7,10 *", 3, errors],
+        "tieout_daily": ["0 6 * * *", False, 3, errors],
+        "tieout_quarterly": ["0 9 1 1,4,7,10 *", False, 3, errors],
     }
     assert (tmp_path / "calls").read_text().splitlines()[::4] == [
         "daily c.yaml --date 2026-08-14 --attempt 0",
@@ -113,6 +117,21 @@ def test_airflow_retries_exit_1_and_never_exit_3(tmp_path):
 
 def test_the_cloudformation_template():
     assert cfnlint.api.lint((CONF / "aws" / "evidence.yaml").read_text(), regions=["us-east-1"]) == []
+
+
+def test_the_policies_allow_what_s3a_and_check_need():
+    resources = cfnlint.decode.cfn_yaml.load(CONF / "aws" / "evidence.yaml")["Resources"]
+    allowed = {
+        (action, str(statement["Resource"]))
+        for name in ("AuditorPolicy", "RunnerPolicy")
+        for statement in resources[name]["Properties"]["PolicyDocument"]["Statement"]
+        for action in statement["Action"]
+    }
+    assert allowed >= {
+        ("s3:ListBucket", "{'Fn::GetAtt': ['Evidence', 'Arn']}"),
+        ("s3:AbortMultipartUpload", "{'Fn::Sub': '${Evidence.Arn}/*'}"),
+        ("s3:ListBucketMultipartUploads", "{'Fn::GetAtt': ['Work', 'Arn']}"),
+    }
 
 
 def test_the_postgres_grants_are_enough_for_a_run_and_its_index(books):

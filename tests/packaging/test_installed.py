@@ -8,24 +8,28 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from support.environments import spark_3_5
-from support.lab import KEY, ROOT, finished
+from support.lab import KEY, ROOT, finished, spark_environment
 from support.tables import SnowflakeTables
 from tieout.demo.servers import free_port, serving
 from tieout.runtime.engine import JAVA_OPTIONS, STARTUP, find_spark
-from tieout.runtime.programs import java_home
 
 FAULTS = "UPDATE {0} SET amount = 0 WHERE id = 3; DELETE FROM {0} WHERE id = 6"
 FOUND = [("3", "value_mismatch"), ("6", "missing_in_target")]
-
-
-def spark_environment():
-    return {"SPARK_HOME": str(find_spark().home), "SPARK_LOCAL_IP": "127.0.0.1", "JAVA_HOME": str(java_home())}
+LOADED = """
+import re, ssl, sys, boto3, deltalake, psycopg2, snowflake.connector, tieout.api
+print(*sys.path[1:], *re.findall(r"/\\S+\\.so\\S*", open("/proc/self/maps").read()))
+"""
+C_LIBRARY = {
+    f"lib{name}" for name in ("c.so.6", "m.so.6", "dl.so.2", "pthread.so.0", "rt.so.1", "util.so.1", "resolv.so.2")
+}
+C_LIBRARY |= {"ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1"}
 
 
 def spark_server(stack, folder, port, *command):
@@ -67,8 +71,8 @@ def test_a_built_wheel_is_whole_and_runs_outside_the_checkout(lab):
     assert shipped == written
 
 
-def test_the_packed_environment_on_two_workers_leaks_no_secret_and_verifies_with_no_spark(books, snowflake):
-    lab, release = books, books.folder / "release"
+def test_the_packed_environment_on_two_workers_leaks_no_secret_and_verifies_with_no_spark(books, snowflake, release):
+    lab = books
     der = rsa.generate_private_key(65537, 2048)
     pem = der.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -82,9 +86,7 @@ def test_the_packed_environment_on_two_workers_leaks_no_secret_and_verifies_with
         columns=dict.fromkeys(["id", "amount", "day"]) | {"payee": {"mask": True}},
         output=lab.settings["output"] | {"mask_key": "the-mask-key"},
     )
-    environment = spark_environment() | {"PYTHON": sys.executable}
-    built = finished(lab.start(ROOT / "scripts" / "pack-environment.sh", release, lab.path, **environment))
-    assert built.code == 0, built.err
+    environment = spark_environment()
 
     (events := lab.folder / "events").mkdir()
     (hosts := lab.folder / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
@@ -146,6 +148,9 @@ def test_the_packed_environment_on_two_workers_leaks_no_secret_and_verifies_with
     subprocess.run(["tar", "-xf", release / "environment.tar.gz", "-C", unpacked], check=True)
     bare = {"env": {"PATH": ""}, "capture_output": True, "text": True, "cwd": lab.folder}
     assert not list(unpacked.rglob("pyspark"))
+    loaded = subprocess.run([unpacked / "bin" / "python", "-c", LOADED], check=True, **bare).stdout.split()
+    assert {Path(file).name for file in loaded if not Path(file).is_relative_to(unpacked)} <= C_LIBRARY
+    assert all(link.resolve().is_relative_to(unpacked) for link in unpacked.rglob("*") if link.is_symlink())
     for command in (
         ["verify"],
         ["discrepancies"],
@@ -195,7 +200,7 @@ def test_the_core_suite_passes_on_spark_3_5(tmp_path):
         "PYTHONPATH": os.pathsep.join([str(older), os.environ.get("PYTHONPATH", "")]),
         "SPARK_HOME": str(older / "pyspark"),
     }
-    for inherited in [name for name in environment if name.startswith("PYTEST_")]:
+    for inherited in [name for name in environment if name.startswith(("PYTEST_", "TIEOUT_SNOWFLAKE_"))]:
         del environment[inherited]
     version = subprocess.check_output(
         [sys.executable, "-c", "import pyspark; print(pyspark.__version__)"], env=environment, text=True

@@ -1,9 +1,11 @@
 """Fetches what the tests will need, all at once, so that no test waits for the network. Each can also fetch its own."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
-from support import environments, s3_server
+from support import environments, s3_server, yarn
 from tieout.demo.kafka import java_command
+from tieout.demo.servers import postgres_18
 from tieout.runtime.engine import find_spark
 
 NEEDED = (
@@ -11,12 +13,16 @@ NEEDED = (
     lambda: java_command("kafka"),
     lambda: java_command("debezium"),
     s3_server.weed,
+    yarn.java,
+    postgres_18,
+    environments.pgbouncer,
     environments.chromium,
     environments.airflow,
     environments.spark_3_5,
 )
 
 if __name__ == "__main__":
+    os.environ.setdefault("TIEOUT_SNOWFLAKE_CONNECTOR", environments.served_snowflake_connector())
     with ThreadPoolExecutor(len(NEEDED)) as pool:
         for fetching in [pool.submit(fetch) for fetch in NEEDED]:
             fetching.result()

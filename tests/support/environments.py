@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from tieout.runtime.engine import find_spark
 from tieout.runtime.programs import cache_folder
 
 
@@ -39,6 +41,11 @@ def packages(*arguments):
     return folder
 
 
+def served_snowflake_connector():
+    """Snowflake's current builds are not on every mirror. These are, and link well enough to read."""
+    return {"2.12": "3.0.0", "2.13": "2.10.0-spark_3.2"}[find_spark().scala]
+
+
 def airflow():
     return packages("--no-deps", *Path(__file__).with_name("airflow.txt").read_text().splitlines()[1:])
 
@@ -47,17 +54,41 @@ def spark_3_5():
     return packages("--no-deps", "pyspark==3.5.10", "py4j==0.10.9.7")
 
 
+def debian(*names):
+    with FileLock(cache_folder() / "apt.lock"):
+        subprocess.run(["apt-get", "update", "-qq"], check=True)
+        subprocess.run(["apt-get", "install", "-y", "-qq", "--no-install-recommends", *names], check=True)
+
+
+def pgbouncer():
+    """The machine's own, or else Debian's, unpacked into the cache so that no service starts and no root is needed."""
+    if found := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin"):
+        return [found]
+    # Root's cache is closed to the server's user.
+    folder = (Path("/var/cache/tieout") if os.geteuid() == 0 else cache_folder()) / "pgbouncer"
+    with FileLock(cache_folder() / "apt.lock"):
+        if not (folder / ".complete").exists():
+            (folder / "lists" / "partial").mkdir(parents=True, exist_ok=True)
+            apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
+            subprocess.run([*apt, "update"], check=True)
+            plan = subprocess.check_output([*apt, "install", "-s", "--no-install-recommends", "pgbouncer"], text=True)
+            subprocess.run(
+                [*apt, "download", *re.findall(r"^Inst (pgbouncer|lib\S+)", plan, re.M)], cwd=folder, check=True
+            )
+            for package in folder.glob("*.deb"):
+                subprocess.run(["dpkg", "--extract", package, folder], check=True)
+            (folder / ".complete").touch()
+    libraries = os.pathsep.join(map(str, folder.glob("usr/lib/*-linux-*")))
+    return ["env", f"LD_LIBRARY_PATH={libraries}", folder / "usr" / "sbin" / "pgbouncer"]
+
+
 def chromium():
     """The machine's own; or else Debian's for root, and Playwright's for anyone else."""
     with FileLock(cache_folder() / "chromium.lock"):
         names = ("chromium", "chromium-browser", "google-chrome")
         if not any(map(shutil.which, names)):
             if os.geteuid() == 0 and shutil.which("apt-get"):
-                subprocess.run(["apt-get", "update", "-qq"], check=True)
-                subprocess.run(
-                    ["apt-get", "install", "-y", "-qq", "--no-install-recommends", "chromium", "fonts-dejavu-core"],
-                    check=True,
-                )
+                debian("chromium", "fonts-dejavu-core")
             else:
                 subprocess.run(
                     [Path(sys.executable).with_name("playwright"), "install", "--only-shell", "chromium"], check=True

@@ -16,6 +16,8 @@ from deltalake import DeltaTable
 from support.tables import PostgresTables
 from tieout.cli.app import run
 from tieout.files.location import Location
+from tieout.runtime.engine import find_spark
+from tieout.runtime.programs import java_home
 
 ROOT = Path(__file__).parents[2]
 KEY = "0123456789abcdef-a-signing-key-for-tests"
@@ -110,6 +112,10 @@ class Lab:
 
     def manifest(self, outcome):
         return json.loads((self.evidence / "runs" / outcome["run_id"] / "manifest.json").read_text())
+
+
+def spark_environment():
+    return {"SPARK_HOME": str(find_spark().home), "SPARK_LOCAL_IP": "127.0.0.1", "JAVA_HOME": str(java_home())}
 
 
 def finished(process):

@@ -18,6 +18,8 @@ import uvicorn
 from fakesnow.cursor import FakeSnowflakeCursor
 from snowflake.connector.errors import ProgrammingError
 from sqlglot import exp, parse_one
+from starlette.requests import Request
+from starlette.responses import JSONResponse
 
 from tieout.demo.servers import free_port
 
@@ -56,6 +58,7 @@ _CONSTANTS = {
     "CURRENT_REGION()": "'LOOPBACK'",
     "UNIFORM(0::FLOAT, 1::FLOAT, RANDOM())": "mended_random()",
 }
+_EXPIRED = {"success": False, "code": "390318", "message": "OAuth access token expired.", "data": {}}
 _AT = re.compile(r"""((?:"(?:[^"]|"")+"\.?)+) AT\(TIMESTAMP => '([^']+)'::TIMESTAMP_TZ\)""")
 
 
@@ -65,6 +68,7 @@ class StandIn:
     statements: list = field(default_factory=list)
     logins: list = field(default_factory=list)
     no_time_travel: set = field(default_factory=set)
+    expired_tokens: set = field(default_factory=set)
     before: object = None  # called with each statement and a function that runs another
     _pasts: dict = field(default_factory=dict)
     _lock: object = field(default_factory=threading.RLock)
@@ -78,6 +82,7 @@ class StandIn:
         if not re.match(r"(?i)\s*select", sql):
             return sql.replace("numeric(38,0)", "numeric(37,0)")  # it takes NUMBER(38,0) for 64 bits
         sql = _AT.sub(lambda match: self._past(match[1], match[2], run), sql)
+        sql = sql.replace(" AS BIGINT) AS tieout_c", " AS NUMBER(37,0)) AS tieout_c")  # it has no integer type
         for call, constant in _CONSTANTS.items():
             sql = sql.replace(call, constant)
         # Renamed in the text, because the parser would turn each into a node of its own kind.
@@ -140,21 +145,30 @@ def start():
                 command = stand_in.mended(command, lambda sql: execute(cursor._conn.cursor(), sql))
             try:
                 return execute(cursor, command, *arguments, **options)
+            except ProgrammingError as error:
+                if error.errno == 2003:
+                    raise ProgrammingError(
+                        msg="Object does not exist or not authorized.", errno=2003, sqlstate="42S02"
+                    ) from None
+                raise
             except duckdb.OutOfRangeException as error:  # it would answer 500, which clients retry
                 raise ProgrammingError(msg=str(error), errno=100046, sqlstate="22003") from None
 
     sessions = defaultdict(asyncio.Lock)
 
     async def app(scope, receive, send):
-        async def noting():
-            message = await receive()
-            if scope["path"].endswith("login-request") and (body := message.get("body")):
-                stand_in.logins.append(json.loads(gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body)["data"])
-            return message
+        if scope["path"].endswith("login-request"):
+            body = await Request(scope, receive).body()
+            stand_in.logins.append(json.loads(gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body)["data"])
+            if stand_in.logins[-1].get("TOKEN") in stand_in.expired_tokens:
+                return await JSONResponse(_EXPIRED)(scope, receive, send)
+
+            async def receive():
+                return {"type": "http.request", "body": body}
 
         # It cannot run two statements of one session at once.
         async with sessions[dict(scope["headers"]).get(b"authorization")]:
-            await server.app(scope, noting, send)
+            return await server.app(scope, receive, send)
 
     FakeSnowflakeCursor.execute, FakeSnowflakeCursor._describe_only = mended_execute, lambda *_: None
     running = uvicorn.Server(uvicorn.Config(app, host="127.0.0.1", port=port, log_level="critical", lifespan="off"))

@@ -1,5 +1,6 @@
 """Events API v2. It answers with the dedup key and no incident number, so the key is the reference."""
 
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -29,6 +30,12 @@ def trigger(config: PagerDutyConfig, key: str, summary: str, source: str, severi
 def resolve(config: PagerDutyConfig, key: str) -> None:
     with _client(config) as client:
         client.resolve(key)
+
+
+def try_login(config: PagerDutyConfig) -> str:
+    """PagerDuty drops the resolving of an alert that does not exist."""
+    resolve(config, f"tieout-check-{uuid.uuid4().hex}")
+    return "it accepted an event that pages nobody; only a real page shows that the routing key leads to a service"
 
 
 @contextmanager

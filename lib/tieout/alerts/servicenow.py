@@ -15,6 +15,10 @@ _TRIES = 3
 _LONGEST_WAIT = 10
 _CORRELATION_CHARACTERS = 100
 _TITLE_CHARACTERS = 160
+_MENDS: dict[int, str] = {
+    HTTPStatus.UNAUTHORIZED: "check `user` and `password`, and give the user the role snc_basic_auth_api_access",
+    HTTPStatus.FORBIDDEN: "give the user a role that may read and create incidents",
+}
 
 
 class _PassingError(Exception):
@@ -57,6 +61,15 @@ def open_ticket(config: ServiceNowConfig, incident: Incident) -> str:
     raise RunError(f"ServiceNow did not take the ticket: {problem}")
 
 
+def try_login(config: ServiceNowConfig) -> str:
+    search = {"sysparm_query": "correlation_id=tieout-check", "sysparm_fields": "number", "sysparm_limit": "1"}
+    try:
+        _call(config, "GET", params=search)
+    except (_PassingError, KeyError, TypeError) as error:
+        raise RunError(f"ServiceNow did not answer a search: {error}") from None
+    return f"{config.user} logged in and searched the incidents; creating one cannot be tried without making it"
+
+
 def _call(config: ServiceNowConfig, method: str, **request: Any) -> Any:
     try:
         response = requests.request(
@@ -75,7 +88,8 @@ def _call(config: ServiceNowConfig, method: str, **request: Any) -> Any:
             wait = response.headers.get("Retry-After", "")
             raise _PassingError(f"HTTP {response.status_code}", float(wait) if wait.isdigit() else None)
         if response.status_code >= HTTPStatus.MULTIPLE_CHOICES:
-            raise RunError(f"ServiceNow refused the request: HTTP {response.status_code}")
+            mend = _MENDS.get(response.status_code, "check `url`")
+            raise RunError(f"ServiceNow refused the request: HTTP {response.status_code}: {mend}")
         return response.json()["result"]
     except requests.RequestException as error:
         raise _PassingError(type(error).__name__) from None

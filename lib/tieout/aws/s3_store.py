@@ -7,7 +7,9 @@ of a path is the record, and everything is found through ListObjectVersions.
 import base64
 import tempfile
 import time
+import uuid
 from datetime import timedelta
+from http import HTTPStatus
 from typing import IO
 
 from botocore.exceptions import ClientError
@@ -49,6 +51,25 @@ class S3Store(Store):
                 f"output.evidence: the bucket {self._bucket} has no Object Lock, so evidence there could be "
                 "changed: use one created with --object-lock-enabled-for-bucket"
             )
+
+    def try_write(self) -> str:
+        """An upload in parts needs the same rights as a locked put, and is no object until it is completed."""
+        path = f"runs/trial-{uuid.uuid4().hex}"
+        address = self._address(path, None)
+        with translated(f"write to {self.location} with a COMPLIANCE lock"):
+            lock = {"ObjectLockMode": "COMPLIANCE", "ObjectLockRetainUntilDate": years_after(now(), self._years)}
+            upload = self._s3.create_multipart_upload(**address, **lock)["UploadId"]
+        with translated(f"abort the empty upload {self.location}/{path}"):
+            self._s3.abort_multipart_upload(**address, UploadId=upload)
+        # A run reads each object and its lock back. S3 says "no such key" only to those who might.
+        for read in (self._s3.get_object, self._s3.get_object_retention):
+            with translated(f"read objects and their locks in {self.location} (with s3:ListBucket)"):
+                try:
+                    read(**address)
+                except ClientError as error:
+                    if error.response["ResponseMetadata"]["HTTPStatusCode"] != HTTPStatus.NOT_FOUND:
+                        raise
+        return f"an upload with a lock of {self._years} years was begun and aborted, which leaves no object"
 
     def listing(self, prefix: str = "") -> dict[str, Listed]:
         versions: dict[str, list[str]] = {}

@@ -4,8 +4,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,9 +14,10 @@ import typer
 
 from tieout.cli import audit, follow_up, runs, setup
 from tieout.cli.console import log, print_json, say, start_logging
-from tieout.cli.options import Exit
-from tieout.errors import ControlError, EvidenceError
+from tieout.cli.driver import drive
+from tieout.cli.options import Exit, exit_for_error
 from tieout.model.formats import CODE_VERSION
+from tieout.runtime import yarn
 from tieout.workflows.failure import cause_of
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -48,12 +50,20 @@ def tieout(
 
 
 def run(arguments: Sequence[str]) -> int:
-    start_logging(as_json=False, verbose=False)
-    command = typer.main.get_command(app)
-    try:
+    def invoke() -> int:
         # Not typer's own main loop, which gives a signal an exit code outside the contract.
+        command = typer.main.get_command(app)
         with command.make_context("tieout", list(arguments) or ["--help"]) as context:
             return int(command.invoke(context))
+
+    return reported(invoke, arguments)
+
+
+def reported(work: Callable[[], int], arguments: Sequence[str]) -> int:
+    """The exit code of the work, or else of what stopped it, which is then logged."""
+    start_logging(as_json=False, verbose=False)
+    try:
+        return work()
     except typer.Exit as done:
         return done.exit_code if arguments else Exit.USAGE
     except BrokenPipeError:
@@ -65,9 +75,7 @@ def run(arguments: Sequence[str]) -> int:
         log.error("%s", cause)
         if "--json" in arguments:
             print_json({"status": "error", "error": cause})
-        if usage or isinstance(error, ControlError):
-            return Exit.USAGE
-        return Exit.FAILED if isinstance(error, EvidenceError) else Exit.UNFINISHED
+        return Exit.USAGE if usage else exit_for_error(error)
 
 
 def main() -> None:
@@ -76,5 +84,9 @@ def main() -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     if pid_file := os.environ.get("TIEOUT_PID_FILE"):  # so that spark-submit.sh can pass a signal on
         Path(pid_file).write_text(str(os.getpid()))
-    if code := run(sys.argv[1:]):
+    command = partial(run, sys.argv[1:])
+    code = drive(command) if yarn.is_driver() else command()
+    if exit_file := os.environ.get("TIEOUT_EXIT_FILE"):
+        Path(exit_file).write_text(str(int(code)))
+    if code:
         sys.exit(code)

@@ -142,16 +142,15 @@ def thresholds(
 
 
 @commands.command()
-def drill(control: o.ControlFile, date: o.Day = None, as_json: o.AsJson = False) -> o.Exit:
+def drill(control: o.ControlFile, date: o.Day = None, attempt: o.Attempt = None, as_json: o.AsJson = False) -> o.Exit:
     """Plant faults in a day's rows as read, never in a database, and show which the control catches."""
     runner = runner_for(control)
     find_spark()
     from tieout.workflows.drill import drill as hold_drill
 
     zone, close_out = runner.control.timezone, runner.control.close_out
-    held = hold_drill(
-        runner, Period.day(parse_day(date), zone) if date else Period.last_closed_day(now(), zone, close_out)
-    )
+    period = Period.day(parse_day(date), zone) if date else Period.last_closed_day(now(), zone, close_out)
+    held = hold_drill(runner, period, attempt)
     if as_json:
         print_json(held)
     else:

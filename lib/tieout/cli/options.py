@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tieout.errors import ControlError
+from tieout.errors import ControlError, EvidenceError
 from tieout.model.period import Period, parse_day
 
 
@@ -16,6 +16,14 @@ class Exit(IntEnum):
     UNFINISHED = 1
     USAGE = 2
     FAILED = 3
+
+
+MEANINGS = {
+    Exit.PASSED: "passed",
+    Exit.UNFINISHED: "could not finish",
+    Exit.USAGE: "wrong usage or control",
+    Exit.FAILED: "the data or the evidence failed its check",
+}
 
 
 class Strategy(StrEnum):
@@ -62,6 +70,12 @@ def text_given(value: str | None, option: str) -> str:
     if not value or not value.strip():
         raise ControlError(f"give {option}")
     return value
+
+
+def exit_for_error(error: BaseException) -> Exit:
+    if isinstance(error, ControlError):
+        return Exit.USAGE
+    return Exit.FAILED if isinstance(error, EvidenceError) else Exit.UNFINISHED
 
 
 def exit_for(statuses: Iterable[str]) -> Exit:

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.console import print_json, progress, say
+from tieout.cli.console import log, print_json, progress, say
 from tieout.cli.show import log_error, show_plan, show_run, show_stream
 from tieout.config.values import seconds
 from tieout.errors import ControlError
 from tieout.model.formats import Document
 from tieout.model.period import Period, now, parse_day
 from tieout.runtime.engine import find_spark
+from tieout.runtime.parcel import as_typed, here
 from tieout.workflows.request import Request
 from tieout.workflows.wiring import load_control
 
@@ -41,11 +42,15 @@ def _finish(result: Document, origin: str, as_json: bool) -> o.Exit:
 
 @commands.command()
 def check(control: o.ControlFile, as_json: o.AsJson = False) -> o.Exit:
-    """Try the connections, types, bucket and key, and print the plan and its SQL. Stores nothing."""
-    from tieout.workflows.preflight import preflight
+    """Try each thing that a run needs, and print the plan and its SQL. Leaves no record, and pages nobody."""
+    from tieout.workflows.preflight import Preflight
 
-    runner = runner_for(control)
-    (print_json if as_json else show_plan)(preflight(runner.control, runner.engine))
+    preflight = Preflight(load_control(control))
+    preflight.run()
+    (print_json if as_json else show_plan)(preflight.document())
+    if problem := preflight.problem:
+        log.error("%s", problem)
+        return o.exit_for_error(problem)
     return o.Exit.PASSED
 
 
@@ -110,7 +115,7 @@ def rerun(
     whole: Annotated[bool, typer.Option("--all", help="Its whole period, which this run can then pass.")] = False,
     keys: Annotated[list[str] | None, typer.Option("--key", help="Only this key; may be repeated.")] = None,
     keys_file: Annotated[
-        Path | None, typer.Option("--keys", exists=True, dir_okay=False, help="Only this file's keys, one a line.")
+        Path | None, typer.Option("--keys", dir_okay=False, help="Only this file's keys, one a line.")
     ] = None,
     segment: Annotated[str | None, typer.Option(help="Only this segment, as reports name it.")] = None,
     strategy: o.StrategyOption = o.Strategy.auto,
@@ -158,8 +163,10 @@ def stream(
 
 def _keys_in(file: Path) -> list[str]:
     try:
-        with file.open(encoding="utf-8-sig") as stream:
+        with here(as_typed(file)).open(encoding="utf-8-sig") as stream:
             keys = [line.strip() for line in stream.read(2_000_000).splitlines() if line.strip()]
+    except OSError as error:
+        raise ControlError(f"--keys: cannot read {file}: {error.strerror}") from None
     except UnicodeError:
         raise ControlError(f"--keys: {file} is not UTF-8 text") from None
     if not keys:

@@ -52,7 +52,8 @@ def show_run(result: Document, origin: str) -> None:
         if len(lines) > _BRIDGE_LINES:
             say(f"… and {len(lines) - _BRIDGE_LINES} smaller lines")
     say()
-    for warning in warnings(result["checks"])[:_BRIDGE_LINES]:
+    undelivered = [f"not delivered: {problem}" for problem in result["undelivered"]]
+    for warning in (*warnings(result["checks"])[:_BRIDGE_LINES], *undelivered):
         say(word("warn"), warning)
     if any(line["cause"] == "whitespace_or_case" for line in lines):
         say("Note: if spaces or case do not matter in a column, give it `trim: true` or `ignore_case: true`.")
@@ -87,7 +88,13 @@ def log_error(result: Document) -> None:
 
 
 def show_plan(plan: Document) -> None:
-    say(word("pass").append(" " + f"{plan['control_id']} is ready to run; business days start in {plan['timezone']}"))
+    ready = plan["status"] == "ready"
+    state = f"is ready to run; business days start in {plan['timezone']}" if ready else "is not ready to run"
+    say(word("pass" if ready else "error").append(f" {plan['control_id']} {state}"))
+    say()
+    print_table({"name": "tried", "status": "", "detail": ""}, plan["tried"])
+    if not ready:
+        return
     say()
     rows = [
         column | {"options": ", ".join([*(["key"] if column["name"] in plan["key"] else []), *column["options"]])}
@@ -99,12 +106,7 @@ def show_plan(plan: Document) -> None:
     say()
     for warning in plan["warnings"]:
         say(word("warn"), warning)
-    evidence, signing = plan["evidence"], plan["signing"]
-    years = evidence["retention_years"]
     say(f"Fingerprints: {plan['fingerprints']}. Lateness: {plan['lateness']}.")
-    say(f"Delta: {plan['delta']}")
-    say(f"Evidence: {evidence['location']} ({f'locked for {years} years' if years else 'a folder, not write-once'})")
-    say(f"Signing: {signing['algorithm']} with {signing['key_id']}, as {signing['signed_by']}")
     for role in ("source", "target"):
         say()
         say(f"-- {role}: {plan[role]['system']}, zoneless times in {plan[role]['timezone']}, for {plan['period']}")

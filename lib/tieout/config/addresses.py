@@ -9,7 +9,7 @@ from tieout.errors import ControlError
 from tieout.model import secrets
 from tieout.model.formats import Document
 
-_FORMS = "postgresql://…, snowflake://USER@ACCOUNT/DATABASE/SCHEMA?warehouse=…, catalog:, or a file or folder"
+_FORMS = "postgresql://…, snowflake://USER@ACCOUNT/DATABASE/SCHEMA?private_key_file=…, catalog:, or a file or folder"
 
 
 def side_settings(role: str, address: str, table: str | None, folder: Path) -> tuple[Document, str | None]:
@@ -62,8 +62,20 @@ def _snowflake(role: str, address: str, table: str) -> tuple[Document, str | Non
     if key_file := options.pop("private_key_file", None):
         options["private_key"] = f"${{file:{Path(key_file).resolve()}}}"
     elif not password:
-        options["password"] = "${SNOWFLAKE_PASSWORD}"
-    return settings | options | {"table": table}, password or None
+        options |= _login_from_environment()
+    if "private_key" in options and os.environ.get("SNOWFLAKE_PRIVATE_KEY_PASSPHRASE"):
+        options["private_key_passphrase"] = "${SNOWFLAKE_PRIVATE_KEY_PASSPHRASE}"
+    return settings | options | {"table": table}, None if key_file else password or None
+
+
+def _login_from_environment() -> Document:
+    for name in ("private_key", "password"):
+        if os.environ.get(variable := f"SNOWFLAKE_{name.upper()}"):
+            return {name: f"${{{variable}}}"}
+    raise ControlError(
+        "Snowflake needs a key pair: add private_key_file=rsa_key.p8 to its address, or export the key's text as "
+        "SNOWFLAKE_PRIVATE_KEY. Give the user the public half with ALTER USER … SET RSA_PUBLIC_KEY"
+    )
 
 
 def _file(role: str, address: str, folder: Path) -> Document:

@@ -54,6 +54,10 @@ class Output(Section):
     """The key of the hash that stands in for masked columns."""
     index: IndexConfig | None = None
 
+    @property
+    def mask_bytes(self) -> bytes | None:
+        return self.mask_key.get_secret_value().encode() if self.mask_key else None
+
     @model_validator(mode="after")
     def _apart(self) -> Self:
         if self.evidence.startswith("s3://") and self.delta.split("/")[:3] == self.evidence.split("/")[:3]:

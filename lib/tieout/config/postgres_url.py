@@ -6,7 +6,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from tieout.model import secrets
 
 _FORM = "postgresql://user:password@host:5432/database"
-_TLS_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
+TLS_FILES = ("sslrootcert", "sslcert", "sslkey")
+_TLS_OPTIONS = ("sslmode", *TLS_FILES)
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class PostgresAddress:
     user: str | None
     password: str | None = field(repr=False)
     tls: dict[str, str]
+    iam_auth: bool = False
 
     @property
     def url(self) -> str:

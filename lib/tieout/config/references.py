@@ -5,14 +5,38 @@ They are replaced after the YAML is parsed, so a value can never change the cont
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
+
+from pydantic import SecretStr
 
 from tieout.errors import ControlError
 from tieout.model import secrets
 
 Fetchers = Mapping[str, Callable[[str], str]]
+_EXPIRING = ("source.token", "target.token", "output.index.token")
 _REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")
+
+
+class RenewableSecret(SecretStr):
+    """A secret that expires, and so is fetched again for each use."""
+
+    def __init__(self, fetch: Callable[[], str]) -> None:
+        super().__init__(fetch())
+        self.fetch = fetch
+
+
+def latest(secret: SecretStr) -> str:
+    return secret.fetch() if isinstance(secret, RenewableSecret) else secret.get_secret_value()
+
+
+def references_in(value: object) -> Iterator[str]:
+    """What stands inside each `${…}`."""
+    if isinstance(value, str):
+        yield from (match[2] for match in _REFERENCE.finditer(value) if not match[1])
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from references_in(item)
 
 
 def resolve(value: object, where: str, folder: Path, fetchers: Fetchers) -> object:
@@ -26,7 +50,13 @@ def resolve(value: object, where: str, folder: Path, fetchers: Fetchers) -> obje
     def replacement(match: re.Match[str]) -> str:
         return f"${{{match[2]}}}" if match[1] else _fetch(match[2], where, folder, fetchers)
 
-    return _REFERENCE.sub(replacement, value)
+    fetched = any(":" in reference for reference in references_in(value))
+    replaced = partial(_REFERENCE.sub, replacement, value)
+    return RenewableSecret(replaced) if where in _EXPIRING and fetched else replaced()
+
+
+def read_text(path: str) -> str:
+    return Path(path).read_text(encoding="utf-8")
 
 
 def _fetch(reference: str, where: str, folder: Path, fetchers: Fetchers) -> str:
@@ -37,13 +67,14 @@ def _fetch(reference: str, where: str, folder: Path, fetchers: Fetchers) -> str:
         return os.environ[reference]
     if scheme == "file":
         try:
-            found = (folder / name).read_text(encoding="utf-8").rstrip("\r\n")
+            path = str(folder / name)
+            found = (fetchers.get("file") or read_text)(path).rstrip("\r\n")
         except (OSError, UnicodeError) as error:
             raise ControlError(f"{where}: cannot read the file {name} ({type(error).__name__})") from None
     elif scheme in fetchers:
         found = fetchers[scheme](name)
     else:
-        known = ", ".join(f"${{{other}:…}}" for other in ("file", *fetchers))
+        known = ", ".join(f"${{{other}:…}}" for other in dict.fromkeys(("file", *fetchers)))
         raise ControlError(f"{where}: unknown kind of reference {scheme!r}: use ${{NAME}}, {known}")
     secrets.remember(found)
     return found

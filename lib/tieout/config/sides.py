@@ -52,13 +52,21 @@ class PostgresLogin(Section):
     password: Secret | None = None
     sslmode: Literal["disable", "prefer", "require", "verify-ca", "verify-full"] | None = None
     sslrootcert: Text | None = None
-    """The CA file, at the same path on the driver and the executors."""
+    """The CA file. The executors need it too."""
+    iam_auth: bool | None = None
+    """Log in to RDS or Aurora with IAM tokens, made from the runner's AWS login."""
 
     @field_validator("url")
     @classmethod
     def _parses(cls, url: SecretStr) -> SecretStr:
         parse_postgres_url(url.get_secret_value())
         return url
+
+    @model_validator(mode="after")
+    def _one_login(self) -> Self:
+        if self.iam_auth and (self.address.password or not self.address.user):
+            raise ValueError("`iam_auth` needs a `user` and no password")
+        return self
 
     @field_serializer("url")
     def _without_login(self, url: SecretStr) -> str:
@@ -68,11 +76,14 @@ class PostgresLogin(Section):
     def address(self) -> PostgresAddress:
         address = parse_postgres_url(self.url.get_secret_value())
         tls = {"sslmode": self.sslmode, "sslrootcert": self.sslrootcert}
+        # Left to itself, a driver would fall back to sending the token in clear.
+        at_least = {"sslmode": "require"} if self.iam_auth else {}
         return replace(
             address,
             user=self.user or address.user,
             password=self.password.get_secret_value() if self.password else address.password,
-            tls=address.tls | {name: value for name, value in tls.items() if value},
+            tls=at_least | address.tls | {name: value for name, value in tls.items() if value},
+            iam_auth=bool(self.iam_auth),
         )
 
 
@@ -82,7 +93,9 @@ class PostgresConfig(PostgresLogin, _TableOrQuery):
     statement_timeout: Duration = timedelta(minutes=30)
     lock_timeout: Duration = timedelta(seconds=10)
     snapshot_timeout: Duration = timedelta(hours=6)
-    """PostgreSQL ends the session that holds the snapshot after this long."""
+    """The longest that the snapshot is held."""
+    catch_up_timeout: Duration | None = None
+    """How long to wait for a standby that is behind; 30s by default."""
 
 
 class SnowflakeLogin(Section):
@@ -94,8 +107,9 @@ class SnowflakeLogin(Section):
     """The PEM text of a key pair's private key."""
     private_key_passphrase: Secret | None = None
     token: Secret | None = None
-    """An OAuth access token."""
+    """An OAuth access token. From a file or a secret, it is read again for each login."""
     password: Secret | None = None
+    """A programmatic access token. Snowflake has ended sign-in with a person's password alone."""
     role: Text | None = None
     warehouse: Text | None = None
     database: Text

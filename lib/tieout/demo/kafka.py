@@ -53,11 +53,16 @@ class Kafka:
 
 def java_command(program: str) -> list[str]:
     name = next(name for name in _JARS if name.startswith(program))
+    return java_with(name, _JARS[name])
+
+
+def java_with(name: str, coordinates: list[str]) -> list[str]:
+    """A small JVM with these jars and their dependencies, which are fetched once. Its class path comes last."""
     folder = cache_folder() / name
     with FileLock(f"{folder}.lock"):
         if not (folder / ".complete").exists():
             folder.mkdir(exist_ok=True)
-            find_spark().fetch(_JARS[name], folder, transitive=True)
+            find_spark().fetch(coordinates, folder, transitive=True)
             (folder / ".complete").touch()
     return [str(java_home() / "bin" / "java"), *_SMALL_JVM, "-cp", f"{folder}/*"]
 

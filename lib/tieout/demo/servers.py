@@ -78,7 +78,7 @@ class Postgres:
             return cursor.fetchall() if cursor.description else []
 
 
-def _as_server_user() -> dict[str, Any]:
+def as_server_user() -> dict[str, Any]:
     """PostgreSQL refuses to run as root."""
     return {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
@@ -92,12 +92,16 @@ def _postgres_programs() -> Path:
     for folder in folders:
         try:
             version = subprocess.check_output(
-                [folder / "postgres", "--version"], text=True, cwd="/", **_as_server_user()
+                [folder / "postgres", "--version"], text=True, cwd="/", **as_server_user()
             )
         except (OSError, subprocess.CalledProcessError):
             continue
         if (major := re.search(r"\d+", version)) and int(major[0]) >= _OLDEST_POSTGRES:
             return folder
+    return postgres_18()
+
+
+def postgres_18() -> Path:
     shared = None
     if os.geteuid() == 0:  # root's cache is closed to the server's user
         shared = Path("/var/cache/tieout")
@@ -106,17 +110,33 @@ def _postgres_programs() -> Path:
 
 
 @contextmanager
-def throwaway_postgres(settings: Mapping[str, str] | None = None) -> Iterator[Postgres]:
-    server = Postgres(free_port(), secrets.token_hex(16), _postgres_programs())
-    user = _as_server_user()
+def throwaway_postgres(
+    settings: Mapping[str, str] | None = None, *, programs: Path | None = None, primary: Postgres | None = None
+) -> Iterator[Postgres]:
+    """With `primary`, a standby that streams from it."""
+    password, programs = (primary.password, primary.programs) if primary else (secrets.token_hex(16), programs)
+    server = Postgres(free_port(), password, programs or _postgres_programs())
+    user = as_server_user()
     with tempfile.TemporaryDirectory(prefix="tieout-postgres-", dir="/tmp" if user else None) as name:
         folder = Path(name)
         (folder / "password").write_text(server.password)
         for path in (folder, folder / "password") if user else ():
             os.chown(path, _NOBODY, _NOBODY)
         create = [f"{server.programs}/initdb", "-D", "data", "-U", "tieout", "--pwfile=password", "-A", "scram-sha-256"]
+        create += ["-E", "UTF8", "--locale=C"]
+        if primary:
+            create = [
+                f"{server.programs}/pg_basebackup",
+                "-D",
+                "data",
+                "-R",
+                "-c",
+                "fast",
+                "-d",
+                primary.url("postgres"),
+            ]
         done = subprocess.run(
-            [*create, "-E", "UTF8", "--locale=C", "--no-sync"],
+            [*create, "--no-sync"],
             cwd=folder,
             capture_output=True,
             text=True,
@@ -124,7 +144,7 @@ def throwaway_postgres(settings: Mapping[str, str] | None = None) -> Iterator[Po
             **user,
         )
         if done.returncode:
-            raise RunError(f"initdb failed: {done.stderr}")
+            raise RunError(f"{Path(create[0]).name} failed: {done.stderr}")
         chosen = {
             "port": server.port,
             "listen_addresses": "127.0.0.1",

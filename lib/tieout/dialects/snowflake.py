@@ -45,7 +45,8 @@ class Snowflake(Dialect):
 
     def stored(self, operand: Operand) -> str:
         # A column's collation would make LOWER, GROUP BY and IN treat different texts as one.
-        return self.in_byte_order(operand.sql) if operand.type.family is Family.TEXT else operand.sql
+        # The cast is for UUID columns, which the drivers describe as text.
+        return self.in_byte_order(self.cast_text(operand.sql)) if operand.type.family is Family.TEXT else operand.sql
 
     def factor(self, operand: Operand) -> str:
         return format(operand.factor, "f")

@@ -71,6 +71,10 @@ class Store(Archive):
         """Refuses a place that could not keep evidence, and writes nothing."""
 
     @abstractmethod
+    def try_write(self) -> str:
+        """Goes as far towards storing an object as it can without leaving one, and says how far that was."""
+
+    @abstractmethod
     def _create(self, path: str, body: IO[bytes], sha256: str, size: int) -> Listed | None:
         """None if the path is taken."""
 
@@ -100,9 +104,20 @@ class FolderStore(Store):
         self.location = str(folder)
 
     def preflight(self) -> None:
-        nearest = next(path for path in (self._folder, *self._folder.parents) if path.exists())
+        nearest = self._nearest()
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise RunError(f"cannot write evidence under {nearest}: make it a folder that this user may write to")
+
+    def _nearest(self, inner: str = "") -> Path:
+        folder = self._folder / inner
+        return next(path for path in (folder, *folder.parents) if path.exists())
+
+    def try_write(self) -> str:
+        for folder in {self._nearest(inner) for inner in ("chain", "runs")}:
+            with tempfile.NamedTemporaryFile(dir=folder, prefix=".") as draft:
+                os.link(draft.name, f"{draft.name}.linked")
+                Path(f"{draft.name}.linked").unlink()
+        return "a file was written there and removed (a folder is not write-once)"
 
     def listing(self, prefix: str = "") -> dict[str, Listed]:
         start, _, name = prefix.rpartition("/")

@@ -95,6 +95,9 @@ class Vault(Library):
 
     def preflight(self) -> None:
         self.store.preflight()
+        self.try_key()
+
+    def try_key(self) -> None:
         self.keyring.open(self.signer.sign({"type": "preflight"}), "preflight")
 
     def note(self, kind: str, body: Document, once: str | None = None) -> Document:

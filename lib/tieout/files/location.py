@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Self, cast
 
@@ -9,6 +10,10 @@ from pyarrow import fs
 
 if TYPE_CHECKING:
     from tieout.aws.session import S3Access
+
+# S3A's own search knows no profile, SSO, web identity or credential process. The SDK's is the same as boto3's.
+_KNOWN_TO_S3A = ("env", "iam-role", "container-role")
+_SDK_SEARCH = "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider"
 
 
 @dataclass(frozen=True)
@@ -42,13 +47,15 @@ class Location:
         return s3_access(self.path.partition("/")[0])
 
     def spark_settings(self) -> dict[str, str]:
-        """Never credentials: Spark finds its own, and shows its settings in logs."""
+        """Never keys, which Spark shows in logs and could not renew: only where to look for them."""
         if not self.on_s3:
             return {}
         access, bucket = self.access(), f"fs.s3a.bucket.{self.path.partition('/')[0]}"
         settings = {f"{bucket}.endpoint.region": access.region}
         if access.endpoint:
             settings |= {f"{bucket}.endpoint": access.endpoint, f"{bucket}.path.style.access": "true"}
+        if access.found_in not in _KNOWN_TO_S3A:
+            settings[f"{bucket}.aws.credentials.provider"] = _SDK_SEARCH
         return settings
 
     def delta_options(self) -> dict[str, str] | None:
@@ -68,14 +75,7 @@ class Location:
     def filesystem(self) -> fs.FileSystem:
         if not self.on_s3:
             return fs.LocalFileSystem()
-        access = self.access()
-        return fs.S3FileSystem(
-            access_key=access.access_key,
-            secret_key=access.secret_key,
-            session_token=access.token,
-            region=access.region,
-            endpoint_override=access.endpoint,
-        )
+        return _s3(self.access())
 
     def open(self) -> IO[bytes]:
         """For reading, with seeks."""
@@ -101,3 +101,14 @@ class Location:
     def remove(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             self.filesystem().delete_dir(self.path)
+
+
+@lru_cache(maxsize=8)
+def _s3(access: "S3Access") -> fs.FileSystem:
+    return fs.S3FileSystem(
+        access_key=access.access_key,
+        secret_key=access.secret_key,
+        session_token=access.token,
+        region=access.region,
+        endpoint_override=access.endpoint,
+    )

@@ -1,6 +1,7 @@
 """The Delta table `discrepancies`: the working copy, one partition per run."""
 
 import json
+import uuid
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -34,7 +35,7 @@ _ROWS_PER_FILE = 2_000_000
 
 class DiscrepancyTable:
     def __init__(self, output: Location, control_id: str) -> None:
-        self.location = output / "discrepancies"
+        self._output, self.location = output, output / "discrepancies"
         self._control_id = control_id
 
     def _open(self) -> DeltaTable | None:
@@ -54,6 +55,14 @@ class DiscrepancyTable:
                 "choose another `output.delta`"
             )
         return table is not None
+
+    def try_write(self) -> None:
+        """Raises unless a file can be added beside the table, in it and in its log. No reader heeds a hidden one."""
+        inside = (self.location, self.location / "_delta_log") if self.check() else ()
+        for folder in (self._output, *inside):
+            trial = folder / f".trial-{uuid.uuid4().hex}"
+            trial.create().close()
+            trial.filesystem().delete_file(trial.path)
 
     def ensure(self) -> None:
         """An empty table is made without Spark, so that a clean run needs no JVM."""

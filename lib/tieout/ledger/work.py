@@ -3,10 +3,11 @@
 import logging
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -78,6 +79,20 @@ class WorkArea:
                 folder.remove()
         except (OSError, TieoutError) as error:
             log.warning("could not clear %s: %s", self._root.uri, error)
+
+
+@contextmanager
+def scratch_in(output: Location, control_id: str) -> Iterator[Location]:
+    """A work folder like a run's. The folders above it that had to be made are removed with it."""
+    own = WorkArea(output, control_id).own
+    made = [] if own.on_s3 else [folder for folder in Path(own.uri).parents if not folder.exists()]
+    try:
+        yield own
+    finally:
+        with suppress(OSError, TieoutError):
+            own.remove()
+            for folder in made:
+                folder.rmdir()
 
 
 def keys_of_class(folder: Location, kind: str, columns: list[str]) -> Iterator[Key]:

@@ -1,9 +1,11 @@
 """A register of the secrets this process has seen, so that no message repeats one."""
 
+import re
 from urllib.parse import quote
 
 HIDDEN = "***"
 _known: set[str] = set()
+_IN_IAM_TOKEN = re.compile(r"(X-Amz-(?:Signature|Security-Token)=)[\w%.~-]+")  # too many are made to remember each
 
 
 def remember(secret: str) -> None:
@@ -15,4 +17,4 @@ def remember(secret: str) -> None:
 def scrub(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
-    return text
+    return _IN_IAM_TOKEN.sub(rf"\1{HIDDEN}", text)

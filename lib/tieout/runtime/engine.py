@@ -1,8 +1,11 @@
 """The Spark session, started only when a run needs it and left as it was found."""
 
+import filecmp
 import importlib.util
 import logging
 import os
+import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
@@ -60,6 +63,12 @@ _LOCAL = {
     "spark.shuffle.checksum.enabled": "false",
     "spark.shuffle.file.buffer": "128k",
 }
+_NO_SPARK = "this command needs Spark: pip install 'tieout[local]', or run it with spark-submit.sh"
+_S3_LOGIN = "aws.credentials.provider"
+_KEYS_IN_SETTINGS = ",".join(
+    f"org.apache.hadoop.fs.s3a.{kind}AWSCredentialsProvider" for kind in ("Temporary", "Simple")
+)
+_SDK_1_SEARCH = "com.amazonaws.auth.DefaultAWSCredentialsProviderChain"
 _SET_BY_DELTA = "spark.databricks.delta.lastCommitVersionInSession"
 _OPTIMISING_PAYS_FROM_ROWS = 4_000_000  # below this, the JVM's second compiler takes more CPU than it saves
 _HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
@@ -70,9 +79,16 @@ def find_spark() -> SparkInstall:
     if home := os.environ.get("SPARK_HOME"):
         return SparkInstall(Path(home))
     spec = importlib.util.find_spec("pyspark")
-    if spec is None or spec.origin is None:
-        raise ControlError("this command needs Spark: pip install 'tieout[local]', or run it with spark-submit.sh")
-    return SparkInstall(Path(spec.origin).parent)
+    if found := SparkInstall(Path(spec.origin).parent) if spec and spec.origin else spark_on_path():
+        return found
+    raise ControlError(_NO_SPARK)
+
+
+def spark_on_path() -> SparkInstall | None:
+    """EMR's spark-submit is a wrapper, outside its Spark."""
+    on_path = shutil.which("spark-submit")
+    homes = [Path(on_path).resolve().parents[1], Path("/usr/lib/spark")] if on_path else []
+    return next((SparkInstall(home) for home in homes if (home / "jars").is_dir()), None)
 
 
 class Engine:
@@ -101,10 +117,17 @@ class Engine:
                     self._set({name: value})
         return self._session
 
-    def start(self, expected_rows: int) -> "SparkSession":
+    def start(self, expected_rows: int | None = None) -> "SparkSession":
         """As `spark`. A local JVM that is still to start is tuned to the number of rows."""
         self._expected_rows = expected_rows
         return self.spark
+
+    def on_executors(self, file: str) -> str:
+        """A path to a small file that holds on every node. One that Spark has shipped is in each working folder."""
+        name = Path(file).name
+        lists = (self.spark.conf.get(setting, None) or "" for setting in ("spark.files", "spark.yarn.dist.files"))
+        shipped = name in {re.split("[/#]", entry)[-1] for entries in lists for entry in entries.split(",")}
+        return name if shipped and Path(name).exists() and filecmp.cmp(name, file, shallow=False) else file
 
     def require(self, settings: Mapping[str, str]) -> None:
         self._settings |= settings
@@ -116,9 +139,18 @@ class Engine:
         assert self._before is not None
         for name, value in settings.items():
             before = self._session.conf.get(name, None)
+            if name.endswith(_S3_LOGIN):
+                value = before or self._s3_login(name, value)
             if before != value:
                 self._session.conf.set(name, value)
                 self._before.setdefault(name, before)
+
+    def _s3_login(self, name: str, search: str) -> str:
+        """A login that Spark itself was given stands. Spark 3.5 has version 1 of the AWS SDK."""
+        assert self._session is not None
+        given = (self._session.conf.get(f"spark.hadoop.{each}", None) for each in (name, f"fs.s3a.{_S3_LOGIN}"))
+        search = _SDK_1_SEARCH if self._session.version.startswith("3.") else search
+        return next(filter(None, given), f"{_KEYS_IN_SETTINGS},{search}")
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
@@ -137,7 +169,8 @@ class Engine:
 
 
 def _session(features: Collection[str], rows: int | None) -> "SparkSession":
-    find_spark()
+    if importlib.util.find_spec("pyspark") is None:
+        raise ControlError(_NO_SPARK)
     from pyspark.sql import SparkSession
 
     if active := SparkSession.getActiveSession():

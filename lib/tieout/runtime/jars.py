@@ -35,9 +35,10 @@ _AWS_SDK = {
         "software.amazon.s3.analyticsaccelerator:analyticsaccelerator-s3:1.2.1",
     ),
 }
-_SNOWFLAKE_CONNECTOR = {"2.12": "3.0.0", "2.13": "2.10.0-spark_3.2"}
+_EMR_DELTA = Path("/usr/share/aws/delta/lib")
+_SNOWFLAKE_CONNECTOR = "3.2.2"
 _KAFKA_CONNECTOR = {"3.5": "3.5.10", "4.0": "4.0.5", "4.1": "4.1.4"}  # 4.1.1 cannot repeat an uncommitted batch
-_SNOWFLAKE_JDBC = "3.28.0"
+_SNOWFLAKE_JDBC = "4.0.2"  # the one that the connector is built against
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,14 @@ class SparkInstall:
         if line not in _DELTA:
             raise RunError(f"Spark {self.version} is not supported: use Spark {' or '.join(_DELTA)}")
         needed: list[str] = []
-        if "delta" in features:
+        if "delta" in features and not self._own_delta():
             needed += _DELTA[line]
         if "postgres" in features:
             needed += _POSTGRES
         if "snowflake" in features:
-            connector = os.environ.get("TIEOUT_SNOWFLAKE_CONNECTOR") or _SNOWFLAKE_CONNECTOR[self.scala]
-            driver = os.environ.get("TIEOUT_SNOWFLAKE_JDBC") or _SNOWFLAKE_JDBC
+            connector = os.environ.get("TIEOUT_SNOWFLAKE_CONNECTOR") or f"{_SNOWFLAKE_CONNECTOR}-spark_{line}"
+            older = connector.startswith(("2.", "3.0.", "3.1."))  # they use classes that driver 4 lacks
+            driver = os.environ.get("TIEOUT_SNOWFLAKE_JDBC") or ("3.28.0" if older else _SNOWFLAKE_JDBC)
             needed += [
                 f"net.snowflake:spark-snowflake_{self.scala}:{connector}",
                 f"net.snowflake:snowflake-jdbc:{driver}",
@@ -88,8 +90,15 @@ class SparkInstall:
 
     def _brings_s3(self) -> bool:
         """A vendor's build, such as EMR's, has its own S3 connector on the class path."""
-        jars = self.home / "jars"
-        return any(jars.glob("hadoop-aws-*")) or any(jars.glob("spark-core_*-amzn-*"))
+        return any((self.home / "jars").glob("hadoop-aws-*")) or self._is_emr()
+
+    def _is_emr(self) -> bool:
+        return any((self.home / "jars").glob("spark-core_*-amzn-*"))
+
+    def _own_delta(self) -> list[Path]:
+        """EMR's Spark differs from Apache's inside, and only its own Delta is built for it."""
+        jars = [_EMR_DELTA / f"delta-{part}.jar" for part in ("spark", "storage")]
+        return jars if self._is_emr() and all(jar.exists() for jar in jars) else []
 
     def jars(self, features: Collection[str]) -> list[Path]:
         folder = Path(os.environ.get("TIEOUT_JARS") or cache_folder() / "jars").resolve()
@@ -98,7 +107,7 @@ class SparkInstall:
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / ".lock"):
                 self.fetch([name for name, jar in wanted.items() if not jar.exists()], folder)
-        return list(wanted.values())
+        return [*wanted.values(), *(self._own_delta() if "delta" in features else ())]
 
     def fetch(self, coordinates: list[str], folder: Path, *, transitive: bool = False) -> None:
         if not coordinates:

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Collection
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,8 +37,14 @@ class CsvSide(FrameSide):
         self._config, self._scratch, self._expected = config, scratch, expected
         self._private: Path | None = None
 
+    def prepare(self, cutoff: datetime | None) -> None:
+        self.pin()
+        super().prepare(cutoff)
+
     def pin(self) -> None:
         """Works on a private copy, so that the digest is of exactly the bytes that are compared."""
+        if self._private:
+            return
         location = Location(self._config.path)
         found = location.filesystem().get_file_info(location.path)
         if not found.is_file:

@@ -5,17 +5,16 @@ import uuid
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from tieout.config.sides import CatalogConfig, DeltaConfig, ParquetConfig, SideOptions
-from tieout.dialects.reading import Reading
 from tieout.dialects.spark import Spark
 from tieout.errors import ControlError, RunError
 from tieout.files.location import Location
 from tieout.model.period import now, stamp
 from tieout.model.plan import ColumnType, Family, Role
-from tieout.model.scope import Scope
 from tieout.runtime.engine import Engine
 from tieout.sources.side import Row, Side, described, relation_of
 
@@ -57,6 +56,9 @@ class FrameSide(Side):
     @abstractmethod
     def _frame(self) -> "DataFrame":
         """Also sets the read point."""
+
+    def prepare(self, cutoff: datetime | None) -> None:
+        self.engine.start()
 
     def pin(self) -> None:
         with self._errors():
@@ -153,9 +155,7 @@ class ParquetSide(FrameSide):
         )
         return reader.parquet(self._location.for_spark)
 
-    @contextmanager
-    def unchanged(self, reading: Reading, scope: Scope) -> Iterator[None]:
-        yield
+    def confirm(self) -> None:
         if self._listing()["listing_sha256"] != self.read_point["listing_sha256"]:
             raise RunError(f"the {self.role}'s files changed while they were read: run again")
 

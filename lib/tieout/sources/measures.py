@@ -63,4 +63,5 @@ def knows_the_answers(side: Side, *, binary: bool, striped: bool) -> bool:
     try:
         return [(int(name), int(rows), digest, int(odd)) for name, rows, digest, odd in side.query(sql)] == expected
     except RunError:
+        side.confirm()  # a lost pin is no wrong answer
         return False

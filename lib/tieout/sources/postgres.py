@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from tieout.config.postgres_url import TLS_FILES
 from tieout.config.sides import PostgresConfig
 from tieout.dialects import statements
 from tieout.dialects.postgres import Postgres, column_type
@@ -15,6 +17,7 @@ from tieout.errors import RunError
 from tieout.model.plan import Column, ColumnType, Kind, Plan, Role
 from tieout.model.scope import KeyRange, NullKey, Scope, Sql
 from tieout.runtime.engine import Engine
+from tieout.sources.postgres_login import tls_of
 from tieout.sources.postgres_session import Snapshot
 from tieout.sources.side import SAMPLE_ROWS, Row, Side, described, relation_of
 
@@ -73,11 +76,20 @@ class PostgresSide(Side):
         self._config = config
         self._snapshot = Snapshot(config, role)
         self._table = _Table()
+        self._handed_out_login = False
         self.readers = config.max_connections - 1
         self.relation = relation_of(config.table, config.query, self.dialect, role)
 
+    def prepare(self, cutoff: datetime | None) -> None:
+        position = self._snapshot.position(cutoff)
+        self.read_point["position"] = position.document()
+        if position.refusal:
+            raise RunError(f"the {self.role} {position.refusal}")
+
     def pin(self) -> None:
-        self.read_point = self._snapshot.take([name for name in (self.relation, self.event_log_table()) if name])
+        selects = [f"SELECT FROM {self.relation}" + (f" WHERE {self.where}" if self.where else "")]
+        selects += [f"SELECT FROM {table}" for table in filter(None, [self.event_log_table()])]
+        self.read_point |= self._snapshot.take(selects)
         # A physical replica has its primary's system identifier, and is no more independent than an alias.
         cluster = "pg_postmaster_start_time()::text"
         with suppress(RunError):
@@ -92,6 +104,22 @@ class PostgresSide(Side):
                 indexes = tuple(cursor.fetchall()) if heap or partitioned else ()
                 cursor.execute(_IN_ORDER, (self.relation,))
                 self._table = _Table(heap, int(rows), indexes, frozenset(name for (name,) in cursor.fetchall()))
+        if self.role == "source" and "position" in self.read_point and self._snapshot.is_subscriber():
+            basis = "it is a logical replica, which cannot tell what its publisher has"
+            self.read_point["position"] |= {"complete_to": None, "known": False, "basis": basis}
+
+    def confirm(self) -> None:
+        self._snapshot.confirm()
+
+    def interruption(self, cause: str) -> str | None:
+        # Its own logins work, so the token that was refused is the one that Spark's tasks were given.
+        if self._config.iam_auth and self._handed_out_login and "authentication failed" in cause:
+            return "outlasted its IAM token before a task had logged in (a lower `chunk_rows` shortens each read)"
+        return self._snapshot.interruption()
+
+    def try_sessions(self) -> int:
+        self._snapshot.open_all()
+        return self.readers + 1
 
     def release(self) -> None:
         self._snapshot.release()
@@ -110,6 +138,7 @@ class PostgresSide(Side):
             ]
             cursor.execute(_TYPES, ([field.type_code for field in fields], modifiers, *origins))
             types = cursor.fetchall()
+        self._snapshot.also_lock(sql)  # a column's own SQL may name further tables
         # An outer join in a query or a view can make a NOT NULL column null.
         return described(
             self.role,
@@ -128,7 +157,11 @@ class PostgresSide(Side):
         # Spark sends one relation with a predicate per partition; PostgreSQL drops the other branches unplanned.
         readers = min(self.readers, len(selects))
         branches = (f"SELECT {n % readers} AS tieout_part, * FROM ({select}) AS t" for n, select in enumerate(selects))
-        options = self._snapshot.jdbc_options()
+        tls = tls_of(self._config.address)
+        options = self._snapshot.jdbc_options(
+            tls | {n: self.engine.on_executors(tls[n]) for n in TLS_FILES if n in tls}
+        )
+        self._handed_out_login = True
         frame = self.engine.spark.read.jdbc(
             options.pop("url"),
             for_jdbc(f"({' UNION ALL '.join(branches)}) AS parts"),

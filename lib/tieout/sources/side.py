@@ -39,9 +39,24 @@ class Side(ABC):
         self.read_point: Document = {}
         self._statements: list[str] = []
 
+    def prepare(self, cutoff: datetime | None) -> None:  # noqa: B027 - optional
+        """Does what may take long, before either side holds anything. Raises if the side is a copy that lacks
+        commits from before `cutoff`, or from before now if there is none."""
+
     @abstractmethod
     def pin(self) -> None:
         """Connects, and fixes the moment that every later query sees."""
+
+    def confirm(self) -> None:  # noqa: B027 - optional
+        """Raises unless every read so far saw what was pinned."""
+
+    def interruption(self, cause: str) -> str | None:
+        """After a failure with this cause: what happened to this side, if pinning it again would mend that."""
+        return None
+
+    def try_sessions(self) -> int:
+        """Opens as many sessions at once as a run may, and says how many that is."""
+        return 1
 
     @abstractmethod
     def release(self) -> None:
@@ -68,8 +83,9 @@ class Side(ABC):
         taken, self._statements = self._statements, []
         return taken
 
-    def read(self, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str]) -> "DataFrame":
-        selects = [statements.rows(reading, scope, extra) for scope in scopes]
+    def read(self, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int = 0) -> "DataFrame":
+        """With `limit`, only so many rows of each scope."""
+        selects = [statements.rows(reading, scope, extra) + (f" LIMIT {limit}" if limit else "") for scope in scopes]
         self._statements += selects
         return self._load(selects).toDF(*statements.row_columns(reading), *extra)
 
@@ -129,8 +145,9 @@ class Side(ABC):
 
     @contextmanager
     def unchanged(self, reading: Reading, scope: Scope) -> Iterator[None]:
-        """For a side that could not be pinned: raises if its rows change during the block."""
+        """Raises if the rows that the block has read were not all of one moment and one table."""
         yield
+        self.confirm()
 
     def pinned_table(self, name: str) -> str:
         """Another table, at this side's read point."""
@@ -151,8 +168,12 @@ class Side(ABC):
         updated = (
             _time_column(self.schema, options.updated_at, f"{self.role}.updated_at") if options.updated_at else None
         )
-        where = enclosed(options.where, self.dialect, f"{self.role}.where") if options.where else None
-        return Reading(self.dialect, plan, self.role, relation, where, arrived, updated, cutoff, self.is_indexed(plan))
+        indexed = self.is_indexed(plan)
+        return Reading(self.dialect, plan, self.role, relation, self.where, arrived, updated, cutoff, indexed)
+
+    @property
+    def where(self) -> str | None:
+        return self.options.where and enclosed(self.options.where, self.dialect, f"{self.role}.where")
 
     def _with_event_log(self, plan: Plan, log: EventLog, cutoff: datetime) -> tuple[str, Operand]:
         """Joins only the keys first logged after the cut-off, so that the log's size does not matter."""

@@ -4,6 +4,7 @@ import logging
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,10 @@ from tieout.dialects import statements
 from tieout.dialects.reading import Reading
 from tieout.dialects.snowflake import Snowflake, column_type
 from tieout.errors import ControlError, RunError
-from tieout.model.plan import ColumnType, Role
+from tieout.model.plan import ColumnType, Kind, Role
 from tieout.model.scope import Scope
 from tieout.runtime.engine import Engine
+from tieout.sources.hints import with_hint
 from tieout.sources.side import Row, Side, described, relation_of
 from tieout.sources.snowflake_login import connect, connector_options
 
@@ -51,8 +53,11 @@ class SnowflakeSide(Side):
         }
         self.relation = relation_of(config.table, config.query, self.dialect, role)
 
-    def pin(self) -> None:
+    def prepare(self, cutoff: datetime | None) -> None:
         self._connection = connect(self._config, self._parameters)
+
+    def pin(self) -> None:
+        self._connection = self._connection or connect(self._config, self._parameters)
         clock = "TO_CHAR(CONVERT_TIMEZONE('UTC', CURRENT_TIMESTAMP()), 'YYYY-MM-DD HH24:MI:SS.FF3')"
         account, region, moment = self._execute(f"SELECT CURRENT_ACCOUNT(), CURRENT_REGION(), {clock}")[0]
         self.identity = f"Snowflake account {account} in {region}"
@@ -120,6 +125,13 @@ class SnowflakeSide(Side):
         with self._cursor() as cursor:
             return list(cursor.execute(sql).fetchall())
 
+    def read(self, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int = 0) -> "DataFrame":
+        """Snowflake has no integer type: a BIGINT reaches Spark as a decimal of 38 digits."""
+        frame = super().read(reading, scopes, extra, limit)
+        whole = [reading.plan.slot(column) for column in reading.plan.columns if column.kind is Kind.INTEGER]
+        types = dict.fromkeys(whole, "long") | ({"late": "int"} if reading.late else {})
+        return frame.withColumns({name: frame[name].cast(kind) for name, kind in types.items()})
+
     def _load(self, selects: Sequence[str]) -> "DataFrame":
         queries = [selects[0]]
         for select in selects[1:]:
@@ -148,5 +160,5 @@ class SnowflakeSide(Side):
                 wrong_sql and isinstance(error, ProgrammingError) and (error.sqlstate or "").startswith(("42", "02"))
             )
             raise (ControlError if wrong else RunError)(
-                f"the {self.role} says: {' '.join(str(error).split())}"
+                with_hint(f"the {self.role} says: {' '.join(str(error).split())}")
             ) from None

@@ -6,9 +6,11 @@ from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives import serialization
 
+from tieout.config.references import latest
 from tieout.config.sides import SnowflakeLogin
 from tieout.errors import ControlError, RunError
 from tieout.model import secrets
+from tieout.sources.hints import with_hint
 
 _LONGEST_SECONDS = 600
 
@@ -42,7 +44,7 @@ def connect(login: SnowflakeLogin, parameters: dict[str, Any]) -> Any:
     if login.private_key:
         credentials = {"private_key": _private_key(login)}
     elif login.token:
-        credentials = {"authenticator": "oauth", "token": login.token.get_secret_value()}
+        credentials = {"authenticator": "oauth", "token": latest(login.token)}
     else:
         credentials = {"password": login.password and login.password.get_secret_value()}
     try:
@@ -65,7 +67,7 @@ def connect(login: SnowflakeLogin, parameters: dict[str, Any]) -> Any:
             **credentials,
         )
     except snowflake.connector.Error as error:
-        raise RunError(f"could not log in to the Snowflake account {login.account}: {error}") from None
+        raise RunError(with_hint(f"could not log in to the Snowflake account {login.account}: {error}")) from None
 
 
 def connector_options(login: SnowflakeLogin, parameters: dict[str, Any]) -> dict[str, str]:
@@ -94,7 +96,7 @@ def connector_options(login: SnowflakeLogin, parameters: dict[str, Any]) -> dict
         options["pem_private_key"] = encoded = base64.b64encode(_private_key(login)).decode()
         secrets.remember(encoded)
     elif login.token:
-        options |= {"sfAuthenticator": "oauth", "sfToken": login.token.get_secret_value()}
+        options |= {"sfAuthenticator": "oauth", "sfToken": latest(login.token)}
     elif login.password:
         options["sfPassword"] = login.password.get_secret_value()
     return {name: value for name, value in options.items() if value is not None}

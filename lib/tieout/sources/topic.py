@@ -20,18 +20,31 @@ COUNTED_AS = {
 
 def messages(spark: SparkSession, config: StreamConfig, control_id: str) -> DataFrame:
     """With one row of no topic in each trigger, because Spark skips a trigger that has no data."""
-    settings = {"allow.auto.create.topics": "false", "enable.metrics.push": "false"}
-    settings |= {name: value.get_secret_value() for name, value in config.kafka.items()}
-    settings |= {"bootstrap.servers": config.bootstrap_servers, "group.id": config.group_id or f"tieout-{control_id}"}
     reader = spark.readStream.format("kafka").options(
-        subscribe=config.topic,
         startingOffsets=config.start,
         maxOffsetsPerTrigger=config.max_events,
         failOnDataLoss=True,
-        **{f"kafka.{name}": value for name, value in settings.items()},
+        **_consumer(config, control_id),
     )
     beat = spark.readStream.format("rate-micro-batch").options(rowsPerBatch=1, numPartitions=1).load()
     return reader.load().select(*_MESSAGE).unionByName(beat.select("timestamp"), allowMissingColumns=True)
+
+
+def first_messages(spark: SparkSession, config: StreamConfig, control_id: str) -> int:
+    """Reads one, if there is one. Offsets are looked up without joining the group, so a running stream goes on."""
+    options = _consumer(config, control_id) | {
+        "kafka.default.api.timeout.ms": "15000",
+        "kafka.request.timeout.ms": "15000",
+    }
+    reader = spark.read.format("kafka").options(**options, **{"fetchOffset.numRetries": "1"})
+    return len(reader.load().select("offset").take(1))
+
+
+def _consumer(config: StreamConfig, control_id: str) -> dict[str, str]:
+    settings = {"allow.auto.create.topics": "false", "enable.metrics.push": "false"}
+    settings |= {name: value.get_secret_value() for name, value in config.kafka.items()}
+    settings |= {"bootstrap.servers": config.bootstrap_servers, "group.id": config.group_id or f"tieout-{control_id}"}
+    return {"subscribe": config.topic} | {f"kafka.{name}": value for name, value in settings.items()}
 
 
 def changes(batch: DataFrame, plan: Plan, decimals: str | None) -> DataFrame:

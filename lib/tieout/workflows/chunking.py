@@ -30,6 +30,7 @@ from tieout.workflows.comparing import Comparison
 log = logging.getLogger(__name__)
 RESUMABLE_FOR = timedelta(hours=24)
 _SCANNING_CHUNKS = 3  # where each chunk scans all the rows, or the load would grow with their square
+_IDENTITIES = ("sha256", "listing_sha256", "relations_sha256")
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,8 @@ class Checkpoints:
 def resume_key(comparison: Comparison) -> str:
     """Equal for two attempts only if their chunks mean the same."""
     layout = TypeAdapter(Layout).dump_python(comparison.layout, mode="json")
-    # A file that was replaced is other data, where a database has only moved on.
-    files = [side.read_point.get("sha256") or side.read_point.get("listing_sha256") for side in comparison.pair.sides]
+    # A file or a table that was replaced is other data, where a table that was written to has only moved on.
+    files = [side.read_point.get(name) for side in comparison.pair.sides for name in _IDENTITIES]
     # Nothing tells one DataFrame from another.
     files += [uuid.uuid4().hex for side in comparison.pair.sides if isinstance(side, GivenSide)]
     meaning = [CODE_VERSION, comparison.control.without_secrets(), label_of(comparison.period), layout["plan"], files]

@@ -16,6 +16,7 @@ from tieout.dialects.reading import Reading
 from tieout.errors import RunError
 from tieout.files.location import Location
 from tieout.ledger.work import Chunk, Staged, keys_of_class, rows_in
+from tieout.model.formats import Document
 from tieout.model.period import ONE_DAY, Period, wall_clock
 from tieout.model.plan import Family
 from tieout.model.scope import Condition, During, KeyRange, Outside, Scope, key_batches
@@ -122,7 +123,7 @@ class Comparison:
         strategy = "rows" if narrowed.fetches is None else "fingerprint"
         return Chunk(folder.uri, totals, strategy, narrowed.reason, staged, self.read_points())
 
-    def read_points(self) -> dict[str, object]:
+    def read_points(self) -> Document:
         return {side.role: dict(side.read_point) for side in self.pair.sides}
 
     def frames(self, scope: Scope, counts: tuple[int, int]) -> list["DataFrame"]:
@@ -132,6 +133,10 @@ class Comparison:
             for side, reading, count in zip(self.pair.sides, self.readings, counts, strict=True)
         ]
         return self._frames(parts)
+
+    def first_rows(self, side: Side, limit: int) -> "DataFrame":
+        reading = self.readings[self.pair.sides.index(side)]
+        return side.read(reading, [self.scope], self._event(reading), limit)
 
     def _frames(self, scopes: Sequence[Sequence[Scope]]) -> list["DataFrame"]:
         return [
@@ -180,8 +185,7 @@ class Comparison:
 
     @property
     def mask_key(self) -> bytes | None:
-        secret = self.control.output.mask_key
-        return secret.get_secret_value().encode() if secret else None
+        return self.control.output.mask_bytes
 
     def _kept(self, frame: "DataFrame", folder: Location, count: int) -> "DataFrame":
         """With extracts, the join reads the very files that are sealed."""

@@ -19,11 +19,14 @@ from tieout.workflows.failure import cause_of
 log = logging.getLogger(__name__)
 
 
-def after_run(policy: Policy, vault: Vault, run: SealedRun) -> None:
+def after_run(policy: Policy, vault: Vault, run: SealedRun) -> list[str]:
+    """Returns why anything is still owed."""
     if run.manifest["status"] == "error":
         page_error(policy, run.manifest["period"], run.manifest["error"])
-    for problem in deliver(policy, vault):
+    problems = deliver(policy, vault)
+    for problem in problems:
         log.warning("%s; the next run or `tieout sync` tries again", problem)
+    return problems
 
 
 def deliver(policy: Policy, vault: Vault, *, rebuild_index: bool = False) -> list[str]:

@@ -27,9 +27,18 @@ from tieout.workflows.running import Runner
 _AS_READ = (Kind.INTEGER, Kind.FLOAT, Kind.TEXT, Kind.TIME, Kind.BINARY, Kind.UUID, Kind.BOOLEAN)
 
 
-def drill(runner: Runner, period: Period) -> Document:
-    control, engine = runner.control, runner.engine
+def drill(runner: Runner, period: Period, attempt: str | None = None) -> Document:
+    """Drills of one period with one `attempt` token are sealed once."""
     runner.vault.preflight()
+    once = attempt and f"drill:{period.label}:{attempt}"
+    entry = (once and runner.vault.chain.find(once)) or runner.vault.note("drill", _hold(runner, period), once)
+    body: Document = entry["body"]
+    caught = all(fault["caught_by"] for fault in body["faults"])
+    return body | {"status": "pass" if caught else "fail", "entry": entry["sequence"]}
+
+
+def _hold(runner: Runner, period: Period) -> Document:
+    control, engine = runner.control, runner.engine
     output = Location(control.output.delta)
     work = WorkArea(output, control.control_id)
     engine.require(output.spark_settings())
@@ -60,16 +69,11 @@ def drill(runner: Runner, period: Period) -> Document:
             faults.append({"fault": name, "outcome": "caught" if failed else "missed", "caught_by": failed})
     finally:
         work.clear(work.own)
-    body = {"period": period.label, "faults": faults, "thresholds": control.thresholds.model_dump(mode="json")}
-    entry = runner.vault.note("drill", body)
-    return body | {
-        "status": "pass" if all(fault["caught_by"] for fault in faults) else "fail",
-        "entry": entry["sequence"],
-    }
+    return {"period": period.label, "faults": faults, "thresholds": control.thresholds.model_dump(mode="json")}
 
 
 def _read(runner: Runner, period: Period, folder: Location) -> Plan:
-    with pinned(runner.control, open_sides(runner.control, runner.engine, folder)) as pair:
+    with pinned(runner.control, open_sides(runner.control, runner.engine, folder), period) as pair:
         comparison = Comparison(runner.control, pair, runner.engine, period, "rows")
         source, target = comparison.measure(comparison.scope)
         for role, frame in zip(ROLES, comparison.frames(comparison.scope, (source.rows, target.rows)), strict=True):

@@ -4,10 +4,12 @@ import re
 
 from tieout.errors import TieoutError
 from tieout.model.secrets import scrub
-from tieout.sources.postgres_session import with_hint
+from tieout.sources.hints import with_hint
 
 _LONGEST = 1500
-_JAVA_ERROR = re.compile(r"(?:^|: |Caused by: )((?:[a-z0-9]+\.)+\w+(?:Exception|Error): .*)", re.MULTILINE)
+_JAVA_ERROR = re.compile(
+    r"(?:^|: |Caused by: )((?:[a-z0-9]+\.)+(?:\w+Exception|\w+Error|Snowflake\w+): .*)", re.MULTILINE
+)
 
 
 def cause_of(error: BaseException) -> str:

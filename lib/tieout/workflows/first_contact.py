@@ -25,6 +25,7 @@ from tieout.workflows.wiring import jar_features
 
 _KEY_FAMILIES = (Family.INTEGER, Family.DECIMAL, Family.UUID, Family.TEXT)
 _TRIED_COLUMNS = 6
+_KEY_PAIR = '  # proposal: Snowflake has ended password-only sign-in; in its place, private_key: "${file:rsa_key.p8}"'
 
 
 def initialise(out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequence[str]) -> Document:
@@ -61,11 +62,12 @@ def initialise(out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequ
             (folder / name).write_text(content)
     (folder / "control.schema.json").write_text(json_schema())
     shared = source.identity if source.identity == target.identity else None
-    out.write_text(_text(out.stem, {role: side for role, (side, _) in found.items()}, body, shared), encoding="utf-8")
+    text = _text(out.stem, {role: side for role, (side, _) in found.items()}, body, shared)
+    out.write_text(text, encoding="utf-8")
     return {
         "file": str(out),
         "columns": columns,
-        "proposals": [line.strip() for line in body if "# proposal" in line],
+        "proposals": [line.strip() for line in text.splitlines() if "# proposal" in line],
         "secrets": list(private),
         "independent": not shared,
     }
@@ -195,6 +197,7 @@ def _text(stem: str, sides: Mapping[str, Document], body: list[str], shared: str
     ]
     for role, meaning in zip(ROLES, ("the system of record", "the copy under test"), strict=True):
         lines += [f"{role}:  # {meaning}", *(f"  {setting}: {_yaml(value)}" for setting, value in sides[role].items())]
+        lines += [_KEY_PAIR] if sides[role]["type"] == "snowflake" and "password" in sides[role] else []
     if shared:
         lines += [
             "# Both sides are in one database or account. To run all the same, say why:",

@@ -1,7 +1,8 @@
 """The evidence index: a table of pointers, version ids and digests, for finding records with SQL."""
 
+import uuid
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from typing import Any
 
 import psycopg2
@@ -14,8 +15,9 @@ from tieout.errors import RunError
 from tieout.evidence.vault import Library
 from tieout.files.location import Location
 from tieout.ledger.copies import replace_rows
+from tieout.ledger.work import scratch_in
 from tieout.model.formats import Document
-from tieout.sources import postgres_session, snowflake_login
+from tieout.sources import postgres_login, snowflake_login
 
 COLUMNS: dict[str, type] = {
     "control_id": str, "entry_number": int, "kind": str, "run_id": str, "period": str, "sealed_at": str,
@@ -44,35 +46,63 @@ def update(config: IndexConfig, library: Library, *, rebuild: bool) -> None:
     wanted = list(rows(library))
     if isinstance(config, DeltaIndex):
         replace_rows(Location(config.path), library.control_id, COLUMNS, wanted)
-    elif isinstance(config, PostgresIndex):
-        table = table_name(config.table, Postgres(), "output.index.table")
-        try:
-            with closing(postgres_session.connect(config.address, "tieout-index")) as connection, connection:
-                cursor = connection.cursor()
-                cursor.execute("SET statement_timeout = '60s'; SELECT pg_advisory_xact_lock(hashtext(%s))", (table,))
-                cursor.execute("SELECT to_regclass(%s)", (table,))
-                if cursor.fetchall() == [(None,)]:
-                    cursor.execute(_definition(table))
-                _bring_up_to_date(cursor, table, library.control_id, wanted, rebuild)
-        except psycopg2.Error as error:
-            raise RunError(f"could not update the index: {postgres_session.message_of(error)}") from None
-    else:
-        _update_snowflake(config, library.control_id, wanted, rebuild)
+        return
+    with _transaction(config) as (cursor, table):
+        _bring_up_to_date(cursor, table, library.control_id, wanted, rebuild)
+        cursor.execute("COMMIT")
 
 
-def _update_snowflake(config: SnowflakeIndex, control_id: str, wanted: list[Document], rebuild: bool) -> None:
+def try_write(config: IndexConfig, control_id: str) -> str:
+    row = {name: kind() for name, kind in COLUMNS.items()} | {"control_id": control_id}
+    if isinstance(config, DeltaIndex):
+        with scratch_in(Location(config.path), control_id) as scratch:
+            replace_rows(scratch, control_id, COLUMNS, [row])
+        return f"a Delta table was written under {config.path} and removed"
+    with _transaction(config, trial=True) as (cursor, table):
+        _bring_up_to_date(cursor, table, control_id, [row], rebuild=False)
+        cursor.execute("ROLLBACK")
+    return f"a row was added to {config.table} and rolled back"
+
+
+def _transaction(
+    config: PostgresIndex | SnowflakeIndex, *, trial: bool = False
+) -> AbstractContextManager[tuple[Any, str]]:
+    """A cursor in an open transaction, and the table, which is made if it is not there."""
+    return _in_postgres(config) if isinstance(config, PostgresIndex) else _in_snowflake(config, trial)
+
+
+@contextmanager
+def _in_postgres(config: PostgresIndex) -> Iterator[tuple[Any, str]]:
+    table = table_name(config.table, Postgres(), "output.index.table")
+    try:
+        with closing(postgres_login.connect(config.address, "tieout-index")) as connection:
+            cursor = connection.cursor()
+            cursor.execute("BEGIN; SET LOCAL statement_timeout = '60s'")
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", (table,))
+            cursor.execute("SELECT to_regclass(%s)", (table,))
+            if cursor.fetchall() == [(None,)]:
+                cursor.execute(_definition(table))
+            yield cursor, table
+    except psycopg2.Error as error:
+        raise RunError(f"could not update the index: {postgres_login.message_of(error)}") from None
+
+
+@contextmanager
+def _in_snowflake(config: SnowflakeIndex, trial: bool) -> Iterator[tuple[Any, str]]:
     table = table_name(config.table, Snowflake(), "output.index.table")
-    with closing(snowflake_login.connect(config, {"QUERY_TAG": "tieout-index"})) as connection:
+    with closing(snowflake_login.connect(config, {"QUERY_TAG": "tieout-index"})) as connection, ExitStack() as stack:
         from snowflake.connector import ProgrammingError
 
         cursor = connection.cursor()
         try:
             cursor.execute(f"SELECT 1 FROM {table} LIMIT 0")
         except ProgrammingError:
+            if trial:  # Snowflake cannot roll a CREATE back
+                table = f'{table[:-1]}_TRIAL_{uuid.uuid4().hex}"'
+                stack.callback(cursor.execute, f"DROP TABLE IF EXISTS {table}")
             cursor.execute(_definition(table))
         cursor.execute("BEGIN")
-        _bring_up_to_date(cursor, table, control_id, wanted, rebuild)
-        cursor.execute("COMMIT")
+        yield cursor, table
 
 
 def _definition(table: str) -> str:

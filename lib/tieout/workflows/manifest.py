@@ -103,6 +103,7 @@ def describe(
     amount = findings.layout.plan.amount
     strategies = {chunk.strategy for chunk in findings.chunks}
     notes = [*findings.notes, *(note for chunk in findings.chunks for note in chunk.staged.notes)]
+    notes += unknown_positions(findings.read_points)
     if findings.resumed_chunks:
         notes.append(
             f"resumed after {findings.resumed_chunks} of {len(findings.chunks)} chunks, so it spans several snapshots"
@@ -133,6 +134,15 @@ def describe(
         "sql": {role: _abridged(statements) for role, statements in findings.statements.items()},
         "notes": list(dict.fromkeys(notes)),
     }
+
+
+def unknown_positions(read_points: list[Document]) -> list[str]:
+    positions = ((role, point.get("position")) for points in read_points for role, point in points.items())
+    return [
+        f"the {role}'s position is not known, so it may lack recent rows: {position['basis']}"
+        for role, position in positions
+        if position and not position["known"]
+    ]
 
 
 def _abridged(statements: list[str]) -> list[str]:

@@ -12,7 +12,7 @@ from tieout.config import sides as config
 from tieout.config.control import Control
 from tieout.dialects import statements
 from tieout.dialects.reading import Reading
-from tieout.errors import ControlError
+from tieout.errors import ControlError, InterruptedReadError
 from tieout.files.location import Location
 from tieout.model.period import Period
 from tieout.model.plan import ROLES, Family, Plan, Role
@@ -22,6 +22,7 @@ from tieout.sources.frames import CatalogSide, DeltaSide, GivenSide, ParquetSide
 from tieout.sources.postgres import PostgresSide
 from tieout.sources.side import Side
 from tieout.sources.snowflake import SnowflakeSide
+from tieout.workflows.failure import cause_of
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -107,22 +108,38 @@ def _named(control: Control, role: Role) -> list[str]:
 
 
 @contextmanager
-def pinned(control: Control, sides: tuple[Side, Side]) -> Iterator[Pair]:
+def pinned(control: Control, sides: tuple[Side, Side], period: Period | None = None) -> Iterator[Pair]:
+    """Both sides at one moment each, with all that `period` needs. Raises InterruptedReadError where another try
+    is likely to succeed."""
     with ExitStack() as stack:
         for side in sides:
             stack.callback(side.release)
-            side.pin()
-        source, target = sides
-        if source.identity and source.identity == target.identity and not control.independence_waiver:
-            raise ControlError(
-                f"both sides are in the same {source.identity}, so they are not independent: "
-                'read them from separate systems, or give `independence_waiver: "why"`'
-            )
-        untyped = [
-            (side, kinds_for_untyped(control, side.schema, other.schema))
-            for side, other in (sides, sides[::-1])
-            if any(column.family is Family.UNTYPED for column in side.schema.columns.values())
-        ]
-        for side, kinds in untyped:
-            side.settle(kinds)
-        yield Pair(sides, make_plan(control, source.schema, target.schema))
+            side.prepare(period.cutoff(control.close_out) if period else None)
+        try:
+            for side in sides:
+                side.pin()
+            yield _planned(control, sides)
+            for side in sides:
+                side.confirm()
+        except Exception as error:
+            for side in sides:
+                if reason := side.interruption(cause_of(error)):
+                    raise InterruptedReadError(f"the read of the {side.role} {reason}") from error
+            raise
+
+
+def _planned(control: Control, sides: tuple[Side, Side]) -> Pair:
+    source, target = sides
+    if source.identity and source.identity == target.identity and not control.independence_waiver:
+        raise ControlError(
+            f"both sides are in the same {source.identity}, so they are not independent: "
+            'read them from separate systems, or give `independence_waiver: "why"`'
+        )
+    untyped = [
+        (side, kinds_for_untyped(control, side.schema, other.schema))
+        for side, other in (sides, sides[::-1])
+        if any(column.family is Family.UNTYPED for column in side.schema.columns.values())
+    ]
+    for side, kinds in untyped:
+        side.settle(kinds)
+    return Pair(sides, make_plan(control, source.schema, target.schema))

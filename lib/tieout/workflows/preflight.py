@@ -1,64 +1,164 @@
-"""`tieout check`: everything that a run would refuse, and the SQL it would send. It scans and stores nothing."""
+"""`tieout check`: tries each thing that a run needs, and gives the plan and its SQL. It leaves no record."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
 
 from tieout.config.control import Control
+from tieout.config.references import RenewableSecret
 from tieout.dialects import statements
+from tieout.errors import ControlError, EvidenceError, RunError, TieoutError
 from tieout.files.location import Location
-from tieout.ledger.table import DiscrepancyTable
+from tieout.ledger.work import scratch_in
 from tieout.model.formats import Document
 from tieout.model.numbers import plain
 from tieout.model.period import Period, label_of, now
-from tieout.model.plan import Column
+from tieout.model.plan import ROLES, Column
 from tieout.runtime.engine import Engine
+from tieout.sources.side import Side
+from tieout.workflows import index, trials
 from tieout.workflows.comparing import Comparison
+from tieout.workflows.failure import cause_of
+from tieout.workflows.manifest import unknown_positions
 from tieout.workflows.pair import open_sides, pinned
 from tieout.workflows.stream_rules import check_streamable
-from tieout.workflows.wiring import open_vault
+from tieout.workflows.wiring import jar_features, open_vault
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 
-def preflight(control: Control, engine: Engine) -> Document:
-    vault = open_vault(control)
-    vault.preflight()
-    entries = len(vault.chain.entries)
-    table = DiscrepancyTable(Location(control.output.delta), control.control_id)
-    table.check()
-    period = Period.last_closed_day(now(), control.timezone, control.close_out) if control.period else None
-    with engine.borrowed(), pinned(control, open_sides(control, engine, None)) as pair:
-        if control.stream:
-            check_streamable(control, pair)
-        comparison = Comparison(control, pair, engine, period, "auto")
-        obstacle = comparison.fingerprinter.obstacle
-        sides = {
-            side.role: {
-                "system": side.system,
-                "timezone": side.options.timezone,
-                "read_point": side.read_point,
-                "key_is_unique": side.is_unique(pair.plan),
-                "key_is_indexed": reading.indexed,
-                "sql": [statements.totals(reading, comparison.scope), statements.rows(reading, comparison.scope, {})],
-            }
-            for side, reading in zip(pair.sides, comparison.readings, strict=True)
+@dataclass
+class Preflight:
+    """One trial's failure does not hold up another, so that one look shows all that is wrong."""
+
+    control: Control
+    plan: Document = field(default_factory=dict)
+    tried: list[Document] = field(default_factory=list)
+    errors: list[Exception] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        control = self.control
+        self._engine = Engine(jar_features(control.without_secrets()) | ({"kafka"} if control.stream else set()))
+        self._frames: list[DataFrame] = []
+        self._comparison: Comparison | None = None
+
+    @property
+    def problem(self) -> TieoutError | None:
+        """A wrong control outranks damaged evidence, and both outrank what may mend by itself."""
+        kinds = (kind for kind in (ControlError, EvidenceError) if any(isinstance(e, kind) for e in self.errors))
+        causes = [f"{line['name']}: {line['detail']}" for line in self.tried if line["status"] == "error"]
+        return next(kinds, RunError)("\n".join(causes)) if causes else None
+
+    def document(self) -> Document:
+        problem = self.problem
+        outcome = {"status": "error", "error": str(problem)} if problem else {"status": "ready"}
+        return self.plan | {"control_id": self.control.control_id, "tried": self.tried} | outcome
+
+    def run(self) -> None:
+        control, output = self.control, Location(self.control.output.delta)
+        with self._engine.borrowed(), scratch_in(output, control.control_id) as scratch:
+            self._try("sides", partial(self._sides, scratch))
+            self._try("delta", partial(self._delta, scratch))
+            if control.stream and self._comparison:
+                self._try("topic", partial(trials.read_topic, control, self._engine))
+        self._try("evidence", self._evidence)
+        self._try("key", self._key)
+        if control.output.index:
+            self._try("index", partial(index.try_write, control.output.index, control.control_id))
+        if control.alerts.pagerduty:
+            from tieout.alerts import pagerduty
+
+            self._try("pagerduty", partial(pagerduty.try_login, control.alerts.pagerduty))
+        if control.alerts.servicenow:
+            from tieout.alerts import servicenow
+
+            self._try("servicenow", partial(servicenow.try_login, control.alerts.servicenow))
+
+    def _try(self, name: str, trial: Callable[[], str | None]) -> None:
+        """A trial returns what it did, or None if it could not be held."""
+        try:
+            detail = trial()
+        except Exception as error:
+            self.errors.append(error)
+            self.tried.append({"name": name, "status": "error", "detail": cause_of(error)})
+        else:
+            status = "pass" if detail else "unchecked"
+            self.tried.append({"name": name, "status": status, "detail": detail or "it needs both sides first"})
+
+    def _sides(self, scratch: Location) -> str:
+        control, engine = self.control, self._engine
+        period = Period.last_closed_day(now(), control.timezone, control.close_out) if control.period else None
+        engine.require(scratch.spark_settings())
+        with pinned(control, open_sides(control, engine, scratch), period) as pair:
+            if control.stream:
+                check_streamable(control, pair)
+            comparison = Comparison(control, pair, engine, period, "auto")
+            self.plan |= _plan(comparison)
+            engine.start(0)
+            for side in pair.sides:
+                self._try(side.role, partial(self._read, comparison, side))
+        self._comparison = comparison
+        return f"both were pinned, and each accepted the statements for {label_of(period)}"
+
+    def _read(self, comparison: Comparison, side: Side) -> str:
+        frame, detail = trials.read_by_spark(comparison, side)
+        self._frames.append(frame)
+        return detail
+
+    def _delta(self, scratch: Location) -> str | None:
+        if not (self._comparison and len(self._frames) == len(ROLES)):
+            return None
+        return trials.store_a_discrepancy(self.control, self._engine, self._comparison.layout, self._frames, scratch)
+
+    def _evidence(self) -> str:
+        vault = open_vault(self.control)
+        vault.store.preflight()
+        entries, store = len(vault.chain.entries), vault.store
+        self.plan["evidence"] = {
+            "location": store.location,
+            "retention_years": store.retention_years,
+            "entries": entries,
         }
+        return f"the chain's {entries:,} entries at {store.location} hold; {store.try_write()}"
+
+    def _key(self) -> str:
+        vault = open_vault(self.control)
+        vault.try_key()
+        key, identity = vault.signer.key, vault.signer.identity
+        self.plan["signing"] = {"key_id": key.key_id, "algorithm": key.algorithm, "signed_by": identity}
+        return f"a text was signed with the {key.algorithm} key {key.key_id} as {identity}, and verified"
+
+
+def _plan(comparison: Comparison) -> Document:
+    control, pair = comparison.control, comparison.pair
+    sides = {
+        side.role: {
+            "system": side.system,
+            "timezone": side.options.timezone,
+            "read_point": side.read_point,
+            "key_is_unique": side.is_unique(pair.plan),
+            "key_is_indexed": reading.indexed,
+            "sql": [statements.totals(reading, comparison.scope), statements.rows(reading, comparison.scope, {})],
+        }
+        for side, reading in zip(pair.sides, comparison.readings, strict=True)
+    }
+    tokens = {role: getattr(control.side(role), "token", None) for role in ROLES}
+    fixed = [role for role, token in tokens.items() if token and not isinstance(token, RenewableSecret)]
     return sides | {
-        "control_id": control.control_id,
-        "status": "ready",
-        "period": label_of(period),
+        "period": label_of(comparison.period),
         "timezone": control.timezone,
         "key": list(pair.plan.key_names),
         "columns": [_column(column) for column in pair.plan.columns],
-        "warnings": list(pair.plan.warnings),
-        "fingerprints": obstacle or "available",
+        "warnings": [
+            *pair.plan.warnings,
+            *unknown_positions([comparison.read_points()]),
+            *(f"the {role}'s OAuth token cannot be renewed, so a run that outlasts it fails" for role in fixed),
+        ],
+        "fingerprints": comparison.fingerprinter.obstacle or "available",
         "lateness": "measured" if comparison.measures_lateness else "not measured",
-        "delta": table.location.uri,
-        "evidence": {
-            "location": vault.store.location,
-            "retention_years": vault.store.retention_years,
-            "entries": entries,
-        },
-        "signing": {
-            "key_id": vault.signer.key.key_id,
-            "algorithm": vault.signer.key.algorithm,
-            "signed_by": vault.signer.identity,
-        },
+        "delta": f"{control.output.delta}/discrepancies",
     }
 
 

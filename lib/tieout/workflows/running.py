@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from tieout.config.control import Control
-from tieout.errors import ControlError, EvidenceError, RunError
+from tieout.errors import ControlError, EvidenceError, InterruptedReadError, RunError
 from tieout.evidence.vault import SealedRun, Vault
 from tieout.files.location import Location
 from tieout.ledger.work import WorkArea
@@ -15,6 +15,7 @@ from tieout.model.formats import Document
 from tieout.model.period import label_of, now
 from tieout.model.plan import Role
 from tieout.model.progress import Progress
+from tieout.runtime import yarn
 from tieout.runtime.engine import Engine
 from tieout.sources.side import Side
 from tieout.workflows import delivery, late_events
@@ -23,7 +24,7 @@ from tieout.workflows.concluding import Concluder
 from tieout.workflows.examining import examine
 from tieout.workflows.failure import cause_of
 from tieout.workflows.pair import open_sides, pinned
-from tieout.workflows.request import Request
+from tieout.workflows.request import Findings, Request
 from tieout.workflows.results import result_of
 from tieout.workflows.wiring import jar_features, open_vault
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 log = logging.getLogger(__name__)
+_PINS = 3
 
 
 def engine_for(control: Control) -> Engine:
@@ -63,8 +65,8 @@ class Runner:
             if isinstance(error, EvidenceError):  # which no retry would mend
                 raise
             raise RunError(cause) from error
-        delivery.after_run(self.control, self.vault, sealed)
-        return result_of(sealed, self.vault)
+        undelivered = delivery.after_run(self.control, self.vault, sealed)
+        return result_of(sealed, self.vault) | {"undelivered": undelivered}
 
 
 class _Attempt:
@@ -94,6 +96,7 @@ class _Attempt:
             self._clear_unless_resumable()
             raise
         except (Exception, KeyboardInterrupt) as error:
+            yarn.leave_to_the_next_driver()
             log.debug("the run failed", exc_info=error)
             self._runner.interrupted = isinstance(error, KeyboardInterrupt)
             self._clear_unless_resumable()
@@ -111,16 +114,37 @@ class _Attempt:
         runner, request, work = self._runner, self._request, self._work
         runner.engine.require(self._output.spark_settings())
         self._concluder.table.check()
-        with pinned(self._control, self._sides) as pair:
-            comparison = Comparison(self._control, pair, runner.engine, request.period, request.strategy)
-            findings = examine(comparison, request, self._vault, work, runner.progress, self._started_at)
-            sweep = late_events.examine_earlier(comparison, findings, self._vault, work)
+        findings, sweep = self._read()
+        # A driver that its cluster had given up for lost may have gone on, and finished first.
+        self._vault.chain.refresh()
+        if earlier := self._already_sealed():
+            work.clear(work.own)
+            return self._vault.run(earlier)
         late_events.journal(sweep, findings, self._concluder)
         self._run_id = self._vault.claim(request.attempt)
         sealed, _ = self._concluder.conclude(self._run_id, findings)
         attempts = {Location(chunk.folder.rpartition("/")[0]) for chunk in findings.chunks}
         work.clear(*([work.checkpoints(findings.resume_key)] if findings.resume_key else []), work.own, *attempts)
         return sealed
+
+    def _read(self) -> tuple[Findings, late_events.Sweep | None]:
+        """Pins the sides again after an interruption. A long run then goes on from its finished chunks."""
+        runner, work = self._runner, self._work
+        interruptions: list[str] = []
+        while True:
+            request = replace(self._request, fresh=self._request.fresh and not work.checkpointed)
+            try:
+                with pinned(self._control, self._sides, request.period) as pair:
+                    comparison = Comparison(self._control, pair, runner.engine, request.period, request.strategy)
+                    findings = examine(comparison, request, self._vault, work, runner.progress, self._started_at)
+                    findings.notes += [f"{reason}, so both sides were pinned again" for reason in interruptions]
+                    return findings, late_events.examine_earlier(comparison, findings, self._vault, work)
+            except InterruptedReadError as error:
+                interruptions.append(str(error))
+                if len(interruptions) == _PINS:
+                    raise RunError(f"{error}, at the last of {_PINS} tries: run again") from error
+                log.warning("%s; pinning both sides again", error)
+                self._sides = open_sides(self._control, runner.engine, work.own, runner.frames)
 
     def _clear_unless_resumable(self) -> None:
         if not self._work.checkpointed:

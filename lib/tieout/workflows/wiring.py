@@ -9,6 +9,7 @@ from pathlib import Path
 from tieout.config.control import Control, Policy
 from tieout.config.delivery import KeyConfig
 from tieout.config.load import MAX_CONTROL_BYTES, build_control, build_policy, parse_yaml
+from tieout.config.references import Fetchers, read_text
 from tieout.errors import ControlError, RunError
 from tieout.evidence.signing import EcdsaKey, HmacKey, Key, Keyring, Signer
 from tieout.evidence.store import FolderStore, Store
@@ -16,9 +17,12 @@ from tieout.evidence.vault import Vault
 from tieout.files.location import Location
 from tieout.model.formats import Document
 from tieout.model.plan import ROLES
+from tieout.runtime.parcel import as_typed, here
+from tieout.runtime.yarn import refuse_passing_folders
 
 log = logging.getLogger(__name__)
 _STRONG_KEY_BYTES = 32
+_OUTPUTS = ("output.delta", "output.evidence", "output.index.path", "stream.checkpoint")
 
 
 def _aws_secret(name: str) -> str:
@@ -39,26 +43,46 @@ def _databricks_secret(name: str) -> str:
         raise RunError(f"could not read the Databricks secret {name} ({type(error).__name__})") from None
 
 
-FETCHERS = {"aws-secret": _aws_secret, "databricks-secret": _databricks_secret}
+FETCHERS: Fetchers = {
+    "file": lambda path: read_text(str(here(Path(path)))),
+    "aws-secret": _aws_secret,
+    "databricks-secret": _databricks_secret,
+}
 
 
 def read_control_file(name: str) -> tuple[Document, Path]:
     """The settings, and the folder at which relative paths start."""
-    location = Location(name if "://" in name else str(Path(name).expanduser().absolute()))
+    location = Location(name if "://" in name else str(as_typed(name)))
     try:
-        with location.open() if location.on_s3 else Path(location.uri).open("rb") as file:
+        with location.open() if location.on_s3 else here(Path(location.uri)).open("rb") as file:
             content = file.read(MAX_CONTROL_BYTES + 1)
     except OSError as error:
         raise ControlError(f"cannot read the control {name}: {error.strerror or error}") from None
-    return parse_yaml(content, name), Path.cwd() if location.on_s3 else Path(location.uri).parent
+    return parse_yaml(content, name), as_typed(".") if location.on_s3 else Path(location.uri).parent
 
 
 def load_control(name: str) -> Control:
-    return build_control(*read_control_file(name), name, FETCHERS)
+    control = build_control(*read_control_file(name), name, FETCHERS)
+    refuse_passing_folders(local_outputs(control.without_secrets()))
+    return control
 
 
 def load_policy(name: str, *, delivers: bool = False) -> Policy:
-    return build_policy(*read_control_file(name), name, FETCHERS, delivers=delivers)
+    policy = build_policy(*read_control_file(name), name, FETCHERS, delivers=delivers)
+    refuse_passing_folders(local_outputs(policy.model_dump(mode="json")))
+    return policy
+
+
+def local_outputs(document: Document) -> dict[str, str]:
+    """The folders, as against S3, that a control writes to, by setting. From its settings as written or as loaded."""
+    places = {}
+    for setting in _OUTPUTS:
+        value: object = document
+        for name in setting.split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        if isinstance(value, str):
+            places[setting] = os.path.expandvars(value)
+    return {setting: place for setting, place in places.items() if "://" not in place and "${" not in place}
 
 
 def jar_features(document: Document) -> set[str]:
@@ -99,14 +123,14 @@ def _signer(policy: Policy, key: Key, name: str | None) -> Signer:
         log.warning("signing.key is short enough to guess: make one with `openssl rand -hex 32`")
     service = "kms" if policy.signing.kms_key else "s3" if policy.output.evidence.startswith("s3://") else None
     if service:
-        from tieout.aws.session import caller_arn, on_aws
+        from tieout.aws.session import caller_arn, on_aws, region_of
 
-        if on_aws(service):
+        if on_aws(service, region_of(policy.signing.kms_key or "")):
             return Signer(key, caller_arn(), attested=True)
-    return Signer(key, name or os.environ.get("TIEOUT_SIGNED_BY") or _login_name(), attested=False)
+    return Signer(key, name or os.environ.get("TIEOUT_SIGNED_BY") or login_name(), attested=False)
 
 
-def _login_name() -> str:
+def login_name() -> str:
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

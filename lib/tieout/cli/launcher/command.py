@@ -1,0 +1,90 @@
+"""The tieout command that is to be submitted, and what it takes from this machine."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from tieout.cli.app import app
+from tieout.config.postgres_url import TLS_FILES, parse_postgres_url
+from tieout.config.references import references_in
+from tieout.model.formats import Document
+from tieout.runtime.parcel import as_typed
+from tieout.workflows.wiring import jar_features, local_outputs, read_control_file
+
+_SETTINGS = (
+    "TIEOUT_ATTEMPT", "TIEOUT_SIGNED_BY", "TIEOUT_LOG_FORMAT", "TIEOUT_VERBOSE", "PGPASSWORD",
+    "SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "AWS_EC2_METADATA_DISABLED", "AWS_REGION", "AWS_DEFAULT_REGION",
+    "AWS_ENDPOINT_URL",
+    # spark-submit hands these three to Spark, so boto3 must have them too.
+    "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN",
+)  # fmt: skip
+
+
+@dataclass
+class Command:
+    arguments: list[str]
+    name: str
+    values: dict[str, Any]
+
+    @cached_property
+    def _control(self) -> tuple[Document, Path]:
+        name = self.values.get("control")
+        return read_control_file(name) if name else ({}, Path.cwd())
+
+    @property
+    def needs_this_machine(self) -> bool:
+        return any(self.values.get(name) for name in ("out", "pack"))
+
+    @property
+    def jar_features(self) -> set[str]:
+        settings, _ = self._control
+        streams = self.name == "stream" or self.values.get("stream") or (self.name == "check" and "stream" in settings)
+        return (jar_features(settings) if settings else {"delta", "postgres"}) | ({"kafka"} if streams else set())
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that the control names, and those that say how tieout logs, signs and reaches AWS."""
+        named = set(references_in(self._control[0]))
+        return {name: value for name, value in os.environ.items() if name in named or name.startswith(_SETTINGS)}
+
+    @property
+    def files(self) -> list[Path]:
+        """The small files that it reads, as far as this machine has them. Any other must be on the nodes."""
+        settings, folder = self._control
+        typed = [as_typed(self.values[name]) for name in ("control", "keys_file") if self.values.get(name)]
+        named = [folder / name.removeprefix("file:") for name in references_in(settings) if name.startswith("file:")]
+        return [file for file in dict.fromkeys([*typed, *named, *_tls_files(settings, folder)]) if file.is_file()]
+
+    @property
+    def local_outputs(self) -> dict[str, Path]:
+        settings, folder = self._control
+        return {name: folder / Path(place).expanduser() for name, place in local_outputs(settings).items()}
+
+
+def _tls_files(section: object, folder: Path) -> Iterator[Path]:
+    if not isinstance(section, dict):
+        return
+    if isinstance(authority := section.get("sslrootcert"), str):
+        yield (folder / Path(os.path.expandvars(authority)).expanduser()).resolve()
+    try:
+        tls = parse_postgres_url(os.path.expandvars(str(section.get("url")))).tls
+    except ValueError:  # it is no PostgreSQL address, or one that only the driver can resolve
+        tls = {}
+    yield from (Path(tls[name]) for name in TLS_FILES if name in tls)
+    for inner in section.values():
+        yield from _tls_files(inner, folder)
+
+
+def parsed(arguments: list[str]) -> Command | None:
+    """None unless the arguments ask for a command to be run."""
+    commands: dict[str, Any] = typer.main.get_command(app).commands  # type: ignore[attr-defined]
+    at = next((at for at, word in enumerate(arguments) if word in commands), None)
+    if at is None or "--help" in arguments or "--version" in arguments[:at]:
+        return None
+    name = arguments[at]
+    return Command(arguments, name, commands[name].make_context(name, arguments[at + 1 :]).params)

@@ -1,0 +1,42 @@
+"""What spark-submit.sh sends along to a driver on another machine, so that a command means the same there."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+VARIABLE = "TIEOUT_PARCEL"
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """It travels as a private file: as settings of the application, its secrets would be in YARN's logs."""
+
+    folder: str  # where the command was typed
+    environment: dict[str, str]
+    files: dict[str, str]  # by their path there, the names under which they are in each container
+    markers: dict[str, str]  # by setting, a file that the driver sees only if it shares that folder
+    mailbox: str
+
+    def write(self, file: Path) -> None:
+        file.touch(0o600)
+        file.write_text(json.dumps(asdict(self)), encoding="utf-8")
+
+
+@cache
+def received() -> Parcel | None:
+    name = os.environ.get(VARIABLE)
+    return Parcel(**json.loads(Path(name).read_bytes())) if name else None
+
+
+def as_typed(name: str | Path) -> Path:
+    """The absolute path that a name on the command line stands for, where it was typed."""
+    parcel = received()
+    return Path(parcel.folder if parcel else Path.cwd(), Path(name).expanduser())
+
+
+def here(path: Path) -> Path:
+    """Where this machine has that file."""
+    parcel = received()
+    return Path(parcel.files.get(str(path), path)) if parcel else path

@@ -1,0 +1,44 @@
+"""What to do about the errors that databases and their drivers give, whether to Python or to Spark."""
+
+import re
+
+_HINTS = {
+    "invalid snapshot identifier|snapshot .* does not exist": (
+        "the snapshot is gone, or this connection reached another instance. Use one instance's endpoint, not "
+        "Aurora's load-balanced reader endpoint or a pooler with several hosts, and see `snapshot_timeout`"
+    ),
+    "row-level security": "a row-level policy would hide rows: read as a role with BYPASSRLS",
+    "statement timeout": "raise the side's `statement_timeout`, or lower `chunk_rows`",
+    "lock timeout": "another session holds or awaits a lock on the table: run again when it is done",
+    "conflict with recovery": (
+        "the standby cancelled the query: turn on hot_standby_feedback. That does not cover DDL on the primary: "
+        "then run again"
+    ),
+    "statement pooling|hung up as a transaction began": (
+        "a snapshot needs a transaction: put a pooler in transaction or session mode, or connect past it"
+    ),
+    "query_wait_timeout|too many connections|too many clients": (
+        "lower the side's `max_connections`, or raise the limit of the role or the pooler"
+    ),
+    "PAM authentication failed|IAM authentication failed": (
+        "an IAM token lasts 15 minutes: give `iam_auth: true` and no password, so that tieout makes its own, and "
+        "allow the runner rds-db:connect"
+    ),
+    "Could not open SSL root certificate file": (
+        "`sslrootcert` must be at that path on every node, or be shipped: see the manual's page on clusters"
+    ),
+    "OAuth access token expired|Invalid OAuth access token": (
+        "the OAuth token has expired or is wrong. One lasts about 10 minutes, and a run logs in for each read: "
+        "give `private_key`, or a `token` as ${file:…} or ${aws-secret:…} that something keeps fresh"
+    ),
+    "Authentication token has expired": "the Snowflake session has expired: run again",
+    "(?i)multi-factor authentication|MFA.* required": "Snowflake has ended password-only sign-in: give `private_key`",
+    "does not exist or not authorized": (
+        "Snowflake says the same when the role lacks USAGE or SELECT, as after a rebuild that did not copy grants"
+    ),
+}
+
+
+def with_hint(message: str) -> str:
+    hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, message)), None)
+    return f"{message} ({hint})" if hint else message

@@ -1,0 +1,119 @@
+"""The session that holds a PostgreSQL side's locks and snapshot, and watches what becomes of them."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+import psycopg2
+from psycopg2.errors import LockNotAvailable
+from psycopg2.extensions import connection as Connection  # noqa: N812
+
+LOCK_WAIT = timedelta(seconds=1)  # it may hold one lock while it waits for the next, and cannot watch meanwhile
+_LOOK_EVERY_SECONDS = 0.5
+
+_OURS = "SELECT pid FROM pg_stat_activity WHERE application_name = %s AND backend_type = 'client backend'"
+END_SESSIONS = f"SELECT pg_terminate_backend(pid) FROM ({_OURS}) ours WHERE pid <> pg_backend_pid()"
+# Not pg_blocking_pids, which overlooks a standby's replay. A concurrent index build waits for whole transactions.
+_WAITING = f"""
+WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE locktype IN ('relation', 'virtualxid'))
+SELECT DISTINCT waiting.virtualtransaction FROM locks waiting JOIN locks held
+  ON waiting.virtualxid = held.virtualxid
+  OR (waiting.database, waiting.relation, waiting.mode) = (held.database, held.relation, 'AccessExclusiveLock')
+WHERE NOT waiting.granted AND held.granted AND held.pid IN ({_OURS})"""
+_LOCKED = """
+SELECT c.oid, c.relfilenode, c.relispartition FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+WHERE l.pid = pg_backend_pid() AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
+  AND c.relnamespace <> 'pg_catalog'::regnamespace ORDER BY c.oid"""
+_NAMES = """
+SELECT c.oid, format('%%I.%%I', n.nspname, c.relname), pg_table_is_visible(c.oid)
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY(%s::oid[])"""
+
+
+class Holder:
+    """Its transaction is READ COMMITTED, so that it sees the catalog as it is now, and exports its snapshot only
+    after it has its locks. `name` is the application_name of all the sessions that share that snapshot."""
+
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._connection, self._name = connection, name
+        self._turn = threading.RLock()
+        self._closed = threading.Event()
+        self._names: dict[int, tuple[str, bool]] = {}
+
+    def run(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._turn, self._connection.cursor() as cursor:
+            cursor.execute(sql)
+            return cursor.fetchall() if cursor.description else []
+
+    def ask(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        """A question that keeps no lock, and whose failure leaves the transaction whole."""
+        with self._turn, self._connection.cursor() as cursor:
+            cursor.execute("SAVEPOINT asking; SELECT pg_stat_clear_snapshot()")
+            try:
+                cursor.execute(sql, parameters or None)
+                return cursor.fetchall()
+            finally:
+                self._undo("asking")
+
+    def _undo(self, savepoint: str) -> None:
+        if not self._connection.closed:
+            self.run(f"ROLLBACK TO {savepoint}; RELEASE {savepoint}")
+
+    def lock(self, selects: Sequence[str], patience: timedelta) -> str:
+        """Locks whatever the statements name against TRUNCATE and DDL, which no snapshot survives. Returns a digest
+        that changes when one of those tables is replaced or rewritten."""
+        deadline = time.monotonic() + patience.total_seconds()
+        with self._turn:
+            while True:
+                try:
+                    self.run("; ".join(["SAVEPOINT locking", *(f"{s} LIMIT 0" for s in selects), "RELEASE locking"]))
+                    break
+                except LockNotAvailable:
+                    self._undo("locking")
+                    if time.monotonic() >= deadline:
+                        raise
+            locked = self.ask(_LOCKED)
+            self._names = self._names_of([oid for oid, _, partition in locked if not partition]) | self._names
+        return hashlib.sha256(repr(locked).encode()).hexdigest()
+
+    def _names_of(self, oids: list[int]) -> dict[int, tuple[str, bool]]:
+        return {oid: (name, visible) for oid, name, visible in self.ask(_NAMES, oids)}
+
+    def displacement(self) -> str | None:
+        """Says which locked table its name no longer leads to, if any. No lock stops a schema's rename, or a new
+        table of the same name earlier in the search path."""
+        with self._turn:
+            now = self._names_of(list(self._names))
+            name = next((was[0] for oid, was in self._names.items() if now.get(oid) != was), None)
+        return name and f"found that {name} was renamed or replaced"
+
+    def watch(self, longest: timedelta, let_go: Callable[[str | None], None]) -> None:
+        """From a thread, calls `let_go` once: with the reason why the side must be pinned again, or with None if
+        this session has ended or has lasted `longest`."""
+        threading.Thread(target=self._watch, args=(longest, let_go), name="tieout-holder", daemon=True).start()
+
+    def _watch(self, longest: timedelta, let_go: Callable[[str | None], None]) -> None:
+        deadline = time.monotonic() + longest.total_seconds()
+        before: set[tuple[Any, ...]] = set()
+        reason = None
+        while not (reason or self._closed.wait(_LOOK_EVERY_SECONDS) or time.monotonic() > deadline):
+            try:
+                waiting = set(self.ask(_WAITING, self._name))
+                # One that gives up by itself within a moment holds nobody up.
+                reason = "gave way to DDL that waited for it" if waiting & before else self.displacement()
+                before = waiting
+            except psycopg2.Error:
+                if self._connection.closed:
+                    break
+        let_go(reason)
+
+    def close(self) -> None:
+        """Ends the other sessions first, since a pooler or a role's limit may allow no further connection."""
+        self._closed.set()
+        with self._turn:
+            with suppress(psycopg2.Error):
+                self.ask(END_SESSIONS, self._name)
+            self._connection.close()

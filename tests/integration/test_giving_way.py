@@ -1,0 +1,138 @@
+"""The source is a production database: its DDL comes first, and a table that is swapped is never half read."""
+
+from contextlib import closing
+
+import psycopg2
+import pytest
+
+from support.gates import BY_SPARK, FINGERPRINTS, ROWS, TOTALS, both, gate, meanwhile, waiting
+from support.lab import eventually
+from support.tables import new_name
+
+
+def while_gated(lab, role, statements, action, *arguments, expect):
+    """Runs `full`, and does the action once while that side's statements wait."""
+    failures = []
+    with gate(lab, role, statements) as open_gate:
+
+        def act():
+            try:
+                eventually(lambda: waiting(lab))
+                action()
+            except Exception as error:
+                failures.append(error)
+            finally:
+                open_gate()
+
+        actor = meanwhile(act)
+        outcome = lab("full", *arguments, expect=expect)
+        actor.join()
+    assert not failures
+    assert not lab.our_sessions()
+    return outcome
+
+
+def in_schemas(lab, role, live, staged):
+    """Moves the side's table into a schema, beside another schema with a table of that name. Returns the swap."""
+    tables, name = getattr(lab, role), new_name()
+    tables.sql(f"CREATE SCHEMA {name}; CREATE SCHEMA {name}_next; CREATE TABLE {name}.t AS {live}; ANALYZE {name}.t")
+    lab.change(**{role: lab.settings[role] | {"table": f"{name}.t"}})
+    swap = f"ALTER SCHEMA {name} RENAME TO {name}_old; ALTER SCHEMA {name}_next RENAME TO {name}"
+    return lambda: tables.sql(f"CREATE TABLE {name}_next.t AS {staged}; ANALYZE {name}_next.t; {swap}")
+
+
+@pytest.mark.parametrize(
+    ("role", "statements", "ddl"),
+    [
+        ("target", TOTALS, "ALTER TABLE {} ADD COLUMN added int"),
+        ("source", FINGERPRINTS, "ALTER TABLE {} ADD COLUMN added int"),
+        ("source", BY_SPARK, "ALTER TABLE {} ADD COLUMN added int"),
+        ("target", TOTALS, "CREATE INDEX CONCURRENTLY ON {} (id)"),
+    ],
+    ids=["waiting for the target", "hashing", "reading through Spark", "a concurrent index"],
+)
+def test_ddl_waits_under_five_seconds_and_the_run_pins_again(lab, request, role, statements, ddl):
+    both(lab, ROWS.format(2000), amount="amount")
+    if statements == BY_SPARK:
+        request.getfixturevalue("spark")
+    lab.source.sql("ALTER DATABASE source SET lock_timeout = '5s'")
+    request.addfinalizer(lambda: lab.source.sql("ALTER DATABASE source RESET lock_timeout"))
+
+    def migrate():
+        lab.source.sql(ddl.format(lab.settings["source"]["table"]))
+
+    strategy = "rows" if statements == BY_SPARK else "auto"
+    outcome = while_gated(lab, role, statements, migrate, "--strategy", strategy, expect=0)
+    assert outcome["source_rows"] == 2000
+    assert "the source gave way to DDL" in outcome["notes"][0]
+    assert lab("verify", expect=0)["runs"] == 1
+
+
+def test_ddl_that_keeps_the_table_ends_the_run_with_an_error_that_can_be_retried(lab):
+    both(lab, ROWS.format(2000))
+    table = lab.change(source=lab.settings["source"] | {"lock_timeout": "1s"}).settings["source"]["table"]
+    with closing(psycopg2.connect(lab.postgres.url("source"))) as migration:
+        outcome = while_gated(lab, "target", TOTALS, lambda: migration.cursor().execute(f"LOCK {table}"), expect=1)
+    assert "run again" in outcome["error"]
+    lab("full", expect=0)
+
+
+def test_an_identical_target_swapped_in_by_a_schema_rename_raises_no_false_alarm(lab):
+    query = ROWS.format(20_000)
+    swap = in_schemas(both(lab, query), "target", query, query)
+    outcome = while_gated(lab, "source", TOTALS, swap, expect=0)
+    assert (outcome["target_rows"], outcome["discrepancies"]) == (20_000, {})
+    assert "was renamed or replaced" in outcome["notes"][0]
+
+
+@pytest.mark.parametrize("how", ["schema", "table", "search path"])
+def test_chunks_of_the_old_table_do_not_vouch_for_the_one_swapped_in(spark_lab, how):
+    lab, query = spark_lab, ROWS.format(3000)
+    wrong = f"SELECT id, status, amount + (id = 7)::int AS amount FROM ({query}) q"
+    table = both(lab, query, chunk_rows=1000).settings["target"]["table"]
+    swaps = {
+        "table": f"CREATE TABLE {table}_2 AS {wrong}; ALTER TABLE {table} RENAME TO {table}_1; "
+        f"ALTER TABLE {table}_2 RENAME TO {table}",
+        "search path": f"CREATE SCHEMA IF NOT EXISTS tieout; CREATE TABLE tieout.{table} AS {wrong}",
+    }
+    swap = in_schemas(lab, "target", query, wrong) if how == "schema" else lambda: lab.target.sql(swaps[how])
+    try:
+        outcome = while_gated(lab, "source", ">= 2", swap, expect=3)
+    finally:
+        lab.target.sql("DROP SCHEMA IF EXISTS tieout CASCADE")
+    assert (lab.classes(outcome), outcome["resumed_chunks"]) == ([("7", "value_mismatch")], 0)
+
+
+def test_a_long_run_that_gave_way_keeps_its_finished_chunks(lab):
+    table = both(lab, ROWS.format(3000), chunk_rows=1000).settings["source"]["table"]
+    outcome = while_gated(
+        lab,
+        "target",
+        ">= 2",
+        lambda: lab.source.sql(f"ALTER TABLE {table} SET (fillfactor = 90); LOCK {table}"),
+        expect=0,
+    )
+    assert (outcome["source_rows"], outcome["resumed_chunks"]) == (3000, 2)
+
+
+@pytest.mark.parametrize("setting", ["where", "source_sql"])
+def test_a_table_that_only_the_controls_sql_names_is_locked_too(lab, setting):
+    lookup = both(lab, ROWS.format(2000)).source.select("SELECT 0 AS zero")["table"]
+    if setting == "where":
+        lab.change(source=lab.settings["source"] | {"where": f"id > (SELECT zero FROM {lookup})"})
+    else:
+        lab.change(columns={"id": None, "amount": {"source_sql": f"amount + (SELECT zero FROM {lookup})"}})
+
+    def reload():
+        lab.source.sql(f"TRUNCATE {lookup}; INSERT INTO {lookup} VALUES (0)")
+
+    assert "gave way" in while_gated(lab, "target", TOTALS, reload, expect=0)["notes"][0]
+
+
+def test_the_snapshot_is_let_go_after_its_timeout(lab):
+    both(lab, ROWS.format(2000)).change(source=lab.settings["source"] | {"snapshot_timeout": "1s"})
+
+    def outlast():
+        eventually(lambda: not lab.our_sessions("datname = 'source'"))
+
+    assert "snapshot_timeout" in while_gated(lab, "target", TOTALS, outlast, expect=1)["error"]

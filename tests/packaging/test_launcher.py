@@ -1,0 +1,72 @@
+"""What spark-submit.sh makes of its options, and that it exits 0 only when a job has said so."""
+
+import os
+import sys
+
+import pytest
+
+from support.gates import ROWS, both
+from support.lab import ROOT, finished
+from tieout.cli.launcher.command import parsed
+from tieout.cli.launcher.spark_options import SparkOptions
+
+
+@pytest.fixture
+def defaults(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ | {"SPARK_CONF_DIR": str(tmp_path)})
+    return (tmp_path / "spark-defaults.conf").write_text
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "cluster"),
+    [
+        ("spark.master yarn\nspark.submit.deployMode=cluster", [], True),
+        ("spark.master yarn\n# spark.submit.deployMode cluster", [], False),
+        ("spark.submit.deployMode cluster", ["--master=yarn", "--deploy-mode", "client"], False),
+        ("", ["--deploy-mode=cluster", "--conf", "spark.submit.deployMode=client", "-c", "spark.master=yarn"], True),
+    ],
+)
+def test_the_mode_is_found_wherever_spark_would_find_it(defaults, text, words, cluster):
+    defaults(text)
+    options = SparkOptions(words)
+    assert (options.on_yarn, options.cluster_mode) == (True, cluster)
+
+
+def test_the_clusters_own_lists_are_kept_beside_tieouts(defaults):
+    defaults("spark.master yarn\nspark.jars a.jar,\\\n  b.jar\nspark.sql.extensions their.Extension")
+    options = SparkOptions(["--conf", "spark.executor.extraJavaOptions=-Dtheirs=1", "--conf", "spark.speculation=true"])
+    options.add_what_tieout_needs({"postgres"})
+    words = options.command_line("job.py", ["full"])
+    assert words[words.index("--jars") + 1].endswith(".jar,a.jar,b.jar")
+    last = dict(word.split("=", 1) for word in words if word.startswith("spark."))
+    assert last["spark.executor.extraJavaOptions"].endswith("-Duser.timezone=UTC -Dtheirs=1")
+    assert last["spark.sql.extensions"] == "io.delta.sql.DeltaSparkSessionExtension,their.Extension"
+    assert last["spark.speculation"] == "false"
+
+
+def test_a_driver_is_sent_what_the_command_names_and_nothing_else(lab, monkeypatch):
+    for name in ("secret", "keys.txt", "ca.pem", "unrelated"):
+        (lab.folder / name).touch()
+    monkeypatch.chdir(lab.folder)
+    monkeypatch.setenv("BOOKS_URL", f"postgresql://db/x?sslrootcert={lab.folder}/ca.pem")
+    monkeypatch.setenv("UNRELATED", "x")
+    source = {"type": "postgres", "url": "${BOOKS_URL}", "password": "${file:secret}", "where": "'$${UNRELATED}' > ''"}
+    lab.control(source, {"type": "postgres", "password": "${file:/on/the/nodes}"})
+    command = parsed(["--verbose", "rerun", "--reason", "unrelated", "control.yaml", "RUN", "--keys", "keys.txt"])
+    assert [file.name for file in command.files] == ["control.yaml", "keys.txt", "secret", "ca.pem"]
+    assert ("BOOKS_URL" in command.environment, "UNRELATED" in command.environment) == (True, False)
+    assert command.local_outputs == {f"output.{name}": lab.folder / name for name in ("delta", "evidence")}
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "reason"),
+    [
+        (["--version"], 1, "without a result"),
+        (["--master", "k8s://127.0.0.1:9", "--deploy-mode", "cluster"], 2, "only YARN"),
+    ],
+)
+def test_a_job_that_never_ran_is_no_pass(lab, words, code, reason):
+    both(lab, ROWS.format(3))
+    job = lab.start(ROOT / "spark-submit.sh", *words, "--", "full", lab.path, "--json", TIEOUT_PYTHON=sys.executable)
+    outcome = finished(job)
+    assert (outcome.code, reason in outcome["error"]) == (code, True), outcome.err
