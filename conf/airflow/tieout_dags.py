@@ -1,6 +1,7 @@
 """The daily and quarterly runs, for Airflow 3. Exit 1 is retried; exits 2 and 3 never are."""
 
 import os
+import shlex
 import subprocess
 from datetime import UTC, datetime, timedelta
 
@@ -12,6 +13,7 @@ except ImportError:  # before Airflow 3.2
     from airflow.exceptions import AirflowFailException
 
 SUBMIT = os.environ.get("TIEOUT_SUBMIT", "/opt/tieout/spark-submit.sh")
+SPARK_OPTIONS = shlex.split(os.environ.get("TIEOUT_SPARK_OPTIONS", ""))  # on EMR: --master yarn --deploy-mode cluster
 CONTROL = os.environ.get("TIEOUT_CONTROL", "/opt/tieout/conf/controls/payouts.yaml")
 START = datetime(2026, 7, 1, tzinfo=UTC)
 RETRIES = {"retries": 3, "retry_delay": timedelta(minutes=10)}
@@ -21,7 +23,8 @@ COULD_NOT_FINISH = 1
 def tieout(command: str, *options: str) -> None:
     # Every try of one DAG run has one token, and so one verdict.
     token = get_current_context()["run_id"]
-    code = subprocess.run([SUBMIT, command, CONTROL, *options, "--attempt", token], check=False).returncode
+    submit = [SUBMIT, *SPARK_OPTIONS, "--"] if SPARK_OPTIONS else [SUBMIT]
+    code = subprocess.run([*submit, command, CONTROL, *options, "--attempt", token], check=False).returncode
     if code == COULD_NOT_FINISH or code < 0:
         raise RuntimeError("tieout could not finish")
     if code:

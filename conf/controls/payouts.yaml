@@ -9,7 +9,7 @@ source:
   user: tieout_runner
   password: ${aws-secret:tieout/payments#password}
   sslmode: verify-full
-  # Amazon's CA bundle for RDS. The files in conf/emr ship it to each container, and so does spark-submit.sh.
+  # Amazon's CA bundle for RDS. The files in conf/emr ship it to each container, as spark-submit.sh does in cluster mode.
   sslrootcert: global-bundle.pem
   table: swiftpay.payouts
   updated_at: updated_at

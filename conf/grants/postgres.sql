@@ -4,7 +4,7 @@ CREATE ROLE tieout_runner LOGIN CONNECTION LIMIT 12;
 ALTER ROLE tieout_runner SET default_transaction_read_only = on;
 GRANT USAGE ON SCHEMA swiftpay TO tieout_runner;
 GRANT SELECT ON swiftpay.payouts TO tieout_runner;
--- To read a standby of a primary that may be quiet, also this. It shows the role other sessions' statements too.
+-- On a standby of a quiet primary, this shortens the wait and shows how recent the data is. It shows the role other sessions' statements too.
 -- GRANT pg_read_all_stats TO tieout_runner;
 -- For `iam_auth` on RDS and Aurora, in place of the password:
 -- GRANT rds_iam TO tieout_runner;

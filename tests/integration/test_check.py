@@ -52,7 +52,7 @@ def test_it_tries_everything_pages_nobody_and_leaves_no_object(spark, books, s3,
     }
     output = {"delta": f"s3://{work}/tieout", "evidence": f"s3://{locked}/sox", "index": indexes[index]}
     outcome = books.change(output=output, alerts=pagers.settings)("check", expect=0)
-    names = ["source", "target", "sides", "delta", "evidence", "key", "index", "pagerduty", "servicenow"]
+    names = ["spark", "source", "target", "sides", "delta", "evidence", "key", "index", "pagerduty", "servicenow"]
     assert lines(outcome) == dict.fromkeys(names, "pass")
     assert (pagers.alerts, len(pagers.tickets), pagers.requests) == ({}, 1, ["pagerduty", "servicenow"])
     assert not s3.client.list_object_versions(Bucket=locked).get("Versions")
@@ -111,6 +111,12 @@ def test_a_statement_that_only_sparks_read_fails_on_is_found(spark_lab):
         target=lab.settings["target"] | {"where": "1 / (current_query() NOT LIKE '%tieout' || '_part%')::int = 1"}
     )
     assert "target: " in lab("check", expect=1)["error"]
+
+
+def test_a_delta_table_of_another_history_is_found(spark_lab):
+    lab = spark_lab.control(spark_lab.source.select(ROWS.format(3)), spark_lab.target.select(ROWS.format(2)))
+    lab("full", expect=3)
+    assert "different histories" in lab.change(output={"delta": "delta", "evidence": "new"})("check", expect=1)["error"]
 
 
 def test_a_file_is_put_where_executors_can_read_it_and_removed(spark_lab):

@@ -1,6 +1,6 @@
 """The source is a production database: its DDL comes first, and a table that is swapped is never half read."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psycopg2
 import pytest
@@ -85,7 +85,7 @@ def test_an_identical_target_swapped_in_by_a_schema_rename_raises_no_false_alarm
     assert "was renamed or replaced" in outcome["notes"][0]
 
 
-@pytest.mark.parametrize("how", ["schema", "table", "search path"])
+@pytest.mark.parametrize("how", ["schema", "table", "search path", "view", "columns"])
 def test_chunks_of_the_old_table_do_not_vouch_for_the_one_swapped_in(spark_lab, how):
     lab, query = spark_lab, ROWS.format(3000)
     wrong = f"SELECT id, status, amount + (id = 7)::int AS amount FROM ({query}) q"
@@ -93,8 +93,14 @@ def test_chunks_of_the_old_table_do_not_vouch_for_the_one_swapped_in(spark_lab, 
     swaps = {
         "table": f"CREATE TABLE {table}_2 AS {wrong}; ALTER TABLE {table} RENAME TO {table}_1; "
         f"ALTER TABLE {table}_2 RENAME TO {table}",
+        "view": f"CREATE OR REPLACE VIEW {table}_view AS {wrong}",
+        "columns": f"ALTER TABLE {table} RENAME amount TO old; ALTER TABLE {table} RENAME spare TO amount",
         "search path": f"CREATE SCHEMA IF NOT EXISTS tieout; CREATE TABLE tieout.{table} AS {wrong}",
     }
+    lab.target.sql(f"ALTER TABLE {table} ADD spare numeric; UPDATE {table} SET spare = amount + (id = 7)::int")
+    if how == "view":
+        lab.target.sql(f"CREATE VIEW {table}_view AS SELECT id, status, amount FROM {table}")
+        lab.change(target=lab.settings["target"] | {"table": f"{table}_view"})
     swap = in_schemas(lab, "target", query, wrong) if how == "schema" else lambda: lab.target.sql(swaps[how])
     try:
         outcome = while_gated(lab, "source", ">= 2", swap, expect=3)
@@ -127,6 +133,45 @@ def test_a_table_that_only_the_controls_sql_names_is_locked_too(lab, setting):
         lab.source.sql(f"TRUNCATE {lookup}; INSERT INTO {lookup} VALUES (0)")
 
     assert "gave way" in while_gated(lab, "target", TOTALS, reload, expect=0)["notes"][0]
+
+
+def test_a_new_search_path_does_not_lead_readers_away_from_the_pinned_table(spark_lab):
+    lab, query = spark_lab, ROWS.format(3000)
+    table = both(lab, query, chunk_rows=1000).settings["target"]["table"]
+    lab.target.sql(
+        f"CREATE SCHEMA {table}; CREATE TABLE {table}.{table} AS {query}; DELETE FROM {table} WHERE id = 2999"
+    )
+
+    def switch():
+        lab.target.sql(f"ALTER DATABASE target SET search_path = {table}, public")
+
+    try:
+        outcome = while_gated(lab, "source", "< 1", switch, expect=3)
+    finally:
+        lab.target.sql("ALTER DATABASE target RESET search_path")
+    assert lab.classes(outcome) == [("2999", "missing_in_target")]
+
+
+def test_a_migration_that_retries_with_a_short_lock_timeout_gets_through(lab):
+    table = both(lab, ROWS.format(2000)).settings["source"]["table"]
+
+    def tried():
+        with suppress(psycopg2.errors.LockNotAvailable):
+            return lab.source.sql(f"SET lock_timeout = '300ms'; ALTER TABLE {table} ADD added int") == []
+
+    assert "gave way" in while_gated(lab, "target", TOTALS, lambda: eventually(tried, 5), expect=0)["notes"][0]
+
+
+def test_a_role_that_could_not_see_ddl_waiting_is_refused(lab):
+    role, table = new_name(), both(lab, ROWS.format(3)).settings["source"]["table"]
+    lab.source.sql(f"CREATE ROLE {role} LOGIN PASSWORD 'role-secret'; GRANT SELECT ON {table} TO {role}")
+    lab.change(source=lab.settings["source"] | {"user": role, "password": "role-secret", "snapshot_timeout": "0"})
+    lab("full", expect=0)
+    lab.source.sql("REVOKE SELECT ON pg_stat_activity FROM PUBLIC")
+    try:
+        assert "to give way to DDL" in lab("full", expect=1)["error"]
+    finally:
+        lab.source.sql("GRANT SELECT ON pg_stat_activity TO PUBLIC")
 
 
 def test_the_snapshot_is_let_go_after_its_timeout(lab):

@@ -74,6 +74,19 @@ def test_without_time_travel_a_change_is_noticed_and_recorded(spark_lab, snowfla
     assert lab.manifest(outcome)["read_points"][0]["target"]["changed"] is True
 
 
+def test_a_table_that_is_swapped_in_is_pinned_again(spark_lab, snowflake, sides):
+    table = sides[1]["table"]
+
+    def swap(statement, run):
+        if "COUNT(CASE" in statement:
+            snowflake.before = None
+            run(f"CREATE OR REPLACE TABLE {table} AS SELECT * FROM {table} WHERE id = 1")
+
+    snowflake.before = swap
+    outcome = spark_lab.control(*sides)("full", expect=3)
+    assert ("swapped or replaced" in outcome["notes"][0], outcome["target_rows"]) == (True, 1)
+
+
 def test_quoted_names_are_kept_and_unquoted_ones_folded(spark_lab, snowflake, sides):
     SnowflakeTables(snowflake.login).sql(
         f'CREATE TABLE "Odd ""One" AS SELECT id, amount AS "Net Amount" FROM {sides[1]["table"]}'

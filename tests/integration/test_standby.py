@@ -28,6 +28,7 @@ class Replicated(Lab):
 
     def follow(self, standby):
         self.standby = standby
+        self.source.sql("CHECKPOINT")  # which sends any half of a record that a quiet primary has kept back
         eventually(self.receivers)
         return self.change(source=self.settings["source"] | {"url": standby.url("source")})
 
@@ -63,9 +64,13 @@ class Replicated(Lab):
         return self.manifest(outcome)["read_points"][0][role]["position"]
 
 
-@pytest.fixture(params=["usual", "18"])
+ON_BOTH_VERSIONS = pytest.mark.parametrize("lab", [None, postgres_18], ids=["usual", "18"], indirect=True)
+
+
+@pytest.fixture
 def lab(request, tmp_path, capsys):
-    with databases.serving({"autovacuum": "off"}, postgres_18() if request.param == "18" else None) as primary:
+    programs = getattr(request, "param", None)
+    with databases.serving({"autovacuum": "off"}, programs and programs()) as primary:
         lab = Replicated(primary, tmp_path, capsys)
         lab.control(lab.source.select(ROWS), lab.target.select(ROWS), amount="amount", period="day")
         lab.source.sql(
@@ -76,15 +81,25 @@ def lab(request, tmp_path, capsys):
             yield lab.follow(standby)
 
 
+@ON_BOTH_VERSIONS
 def test_a_healthy_standby_of_a_quiet_primary_passes_and_both_positions_are_sealed(lab):
     started = datetime.now(UTC)
     for outcome in (lab.as_role("monitor").closed_day(expect=0), lab("full", expect=0)):
         source, target = lab.position(outcome), lab.position(outcome, "target")
-        assert (source["known"], target["known"], outcome["notes"]) == (True, True, [])
-        assert datetime.fromisoformat(source["complete_to"]) >= started - timedelta(milliseconds=1)
+        assert (source["known"], target["known"]) == (False, True)
+        assert f"it has all that 127.0.0.1:{lab.postgres.port} had at" in outcome["notes"][0]
+        assert datetime.fromisoformat(target["complete_to"]) >= started
         assert lab.source.sql("SELECT %s::pg_lsn >= '0/1' AND %s::pg_lsn >= '0/1'", [source["lsn"], target["lsn"]])[0][
             0
         ]
+    lab.source.sql("CREATE TABLE any_commit ()")
+    lab.caught_up()
+    source = lab.position(outcome := lab.closed_day(ago=3600, expect=0))
+    assert (source["known"], outcome["notes"], datetime.fromisoformat(source["complete_to"]) > started) == (
+        True,
+        [],
+        True,
+    )
     lab("report", "--out", lab.folder / "report.html", expect=0)
     assert f"position {source['lsn']}, complete to" in (lab.folder / "report.html").read_text()
 
@@ -100,6 +115,7 @@ def test_where_the_position_cannot_be_known_the_result_and_the_evidence_say_so(l
     assert lab.closed_day(ago=3600, expect=0)["notes"] == []
 
 
+@ON_BOTH_VERSIONS
 def test_a_paused_or_cut_off_standby_is_an_error(lab):
     lab.as_role("plain").source.sql("CREATE TABLE a_commit_after_the_cutoff ()")
     lab.caught_up()
@@ -107,7 +123,6 @@ def test_a_paused_or_cut_off_standby_is_an_error(lab):
     lab.lose_a_row()
     outcome = lab.closed_day(ago=3600, expect=1)
     assert ("replay is paused" in outcome["error"], bool(lab.position(outcome)["lsn"])) == (True, True)
-    assert "replay is paused" in lab("check", expect=1)["error"]
 
     lab.tell_standby("primary_conninfo = 'host=127.0.0.1 port=9'")
     lab.standby.sql("postgres", "SELECT pg_wal_replay_resume()")
@@ -139,6 +154,24 @@ def test_a_connection_that_has_gone_silent_is_not_taken_for_a_quiet_primary(lab,
         assert "cut off from its primary" in lab("full", expect=1)["error"]
 
 
+def test_a_standby_of_a_cut_off_standby_is_not_said_to_be_complete(lab):
+    middle = lab.standby
+    with throwaway_postgres({"wal_receiver_timeout": "3s"}, primary=middle) as last:
+        lab.tell_standby("primary_conninfo = ''")
+        lab.follow(last).lose_a_row()
+        outcome = lab.as_role("monitor").closed_day(expect=0)
+    assert f"127.0.0.1:{middle.port}" in outcome["notes"][0]
+    assert (lab.position(outcome)["known"], lab.position(outcome)["complete_to"]) == (False, None)
+
+
+def test_check_reads_the_standby_through_spark_and_warns_of_missing_feedback(spark, lab):
+    lab.source.sql("CREATE TABLE any_commit ()")
+    lab.caught_up()
+    assert "without hot_standby_feedback" in lab("check", expect=0)["warnings"][-1]
+    lab.standby.sql("postgres", "SELECT pg_wal_replay_pause()")
+    assert "replay is paused" in lab("check", expect=1)["error"]
+
+
 def test_an_aurora_reader_is_judged_by_its_lag(lab):
     lab.as_role("plain").source.sql(AURORA)
 
@@ -157,6 +190,7 @@ def test_an_aurora_reader_is_judged_by_its_lag(lab):
     assert "would not say" in with_instances("DROP TABLE instances CASCADE")("full", expect=0)["notes"][0]
 
 
+@ON_BOTH_VERSIONS
 def test_it_gives_way_to_the_replay_of_ddl(lab):
     table = lab.as_role("monitor").settings["source"]["table"]
     with gate(lab, "target", TOTALS) as open_gate:

@@ -1,6 +1,7 @@
 """What spark-submit.sh makes of its options, and that it exits 0 only when a job has said so."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -33,8 +34,10 @@ def test_the_mode_is_found_wherever_spark_would_find_it(defaults, text, words, c
 
 
 def test_the_clusters_own_lists_are_kept_beside_tieouts(defaults):
-    defaults("spark.master yarn\nspark.jars a.jar,\\\n  b.jar\nspark.sql.extensions their.Extension")
-    options = SparkOptions(["--conf", "spark.executor.extraJavaOptions=-Dtheirs=1", "--conf", "spark.speculation=true"])
+    defaults(
+        "spark.master yarn\nspark.jars a.jar,\\\n  b.jar\nspark.sql.extensions their.Extension\nspark.speculation true"
+    )
+    options = SparkOptions(["--conf", "spark.executor.extraJavaOptions=-Dtheirs=1"])
     options.add_what_tieout_needs({"postgres"})
     words = options.command_line("job.py", ["full"])
     assert words[words.index("--jars") + 1].endswith(".jar,a.jar,b.jar")
@@ -42,6 +45,15 @@ def test_the_clusters_own_lists_are_kept_beside_tieouts(defaults):
     assert last["spark.executor.extraJavaOptions"].endswith("-Duser.timezone=UTC -Dtheirs=1")
     assert last["spark.sql.extensions"] == "io.delta.sql.DeltaSparkSessionExtension,their.Extension"
     assert last["spark.speculation"] == "false"
+
+
+def test_local_mode_keeps_its_jars_and_catalog_whatever_the_defaults_say(defaults):
+    defaults("spark.driver.extraClassPath theirs.jar\nspark.sql.catalog.spark_catalog their.Catalog")
+    options = SparkOptions(["--conf", "spark.driver.memory=1g"])
+    options.add_what_tieout_needs({"postgres"})
+    assert re.fullmatch(r".*/postgresql-[\d.]+jar:theirs.jar", options.settings["spark.driver.extraClassPath"])
+    assert options.settings["spark.sql.catalog.spark_catalog"].endswith("DeltaCatalog")
+    assert options.settings["spark.driver.memory"] == "1g"
 
 
 def test_a_driver_is_sent_what_the_command_names_and_nothing_else(lab, monkeypatch):

@@ -148,7 +148,7 @@ def test_a_signal_to_the_script_stops_the_job_with_an_error_record(lab, yarn, su
     with gate(lab):
         job = submit(lab, "full", "--strategy", "rows")
         eventually(lambda: waiting(lab) or job.poll() is not None, 300)
-        job.terminate()
+        os.killpg(job.pid, signal.SIGTERM)  # as Airflow and `timeout` do
         outcome = finished(job)
         assert not lab.our_sessions()
     assert (outcome.code, outcome["error"]) == (1, "the run was stopped by a signal"), outcome.err[-6000:]

@@ -19,6 +19,7 @@ _P = TypeVar("_P", bound=Policy)
 _PATHS = (
     ("source", "path"), ("target", "path"), ("source", "sslrootcert"), ("target", "sslrootcert"),
     ("output", "delta"), ("output", "evidence"), ("output", "index", "path"), ("stream", "checkpoint"),
+    ("output", "index", "sslrootcert"),
 )  # fmt: skip
 
 

@@ -22,6 +22,11 @@ def table_name(text: str, dialect: Dialect, setting: str) -> str:
     return ".".join(dialect.quote(unquoted(part) or fold(part)) for part in re.findall(_PART, text))
 
 
+def name_parts(name: str) -> list[str]:
+    """Of a name from `table_name`."""
+    return [str(unquoted(part)) for part in re.findall(_PART, name)]
+
+
 def unquoted(name: str) -> str | None:
     """The name inside the quotes, if it has any."""
     if len(name) > 2 and name[0] == name[-1] and name[0] in '"`':

@@ -7,7 +7,7 @@ by the next writer.
 
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
@@ -103,11 +103,20 @@ class Vault(Library):
     def note(self, kind: str, body: Document, once: str | None = None) -> Document:
         return self.chain.append(self.signer, kind, body, once)
 
-    def claim(self, attempt: str | None) -> str:
-        """A run id that no other run has or will have."""
+    def _last_today(self) -> tuple[str, int]:
+        """How today's run ids start, and the highest number that is claimed."""
         prefix = f"RECON-{now():%Y%m%d}-"
         taken = (_RUN_FILE.fullmatch(path) for path in self.store.listing(f"runs/{prefix}"))
-        number = max((int(match[2]) for match in taken if match), default=0)
+        return prefix, max((int(match[2]) for match in taken if match), default=0)
+
+    def still_to_claim(self, run_ids: Iterable[str]) -> list[str]:
+        """Those of the ids that later runs of today would be given."""
+        prefix, last = self._last_today()
+        return [each for each in run_ids if each.startswith(prefix) and int(each.removeprefix(prefix)) > last]
+
+    def claim(self, attempt: str | None) -> str:
+        """A run id that no other run has or will have."""
+        prefix, number = self._last_today()
         while True:
             number += 1
             run_id = f"{prefix}{number:03}"

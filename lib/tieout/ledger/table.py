@@ -96,13 +96,16 @@ class DiscrepancyTable:
                 json.dumps(state | {name: [] for name in ("setTransactions", "domainMetadata", "allFiles")}).encode()
             )
 
-    def append(self, rows: "DataFrame", run_id: str) -> list[Location]:
-        """The files that the table holds for the run afterwards."""
+    def refuse_rows_of(self, run_id: str) -> None:
         if self.files().get(run_id):
             raise RunError(
                 f"{self.location.uri} already has rows of {run_id}, which the evidence does not know: "
                 "the two outputs belong to different histories, so move one of them away"
             )
+
+    def append(self, rows: "DataFrame", run_id: str) -> list[Location]:
+        """The files that the table holds for the run afterwards."""
+        self.refuse_rows_of(run_id)
         writer = rows.write.format("delta").mode("append").option("maxRecordsPerFile", _ROWS_PER_FILE)
         writer.save(self.location.for_spark)
         return self.files().get(run_id, [])

@@ -62,7 +62,7 @@ class WorkArea:
     def __init__(self, output: Location, control_id: str) -> None:
         self._root = output / "_work" / control_id
         self.own = self._root / f"{now():%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
-        self.checkpointed = False  # a later attempt may want what is in `own`
+        self.checkpointed = 0  # chunks in `own` that a later attempt may want
 
     def new_folder(self) -> Location:
         return self.own / uuid.uuid4().hex[:8]

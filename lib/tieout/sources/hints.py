@@ -7,6 +7,9 @@ _HINTS = {
         "the snapshot is gone, or this connection reached another instance. Use one instance's endpoint, not "
         "Aurora's load-balanced reader endpoint or a pooler with several hosts, and see `snapshot_timeout`"
     ),
+    "permission denied for view pg_(locks|stat_activity)": (
+        "tieout reads pg_locks and pg_stat_activity to give way to DDL: grant the role SELECT on both"
+    ),
     "row-level security": "a row-level policy would hide rows: read as a role with BYPASSRLS",
     "statement timeout": "raise the side's `statement_timeout`, or lower `chunk_rows`",
     "lock timeout": "another session holds or awaits a lock on the table: run again when it is done",

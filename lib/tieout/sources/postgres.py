@@ -115,6 +115,8 @@ class PostgresSide(Side):
         # Its own logins work, so the token that was refused is the one that Spark's tasks were given.
         if self._config.iam_auth and self._handed_out_login and "authentication failed" in cause:
             return "outlasted its IAM token before a task had logged in (a lower `chunk_rows` shortens each read)"
+        if self.read_point.get("replica") and "conflict with recovery" in cause:
+            return "was cancelled by the standby's replay (hot_standby_feedback prevents most of that)"
         return self._snapshot.interruption()
 
     def try_sessions(self) -> int:
@@ -138,7 +140,7 @@ class PostgresSide(Side):
             ]
             cursor.execute(_TYPES, ([field.type_code for field in fields], modifiers, *origins))
             types = cursor.fetchall()
-        self._snapshot.also_lock(sql)  # a column's own SQL may name further tables
+        self.read_point |= self._snapshot.also_lock(sql)  # a column's own SQL may name further tables
         # An outer join in a query or a view can make a NOT NULL column null.
         return described(
             self.role,

@@ -1,6 +1,7 @@
 """The session that holds a PostgreSQL side's locks and snapshot, and watches what becomes of them."""
 
 import hashlib
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,18 +15,23 @@ from psycopg2.extensions import connection as Connection  # noqa: N812
 
 LOCK_WAIT = timedelta(seconds=1)  # it may hold one lock while it waits for the next, and cannot watch meanwhile
 _LOOK_EVERY_SECONDS = 0.5
+_REMEMBERED_SECONDS = 60  # a migration with a short lock_timeout comes back, and holds writers up each time
+_BLIND_LOOKS = 6
 
 _OURS = "SELECT pid FROM pg_stat_activity WHERE application_name = %s AND backend_type = 'client backend'"
 END_SESSIONS = f"SELECT pg_terminate_backend(pid) FROM ({_OURS}) ours WHERE pid <> pg_backend_pid()"
 # Not pg_blocking_pids, which overlooks a standby's replay. A concurrent index build waits for whole transactions.
 _WAITING = f"""
 WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE locktype IN ('relation', 'virtualxid'))
-SELECT DISTINCT waiting.virtualtransaction FROM locks waiting JOIN locks held
+SELECT FROM locks waiting JOIN locks held
   ON waiting.virtualxid = held.virtualxid
   OR (waiting.database, waiting.relation, waiting.mode) = (held.database, held.relation, 'AccessExclusiveLock')
-WHERE NOT waiting.granted AND held.granted AND held.pid IN ({_OURS})"""
+WHERE NOT waiting.granted AND held.granted AND held.pid IN ({_OURS}) LIMIT 1"""
 _LOCKED = """
-SELECT c.oid, c.relfilenode, c.relispartition FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+SELECT c.oid, c.relispartition, c.relfilenode, CASE WHEN c.relkind = 'v' THEN md5(pg_get_viewdef(c.oid)) END,
+       (SELECT md5(string_agg(attnum || ' ' || attname, ',' ORDER BY attnum)) FROM pg_attribute
+        WHERE attrelid = c.oid AND NOT c.relispartition)
+FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
 WHERE l.pid = pg_backend_pid() AND c.relkind IN ('r', 'p', 'v', 'm', 'f')
   AND c.relnamespace <> 'pg_catalog'::regnamespace ORDER BY c.oid"""
 _NAMES = """
@@ -64,7 +70,7 @@ class Holder:
 
     def lock(self, selects: Sequence[str], patience: timedelta) -> str:
         """Locks whatever the statements name against TRUNCATE and DDL, which no snapshot survives. Returns a digest
-        that changes when one of those tables is replaced or rewritten."""
+        that changes when any locked table or view is replaced, rewritten or defined anew."""
         deadline = time.monotonic() + patience.total_seconds()
         with self._turn:
             while True:
@@ -76,7 +82,7 @@ class Holder:
                     if time.monotonic() >= deadline:
                         raise
             locked = self.ask(_LOCKED)
-            self._names = self._names_of([oid for oid, _, partition in locked if not partition]) | self._names
+            self._names = self._names_of([oid for oid, partition, *_ in locked if not partition]) | self._names
         return hashlib.sha256(repr(locked).encode()).hexdigest()
 
     def _names_of(self, oids: list[int]) -> dict[int, tuple[str, bool]]:
@@ -92,21 +98,23 @@ class Holder:
 
     def watch(self, longest: timedelta, let_go: Callable[[str | None], None]) -> None:
         """From a thread, calls `let_go` once: with the reason why the side must be pinned again, or with None if
-        this session has ended or has lasted `longest`."""
+        this session has ended, cannot see who waits, or has lasted `longest` (unless that is 0)."""
+        self.ask(_WAITING, self._name)  # so that a role which may not look learns it now
         threading.Thread(target=self._watch, args=(longest, let_go), name="tieout-holder", daemon=True).start()
 
     def _watch(self, longest: timedelta, let_go: Callable[[str | None], None]) -> None:
-        deadline = time.monotonic() + longest.total_seconds()
-        before: set[tuple[Any, ...]] = set()
-        reason = None
+        deadline = time.monotonic() + (longest.total_seconds() or math.inf)
+        last_waiter, failures, reason = -math.inf, 0, None
         while not (reason or self._closed.wait(_LOOK_EVERY_SECONDS) or time.monotonic() > deadline):
             try:
-                waiting = set(self.ask(_WAITING, self._name))
-                # One that gives up by itself within a moment holds nobody up.
-                reason = "gave way to DDL that waited for it" if waiting & before else self.displacement()
-                before = waiting
+                # Not at the first sight, since one that gives up by itself within a moment holds nobody up.
+                if self.ask(_WAITING, self._name):
+                    again = time.monotonic() - last_waiter < _REMEMBERED_SECONDS
+                    last_waiter, reason = time.monotonic(), "gave way to DDL that waited for it" if again else None
+                reason, failures = reason or self.displacement(), 0
             except psycopg2.Error:
-                if self._connection.closed:
+                failures += 1
+                if self._connection.closed or failures == _BLIND_LOOKS:
                     break
         let_go(reason)
 

@@ -1,7 +1,8 @@
 """How far a PostgreSQL server has got. A standby that lacks rows would agree with a target that lacks them too.
 
 The time of a standby's last commit is not enough: it stands still when the primary is quiet, just as when the
-standby is stuck. So a standby also counts as complete up to the last word from its primary that it has replayed.
+standby is stuck. So a standby is also read once it has replayed a recent word from the server that it streams from.
+That proves less than a commit does, since that server may be a standby that is cut off itself.
 """
 
 import logging
@@ -25,7 +26,7 @@ _LONGEST_PING = timedelta(minutes=2)
 _SERVER = "SELECT clock_timestamp(), pg_is_in_recovery(), to_regproc('aurora_replica_status') IS NOT NULL"
 # A receiver that has heard nothing yet gives its own start as both the sending and the receipt.
 _STANDBY = """
-SELECT clock_timestamp(), pg_is_wal_replay_paused(), r.pid, r.status IS NOT NULL,
+SELECT clock_timestamp(), pg_is_wal_replay_paused(), r.pid, r.sender_host || ':' || r.sender_port,
        COALESCE(GREATEST(pg_last_wal_receive_lsn(), r.latest_end_lsn) - '0/0', 0)::bigint,
        (pg_last_wal_replay_lsn() - '0/0')::bigint, pg_last_xact_replay_timestamp(),
        NULLIF(r.last_msg_send_time, r.last_msg_receipt_time), current_setting('wal_receiver_timeout')::interval
@@ -43,7 +44,7 @@ class Position:
     lsn: str | None
     complete_to: datetime | None  # it has every commit of its primary up to then
     basis: str
-    known: bool = True
+    known: bool = True  # whether `complete_to` reaches as far as the run needs
     refusal: str | None = None  # why it must not be read
 
     def document(self) -> Document:
@@ -58,7 +59,7 @@ class Sighting:
     at: datetime
     paused: bool
     receiver: int | None  # the process that is connected to the primary
-    detailed: bool  # whether the role may see what that process has heard
+    upstream: str | None  # None unless the role may see what that process has heard
     received: int
     replayed: int
     last_commit: datetime | None
@@ -123,14 +124,16 @@ def judge_standby(seen: Sequence[Sighting], needed: datetime, patience: timedelt
         return position
     words = [each.heard_at for each in seen if each.heard_at and each.received <= last.replayed]
     if words and max(words) >= needed:
-        return Position(lsn, max(words), "the last word from its upstream, all of which it replayed")
+        had = f"it has all that {last.upstream} had at {stamp(max(words))}"
+        basis = f"{had}, which is all there is unless that server is a standby too"
+        return replace(position, basis=basis, known=False)
     pings = timedelta() < last.timeout <= _LONGEST_PING
     silence = last.timeout if pings else timedelta()
     since = next(each.at for each in seen if (each.receiver, each.received) == (last.receiver, last.received))
     idle = last.replayed >= last.received and last.at - since >= _STILL
-    if idle and not (last.detailed and pings) and last.at - silence >= needed:
+    if idle and not (last.upstream and pings) and last.at - silence >= needed:
         lack = "give the role pg_read_all_stats" if pings else "set wal_receiver_timeout to at most 2 minutes"
-        basis = f"it is connected and has replayed all that it received; to tell how recent that is, {lack}"
+        basis = f"it is connected and has replayed all that it received. To learn how recent that is, {lack}"
         return replace(position, basis=basis, known=False)
     # Once it has replayed what it had at first, only the word of a quiet primary is wanting.
     longest = max(patience, _STILL) + (silence if last.replayed >= first.received else timedelta())

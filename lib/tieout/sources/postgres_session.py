@@ -32,6 +32,11 @@ _CATCH_UP = timedelta(seconds=30)  # a quiet primary may send half a record, and
 _SILENT_HOLDER = timedelta(minutes=5)  # it speaks twice a second, so its driver is frozen or out of reach
 _POOLED_NAME = "tieout"  # a pooler's connection keeps its last name, and must not be ended as one of ours
 _ALL_OPEN_SECONDS = 10
+_EXPORT = """
+SELECT pg_export_snapshot(), pg_current_snapshot()::text, current_setting('server_version'),
+       to_char(statement_timestamp(), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), pg_is_in_recovery(),
+       current_setting('hot_standby_feedback')::boolean,
+       (SELECT COALESCE(string_agg(quote_ident(name), ', '), 'pg_catalog') FROM unnest(current_schemas(false)) name)"""
 _SUBSCRIBED = "SELECT FROM pg_subscription_rel JOIN pg_locks ON relation = srrelid WHERE pid = pg_backend_pid() LIMIT 1"
 
 
@@ -51,7 +56,7 @@ class Snapshot:
         }
         self._pooled = False
         self._interruption: str | None = None
-        self.id = ""
+        self.id = self._schemas = ""
 
     def _opened(self) -> Holder:
         """The holder, in a transaction that has no lock and no snapshot yet."""
@@ -63,10 +68,8 @@ class Snapshot:
                 raise RunError(f"the {self._role} is PostgreSQL {version // 10_000}: tieout needs 13 or later")
             if version >= _NOTICES_A_LOST_CLIENT and os.name == "posix":
                 self._settings["client_connection_check_interval"] = "1000"
-            own = {
-                "lock_timeout": _milliseconds(LOCK_WAIT),
-                "idle_in_transaction_session_timeout": _milliseconds(_SILENT_HOLDER),
-            }
+            # It may idle for as long as the other side needs, since it holds nothing yet.
+            own = {"lock_timeout": _milliseconds(LOCK_WAIT), "idle_in_transaction_session_timeout": "0"}
             opening = f"BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; {_set_all(self._settings | own)}"
             try:
                 served_by = self._holder.run(f"{opening}; SELECT pg_backend_pid()")[0][0]
@@ -87,27 +90,26 @@ class Snapshot:
         """Locks what the statements name, exports a snapshot, and from then on lets go of both for any DDL."""
         with self._errors():
             holder = self._opened()
+            holder.run(_set_all({"idle_in_transaction_session_timeout": _milliseconds(_SILENT_HOLDER)}))
         with self._errors(wrong_sql=True):
             relations = holder.lock(selects, self._config.lock_timeout)
         with self._errors():
-            self.id, visible, server, taken_at, replica = holder.run(
-                "SELECT pg_export_snapshot(), pg_current_snapshot()::text, current_setting('server_version'), "
-                'to_char(statement_timestamp(), \'YYYY-MM-DD"T"HH24:MI:SS.US"Z"\'), pg_is_in_recovery()'
-            )[0]
-        holder.watch(self._config.snapshot_timeout, self._let_go)
+            self.id, visible, server, taken_at, replica, feedback, self._schemas = holder.run(_EXPORT)[0]
+            holder.watch(self._config.snapshot_timeout, self._let_go)
         return {
             "snapshot": self.id,
             "transactions": visible,
             "taken_at": taken_at,
             "version": server,
             "replica": replica,
+            **({"hot_standby_feedback": feedback} if replica else {}),
             "pooled": self._pooled,
             "relations_sha256": relations,
         }
 
-    def also_lock(self, select: str) -> None:
+    def also_lock(self, select: str) -> Document:
         with self._errors():
-            self._held().lock([select], timedelta())
+            return {"relations_sha256": self._held().lock([select], timedelta())}
 
     def is_subscriber(self) -> bool:
         """Whether logical replication fills one of the locked tables."""
@@ -161,7 +163,8 @@ class Snapshot:
     def _opening(self) -> str:
         """What a session runs first. Without the BEGIN it would read live data, with only a warning."""
         begin = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '{self.id}'"
-        return f"{begin}; {_set_all(self._settings)}"
+        # The holder's search path, or a change of the database's would lead new sessions to other tables.
+        return f"{begin}; SET LOCAL search_path TO {self._schemas}; {_set_all(self._settings)}"
 
     @property
     def _login_name(self) -> str:

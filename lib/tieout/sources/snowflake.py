@@ -1,5 +1,6 @@
 """A Snowflake table or query as a side: small queries through the Python connector, rows through Spark's."""
 
+import hashlib
 import logging
 import uuid
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,8 @@ from tieout.config.sides import SnowflakeConfig
 from tieout.dialects import statements
 from tieout.dialects.reading import Reading
 from tieout.dialects.snowflake import Snowflake, column_type
-from tieout.errors import ControlError, RunError
+from tieout.dialects.user_sql import name_parts
+from tieout.errors import ControlError, RunError, TieoutError
 from tieout.model.plan import ColumnType, Kind, Role
 from tieout.model.scope import Scope
 from tieout.runtime.engine import Engine
@@ -52,16 +54,20 @@ class SnowflakeSide(Side):
             "ROWS_PER_RESULTSET": 0,
         }
         self.relation = relation_of(config.table, config.query, self.dialect, role)
+        self._tables = [name for name in (config.table and self.relation, self.event_log_table()) if name]
+        self._created: list[str] = []
 
     def prepare(self, cutoff: datetime | None) -> None:
         self._connection = connect(self._config, self._parameters)
 
     def pin(self) -> None:
         self._connection = self._connection or connect(self._config, self._parameters)
+        self._created = self._creation_times()
         clock = "TO_CHAR(CONVERT_TIMEZONE('UTC', CURRENT_TIMESTAMP()), 'YYYY-MM-DD HH24:MI:SS.FF3')"
         account, region, moment = self._execute(f"SELECT CURRENT_ACCOUNT(), CURRENT_REGION(), {clock}")[0]
         self.identity = f"Snowflake account {account} in {region}"
         self.read_point = {"query_tag": self._parameters["QUERY_TAG"], "taken_at": f"{moment.replace(' ', 'T')}Z"}
+        self.read_point["relations_sha256"] = hashlib.sha256(repr(self._created).encode()).hexdigest()
         self.describe(f"SELECT * FROM {self.relation}")
         at = f" AT(TIMESTAMP => '{moment} +00:00'::TIMESTAMP_TZ)"
         try:
@@ -77,6 +83,27 @@ class SnowflakeSide(Side):
             self.relation += at
             self.read_point["time_travel"] = True
 
+    def _creation_times(self) -> list[str]:
+        """These tell a table from one that has taken its name, whose past Time Travel would read just as well."""
+        times = []
+        for table in self._tables:
+            *place, name = name_parts(table)
+            within = ".".join(map(self.dialect.quote, place))
+            with self._cursor(wrong_sql=True) as cursor:
+                found = cursor.execute(f"SHOW OBJECTS LIKE {self.dialect.string(name)} IN SCHEMA {within}").fetchall()
+            times += [str(created) for created, listed, *_ in found if listed == name]
+        return times
+
+    def confirm(self) -> None:
+        if self._creation_times() != self._created:
+            raise RunError(f"the {self.role}'s table was swapped or replaced while it was read")
+
+    def interruption(self, cause: str) -> str | None:
+        with suppress(TieoutError):
+            if self._created and self._creation_times() != self._created:
+                return "found that its table was swapped or replaced"
+        return None
+
     def pinned_table(self, name: str) -> str:
         return name + self._at
 
@@ -84,6 +111,7 @@ class SnowflakeSide(Side):
     def unchanged(self, reading: Reading, scope: Scope) -> Iterator[None]:
         if self._at:
             yield
+            self.confirm()
             return
         witness = reading.select(f"COUNT(*), HASH_AGG({', '.join(statements.row_columns(reading).values())})", scope)
         before = self.query(witness)

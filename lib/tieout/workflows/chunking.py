@@ -114,7 +114,7 @@ def compare_in_chunks(
                 chunk = _compare(comparison, schedule.survey, span, work.new_folder(), progress, done)
                 if several:
                     checkpoints.save(name, chunk)
-                    work.checkpointed = True
+                    work.checkpointed += 1
                     log.info("chunk %d of %d is done", number, len(schedule.spans))
             chunks.append(chunk)
             done += chunk.totals[0].rows

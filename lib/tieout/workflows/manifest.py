@@ -139,7 +139,7 @@ def describe(
 def unknown_positions(read_points: list[Document]) -> list[str]:
     positions = ((role, point.get("position")) for points in read_points for role, point in points.items())
     return [
-        f"the {role}'s position is not known, so it may lack recent rows: {position['basis']}"
+        f"the {role}'s position is not known for certain: {position['basis']}"
         for role, position in positions
         if position and not position["known"]
     ]

@@ -10,6 +10,7 @@ from tieout.config.references import RenewableSecret
 from tieout.dialects import statements
 from tieout.errors import ControlError, EvidenceError, RunError, TieoutError
 from tieout.files.location import Location
+from tieout.ledger.table import DiscrepancyTable
 from tieout.ledger.work import scratch_in
 from tieout.model.formats import Document
 from tieout.model.numbers import plain
@@ -59,6 +60,7 @@ class Preflight:
     def run(self) -> None:
         control, output = self.control, Location(self.control.output.delta)
         with self._engine.borrowed(), scratch_in(output, control.control_id) as scratch:
+            self._try("spark", lambda: f"Spark {self._engine.start(0).version} has started")
             self._try("sides", partial(self._sides, scratch))
             self._try("delta", partial(self._delta, scratch))
             if control.stream and self._comparison:
@@ -85,7 +87,9 @@ class Preflight:
             self.tried.append({"name": name, "status": "error", "detail": cause_of(error)})
         else:
             status = "pass" if detail else "unchecked"
-            self.tried.append({"name": name, "status": status, "detail": detail or "it needs both sides first"})
+            self.tried.append(
+                {"name": name, "status": status, "detail": detail or "it needs Spark and both sides first"}
+            )
 
     def _sides(self, scratch: Location) -> str:
         control, engine = self.control, self._engine
@@ -96,8 +100,7 @@ class Preflight:
                 check_streamable(control, pair)
             comparison = Comparison(control, pair, engine, period, "auto")
             self.plan |= _plan(comparison)
-            engine.start(0)
-            for side in pair.sides:
+            for side in pair.sides if engine.started else ():
                 self._try(side.role, partial(self._read, comparison, side))
         self._comparison = comparison
         return f"both were pinned, and each accepted the statements for {label_of(period)}"
@@ -116,6 +119,9 @@ class Preflight:
         vault = open_vault(self.control)
         vault.store.preflight()
         entries, store = len(vault.chain.entries), vault.store
+        table = DiscrepancyTable(Location(self.control.output.delta), vault.control_id)
+        for run_id in vault.still_to_claim(table.files()):
+            table.refuse_rows_of(run_id)
         self.plan["evidence"] = {
             "location": store.location,
             "retention_years": store.retention_years,
@@ -154,6 +160,11 @@ def _plan(comparison: Comparison) -> Document:
         "warnings": [
             *pair.plan.warnings,
             *unknown_positions([comparison.read_points()]),
+            *(
+                f"the {side.role} is a standby without hot_standby_feedback, so its replay may cancel a long read"
+                for side in pair.sides
+                if side.read_point.get("hot_standby_feedback") is False
+            ),
             *(f"the {role}'s OAuth token cannot be renewed, so a run that outlasts it fails" for role in fixed),
         ],
         "fingerprints": comparison.fingerprinter.obstacle or "available",

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 log = logging.getLogger(__name__)
-_PINS = 3
+_FRUITLESS_PINS, _PINS = 3, 20
 
 
 def engine_for(control: Control) -> Engine:
@@ -131,7 +131,9 @@ class _Attempt:
         """Pins the sides again after an interruption. A long run then goes on from its finished chunks."""
         runner, work = self._runner, self._work
         interruptions: list[str] = []
+        fruitless = 0
         while True:
+            finished = work.checkpointed
             request = replace(self._request, fresh=self._request.fresh and not work.checkpointed)
             try:
                 with pinned(self._control, self._sides, request.period) as pair:
@@ -141,8 +143,9 @@ class _Attempt:
                     return findings, late_events.examine_earlier(comparison, findings, self._vault, work)
             except InterruptedReadError as error:
                 interruptions.append(str(error))
-                if len(interruptions) == _PINS:
-                    raise RunError(f"{error}, at the last of {_PINS} tries: run again") from error
+                fruitless += work.checkpointed == finished
+                if fruitless == _FRUITLESS_PINS or len(interruptions) == _PINS:
+                    raise RunError(f"{error}, at the last of {len(interruptions)} tries: run again") from error
                 log.warning("%s; pinning both sides again", error)
                 self._sides = open_sides(self._control, runner.engine, work.own, runner.frames)
 

@@ -28,6 +28,7 @@ from tieout.workflows.comparing import Comparison
 from tieout.workflows.concluding import Concluder
 from tieout.workflows.episodes import ATTEMPT, Episodes
 from tieout.workflows.failure import cause_of
+from tieout.workflows.manifest import unknown_positions
 from tieout.workflows.pair import open_sides, pinned
 from tieout.workflows.request import Request
 from tieout.workflows.stream_health import Bookkeeper
@@ -189,6 +190,9 @@ class Stream:
             trigger = Trigger(comparison, self._config, self._store, self._state, batch, moment)
             # After a restart, the first trigger may hold old offsets, and its target has had no second look.
             outcome = trigger.run(messages, self._episodes, self._concluder, may_raise=bool(self.counts))
+        for note in unknown_positions([comparison.read_points()]):
+            outcome.counts["unknown_positions"] += 1
+            log.warning("%s", note)
         state = self._books.after(self._state, batch, milliseconds(moment), outcome, len(self._episodes.open))
         self._store.save(state)
         self._state, self._first_checked_at = state, self._first_checked_at or milliseconds(moment)

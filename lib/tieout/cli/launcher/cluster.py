@@ -1,5 +1,6 @@
 """YARN's cluster mode: the driver is on another machine, and YARN itself tells only success from failure."""
 
+import math
 import os
 import shutil
 import signal
@@ -53,10 +54,14 @@ def run_on_cluster(options: SparkOptions, job: str, command: Command, scratch: P
         submit = subprocess.Popen(
             options.command_line(job, command.arguments), stdout=sys.stderr, start_new_session=True
         )
+        applications = _Applications(jvm, hadoop, tag)
         try:
-            _follow(submit, mailbox, _Applications(jvm, hadoop, tag))
+            _follow(submit, mailbox, applications)
         finally:
-            submit.kill()
+            if submit.poll() is None:  # the job must not read on with nobody waiting for it
+                submit.kill()  # first, or it could still hand the application in
+                submit.wait()
+                applications.kill(even_if_running=True)
         return _outcome(mailbox, submit.wait())
 
 
@@ -82,7 +87,8 @@ def _hadoop(options: SparkOptions) -> tuple[Any, Any]:
     from pyspark.java_gateway import launch_gateway
 
     os.environ["PYSPARK_SUBMIT_ARGS"] = "--master local --deploy-mode client --driver-memory 512m pyspark-shell"
-    jvm = launch_gateway(popen_kwargs={"stdout": sys.stderr}).jvm  # type: ignore[no-untyped-call]
+    apart = {"stdout": sys.stderr, "start_new_session": True}  # a scheduler signals the whole process group
+    jvm = launch_gateway(popen_kwargs=apart).jvm  # type: ignore[no-untyped-call]
     del os.environ["PYSPARK_SUBMIT_ARGS"]
     hadoop = jvm.org.apache.hadoop.yarn.conf.YarnConfiguration()
     for name, value in options.settings.items():
@@ -117,19 +123,16 @@ def _follow(submit: "subprocess.Popen[bytes]", mailbox: Mailbox, applications: _
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    deadline = None
-    while submit.poll() is None:
+    deadline = math.inf
+    while submit.poll() is None and time.monotonic() < deadline:
         time.sleep(0.5)
-        _show(mailbox, mail.LOG)
-        if stopping.is_set() and deadline is None:
+        with suppress(Exception):  # a run does not fail because its progress cannot be shown
+            _show(mailbox, mail.LOG)
+        if stopping.is_set() and deadline == math.inf:
             log.info("asking the job to stop")
             mailbox.put(mail.STOP, b"")
             running = not applications.kill(even_if_running=False)
             deadline = time.monotonic() + (_SECONDS_TO_STOP if running else 0)
-        if deadline and time.monotonic() >= deadline:
-            submit.terminate()  # first, or it could still hand the application in
-            submit.wait()
-            applications.kill(even_if_running=True)
 
 
 def _show(mailbox: Mailbox, name: str) -> None:

@@ -11,6 +11,7 @@ from tieout.runtime.engine import JAVA_OPTIONS, STARTUP, find_spark, local_setti
 from tieout.runtime.programs import java_home
 
 _ENVIRONMENT = "tieout-environment"
+_SEPARATORS = {"jars": ",", "archives": ",", "extensions": ",", "extraJavaOptions": " ", "extraClassPath": os.pathsep}
 _FLAGS = {
     "--master": "spark.master",
     "--deploy-mode": "spark.submit.deployMode",
@@ -33,8 +34,9 @@ class SparkOptions:
             name: os.environ[variable] for name, variable in from_environment.items() if variable in os.environ
         }
         self.settings |= _properties(Path(dict(given).get("--properties-file") or folder / "spark-defaults.conf"))
-        self.settings |= dict(value.partition("=")[::2] for flag, value in given if flag in ("--conf", "-c"))
-        self.settings |= {_FLAGS[flag]: value for flag, value in given if flag in _FLAGS}
+        self._typed = dict(value.partition("=")[::2] for flag, value in given if flag in ("--conf", "-c"))
+        self._typed |= {_FLAGS[flag]: value for flag, value in given if flag in _FLAGS}
+        self.settings |= self._typed
         self._theirs = dict(self.settings)
 
     @property
@@ -49,31 +51,31 @@ class SparkOptions:
     def cluster_mode(self, wanted: bool) -> None:
         self.settings["spark.submit.deployMode"] = "cluster" if wanted else "client"
 
-    def join(self, name: str, *values: str, separator: str = ",") -> None:
+    def join(self, name: str, *values: str) -> None:
         """Adds to a setting that is a list, ahead of what it has."""
-        entries = (
-            [*values, *self.settings.get(name, "").split(",")]
-            if separator == ","
-            else [*values, self.settings.get(name, "")]
-        )
-        self.settings[name] = separator.join(dict.fromkeys(filter(None, entries)))
+        separator, held = _SEPARATORS.get(name.rpartition(".")[2], ","), self.settings.get(name, "")
+        entries = held.split(",") if separator == "," else [held]
+        self.settings[name] = separator.join(dict.fromkeys(filter(None, [*values, *entries])))
 
     def add_what_tieout_needs(self, features: Collection[str]) -> None:
-        if "spark.master" not in self.settings:
-            self.settings = local_settings(features) | self.settings
-        else:
-            if not shutil.which("java") and "JAVA_HOME" not in os.environ:
-                os.environ["JAVA_HOME"] = str(java_home())
-            self.settings = STARTUP | self.settings
-            self.join("spark.jars", *map(str, self.spark.jars(features)))
-            for role in ("driver", "executor"):
-                self.join(f"spark.{role}.extraJavaOptions", JAVA_OPTIONS, separator=" ")
-            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-            if archive := os.environ.get("TIEOUT_ENVIRONMENT"):
-                self.join("spark.archives", f"{Path(archive).resolve()}#{_ENVIRONMENT}")
-                self.settings["spark.pyspark.python"] = f"./{_ENVIRONMENT}/bin/python"
-        self.join("spark.sql.extensions", STARTUP["spark.sql.extensions"])
-        self.settings["spark.speculation"] = STARTUP["spark.speculation"]
+        """Its settings beat the cluster's defaults, and yield to the command line. Lists are joined."""
+        needed = self._for_a_cluster(features) if "spark.master" in self.settings else local_settings(features)
+        for name, value in needed.items():
+            if name.rpartition(".")[2] in _SEPARATORS:
+                self.join(name, value)
+            elif name not in self._typed:
+                self.settings[name] = value
+
+    def _for_a_cluster(self, features: Collection[str]) -> dict[str, str]:
+        if not shutil.which("java") and "JAVA_HOME" not in os.environ:
+            os.environ["JAVA_HOME"] = str(java_home())
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        needed = STARTUP | {"spark.jars": ",".join(map(str, self.spark.jars(features)))}
+        needed |= {f"spark.{role}.extraJavaOptions": JAVA_OPTIONS for role in ("driver", "executor")}
+        if archive := os.environ.get("TIEOUT_ENVIRONMENT"):
+            needed["spark.archives"] = f"{Path(archive).resolve()}#{_ENVIRONMENT}"
+            needed["spark.pyspark.python"] = f"./{_ENVIRONMENT}/bin/python"
+        return needed
 
     def command_line(self, job: str, arguments: list[str]) -> list[str]:
         """What tieout changed comes last, and as a flag where there is one, so that it wins."""
