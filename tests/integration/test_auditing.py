@@ -149,7 +149,8 @@ def test_a_control_that_never_fails_is_suspect_and_gets_a_tighter_threshold(spar
 
 def test_a_drill_shows_what_a_loose_control_misses_and_touches_no_database(spark, books):
     before = books.in_target("SELECT * FROM {} ORDER BY id")
-    outcome = books.change(row_check="none")("drill", "--date", "2026-08-10", expect=3)
+    outcome = books.change(row_check="none")("drill", "--date", "2026-08-10", "--attempt", "once", expect=3)
+    assert books("drill", "--date", "2026-08-10", "--attempt", "once", expect=3).json == outcome.json
     assert {fault["fault"]: fault["outcome"] for fault in outcome["faults"]} == {
         "a lost row": "caught",
         "a row loaded twice": "caught",

@@ -1,6 +1,7 @@
 """The product as it is shipped: a wheel, a packed environment on a cluster, Spark Connect, and Spark 3.5."""
 
 import os
+import re
 import shutil
 import signal
 import site
@@ -26,10 +27,7 @@ LOADED = """
 import re, ssl, sys, boto3, deltalake, psycopg2, snowflake.connector, tieout.api
 print(*sys.path[1:], *re.findall(r"/\\S+\\.so\\S*", open("/proc/self/maps").read()))
 """
-C_LIBRARY = {
-    f"lib{name}" for name in ("c.so.6", "m.so.6", "dl.so.2", "pthread.so.0", "rt.so.1", "util.so.1", "resolv.so.2")
-}
-C_LIBRARY |= {"ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1"}
+NEEDED_BY_JAVA_TOO = r"ld-linux|lib(c|m|dl|pthread|rt|util|resolv|stdc\+\+|gcc_s)\.so"
 
 
 def spark_server(stack, folder, port, *command):
@@ -149,7 +147,8 @@ def test_the_packed_environment_on_two_workers_leaks_no_secret_and_verifies_with
     bare = {"env": {"PATH": ""}, "capture_output": True, "text": True, "cwd": lab.folder}
     assert not list(unpacked.rglob("pyspark"))
     loaded = subprocess.run([unpacked / "bin" / "python", "-c", LOADED], check=True, **bare).stdout.split()
-    assert {Path(file).name for file in loaded if not Path(file).is_relative_to(unpacked)} <= C_LIBRARY
+    outside = {Path(file).name for file in loaded if not Path(file).is_relative_to(unpacked)}
+    assert not [name for name in outside if not re.match(NEEDED_BY_JAVA_TOO, name)]
     assert all(link.resolve().is_relative_to(unpacked) for link in unpacked.rglob("*") if link.is_symlink())
     for command in (
         ["verify"],

@@ -10,6 +10,7 @@ from support.gates import ROWS, both
 from support.lab import ROOT, finished
 from tieout.cli.launcher.command import parsed
 from tieout.cli.launcher.spark_options import SparkOptions
+from tieout.runtime.parcel import VARIABLE, Parcel
 
 
 @pytest.fixture
@@ -68,6 +69,23 @@ def test_a_driver_is_sent_what_the_command_names_and_nothing_else(lab, monkeypat
     assert [file.name for file in command.files] == ["control.yaml", "keys.txt", "secret", "ca.pem"]
     assert ("BOOKS_URL" in command.environment, "UNRELATED" in command.environment) == (True, False)
     assert command.local_outputs == {f"output.{name}": lab.folder / name for name in ("delta", "evidence")}
+
+
+@pytest.mark.parametrize("why", ["inside the container", "not shared"])
+def test_a_driver_refuses_outputs_that_would_be_lost_with_its_node(lab, tmp_path_factory, why):
+    both(lab, ROWS.format(3))
+    container = lab.folder if why == "inside the container" else tmp_path_factory.mktemp("container")
+    environment = dict.fromkeys(("CONTAINER_ID", "SPARK_YARN_STAGING_DIR", "PYSPARK_GATEWAY_PORT"), "1")
+    environment["LOCAL_DIRS"] = str(container)
+    if why == "not shared":
+        Parcel([], str(lab.folder), {}, {}, {"output.evidence": "/only/on/the/submitter"}, "").write(
+            container / "parcel"
+        )
+        environment[VARIABLE] = str(container / "parcel")
+    command = "import sys; from tieout.cli.app import run; sys.exit(run(sys.argv[1:]))"
+    outcome = finished(lab.start(sys.executable, "-c", command, "full", lab.path, **environment))
+    assert (outcome.code, "whichever node runs the driver" in outcome.err) == (2, True), outcome.err
+    assert not lab.evidence.exists()
 
 
 @pytest.mark.parametrize(

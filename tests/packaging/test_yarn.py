@@ -14,17 +14,18 @@ from pathlib import Path
 import psycopg2
 import pytest
 import trustme
-import yaml
 
 from support import databases
 from support import yarn as yarn_cluster
 from support.gates import FINGERPRINTS, ROWS, both, gate, waiting
 from support.lab import KEY, ROOT, Lab, eventually, finished
+from tieout.runtime.engine import find_spark
 
 pytestmark = pytest.mark.timeout(900)
 # The suite is quick by default. 1 and 100 are TPC-H's first scale and YARN's own patience.
 SCALE = os.environ.get("TIEOUT_TEST_TPCH_SCALE", "0.1")
 PATIENCE = int(os.environ.get("TIEOUT_TEST_YARN_PATIENCE", "25"))
+AUTHORITY = "global-bundle.pem"
 LINEITEM = """CREATE UNLOGGED TABLE lineitem (l_orderkey bigint, l_partkey bigint, l_suppkey bigint, l_linenumber int,
     l_quantity numeric(15,2), l_extendedprice numeric(15,2), l_discount numeric(15,2), l_tax numeric(15,2),
     l_returnflag char(1), l_linestatus char(1), l_shipdate date, l_commitdate date, l_receiptdate date,
@@ -146,7 +147,7 @@ def test_equal_tables_outlast_yarns_patience_and_a_killed_driver_with_one_run(la
 def test_a_signal_to_the_script_stops_the_job_with_an_error_record(lab, yarn, submit):
     both(lab, ROWS.format(2000))
     with gate(lab):
-        job = submit(lab, "full", "--strategy", "rows")
+        job = submit(lab, "full", "--strategy", "rows", "--attempt", "{{HOME}} isn't $HOME")
         eventually(lambda: waiting(lab) or job.poll() is not None, 300)
         os.killpg(job.pid, signal.SIGTERM)  # as Airflow and `timeout` do
         outcome = finished(job)
@@ -155,43 +156,59 @@ def test_a_signal_to_the_script_stops_the_job_with_an_error_record(lab, yarn, su
     assert (yarn.latest["finalStatus"], yarn.latest["attempts"]) == ("FAILED", 1)
     assert lab("verify", expect=0)["runs"] == 1
 
+    assert lab.manifest(outcome)["attempt"] == "{{HOME}} isn't $HOME"
+
     written = finished(submit(lab, "report", "--out", "here.html"))
     assert written.code == 0, written.err
     assert outcome["run_id"] in (lab.folder / "here.html").read_text()
 
 
-def test_check_runs_python_on_an_executor_with_the_shipped_ca_file(tmp_path, capsys, yarn, submit):
+@pytest.fixture
+def secured(tmp_path, capsys):
+    """Two equal tables behind TLS, whose CA file the control names by a relative path."""
     authority = trustme.CA()
-    authority.cert_pem.write_to_path(tmp_path / "our ca.pem")
+    authority.cert_pem.write_to_path(tmp_path / AUTHORITY)
     with databases.serving() as server:
         databases.require_tls(server, authority)
-        lab, tls = Lab(server, tmp_path, capsys), {"sslmode": "verify-full", "sslrootcert": "our ca.pem"}
-        lab.control(*(tables.select(ROWS.format(3)) | tls for tables in (lab.source, lab.target)))
-        lab.change(columns={"id": None, "status": {"mask": True}}, output=lab.settings["output"] | {"mask_key": KEY})
-        outcome = finished(submit(lab, "check", packed=True))
+        lab, tls = Lab(server, tmp_path, capsys), {"sslmode": "verify-full", "sslrootcert": AUTHORITY}
+        yield lab.control(*(tables.select(ROWS.format(3)) | tls for tables in (lab.source, lab.target)))
+
+
+def test_check_runs_python_on_an_executor_with_the_shipped_ca_file(secured, yarn, submit):
+    lab = secured
+    lab.change(columns={"id": None, "status": {"mask": True}}, output=lab.settings["output"] | {"mask_key": KEY})
+    outcome = finished(submit(lab, "check", packed=True))
     assert outcome.code == 0, outcome.err[-6000:]
     assert {line["name"] for line in outcome["tried"]} >= {"source", "target", "delta"}
     assert any("INFO PythonUDF" in file.read_text() for file in yarn.logs() if "_000001" not in str(file))
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["control.yaml", "our ca.pem"]
+    assert sorted(file.name for file in lab.folder.iterdir()) == ["control.yaml", AUTHORITY]
 
 
-def test_an_emr_step_refuses_evidence_that_would_vanish_with_its_container(lab, yarn, release):
-    """With conf/emr's own settings and no spark-submit.sh."""
-    both(lab, ROWS.format(3))
+def test_an_emr_step_seals_a_failed_check_once(secured, s3, yarn, release):
+    """With conf/emr's own settings, the control on S3, and no spark-submit.sh."""
+    lab, work = secured, s3.new(locked=False)
+    lab.target.sql(f"DELETE FROM {lab.settings['target']['table']} WHERE id = 2")
+    lab.change(output={"delta": f"s3://{work}/tieout", "evidence": f"s3://{s3.new(locked=True)}/sox"})
+    s3.client.put_object(Bucket=work, Key="control.yaml", Body=lab.path.read_bytes())
     (section, _) = json.loads((ROOT / "conf" / "emr" / "cluster.json").read_text())["Configurations"]
-    settings = section["Properties"] | {"spark.files": str(lab.path), "spark.driver.memory": "1g"}
+    settings = section["Properties"] | {"spark.files": str(lab.folder / AUTHORITY), "spark.driver.memory": "1g"}
+    # In the place of the nodes' role, and of EMR's own Delta and S3 jars.
+    login = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL")
+    settings |= {f"spark.yarn.appMasterEnv.{name}": os.environ[name] for name in login}
+    settings["spark.jars"] += "".join(f",local:{jar}" for jar in find_spark().jars({"delta", "s3"}))
     options = [
         word
         for name, value in settings.items()
         if "JavaOptions" not in name
         for word in ("--conf", f"{name}={value.replace('s3://example-tieout-work/release', str(release))}")
     ]
-    options += ["--jars", ",".join(map(str, (release / "jars").glob("delta-*.jar")))]  # as EMR brings its own
     program = Path(yarn.environment["SPARK_HOME"], "bin", "spark-submit")
-    words = ("--master", "yarn", "--deploy-mode", "cluster", *options, release / "reconcile.py", "full", lab.path.name)
-    assert yaml.safe_load(lab.path.read_text())["output"]["evidence"] == "evidence"
-    assert finished(lab.start(program, *words, **yarn.environment)).code == 1
+    job = (release / "reconcile.py", "full", f"s3://{work}/control.yaml")
+    step = finished(
+        lab.start(program, "--master", "yarn", "--deploy-mode", "cluster", *options, *job, **yarn.environment)
+    )
     application = yarn.latest
-    assert (application["finalStatus"], application["attempts"]) == ("FAILED", 1)
-    assert "tieout exited 2" in application["diagnostics"]
-    assert any("would be on the disk of whichever node" in file.read_text() for file in yarn.logs())
+    assert (step.code, application["finalStatus"], application["attempts"]) == (1, "FAILED", 1)
+    assert "tieout exited 3" in application["diagnostics"], [file.read_text()[-3000:] for file in yarn.logs()]
+    assert [row["key"] for row in lab("discrepancies", expect=0).json] == ["2"]
+    assert lab("verify", expect=0)["runs"] == 1

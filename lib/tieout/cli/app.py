@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -84,8 +83,7 @@ def main() -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     if pid_file := os.environ.get("TIEOUT_PID_FILE"):  # so that spark-submit.sh can pass a signal on
         Path(pid_file).write_text(str(os.getpid()))
-    command = partial(run, sys.argv[1:])
-    code = drive(command) if yarn.is_driver() else command()
+    code = drive(run, sys.argv[1:]) if yarn.is_driver() else run(sys.argv[1:])
     if exit_file := os.environ.get("TIEOUT_EXIT_FILE"):
         Path(exit_file).write_text(str(int(code)))
     if code:

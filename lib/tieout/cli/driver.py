@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from typing import TextIO
 
 from tieout.cli.options import MEANINGS, Exit
@@ -37,8 +38,9 @@ class _Copied(io.TextIOBase):
         return "".join(self._kept.popleft() for _ in range(len(self._kept))).encode(errors="replace")
 
 
-def drive(command: Callable[[], int]) -> int:
+def drive(run: Callable[[list[str]], int], arguments: list[str]) -> int:
     parcel = received()
+    command = partial(run, parcel.arguments if parcel else arguments)
     os.environ.update(parcel.environment if parcel else {})
     application = Application()
     # Every driver of one application has one token, and so they give one verdict.

@@ -13,6 +13,7 @@ VARIABLE = "TIEOUT_PARCEL"
 class Parcel:
     """It travels as a private file: as settings of the application, its secrets would be in YARN's logs."""
 
+    arguments: list[str]  # on a container's command line, YARN would rewrite {{such}} text
     folder: str  # where the command was typed
     environment: dict[str, str]
     files: dict[str, str]  # by their path there, the names under which they are in each container

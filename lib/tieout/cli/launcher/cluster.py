@@ -38,7 +38,7 @@ def run_on_cluster(options: SparkOptions, job: str, command: Command, scratch: P
             shutil.copyfile(file, scratch / name)
         environment = {"TIEOUT_SIGNED_BY": login_name()} | command.environment
         markers = stack.enter_context(_markers(command.local_outputs))
-        Parcel(str(Path.cwd()), environment, files, markers, mailbox.uri).write(scratch / _PARCEL)
+        Parcel(command.arguments, str(Path.cwd()), environment, files, markers, mailbox.uri).write(scratch / _PARCEL)
 
         tag = mailbox.uri.rpartition("/")[2]
         options.join("spark.files", *(str(scratch / name) for name in (_PARCEL, *files.values())))
@@ -51,9 +51,7 @@ def run_on_cluster(options: SparkOptions, job: str, command: Command, scratch: P
         }
         os.environ.pop("PYSPARK_DRIVER_PYTHON", None)
         # In a session of its own, so that Ctrl-C does not end it before the job has answered.
-        submit = subprocess.Popen(
-            options.command_line(job, command.arguments), stdout=sys.stderr, start_new_session=True
-        )
+        submit = subprocess.Popen(options.command_line(job, [command.name]), stdout=sys.stderr, start_new_session=True)
         applications = _Applications(jvm, hadoop, tag)
         try:
             _follow(submit, mailbox, applications)
