@@ -40,6 +40,20 @@ if "TIEOUT_LIVE_SNOWFLAKE_ACCOUNT" not in os.environ:
     os.environ.setdefault("TIEOUT_SNOWFLAKE_CONNECTOR", environments.served_snowflake_connector())
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"spark", "broker", "release", "yarn"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.jvm)
+
+
+@pytest.fixture(autouse=True)
+def _no_java_without_the_marker(request, monkeypatch):
+    """Java refuses to start with an option that it does not know, so the quick loop cannot grow slow unnoticed."""
+    if not request.node.get_closest_marker("jvm"):
+        monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:+ThisTestNeedsTheJvmMarker")
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with databases.serving() as server:

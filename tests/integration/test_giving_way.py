@@ -46,7 +46,7 @@ def in_schemas(lab, role, live, staged):
     [
         ("target", TOTALS, "ALTER TABLE {} ADD COLUMN added int"),
         ("source", FINGERPRINTS, "ALTER TABLE {} ADD COLUMN added int"),
-        ("source", BY_SPARK, "ALTER TABLE {} ADD COLUMN added int"),
+        pytest.param("source", BY_SPARK, "ALTER TABLE {} ADD COLUMN added int", marks=pytest.mark.jvm),
         ("target", TOTALS, "CREATE INDEX CONCURRENTLY ON {} (id)"),
     ],
     ids=["waiting for the target", "hashing", "reading through Spark", "a concurrent index"],
@@ -177,7 +177,14 @@ def test_a_role_that_could_not_see_ddl_waiting_is_refused(lab):
 def test_the_snapshot_is_let_go_after_its_timeout(lab):
     both(lab, ROWS.format(2000)).change(source=lab.settings["source"] | {"snapshot_timeout": "1s"})
 
-    def outlast():
-        eventually(lambda: not lab.our_sessions("datname = 'source'"))
+    with gate(lab, "target", TOTALS) as open_gate:
 
-    assert "snapshot_timeout" in while_gated(lab, "target", TOTALS, outlast, expect=1)["error"]
+        def outlast():
+            eventually(lambda: lab.our_sessions("datname = 'source'"))
+            eventually(lambda: not lab.our_sessions("datname = 'source'"))
+            open_gate()
+
+        waiter = meanwhile(outlast)
+        assert "snapshot_timeout" in lab("full", expect=1)["error"]
+        waiter.join()
+    assert not lab.our_sessions()

@@ -108,6 +108,7 @@ def test_a_source_that_logical_replication_fills_says_that_its_position_is_unkno
     assert "logical replica" in lab("full", expect=0)["notes"][0]
 
 
+@pytest.mark.jvm
 def test_spark_finds_the_login_of_an_aws_profile(lab, s3, monkeypatch):
     config = lab.folder / "aws-config"
     keys = {"Version": 1, "AccessKeyId": "testing", "SecretAccessKey": os.environ["AWS_SECRET_ACCESS_KEY"]}

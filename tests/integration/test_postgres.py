@@ -30,6 +30,7 @@ def executors(process):
     return found
 
 
+@pytest.mark.jvm
 def test_two_executor_jvms_read_the_snapshot_while_rows_change_and_one_is_killed(lab):
     both(lab, ROWS.format(120_000), amount="amount")
     table = lab.settings["source"]["table"]
@@ -106,6 +107,7 @@ def test_a_lost_snapshot_is_an_error_that_says_why(spark_lab):
     assert not lab.our_sessions()
 
 
+@pytest.mark.jvm
 def test_a_job_stopped_during_a_read_leaves_an_error_record_and_no_session(lab):
     both(lab, ROWS.format(2000))
     with gate(lab):

@@ -164,6 +164,7 @@ def test_the_packed_environment_on_two_workers_leaks_no_secret_and_verifies_with
         assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.jvm
 def test_the_main_job_through_spark_connect(books):
     books.in_target(FAULTS + "; UPDATE {0} SET day = day + 1 WHERE id = 9")
     port, jars = free_port(), os.pathsep.join(map(str, find_spark().jars({"delta", "postgres"})))
@@ -193,6 +194,7 @@ def test_the_main_job_through_spark_connect(books):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.jvm
 def test_the_core_suite_passes_on_spark_3_5(tmp_path):
     older = spark_3_5()
     environment = os.environ | {

@@ -95,6 +95,7 @@ def test_a_driver_refuses_outputs_that_would_be_lost_with_its_node(lab, tmp_path
         (["--master", "k8s://127.0.0.1:9", "--deploy-mode", "cluster"], 2, "only YARN"),
     ],
 )
+@pytest.mark.jvm
 def test_a_job_that_never_ran_is_no_pass(lab, words, code, reason):
     both(lab, ROWS.format(3))
     job = lab.start(ROOT / "spark-submit.sh", *words, "--", "full", lab.path, "--json", TIEOUT_PYTHON=sys.executable)
