@@ -6,6 +6,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 scripts/setup.sh dev
 export PATH=$PWD/.venv/bin:$PATH
+unset PYTHONDONTWRITEBYTECODE # or each process that a test starts would compile its libraries again
 case "$*" in
   --quick) chosen=(--numprocesses 4 -m "not jvm") ;; # they mostly wait for servers, so two share each core
   "")

@@ -16,7 +16,7 @@ from support import pagers as pager_servers
 from support.lab import QUICK_JVM, ROOT, Lab, spark_environment
 from support.tables import DeltaTables, FileTables, PostgresTables, SnowflakeTables
 from tieout.demo.servers import OFFLINE
-from tieout.runtime.engine import local_settings
+from tieout.runtime.spark import local_settings
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -10,17 +10,17 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from tieout.config.control import Control
-from tieout.config.load import build_control
+from tieout.audit.reports import run_page_of
+from tieout.control.control import Control
+from tieout.control.parsing import build_control
 from tieout.errors import ControlError, RunError
-from tieout.files.location import Location
 from tieout.model.period import Period
 from tieout.model.plan import ROLES, Role
-from tieout.runtime.engine import Engine
-from tieout.workflows.reporting import run_page_of
-from tieout.workflows.request import Request
-from tieout.workflows.running import Runner
-from tieout.workflows.wiring import FETCHERS, jar_features, read_control_file
+from tieout.run.loading import FETCHERS, jar_features, read_control_file
+from tieout.run.request import Request
+from tieout.run.runner import Runner
+from tieout.runtime.location import Location
+from tieout.runtime.spark import Engine
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import serialization as keys
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tieout.demo import payouts
-from tieout.workflows.wiring import load_policy, open_vault
+from tieout.run.loading import load_policy, open_vault
 
 DAYS = 7 * 365 + 2
 _OWN = ("signature", "run_id", "reconciliation_run_id")

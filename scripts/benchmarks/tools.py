@@ -17,8 +17,8 @@ from data import COLUMNS, DATABASES
 from deltalake import DeltaTable
 
 from tieout.demo.servers import OFFLINE, Postgres
-from tieout.runtime.engine import find_spark
 from tieout.runtime.programs import cache_folder, java_home
+from tieout.runtime.spark import find_spark
 
 PEERS = ("reladiff[postgresql]==0.6.0", "datacompy==1.1.0", "psycopg2-binary")
 _CONTROL = """

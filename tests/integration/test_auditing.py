@@ -79,7 +79,7 @@ def test_any_member_changed_removed_or_added_makes_the_pack_invalid(packed):
 
 
 def test_a_signed_summary_that_does_not_follow_from_the_evidence_is_invalid(packed, monkeypatch):
-    from tieout.workflows import quarter
+    from tieout.history import quarter
 
     honest = quarter.summary
     with monkeypatch.context() as patch:

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import pytest
 
 import tieout
-from tieout.dialects import statements
+from tieout.diff.pair import open_sides, pinned
 from tieout.model.scope import KeyRange
-from tieout.runtime.engine import Engine
-from tieout.workflows.pair import open_sides, pinned
-from tieout.workflows.wiring import load_control
+from tieout.run.loading import load_control
+from tieout.runtime.spark import Engine
+from tieout.sql import statements
 
 KEYED = "ALTER TABLE {0} ADD PRIMARY KEY (id); ANALYZE {0}"
 
@@ -21,7 +21,7 @@ def both(lab, query, **settings):
 def unsealed(monkeypatch, run):
     """Finishes every chunk, and then fails."""
     with monkeypatch.context() as patch:
-        patch.setattr("tieout.workflows.concluding.Concluder.conclude", lambda *_: 1 / 0)
+        patch.setattr("tieout.run.seal.Concluder.conclude", lambda *_: 1 / 0)
         run()
 
 
@@ -30,7 +30,7 @@ def unsealed(monkeypatch, run):
     [("n", "n", 8), ("n", "md5(n::text)", 3), ("md5(n::text)::uuid", "1", 8), ("md5(n::text)::uuid", "n", 3)],
 )
 def test_a_table_that_each_chunk_must_scan_gets_few_chunks(lab, monkeypatch, key, order, chunks):
-    monkeypatch.setattr("tieout.compare.narrowing.CHUNK_ROWS", 500)
+    monkeypatch.setattr("tieout.diff.buckets.CHUNK_ROWS", 500)
     both(lab, f"SELECT {key} AS id FROM generate_series(1, 4000) n ORDER BY {order}")
     outcome = lab("full", expect=0)
     assert (outcome["source_rows"], len(lab.manifest(outcome)["read_points"])) == (4000, chunks)
@@ -66,9 +66,9 @@ def test_chunks_read_before_the_period_closed_are_not_used_after_it(lab, monkeyp
     both(lab, "SELECT id, DATE '2026-08-10' AS day FROM generate_series(1, 3000) id", period="day", chunk_rows=1000)
     command = ("full", "--from", "2026-08-09", "--to", "2026-08-10")
     for first_hour, resumed in ((3, 0), (4, 3)):  # the cut-off is at 04:00
-        monkeypatch.setattr("tieout.workflows.chunking.now", lambda h=first_hour: datetime(2026, 8, 11, h, tzinfo=UTC))
+        monkeypatch.setattr("tieout.run.chunks.now", lambda h=first_hour: datetime(2026, 8, 11, h, tzinfo=UTC))
         unsealed(monkeypatch, lambda: lab(*command, expect=1))
-        monkeypatch.setattr("tieout.workflows.chunking.now", lambda: datetime(2026, 8, 11, 5, tzinfo=UTC))
+        monkeypatch.setattr("tieout.run.chunks.now", lambda: datetime(2026, 8, 11, 5, tzinfo=UTC))
         assert lab(*command, expect=0)["resumed_chunks"] == resumed
 
 

@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 from deltalake import write_deltalake
 
 from support.tables import arrow_table
-from tieout.files.location import Location
-from tieout.sources.frames import DeltaSide
+from tieout.connectors.spark.snapshot import DeltaSide
+from tieout.runtime.location import Location
 
 COLUMNS = {"id": "text", "amount": "numeric(12,2)", "booked": "date", "payee": "text"}
 ROWS = [("007", "1234.50", "2026-08-14", "Müller; Söhne"), ("008", "-0.05", "2026-08-03", "Café €")]

@@ -4,11 +4,11 @@ import itertools
 
 import pytest
 
-from tieout.dialects import fingerprint
+from tieout.diff.pair import open_sides, pinned
 from tieout.model.scope import Stripe, Striped
-from tieout.runtime.engine import Engine
-from tieout.workflows.pair import open_sides, pinned
-from tieout.workflows.wiring import load_control
+from tieout.run.loading import load_control
+from tieout.runtime.spark import Engine
+from tieout.sql import fingerprint
 
 VALUES = {
     "text": [None, "", "a", "aa", "~", "|", "1:a|", "\x01", "ÿ"],

@@ -5,12 +5,12 @@ import shutil
 import pytest
 
 from support.lab import ROOT
-from tieout.files.location import Location
-from tieout.ledger.work import Chunk
-from tieout.runtime.engine import Engine
-from tieout.workflows.chunking import Checkpoints, Schedule
-from tieout.workflows.streaming import Stream
-from tieout.workflows.wiring import load_control, load_policy, open_vault
+from tieout.run.chunks import Checkpoints, Schedule
+from tieout.run.loading import load_control, load_policy, open_vault
+from tieout.runtime.location import Location
+from tieout.runtime.spark import Engine
+from tieout.stream.follower import Stream
+from tieout.tables.work_area import Chunk
 
 TABLE = "CREATE TABLE {} AS SELECT id, (id * 1.25 + {})::numeric(12, 2) AS amount, DATE '2026-08-10' + id % 3 AS day"
 

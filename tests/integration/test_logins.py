@@ -13,8 +13,8 @@ from support.gates import ROWS, both
 from support.lab import ROOT, STRATEGIES, Lab, finished
 from support.tables import new_name
 from tieout.demo.servers import postgres_18
-from tieout.files.location import Location
-from tieout.workflows.wiring import load_control
+from tieout.run.loading import load_control
+from tieout.runtime.location import Location
 
 FAULT = "UPDATE {} SET amount = 0 WHERE id = 7"
 
@@ -122,7 +122,7 @@ def test_spark_finds_the_login_of_an_aws_profile(lab, s3, monkeypatch):
 
 
 def test_files_on_s3_share_one_login_and_one_look_at_the_bucket(s3):
-    from tieout.aws.session import client
+    from tieout.runtime.aws.session import client
 
     folder, asked = Location(f"s3://{s3.new(locked=False)}/files"), []
     client("s3").meta.events.register("before-call.s3.*", lambda model, **_: asked.append(model.name))

@@ -76,8 +76,8 @@ def oracle(source, target):
     [*(("postgres", key) for key in KEYS), ("snowflake", "dense"), ("snowflake", "composite")],
 )
 def test_every_strategy_agrees_with_the_oracle(spark_lab, tables, kind, key, monkeypatch):
-    monkeypatch.setattr("tieout.compare.narrowing.BUCKET_ROWS", 8)
-    monkeypatch.setattr("tieout.workflows.fingerprinting._PROBE_FROM_ROWS", 0)
+    monkeypatch.setattr("tieout.diff.buckets.BUCKET_ROWS", 8)
+    monkeypatch.setattr("tieout.diff.narrow._PROBE_FROM_ROWS", 0)
     lab, (key_columns, make_key) = spark_lab, KEYS[key]
     sides = draw_tables(f"{kind}-{key}", make_key)
     columns = key_columns | {"amount": "numeric(14,4)", "note": "text", "day": "date"}

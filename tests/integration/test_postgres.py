@@ -12,10 +12,10 @@ import pytest
 from support.gates import ROWS, both, gate, meanwhile, waiting
 from support.lab import ROOT, STRATEGIES, eventually, finished
 from support.tables import new_name
-from tieout.runtime.engine import Engine
-from tieout.sources.postgres import PostgresSide
-from tieout.workflows.pair import open_sides, pinned
-from tieout.workflows.wiring import load_control
+from tieout.connectors.postgres.relation import PostgresSide
+from tieout.diff.pair import open_sides, pinned
+from tieout.run.loading import load_control
+from tieout.runtime.spark import Engine
 
 
 def executors(process):
@@ -163,9 +163,9 @@ def test_a_checkpoint_that_cannot_be_trusted_is_not_used(lab, monkeypatch, spoil
     both(lab, ROWS.format(3000), chunk_rows=1000)
     with monkeypatch.context() as patch:
         if spoil == "concluded":
-            patch.setattr("tieout.ledger.work.WorkArea.clear", lambda *_: None)
+            patch.setattr("tieout.tables.work_area.WorkArea.clear", lambda *_: None)
         else:
-            patch.setattr("tieout.workflows.concluding.Concluder.conclude", lambda *_: 1 / 0)
+            patch.setattr("tieout.run.seal.Concluder.conclude", lambda *_: 1 / 0)
         lab("full", expect=0 if spoil == "concluded" else 1)
     checkpoints = sorted((lab.folder / "delta" / "_work").rglob("*-chunk-*.json"))
     assert len(checkpoints) == 3
@@ -318,7 +318,7 @@ def test_wrong_names_and_sql_exit_2_before_any_scan(lab, change, named):
 
 
 def test_an_engine_that_fails_the_known_answer_has_its_rows_read(spark_lab, monkeypatch):
-    monkeypatch.setattr("tieout.dialects.fingerprint._digest", lambda *_: "'always the same'")
+    monkeypatch.setattr("tieout.sql.fingerprint._digest", lambda *_: "'always the same'")
     lab = spark_lab.control(
         spark_lab.source.select(ROWS.format(5)),
         spark_lab.target.select(ROWS.format(5), "UPDATE {} SET amount = 9 WHERE id = 2"),

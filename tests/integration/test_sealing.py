@@ -11,7 +11,7 @@ from support.lab import finished
 from support.pagers import ROUTING_KEY
 from support.tables import SnowflakeTables, new_name
 from tieout.evidence.store import Store
-from tieout.ledger.table import DiscrepancyTable
+from tieout.tables.discrepancies import DiscrepancyTable
 
 # The real command, killed for good just after its Nth write to the evidence store.
 KILLED_AFTER = """

@@ -5,9 +5,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from support.tables import SnowflakeTables
-from tieout.runtime.engine import Engine, find_spark
-from tieout.workflows.pair import open_sides, pinned
-from tieout.workflows.wiring import load_control
+from tieout.diff.pair import open_sides, pinned
+from tieout.run.loading import load_control
+from tieout.runtime.spark import Engine, find_spark
 
 COLUMNS, ROWS = {"id": "int", "amount": "numeric(10,2)"}, [(1, "1.50"), (2, "2.50")]
 

@@ -16,15 +16,15 @@ from deltalake import DeltaTable
 
 from support.changes import PASSWORD, event
 from support.lab import eventually, finished
-from tieout.compare.causes import PLACEHOLDERS
 from tieout.demo.kafka import debezium
-from tieout.dialects import statements
+from tieout.diff.causes import PLACEHOLDERS
+from tieout.diff.pair import open_sides, pinned
 from tieout.errors import RunError
-from tieout.runtime.engine import Engine
-from tieout.sources.topic import changes
-from tieout.workflows.pair import open_sides, pinned
-from tieout.workflows.streaming import Stream
-from tieout.workflows.wiring import load_control
+from tieout.run.loading import load_control
+from tieout.runtime.spark import Engine
+from tieout.sql import statements
+from tieout.stream.follower import Stream
+from tieout.stream.topic import changes
 
 WALLETS = "SELECT id, 100.00::numeric(12, 2) AS balance, 'Jane Doe' AS holder FROM generate_series(1, 40) id"
 
@@ -72,7 +72,7 @@ class Wallets:
 KILLED_AFTER_SEALING = """
 import os, signal
 from tieout.cli.app import main
-from tieout.workflows.episodes import Episodes
+from tieout.stream.episodes import Episodes
 seal = Episodes.seal
 Episodes.seal = lambda *arguments: (seal(*arguments), os.killpg(0, signal.SIGKILL))
 main()

@@ -6,10 +6,10 @@ from datetime import datetime
 import pytest
 
 from support.lab import KEY
-from tieout.model.interval import Interval
 from tieout.model.period import milliseconds
-from tieout.workflows.stream_health import Bookkeeper
-from tieout.workflows.wiring import load_control, open_vault
+from tieout.run.loading import load_control, open_vault
+from tieout.stream.health import Bookkeeper
+from tieout.stream.interval import Interval
 
 STREAM = {"bootstrap_servers": "127.0.0.1:9", "topic": "wallets"}
 

@@ -56,8 +56,8 @@ def without_floats(cases, kind):
 @pytest.mark.parametrize("kind", ["postgres", "snowflake", LIVE])
 def test_no_fingerprint_hides_a_difference(spark_lab, tables, kind, monkeypatch):
     """With a bucket for nearly every row, a difference is not read merely for its neighbour's sake."""
-    monkeypatch.setattr("tieout.compare.narrowing.BUCKET_ROWS", 0.001)
-    monkeypatch.setattr("tieout.compare.narrowing._WHOLE_SLICE_ABOVE", 1)
+    monkeypatch.setattr("tieout.diff.buckets.BUCKET_ROWS", 0.001)
+    monkeypatch.setattr("tieout.diff.buckets._WHOLE_SLICE_ABOVE", 1)
     held = prepare(spark_lab, tables, without_floats(CASES | UNCONVERTIBLE, kind))
     outcome = spark_lab("full", "--strategy", "fingerprint", expect=3)
     assert_verdicts(spark_lab, outcome, held)

@@ -31,7 +31,7 @@ def test_wrong_rows_stay_failed_through_a_run_without_rows_and_a_later_start(spa
 
 
 def test_rows_of_another_period_are_not_rerun_by_their_day(spark, books, monkeypatch):
-    monkeypatch.setattr("tieout.workflows.rerun.MAX_KEYS", 1)
+    monkeypatch.setattr("tieout.run.rerun.MAX_KEYS", 1)
     books.in_target("UPDATE {} SET day = day - 1 WHERE id IN (2, 5)")
     failed = books("full", "--from", "2026-08-10", "--to", "2026-08-11", expect=3)
     again = books("rerun", failed["run_id"], "--reason", "nothing changed", expect=3)

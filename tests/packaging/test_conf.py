@@ -17,9 +17,9 @@ from databricks.sdk.service.jobs import JobSettings
 
 from support.environments import airflow
 from support.lab import KEY, ROOT
-from tieout.config.load import build_control, parse_yaml
-from tieout.runtime.engine import JAVA_OPTIONS, STARTUP
-from tieout.workflows.index import COLUMNS
+from tieout.control.parsing import build_control, parse_yaml
+from tieout.delivery.index import COLUMNS
+from tieout.runtime.spark import JAVA_OPTIONS, STARTUP
 
 CONF = ROOT / "conf"
 NEEDED = STARTUP | {f"spark.{role}.extraJavaOptions": JAVA_OPTIONS for role in ("driver", "executor")}

@@ -19,7 +19,7 @@ from support.environments import spark_3_5
 from support.lab import KEY, ROOT, finished, spark_environment
 from support.tables import SnowflakeTables
 from tieout.demo.servers import free_port, serving
-from tieout.runtime.engine import JAVA_OPTIONS, STARTUP, find_spark
+from tieout.runtime.spark import JAVA_OPTIONS, STARTUP, find_spark
 
 FAULTS = "UPDATE {0} SET amount = 0 WHERE id = 3; DELETE FROM {0} WHERE id = 6"
 FOUND = [("3", "value_mismatch"), ("6", "missing_in_target")]

@@ -19,7 +19,7 @@ from support import databases
 from support import yarn as yarn_cluster
 from support.gates import FINGERPRINTS, ROWS, both, gate, waiting
 from support.lab import KEY, ROOT, Lab, eventually, finished
-from tieout.runtime.engine import find_spark
+from tieout.runtime.spark import find_spark
 
 pytestmark = pytest.mark.timeout(900)
 # The suite is quick by default. 1 and 100 are TPC-H's first scale and YARN's own patience.

@@ -5,11 +5,11 @@ from decimal import Decimal
 import pytest
 from chispa import assert_df_equality
 
-from tieout.compare.layout import Layout
-from tieout.files.location import Location
+from tieout.diff.layout import Layout
+from tieout.diff.spark_engine import Joiner, table_rows
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan
-from tieout.runtime.engine import Engine
-from tieout.workflows.joining import Joiner, table_rows
+from tieout.runtime.location import Location
+from tieout.runtime.spark import Engine
 
 pytestmark = pytest.mark.core
 KINDS = {"id": Kind.TEXT, "amount": Kind.DECIMAL, "note": Kind.TEXT, "at": Kind.TIMESTAMP}

@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from tieout.compare.layout import Layout
-from tieout.compare.tracking import REMEMBERED_MS, Tracker
+from tieout.diff.layout import Layout
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan
+from tieout.stream.tracking import REMEMBERED_MS, Tracker
 
 TRIGGERS, GRACE = (60, 120, 180, 240, 300), 150
 TEXT, NUMBER = Operand("", ColumnType(Family.TEXT, "text")), Operand("", ColumnType(Family.DECIMAL, "numeric", 9, 2))

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from support import environments, s3_server, yarn
 from tieout.demo.kafka import java_command
 from tieout.demo.servers import postgres_18
-from tieout.runtime.engine import find_spark
+from tieout.runtime.spark import find_spark
 
 NEEDED = (
     lambda: find_spark().jars({"delta", "postgres", "snowflake", "s3", "kafka"}),

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tieout.runtime.engine import find_spark
 from tieout.runtime.programs import cache_folder
+from tieout.runtime.spark import find_spark
 
 
 def packages(*arguments):

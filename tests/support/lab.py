@@ -15,9 +15,9 @@ from deltalake import DeltaTable
 
 from support.tables import PostgresTables
 from tieout.cli.app import run
-from tieout.files.location import Location
-from tieout.runtime.engine import find_spark
+from tieout.runtime.location import Location
 from tieout.runtime.programs import java_home
+from tieout.runtime.spark import find_spark
 
 ROOT = Path(__file__).parents[2]
 KEY = "0123456789abcdef-a-signing-key-for-tests"

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import write_deltalake
 
-from tieout.config.sides import SnowflakeLogin
-from tieout.sources.snowflake_login import connect
+from tieout.connectors.snowflake.connection import connect
+from tieout.control.sides import SnowflakeLogin
 
 
 def new_name():

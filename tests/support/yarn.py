@@ -13,7 +13,7 @@ from py4j.java_gateway import JavaGateway
 from support.lab import spark_environment
 from tieout.demo.kafka import java_with
 from tieout.demo.servers import free_port, serving
-from tieout.runtime.engine import find_spark
+from tieout.runtime.spark import find_spark
 
 _JARS = [
     *(f"org.apache.hadoop:hadoop-client-{part}:3.4.2" for part in ("minicluster", "api", "runtime")),

@@ -8,9 +8,9 @@ import yaml
 
 from support.lab import ROOT
 from tieout.cli.app import run
-from tieout.config.postgres_url import parse_postgres_url
-from tieout.workflows.first_contact import json_schema
-from tieout.workflows.wiring import load_control
+from tieout.control.postgres_url import parse_postgres_url
+from tieout.onboarding.init import json_schema
+from tieout.run.loading import load_control
 
 GOOD = """
 control_id: CTL-1

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tieout.config.sides import CsvConfig
+from tieout.connectors.csv import cells as csv_cells
+from tieout.connectors.csv.sheet import open_sheet
+from tieout.connectors.csv.typed_sheet import TypedSheet
+from tieout.control.sides import CsvConfig
 from tieout.errors import ControlError
 from tieout.model.plan import Kind
-from tieout.sources import csv_cells
-from tieout.sources.csv_text import open_sheet
-from tieout.sources.csv_typing import TypedSheet
 
 KINDS = {"ref": Kind.TEXT, "amount": Kind.DECIMAL, "booked": Kind.DATE, "payee": Kind.TEXT}
 CLEAN = "ref,amount,booked,payee\n007,1234.5,2026-08-14,Müller\n008,-0.05,2026-08-03,\n"

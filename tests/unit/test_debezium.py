@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from support.changes import event
 from tieout.model.numbers import plain
 from tieout.model.plan import ColumnType, Family
-from tieout.sources.debezium import MAX_EVENT_BYTES, Change, Decoder
-from tieout.sources.debezium_values import READERS, Field
+from tieout.stream.debezium import MAX_EVENT_BYTES, Change, Decoder
+from tieout.stream.debezium_values import READERS, Field
 
 ID = Field("id", ColumnType(Family.INTEGER, "bigint"))
 PRECISE = {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tieout.compare import narrowing
+from tieout.diff import buckets as narrowing
 from tieout.errors import ControlError
 from tieout.evidence.retention import years_after
 from tieout.model import judge

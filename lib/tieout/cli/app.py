@@ -15,9 +15,9 @@ from tieout.cli import audit, follow_up, runs, setup
 from tieout.cli.console import log, print_json, say, start_logging
 from tieout.cli.driver import drive
 from tieout.cli.options import Exit, exit_for_error
+from tieout.model.failure import cause_of
 from tieout.model.formats import CODE_VERSION
 from tieout.runtime import yarn
-from tieout.workflows.failure import cause_of
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (setup, runs, follow_up, audit):

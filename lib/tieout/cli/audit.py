@@ -11,8 +11,8 @@ from tieout.cli.runs import runner_for
 from tieout.cli.show import show_verification
 from tieout.errors import ControlError
 from tieout.model.period import Period, now, parse_day
-from tieout.runtime.engine import Engine, find_spark
-from tieout.workflows.wiring import jar_features, load_policy, open_vault
+from tieout.run.loading import jar_features, load_policy, open_vault
+from tieout.runtime.spark import Engine, find_spark
 
 commands = typer.Typer()
 _EXITS = {"valid": o.Exit.PASSED, "invalid": o.Exit.FAILED, "could_not_check": o.Exit.UNFINISHED}
@@ -44,8 +44,8 @@ def verify(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check the evidence. Exits 0 if valid, 3 if invalid, and 1 if it could not be checked."""
-    from tieout.workflows.audit_pack import verify_pack
-    from tieout.workflows.verifying import verify_control
+    from tieout.audit.pack import verify_pack
+    from tieout.audit.verify import verify_control
 
     if control and not (pack or keys):
         result = verify_control(load_policy(control), checkpoint, delta=delta)
@@ -66,7 +66,7 @@ def report(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Write one self-contained HTML page about a run or a quarter."""
-    from tieout.workflows.reporting import quarter_page_of, run_page_of
+    from tieout.audit.reports import quarter_page_of, run_page_of
 
     policy = load_policy(control)
     vault = open_vault(policy)
@@ -93,7 +93,7 @@ def audit_pack(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Pack all that an auditor needs for a quarter, to be checked offline."""
-    from tieout.workflows.audit_pack import make_pack
+    from tieout.audit.pack import make_pack
 
     policy = load_policy(control)
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -119,7 +119,7 @@ def thresholds(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Show each threshold's headroom over the latest runs, and suggest tighter ones."""
-    from tieout.workflows import threshold_review
+    from tieout.audit import thresholds as threshold_review
 
     policy = load_policy(control)
     vault = open_vault(policy, by)
@@ -146,7 +146,7 @@ def drill(control: o.ControlFile, date: o.Day = None, attempt: o.Attempt = None,
     """Plant faults in a day's rows as read, never in a database, and show which the control catches."""
     runner = runner_for(control)
     find_spark()
-    from tieout.workflows.drill import drill as hold_drill
+    from tieout.audit.drill import drill as hold_drill
 
     zone, close_out = runner.control.timezone, runner.control.close_out
     period = Period.day(parse_day(date), zone) if date else Period.last_closed_day(now(), zone, close_out)
@@ -166,7 +166,7 @@ def replay(
 ) -> o.Exit:
     """Compare a run's sealed extracts again, with no database. Exits 3 unless the result is identical."""
     find_spark()
-    from tieout.workflows.replay import replay as join_again
+    from tieout.audit.replay import replay as join_again
 
     policy = load_policy(control)
     outcome = join_again(

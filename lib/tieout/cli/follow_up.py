@@ -10,12 +10,12 @@ import typer
 from tieout.cli import options as o
 from tieout.cli.console import log, print_json, print_table, say
 from tieout.errors import ControlError, RunError
+from tieout.history import status as periods
 from tieout.model.bridge import CAUSES
 from tieout.model.formats import Document
 from tieout.model.period import Period, now, parse_day
 from tieout.report.spreadsheet import write_csv
-from tieout.workflows import status as periods
-from tieout.workflows.wiring import load_policy, open_vault
+from tieout.run.loading import load_policy, open_vault
 
 commands = typer.Typer()
 _SHOWN_ITEMS = 50
@@ -80,7 +80,7 @@ def discrepancies(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """List, filter, export or accept discrepancies."""
-    from tieout.workflows import open_items
+    from tieout.history import items as open_items
 
     policy = load_policy(control)
     vault = open_vault(policy, by)
@@ -144,7 +144,7 @@ def adjustments(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """List the adjustment journal, or approve an entry."""
-    from tieout.workflows import journal
+    from tieout.history import journal
 
     policy = load_policy(control)
     vault = open_vault(policy, by)
@@ -172,7 +172,7 @@ def incident(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """List incidents, or record an investigation's outcome."""
-    from tieout.workflows import incidents
+    from tieout.history import incidents
 
     vault = open_vault(load_policy(control), by)
     names = "incident_id severity period state run_id servicenow_ticket cause"
@@ -200,7 +200,7 @@ def sync(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Finish what is owed after an outage: the chain, pages, tickets, the index and the journal's copy."""
-    from tieout.workflows.delivery import deliver
+    from tieout.delivery.deliver import deliver
 
     policy = load_policy(control, delivers=True)
     vault = open_vault(policy)

@@ -8,24 +8,24 @@ import typer
 from tieout.cli import options as o
 from tieout.cli.console import log, print_json, progress, say
 from tieout.cli.show import log_error, show_plan, show_run, show_stream
-from tieout.config.values import seconds
+from tieout.control.values import seconds
 from tieout.errors import ControlError
 from tieout.model.formats import Document
 from tieout.model.period import Period, now, parse_day
-from tieout.runtime.engine import find_spark
+from tieout.run.loading import load_control
+from tieout.run.request import Request
 from tieout.runtime.parcel import as_typed, here
-from tieout.workflows.request import Request
-from tieout.workflows.wiring import load_control
+from tieout.runtime.spark import find_spark
 
 if TYPE_CHECKING:
-    from tieout.workflows.running import Runner
+    from tieout.run.runner import Runner
 
 commands = typer.Typer()
 _MAX_BACKFILL_DAYS = 1000
 
 
 def runner_for(path: str) -> "Runner":
-    from tieout.workflows.running import Runner, engine_for
+    from tieout.run.runner import Runner, engine_for
 
     control = load_control(path)
     return Runner(control, engine_for(control), progress())
@@ -43,7 +43,7 @@ def _finish(result: Document, origin: str, as_json: bool) -> o.Exit:
 @commands.command()
 def check(control: o.ControlFile, as_json: o.AsJson = False) -> o.Exit:
     """Try each thing that a run needs, and print the plan and its SQL. Leaves no record, and pages nobody."""
-    from tieout.workflows.preflight import Preflight
+    from tieout.onboarding.check import Preflight
 
     preflight = Preflight(load_control(control))
     preflight.run()
@@ -123,7 +123,7 @@ def rerun(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check again what a run found wrong. The earlier run stays as it is."""
-    from tieout.workflows.rerun import rerun as check_again
+    from tieout.run.rerun import rerun as check_again
 
     named = [*(keys or ()), *(_keys_in(keys_file) if keys_file else ())]
     if whole + bool(named) + (segment is not None) > 1:
@@ -148,8 +148,8 @@ def stream(
     """Check each key that changes, from Kafka, and raise what stays different beyond the grace window."""
     settings = load_control(control)
     find_spark()
-    from tieout.workflows.stream_rules import check_streamable, shortest_run, stream_engine
-    from tieout.workflows.streaming import Stream
+    from tieout.stream.follower import Stream
+    from tieout.stream.rules import check_streamable, shortest_run, stream_engine
 
     shortest = shortest_run(check_streamable(settings)).total_seconds()
     wanted = None if length is None else float(seconds(length) or 0)

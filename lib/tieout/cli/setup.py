@@ -10,7 +10,7 @@ from tieout.cli import options as o
 from tieout.cli.console import print_json, progress, say, word
 from tieout.cli.show import log_error, show_run, show_stream, show_verification
 from tieout.errors import ControlError
-from tieout.runtime.engine import find_spark
+from tieout.runtime.spark import find_spark
 
 commands = typer.Typer()
 _FEATURES = ("delta", "postgres", "snowflake", "s3", "kafka")
@@ -67,7 +67,7 @@ def jars(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Fetch and list the jars for the Spark in SPARK_HOME, or else for the installed PySpark."""
-    from tieout.workflows.wiring import jar_features, read_control_file
+    from tieout.run.loading import jar_features, read_control_file
 
     if unknown := set(features or ()) - set(_FEATURES):
         raise ControlError(f"--with {min(unknown)}: choose among {', '.join(_FEATURES)}")
@@ -100,7 +100,7 @@ def init(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Look at two tables and write a control to edit."""
-    from tieout.workflows.first_contact import initialise
+    from tieout.onboarding.init import initialise
 
     made = initialise(out, [(source, source_table), (target, target_table or source_table)], key or ())
     if as_json:
@@ -121,7 +121,7 @@ def init(
 @commands.command()
 def schema() -> o.Exit:
     """Print the control's JSON Schema, for editors."""
-    from tieout.workflows.first_contact import json_schema
+    from tieout.onboarding.init import json_schema
 
     say(json_schema().rstrip())
     return o.Exit.PASSED

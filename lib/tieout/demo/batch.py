@@ -6,19 +6,19 @@ import secrets
 import shutil
 from pathlib import Path
 
+from tieout.audit.reports import run_page_of
+from tieout.audit.verify import verify_control
 from tieout.demo import payouts
 from tieout.demo.servers import OFFLINE, throwaway_postgres
 from tieout.errors import ControlError
-from tieout.ledger.summary import batches
+from tieout.history.items import sealed_rows
 from tieout.model.formats import Document
 from tieout.model.period import Period
 from tieout.model.progress import Progress
-from tieout.workflows.open_items import sealed_rows
-from tieout.workflows.reporting import run_page_of
-from tieout.workflows.request import Request
-from tieout.workflows.running import Runner, engine_for
-from tieout.workflows.verifying import verify_control
-from tieout.workflows.wiring import load_control
+from tieout.run.loading import load_control
+from tieout.run.request import Request
+from tieout.run.runner import Runner, engine_for
+from tieout.tables.reading import batches
 
 log = logging.getLogger(__name__)
 _MARK = ".tieout-demo"

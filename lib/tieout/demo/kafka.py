@@ -17,8 +17,8 @@ from filelock import FileLock
 
 from tieout.demo.servers import Postgres, free_port, serving
 from tieout.errors import RunError
-from tieout.runtime.engine import find_spark
 from tieout.runtime.programs import cache_folder, java_home
+from tieout.runtime.spark import find_spark
 
 _KAFKA, _DEBEZIUM = "4.3.1", "3.7.1.Final"
 _LOGGER = "org.slf4j:slf4j-simple:1.7.36"

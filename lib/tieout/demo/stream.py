@@ -4,14 +4,14 @@ import logging
 import os
 from pathlib import Path
 
+from tieout.audit.reports import run_page_of
+from tieout.audit.verify import verify_control
 from tieout.demo import wallets
 from tieout.demo.batch import prepare
 from tieout.model.formats import Document
-from tieout.workflows.reporting import run_page_of
-from tieout.workflows.stream_rules import stream_engine
-from tieout.workflows.streaming import Stream
-from tieout.workflows.verifying import verify_control
-from tieout.workflows.wiring import load_control, open_vault
+from tieout.run.loading import load_control, open_vault
+from tieout.stream.follower import Stream
+from tieout.stream.rules import stream_engine
 
 log = logging.getLogger(__name__)
 _GIVE_UP_SECONDS = 240

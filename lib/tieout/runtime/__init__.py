@@ -1,1 +1,1 @@
-"""Spark, its jars, and the programs that local mode needs."""
+"""What the process runs on: Spark, its jars, Java, YARN, folders, secret stores and AWS."""

@@ -18,10 +18,10 @@ from tieout.cli.console import log
 from tieout.cli.launcher.command import Command
 from tieout.cli.launcher.spark_options import SparkOptions
 from tieout.errors import RunError
+from tieout.run.loading import login_name
 from tieout.runtime import mailbox as mail
 from tieout.runtime.mailbox import Mailbox
 from tieout.runtime.parcel import VARIABLE, Parcel
-from tieout.workflows.wiring import login_name
 
 _PARCEL = "tieout-parcel.json"
 _SECONDS_TO_STOP = 120  # a stream first finishes its trigger

@@ -10,11 +10,11 @@ from typing import Any
 import typer
 
 from tieout.cli.app import app
-from tieout.config.postgres_url import TLS_FILES, parse_postgres_url
-from tieout.config.references import references_in
+from tieout.control.postgres_url import TLS_FILES, parse_postgres_url
+from tieout.control.references import references_in
 from tieout.model.formats import Document
+from tieout.run.loading import jar_features, local_outputs, read_control_file
 from tieout.runtime.parcel import as_typed
-from tieout.workflows.wiring import jar_features, local_outputs, read_control_file
 
 _SETTINGS = (
     "TIEOUT_ATTEMPT", "TIEOUT_SIGNED_BY", "TIEOUT_LOG_FORMAT", "TIEOUT_VERBOSE", "PGPASSWORD",

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from tieout.runtime.engine import JAVA_OPTIONS, STARTUP, find_spark, local_settings, spark_on_path
 from tieout.runtime.programs import java_home
+from tieout.runtime.spark import JAVA_OPTIONS, STARTUP, find_spark, local_settings, spark_on_path
 
 _ENVIRONMENT = "tieout-environment"
 _SEPARATORS = {"jars": ",", "archives": ",", "extensions": ",", "extraJavaOptions": " ", "extraClassPath": os.pathsep}

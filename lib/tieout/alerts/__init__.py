@@ -1,1 +1,0 @@
-"""PagerDuty and ServiceNow. Each delivery can be repeated without making a second incident or ticket."""

@@ -1,1 +1,0 @@
-"""S3 with Object Lock, KMS, STS and Secrets Manager, through boto3's usual settings."""

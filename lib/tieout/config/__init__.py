@@ -1,1 +1,0 @@
-"""The control file: its shape, and how it is read."""

@@ -1,0 +1,119 @@
+"""PostgreSQL 13 and later. The SQL assumes the session settings of `SESSION`."""
+
+from collections.abc import Sequence
+
+from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Role
+from tieout.sql.dialect import Dialect
+
+SESSION = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO, YMD",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "3",
+    "standard_conforming_strings": "on",
+    "row_security": "off",  # a policy that would hide rows raises an error instead
+    "jit": "off",  # compiling costs more than it saves on these statements
+    "work_mem": "32MB",
+}
+
+_FAMILIES = {
+    "int2": Family.INTEGER, "int4": Family.INTEGER, "int8": Family.INTEGER,
+    "numeric": Family.DECIMAL, "money": Family.DECIMAL,
+    "float4": Family.FLOAT, "float8": Family.FLOAT,
+    "text": Family.TEXT, "varchar": Family.TEXT, "bpchar": Family.TEXT, "name": Family.TEXT,
+    "char": Family.TEXT, "citext": Family.TEXT,
+    "bool": Family.BOOLEAN, "date": Family.DATE, "time": Family.TIME,
+    "timestamp": Family.TIMESTAMP, "timestamptz": Family.INSTANT,
+    "uuid": Family.UUID, "json": Family.JSON, "jsonb": Family.JSON, "bytea": Family.BINARY,
+}  # fmt: skip
+_CATEGORIES = {"E": Family.TEXT, "A": Family.ARRAY}
+_DIGITS = {"int2": 5, "int4": 10, "int8": 19, "money": 17, "float4": 6, "float8": 15}
+_HEADER = 4  # a type modifier counts the length word
+
+
+def column_type(name: str, category: str, modifier: int, declared: str, nullable: bool) -> ColumnType:
+    """From a row of pg_type and the column's type modifier."""
+    family = _CATEGORIES.get(category) or _FAMILIES.get(name, Family.OTHER)
+    digits, scale = _DIGITS.get(name), None
+    if family is Family.INTEGER:
+        scale = 0
+    elif name == "money":
+        scale = 3  # lc_monetary decides, and no currency has more
+    elif name == "numeric" and modifier >= _HEADER:
+        scale = (((modifier - _HEADER) & 0x7FF) ^ 0x400) - 0x400
+        digits = ((modifier - _HEADER) >> 16) - scale
+    elif name in ("varchar", "bpchar") and modifier >= _HEADER:
+        digits = modifier - _HEADER
+    elif family in (Family.TIMESTAMP, Family.INSTANT, Family.TIME):
+        scale = modifier if modifier >= 0 else 6
+    return ColumnType(family, declared, digits, scale, family is Family.INTEGER, nullable)
+
+
+class Postgres(Dialect):
+    name = "postgres"
+    text_type = "text"
+    timestamp_type = "timestamp"
+    double_type = "float8"
+    decimal_text = "[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)"
+
+    def stored(self, operand: Operand) -> str:
+        if operand.type.family is Family.TEXT:
+            return self.cast_text(operand.sql)  # also drops the padding of char(n)
+        return f"CAST({operand.sql} AS numeric)" if operand.type.name == "money" else operand.sql
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{self.in_byte_order(text)} ~ '^({pattern})$'"
+
+    def to_decimal(self, text: str) -> str:
+        return f"CAST({text} AS numeric)"
+
+    def to_instant(self, text: str) -> str:
+        return f"CAST({text} AS timestamptz)"
+
+    def instant_in_utc(self, instant: str) -> str:
+        return f"CAST({instant} AS timestamp)"
+
+    def shift(self, timestamp: str, from_zone: str, to_zone: str) -> str:
+        return f"({timestamp} AT TIME ZONE {self.string(from_zone)} AT TIME ZONE {self.string(to_zone)})"
+
+    def render(self, value: str, kind: Kind) -> str:
+        if kind is Kind.BINARY:
+            return f"encode({value}, 'hex')"
+        if kind in (Kind.TEXT, Kind.JSON):
+            return value
+        return self.cast_text(f"trim_scale({value})" if kind is Kind.DECIMAL else value)
+
+    def to_json(self, operand: Operand) -> str:
+        return self.cast_text(f"to_jsonb({operand.sql})" if operand.type.family is Family.ARRAY else operand.sql)
+
+    def key_hash(self, text: str) -> str:
+        return f"CAST(CAST('x' || left(md5({text}), 8) AS bit(32)) AS bigint)"
+
+    def in_byte_order(self, text: str) -> str:
+        return f'({text}) COLLATE "C"'
+
+    def random(self) -> str:
+        return "random()"
+
+    def finite(self, number: str, operand: Operand) -> str:
+        if operand.type.family is Family.INTEGER:
+            return number
+        if operand.type.scale is not None:  # a bounded numeric can hold NaN but not infinity
+            return f"NULLIF({number}, 'NaN')"
+        return f"CASE WHEN scale({number}) IS NOT NULL THEN {number} END"
+
+    def among(self, values: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+        if len(values) == 1:
+            return super().among(values, rows)
+        # A plain list of rows becomes one deeply nested OR.
+        return f"({', '.join(values)}) IN (VALUES {', '.join('(' + ', '.join(row) + ')' for row in rows)})"
+
+    def native_lookup(self, column: Column, role: Role) -> tuple[str, str] | None:
+        operand = column.operand(role)
+        if not column.is_stored_as_compared(role) or operand.factor:
+            return None
+        if operand.type.family is Family.UUID:
+            return "uuid", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+        if operand.type.name.startswith("numeric"):
+            return "numeric", "-?[0-9]+([.][0-9]+)?|NaN|-?Infinity"
+        return None

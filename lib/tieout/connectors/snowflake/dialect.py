@@ -1,0 +1,100 @@
+"""Snowflake. Every format is spelt out, so that no account or user parameter changes a value."""
+
+from tieout.model.plan import ColumnType, Family, Kind, Operand
+from tieout.sql.dialect import Dialect, without_trailing_zeros
+
+_FAMILIES = {
+    "FIXED": Family.DECIMAL, "REAL": Family.FLOAT, "TEXT": Family.TEXT, "BOOLEAN": Family.BOOLEAN,
+    "DATE": Family.DATE, "TIME": Family.TIME, "TIMESTAMP_NTZ": Family.TIMESTAMP, "TIMESTAMP": Family.TIMESTAMP,
+    "TIMESTAMP_LTZ": Family.INSTANT, "TIMESTAMP_TZ": Family.INSTANT, "BINARY": Family.BINARY,
+    "VARIANT": Family.JSON, "OBJECT": Family.JSON, "MAP": Family.JSON, "ARRAY": Family.ARRAY,
+}  # fmt: skip
+_UNLIMITED_TEXT = 16_777_216
+_PRODUCT_SCALE = 12  # a product is rounded to this many decimals, unless an operand has more
+
+
+def column_type(name: str, length: int | None, precision: int | None, scale: int | None, nullable: bool) -> ColumnType:
+    """From one entry of a result's description."""
+    family = _FAMILIES.get(name, Family.OTHER)
+    if family is Family.DECIMAL:
+        if precision is None or scale is None:  # the connector reports DECFLOAT as a NUMBER with no scale
+            return ColumnType(Family.OTHER, "DECFLOAT", nullable=nullable)
+        family = Family.INTEGER if scale == 0 and precision <= 18 else family
+        return ColumnType(family, f"NUMBER({precision},{scale})", precision - scale, scale, scale == 0, nullable)
+    if family is Family.TEXT:
+        limited = length if length and length < _UNLIMITED_TEXT else None
+        return ColumnType(family, f"VARCHAR({limited})" if limited else "VARCHAR", limited, nullable=nullable)
+    timed = family in (Family.TIMESTAMP, Family.INSTANT, Family.TIME)
+    return ColumnType(family, name, scale=scale if timed else None, nullable=nullable)
+
+
+class Snowflake(Dialect):
+    name = "snowflake"
+    text_type = "VARCHAR"
+    timestamp_type = "TIMESTAMP_NTZ"
+
+    def refusal(self, operand: Operand, kind: Kind) -> str | None:
+        family = operand.type.family
+        if family is Family.FLOAT and kind is not Kind.FLOAT:
+            return "Snowflake rounds a FLOAT when it converts it"
+        if operand.factor and kind is Kind.DECIMAL:
+            stored, product = operand.type.scale, operand.scale
+            if stored is None or product is None or product > max(stored, _PRODUCT_SCALE):
+                return f"Snowflake would round its product with the factor beyond {_PRODUCT_SCALE} decimals"
+        return None
+
+    def stored(self, operand: Operand) -> str:
+        # A column's collation would make LOWER, GROUP BY and IN treat different texts as one.
+        # The cast is for UUID columns, which the drivers describe as text.
+        return self.in_byte_order(self.cast_text(operand.sql)) if operand.type.family is Family.TEXT else operand.sql
+
+    def factor(self, operand: Operand) -> str:
+        return format(operand.factor, "f")
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"REGEXP_LIKE({text}, '{pattern}')"
+
+    def to_decimal(self, text: str) -> str:
+        return f"TRY_TO_NUMBER({text}, 38, 18)"
+
+    def to_instant(self, text: str) -> str:
+        return f"CAST({text} AS TIMESTAMP_TZ)"
+
+    def parse(self, text: str, family: Family) -> str:
+        if family is Family.INSTANT:  # into a form that automatic detection lists
+            return f"TRY_CAST(REPLACE(REPLACE({text}, 'T', ' '), 'Z', '+00:00') AS TIMESTAMP_TZ)"
+        return f"TRY_{super().parse(text, family)}"
+
+    def instant_in_utc(self, instant: str) -> str:
+        return f"CAST(CONVERT_TIMEZONE('UTC', {instant}) AS TIMESTAMP_NTZ)"
+
+    def shift(self, timestamp: str, from_zone: str, to_zone: str) -> str:
+        return f"CONVERT_TIMEZONE({self.string(from_zone)}, {self.string(to_zone)}, {timestamp})"
+
+    def render(self, value: str, kind: Kind) -> str:
+        match kind:
+            case Kind.DECIMAL:
+                return without_trailing_zeros(self.cast_text(value))
+            case Kind.DATE:
+                return f"TO_CHAR({value}, 'YYYY-MM-DD')"
+            case Kind.TIMESTAMP | Kind.TIME:
+                day = "YYYY-MM-DD " if kind is Kind.TIMESTAMP else ""
+                return f"RTRIM(RTRIM(TO_CHAR({value}, '{day}HH24:MI:SS.FF9'), '0'), '.')"
+            case Kind.BINARY:
+                return f"LOWER(HEX_ENCODE({value}))"
+            case Kind.TEXT | Kind.JSON | Kind.UUID:
+                return value
+        return self.cast_text(value)
+
+    def to_json(self, operand: Operand) -> str:
+        # TO_JSON gives SQL NULL for a JSON null in some releases; the two must stay apart.
+        return f"CASE WHEN {operand.sql} IS NOT NULL THEN COALESCE(TO_JSON(CAST({operand.sql} AS VARIANT)), 'null') END"
+
+    def key_hash(self, text: str) -> str:
+        return f"TO_NUMBER(UPPER(SUBSTR(MD5({text}), 1, 8)), 'XXXXXXXX')"
+
+    def in_byte_order(self, text: str) -> str:
+        return f"COLLATE({text}, '')"
+
+    def random(self) -> str:
+        return "UNIFORM(0::FLOAT, 1::FLOAT, RANDOM())"

@@ -1,0 +1,1 @@
+"""The control file: its settings, and how it is read and checked."""

@@ -1,0 +1,168 @@
+"""The control: two sides, how their columns correspond, and the thresholds."""
+
+import re
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PrivateAttr, field_validator, model_validator
+
+from tieout.control.outputs import Alerts, Output, Signing
+from tieout.control.sides import SideConfig
+from tieout.control.stream import StreamConfig
+from tieout.control.values import Count, Duration, Names, Number, Percentage, Quantity, Section, Text, Zone
+from tieout.model.formats import CONTROL_FORMAT, Document
+from tieout.model.plan import Role
+
+
+class ColumnConfig(Section):
+    source: Text | None = None
+    target: Text | None = None
+    source_sql: Text | None = None
+    target_sql: Text | None = None
+    source_factor: Number | None = None
+    target_factor: Number | None = None
+    as_: Literal["decimal", "float", "text", "boolean", "date", "timestamp", "uuid", "json"] | None = Field(
+        default=None, alias="as"
+    )
+    tolerance: Quantity | None = None
+    """The largest difference that is no discrepancy: a number, or a duration for timestamps."""
+    trim: bool = False
+    ignore_case: bool = False
+    mask: bool = False
+    """Store a keyed hash in place of the value."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.source and self.source_sql) or (self.target and self.target_sql):
+            raise ValueError("give a side's column name or its SQL, not both")
+        if 0 in (self.source_factor, self.target_factor):
+            raise ValueError("a factor of 0 would make every value equal")
+        return self
+
+
+class Thresholds(Section):
+    count: Count = 0
+    """How many rows the counts may differ by."""
+    sum: Percentage = Decimal("0.01")
+    sum_cap: Annotated[Number, Field(ge=0)] | None = None
+    """The most money a sum may differ by, whatever the percentage."""
+    month_to_date: Annotated[Number, Field(ge=0)] | None = None
+    """The most drift that passing days may add up to in a month; by default, one day's allowance."""
+    rows: Count = 0
+    """How many discrepancies still pass."""
+    distribution: Percentage = Decimal(5)
+    min_group_size: Count = 30
+    """Smaller segments are left out of the distribution check."""
+    latency: Duration = timedelta(hours=24)
+    """A row later than this raises a Sev-3."""
+
+
+class Sample(Section):
+    sample: int = Field(ge=2, le=1_000_000)
+    """Compare one key in this many."""
+    seed: Quantity | None = None
+    """By default the period, so that each day samples other keys."""
+
+
+# Whether a control has a `stream` section: `also` beside a `period`, or `only`, so that no daily run is possible.
+Streaming = Literal["also", "only"] | None
+
+
+class Policy(Section):
+    """A control without its sides: all that is needed to read and check its evidence."""
+
+    format: int = CONTROL_FORMAT
+    control_id: str
+    description: Text | None = None
+    timezone: Zone = "UTC"
+    """Where the business day starts."""
+    close_out: Duration = timedelta(hours=4)
+    starts_on: date | None = None
+    """The first day that must be reconciled; by default the first day that was."""
+    thresholds: Thresholds = Thresholds()
+    output: Output
+    signing: Signing
+    alerts: Alerts = Alerts()
+
+    _origin: str = PrivateAttr(default="CONTROL")
+    _streaming: Streaming = PrivateAttr(default=None)
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, version: int) -> int:
+        if version != CONTROL_FORMAT:
+            raise ValueError(f"this tieout reads format {CONTROL_FORMAT}: upgrade it to read {version}")
+        return version
+
+    @field_validator("control_id")
+    @classmethod
+    def _fits_a_path(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+            raise ValueError("use up to 100 letters, digits, dots, dashes and underscores")
+        return name
+
+    @property
+    def origin(self) -> str:
+        """The file it came from, for messages that suggest a command."""
+        return self._origin
+
+    @property
+    def streaming(self) -> Streaming:
+        return self._streaming
+
+    def streamed(self, how: Streaming) -> Self:
+        policy = self.model_copy()
+        policy._streaming = how
+        return policy
+
+
+class Control(Policy):
+    """One reconciliation: two sides, how their columns correspond, and the thresholds."""
+
+    source: SideConfig
+    """The system of record."""
+    target: SideConfig
+    """The copy under test."""
+    columns: dict[Text, ColumnConfig | None] | None = None
+    """Left out: every column that both sides have, by name."""
+    key: Names
+    period: Text | None = None
+    amount: Text | None = None
+    currency: Text | None = None
+    """Amounts of different currencies are never added."""
+    segments: Names = ()
+    row_check: Literal["all", "none"] | Sample = "all"
+    """Which rows a daily run compares."""
+    chunk_rows: int | None = Field(default=None, ge=100, le=10**10)
+    """About how many rows a full run compares between checkpoints."""
+    stream: StreamConfig | None = None
+    """For `tieout stream`."""
+    allow_empty: bool = False
+    independence_waiver: Text | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.key or len(set(self.key)) != len(self.key):
+            raise ValueError("key: name each of the key's columns once")
+        for setting, names in self.named_columns().items():
+            for name in names:
+                if self.columns is not None and name not in self.columns:
+                    raise ValueError(f"{setting}: {name!r} is not an entry of `columns`: add it there")
+        if self.currency and not self.amount:
+            raise ValueError("currency: it needs an `amount`")
+        masked = any(column and column.mask for column in (self.columns or {}).values())
+        if masked and not self.output.mask_key:
+            raise ValueError("output.mask_key: masked columns need this secret")
+        return self
+
+    def named_columns(self) -> dict[str, tuple[str, ...]]:
+        single = {"period": self.period, "amount": self.amount, "currency": self.currency}
+        return {"key": self.key, "segments": self.segments} | {k: (v,) for k, v in single.items() if v}
+
+    def side(self, role: Role) -> SideConfig:
+        return self.source if role == "source" else self.target
+
+    def without_secrets(self) -> Document:
+        """Every setting in force, defaults included, as the evidence holds it."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)

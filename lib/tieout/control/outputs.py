@@ -1,0 +1,116 @@
+"""The sections of a control that say where results go, who signs them and who hears of them."""
+
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tieout.control.sides import PostgresLogin, SnowflakeLogin
+from tieout.control.values import Duration, Secret, Section, Text
+
+
+def _place(path: str) -> str:
+    path = path.replace("s3a://", "s3://", 1)
+    if "://" in path and not path.startswith("s3://"):
+        raise ValueError("give a folder or s3://bucket/prefix")
+    return path.rstrip("/") or "/"
+
+
+def _endpoint(url: str) -> str:
+    if "@" in url or not url.startswith("https://"):
+        raise ValueError("give an https:// address with no login in it")
+    return url.rstrip("/")
+
+
+Place = Annotated[Text, AfterValidator(_place)]
+Endpoint = Annotated[Text, AfterValidator(_endpoint)]
+
+
+class PostgresIndex(PostgresLogin):
+    table: Text = "audit.evidence_index"
+
+
+class SnowflakeIndex(SnowflakeLogin):
+    table: Text = "audit.evidence_index"
+
+
+class DeltaIndex(Section):
+    type: Literal["delta"]
+    path: Place
+
+
+IndexConfig = Annotated[PostgresIndex | SnowflakeIndex | DeltaIndex, Field(discriminator="type")]
+
+
+class Output(Section):
+    delta: Place
+    """A folder or s3://… for the Delta tables and for work in progress."""
+    evidence: Place
+    """s3://bucket/prefix with Object Lock, or a folder (recorded as not write-once)."""
+    retention_years: int = Field(default=7, ge=1, le=100)
+    extracts: bool = False
+    """Seal both sides' rows too, so that the run can be replayed."""
+    mask_key: Secret | None = None
+    """The key of the hash that stands in for masked columns."""
+    index: IndexConfig | None = None
+
+    @property
+    def mask_bytes(self) -> bytes | None:
+        return self.mask_key.get_secret_value().encode() if self.mask_key else None
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        if self.evidence.startswith("s3://") and self.delta.split("/")[:3] == self.evidence.split("/")[:3]:
+            raise ValueError("`delta` must be in another bucket than `evidence`: Delta deletes files")
+        return self
+
+
+class KeyConfig(Section):
+    algorithm: Literal["HMAC-SHA256", "ECDSA-P256"] = "HMAC-SHA256"
+    key_id: Text
+    key: Secret | None = None
+    """The HMAC secret, or an ECDSA private key as PEM text."""
+    public_key: Text | None = None
+    """An ECDSA public key as PEM text: enough to verify."""
+    kms_key: Text | None = None
+    """The ARN, id or alias of a key in AWS KMS."""
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if sum(key is not None for key in (self.key, self.public_key, self.kms_key)) != 1:
+            raise ValueError("give exactly one of `key`, `kms_key` and `public_key`")
+        if self.public_key and self.algorithm != "ECDSA-P256":
+            raise ValueError("`public_key` needs `algorithm: ECDSA-P256`")
+        return self
+
+
+class Signing(KeyConfig):
+    keyring: tuple[KeyConfig, ...] = ()
+    """Earlier keys, so that what they signed still verifies."""
+
+    @model_validator(mode="after")
+    def _distinct_ids(self) -> Self:
+        ids = [self.key_id, *(key.key_id for key in self.keyring)]
+        if len(set(ids)) != len(ids):
+            raise ValueError("two keys have the same `key_id`: give each its own")
+        return self
+
+
+class PagerDutyConfig(Section):
+    routing_key: Secret
+    url: Endpoint = "https://events.pagerduty.com"
+    timeout: Duration = timedelta(seconds=15)
+
+
+class ServiceNowConfig(Section):
+    url: Endpoint
+    """https://INSTANCE.service-now.com"""
+    user: Text
+    password: Secret
+    assignment_group: Text | None = None
+    timeout: Duration = timedelta(seconds=15)
+
+
+class Alerts(Section):
+    pagerduty: PagerDutyConfig | None = None
+    servicenow: ServiceNowConfig | None = None

@@ -1,0 +1,135 @@
+"""Reads a control, or says which key is wrong and how to mend it. No message repeats a secret."""
+
+import difflib
+from collections.abc import Hashable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from tieout.control.control import Control, Policy
+from tieout.control.references import Fetchers, resolve
+from tieout.errors import ControlError
+from tieout.model.formats import Document
+
+MAX_CONTROL_BYTES = 1_000_000
+_MAX_VALUES = 100_000
+_P = TypeVar("_P", bound=Policy)
+_PATHS = (
+    ("source", "path"), ("target", "path"), ("source", "sslrootcert"), ("target", "sslrootcert"),
+    ("output", "delta"), ("output", "evidence"), ("output", "index", "path"), ("stream", "checkpoint"),
+    ("output", "index", "sslrootcert"),
+)  # fmt: skip
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps scalars as written (YAML would make 0.10 a float and NO a boolean) and refuses a repeated key."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise ControlError(f"line {key.start_mark.line + 1}: {key.value!r} is given twice: keep one")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def parse_yaml(content: bytes, origin: str) -> Document:
+    if len(content) > MAX_CONTROL_BYTES:
+        raise ControlError(f"{origin} is over {MAX_CONTROL_BYTES:,} bytes, too large for a control")
+    try:
+        document = yaml.load(content, _Loader)
+        if sum(1 for _ in zip(_values(document), range(_MAX_VALUES), strict=False)) == _MAX_VALUES:
+            raise RecursionError
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ControlError(
+            f"{origin}, line {line}: not valid YAML: {error.problem}. Inside {{…}}, quote a ${{NAME}}"
+        ) from None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise ControlError(f"{origin} is not plain YAML text of a control's size") from None
+    if not isinstance(document, dict):
+        raise ControlError(f"{origin} holds no settings: `tieout init` writes a control to start from")
+    return document
+
+
+def _values(node: object) -> Iterator[object]:
+    yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _values(child)
+
+
+def build_control(
+    document: Mapping[str, Any], folder: Path, origin: str = "CONTROL", fetchers: Fetchers | None = None
+) -> Control:
+    return _build(Control, document, folder, origin, fetchers or {})
+
+
+def build_policy(
+    document: Mapping[str, Any], folder: Path, origin: str, fetchers: Fetchers, *, delivers: bool
+) -> Policy:
+    """Leaves the sides unread, and the alerts and index too unless `delivers`: an auditor lacks their secrets."""
+    unread = Control.model_fields.keys() - Policy.model_fields.keys() | (set() if delivers else {"alerts"})
+    kept = {key: value for key, value in document.items() if key not in unread}
+    if isinstance(output := kept.get("output"), dict):
+        unread = {"mask_key"} if delivers else {"mask_key", "index"}
+        kept["output"] = {key: value for key, value in output.items() if key not in unread}
+    policy = _build(Policy, kept, folder, origin, fetchers)
+    return policy.streamed("also" if document.get("period") else "only") if document.get("stream") else policy
+
+
+def _build(model: type[_P], document: Mapping[str, Any], folder: Path, origin: str, fetchers: Fetchers) -> _P:
+    settings: Document = {key: resolve(value, key, folder, fetchers) for key, value in document.items()}
+    for *sections, name in _PATHS:
+        holder: Any = settings
+        for section in sections:
+            holder = holder.get(section) if isinstance(holder, dict) else None
+        path = holder.get(name) if isinstance(holder, dict) else None
+        if isinstance(path, str) and path and "://" not in path:
+            holder[name] = str((folder / Path(path).expanduser()).resolve())
+    try:
+        control = model.model_validate(settings)
+    except ValidationError as error:
+        problems = dict.fromkeys(_explain(problem, settings) for problem in error.errors())
+        raise ControlError(f"{origin}: " + "\n".join(list(problems)[:20])) from None
+    control._origin = origin
+    return control
+
+
+def _explain(problem: Mapping[str, Any], settings: Document) -> str:
+    path = _written_path(problem["loc"], settings, keep_last=problem["type"] == "missing")
+    message = str(problem["msg"]).removeprefix("Value error, ")
+    if problem["type"] == "missing":
+        message = "this setting is required: add it"
+    elif problem["type"] == "union_tag_not_found":
+        message = "give its `type`"
+    elif problem["type"] in ("model_type", "model_attributes_type", "dict_type"):
+        message = "it takes settings of the form `name: value`"
+    elif problem["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(path[-1], _known_keys() - {path[-1]}, n=1)
+        message = "unknown key: " + (f"did you mean `{close[0]}`?" if close else "remove it, or move it")
+    return f"{'.'.join(path)}: {message}" if path else message
+
+
+def _written_path(location: tuple[str | int, ...], node: Any, *, keep_last: bool) -> list[str]:
+    """Pydantic's location without the names of union members, which the author never wrote."""
+    path = []
+    for position, step in enumerate(location, 1):
+        if (isinstance(node, dict) and step in node) or (isinstance(node, list) and isinstance(step, int)):
+            node = node[step]  # type: ignore[index]
+            path.append(str(step))
+        elif keep_last and position == len(location):
+            path.append(str(step))
+    return path
+
+
+def _known_keys() -> set[str]:
+    schema = Control.model_json_schema()
+    return {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}

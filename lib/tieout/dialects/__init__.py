@@ -1,1 +1,0 @@
-"""SQL as text, for each engine. Nothing here connects to anything."""

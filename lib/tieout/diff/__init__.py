@@ -1,0 +1,1 @@
+"""Takes two sides, and gives their discrepancies, each with its class, cause and money."""

@@ -1,0 +1,184 @@
+"""Gives each column one comparison type, and refuses what cannot be compared before anything is scanned."""
+
+from dataclasses import replace
+from decimal import Decimal, InvalidOperation
+
+from tieout.control.control import ColumnConfig, Control
+from tieout.control.values import seconds
+from tieout.diff.schema_warnings import narrowing, unmapped
+from tieout.errors import ControlError
+from tieout.model.plan import (
+    MONEY_DIGITS,
+    MONEY_SCALE,
+    NATURAL_KIND,
+    NUMBERS,
+    ROLES,
+    Column,
+    Family,
+    Kind,
+    Operand,
+    Plan,
+    Role,
+)
+from tieout.sql.dialect import CONVERTS_FROM
+from tieout.sql.schema import Schema, loosely
+
+MAX_COLUMNS = 700
+_MIXED = {
+    frozenset({Kind.INTEGER, Kind.DECIMAL}): Kind.DECIMAL,
+    frozenset({Kind.UUID, Kind.TEXT}): Kind.TEXT,
+}
+_OFFERED = (Kind.DATE, Kind.TIMESTAMP, Kind.DECIMAL, Kind.FLOAT, Kind.BOOLEAN, Kind.UUID, Kind.JSON, Kind.TEXT)
+
+
+def make_plan(control: Control, source: Schema, target: Schema) -> Plan:
+    entries = column_entries(control, source, target)
+    if len(entries) > MAX_COLUMNS:
+        raise ControlError(f"columns: {len(entries)} are more than the {MAX_COLUMNS} of one control: split it")
+    columns, problems = [], []
+    for name, entry in entries.items():
+        try:
+            columns.append(_column(name, entry, source, target))
+        except ControlError as error:
+            problems.append(str(error))
+    if problems:
+        raise ControlError("\n".join(problems))
+    named = {
+        setting: tuple(_entry_name(name, entries, setting) for name in names)
+        for setting, names in control.named_columns().items()
+    }
+    period, amount, currency = (named.get(setting, (None,))[0] for setting in ("period", "amount", "currency"))
+    warnings = [*unmapped(columns, source), *unmapped(columns, target), *narrowing(columns)]
+    plan = Plan(tuple(columns), named["key"], control.timezone, period, amount, currency, named["segments"])
+    _check_roles(plan, named)
+    return replace(plan, warnings=tuple(warnings))
+
+
+def column_entries(control: Control, source: Schema, target: Schema) -> dict[str, ColumnConfig]:
+    if control.columns is not None:
+        return {name: entry or ColumnConfig() for name, entry in control.columns.items()}
+    entries, taken = {}, set()
+    exact = source.columns.keys() & target.columns.keys()
+    for stored in source.columns:
+        partner = target.find(stored)
+        if partner is not None and partner not in taken and (stored in exact or partner not in exact):
+            taken.add(partner)
+            name = stored.lower() if stored.isupper() and stored.lower() not in source.columns else stored
+            entries[name] = ColumnConfig(source=stored, target=partner)
+    return entries
+
+
+def kinds_for_untyped(control: Control, own: Schema, other: Schema) -> dict[str, Kind]:
+    """How to parse each column of a file that has no types: as the control says, or as the other side has it."""
+    schemas = (own, other) if own.role == "source" else (other, own)
+    by_role = {loosely(control.amount or ""): Kind.DECIMAL, loosely(control.period or ""): Kind.TIMESTAMP}
+    kinds = {}
+    for name, entry in column_entries(control, *schemas).items():
+        if getattr(entry, f"{own.role}_sql"):
+            continue
+        stored = own.column(getattr(entry, own.role) or name, f"columns.{name}").stored_as
+        untyped = any(column.family is Family.UNTYPED for column in other.columns.values())
+        partner = None if untyped else NATURAL_KIND.get(_operand(name, entry, other).type.family)
+        numeric = Kind.DECIMAL if entry.source_factor or entry.target_factor else None
+        kind = Kind(entry.as_) if entry.as_ else partner or numeric or by_role.get(loosely(name), Kind.TEXT)
+        kinds[str(stored)] = kind
+    return kinds
+
+
+def _entry_name(name: str, entries: dict[str, ColumnConfig], setting: str) -> str:
+    found = [name] if name in entries else [entry for entry in entries if loosely(entry) == loosely(name)]
+    if len(found) != 1:
+        raise ControlError(f"{setting}: the two sides do not both have a column {name!r}: map it under `columns`")
+    return found[0]
+
+
+def _operand(name: str, entry: ColumnConfig, schema: Schema) -> Operand:
+    role = schema.role
+    if sql := getattr(entry, f"{role}_sql"):
+        operand = schema.expression(sql, f"columns.{name}.{role}_sql")
+    else:
+        operand = schema.column(getattr(entry, role) or name, f"columns.{name}")
+    factor = getattr(entry, f"{role}_factor")
+    return replace(operand, factor=None if factor == 1 else factor)
+
+
+def _column(name: str, entry: ColumnConfig, source: Schema, target: Schema) -> Column:
+    operands = _operand(name, entry, source), _operand(name, entry, target)
+    kind = _kind(name, entry, *operands)
+    for operand, schema in zip(operands, (source, target), strict=True):
+        if reason := schema.dialect.refusal(operand, kind):
+            raise ControlError(f"columns.{name}: {reason}: convert it yourself in `{schema.role}_sql`")
+    has_text = any(operand.type.family is Family.TEXT for operand in operands)
+    if (entry.trim and not has_text) or (entry.ignore_case and kind is not Kind.TEXT):
+        raise ControlError(f"columns.{name}: `trim` and `ignore_case` are for text, and this is {kind}: remove it")
+    if entry.mask and (entry.tolerance or kind in (Kind.JSON, Kind.FLOAT)):
+        raise ControlError(f"columns.{name}: a masked column is compared exactly, as text: no tolerance, json or float")
+    return Column(name, kind, *operands, _tolerance(name, entry, kind), entry.trim, entry.ignore_case, entry.mask)
+
+
+def _kind(name: str, entry: ColumnConfig, source: Operand, target: Operand) -> Kind:
+    families = {source.type.family, target.type.family}
+    pair = f"the source's {source.type.name} and the target's {target.type.name}"
+    possible = [kind for kind in _OFFERED if families <= CONVERTS_FROM[kind]]
+    naturals = frozenset(NATURAL_KIND.get(family) for family in families)
+    kind = Kind(entry.as_) if entry.as_ else next(iter(naturals)) if len(naturals) == 1 else _MIXED.get(naturals)  # type: ignore[arg-type]
+    if kind is None or not families <= CONVERTS_FROM[kind]:
+        options = " or ".join(f"`as: {option}`" for option in possible)
+        how = f" as {kind}" if kind else " as they are"
+        raise ControlError(f"columns.{name}: {pair} cannot be compared{how}: give it {options}")
+    if source.factor or target.factor:
+        if kind not in (*NUMBERS, Kind.FLOAT):
+            raise ControlError(f"columns.{name}: a factor needs numbers, not {pair}: add `as: decimal` or remove it")
+        return Kind.DECIMAL if kind is Kind.INTEGER else kind
+    return kind
+
+
+def _tolerance(name: str, entry: ColumnConfig, kind: Kind) -> Decimal | None:
+    if entry.tolerance is None:
+        return None
+    if kind is Kind.TIMESTAMP:
+        tolerance, example = seconds(entry.tolerance), "a duration such as 2s or 500ms"
+    elif kind in (*NUMBERS, Kind.FLOAT):
+        example = f"a number such as 0.005, with at most {MONEY_SCALE} decimals"
+        try:
+            tolerance = Decimal(entry.tolerance)
+        except InvalidOperation:
+            tolerance = None
+    else:
+        raise ControlError(f"columns.{name}.tolerance: it is for numbers and timestamps, and this is {kind}")
+    if tolerance is None or not tolerance.is_finite() or not 0 <= tolerance < 10**MONEY_DIGITS:
+        raise ControlError(f"columns.{name}.tolerance: give {example}")
+    if -int(tolerance.as_tuple().exponent) > MONEY_SCALE:
+        raise ControlError(f"columns.{name}.tolerance: give {example}")
+    return tolerance
+
+
+def _check_roles(plan: Plan, named: dict[str, tuple[str, ...]]) -> None:
+    for setting, names in named.items():
+        for column in (plan[name] for name in names):
+            if column.mask:
+                raise ControlError(
+                    f"{setting}: {column.name} is stored to find and add up rows, so it cannot be masked"
+                )
+            if setting != "amount" and column.kind in (Kind.FLOAT, Kind.JSON):
+                raise ControlError(f"{setting}: {column.name} is {column.kind}: give it `as: text` or `as: decimal`")
+    if any(column.tolerance is not None for column in plan.key):
+        raise ControlError("key: a key is matched exactly: remove its `tolerance`")
+    if plan.amount and plan.amount.kind not in NUMBERS:
+        raise ControlError(
+            f"amount: {plan.amount.name} is {plan.amount.kind}, and money is exact: give it `as: decimal`"
+        )
+    if plan.period and plan.period.kind not in (Kind.DATE, Kind.TIMESTAMP):
+        raise ControlError(f"period: {plan.period.name} is {plan.period.kind}: give it `as: date` or `as: timestamp`")
+
+
+def dated_roles(plan: Plan) -> list[Role]:
+    """The sides that know a row's day but not its time."""
+    period = plan.period
+    assert period
+    by_text = period.kind is Kind.DATE
+    return [
+        role
+        for role in ROLES
+        if (family := period.operand(role).type.family) is Family.DATE or (family is Family.TEXT and by_text)
+    ]

@@ -1,0 +1,1 @@
+"""What comes before the first run: `init` writes a control, and `check` tries it."""

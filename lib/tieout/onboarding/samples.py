@@ -1,0 +1,38 @@
+"""A few rows of a side as canonical text, for working out how two tables correspond."""
+
+import re
+from collections.abc import Sequence
+
+from tieout.connectors.side import Side
+
+SAMPLE_ROWS = 500
+
+
+def _select(side: Side, tail: str) -> list[dict[str, str | None]]:
+    names = list(side.schema.columns)
+    texts = (side.dialect.own_text(side.schema.column(name, side.role)) for name in names)
+    items = ", ".join(f"SUBSTR({text}, 1, 200) AS tieout_{at}" for at, text in enumerate(texts))
+    return [dict(zip(names, row, strict=True)) for row in side.query(f"SELECT {items} FROM {side.relation} {tail}")]
+
+
+def first_rows(side: Side) -> list[dict[str, str | None]]:
+    return _select(side, f"LIMIT {SAMPLE_ROWS}")
+
+
+def rows_with(
+    side: Side, columns: Sequence[str], keys: Sequence[tuple[str | None, ...]]
+) -> list[dict[str, str | None]]:
+    operands = [side.schema.column(name, side.role) for name in columns]
+    literals = [
+        [
+            str(part) if operand.type.whole else side.dialect.string(str(part))
+            for operand, part in zip(operands, key, strict=True)
+        ]
+        for key in keys
+        if all(
+            part is not None and (not o.type.whole or re.fullmatch("-?[0-9]{1,38}", part))
+            for o, part in zip(operands, key, strict=True)
+        )
+    ]
+    values = [operand.sql if operand.type.whole else side.dialect.own_text(operand) for operand in operands]
+    return _select(side, f"WHERE {side.dialect.among(values, literals)} LIMIT {4 * SAMPLE_ROWS}") if literals else []

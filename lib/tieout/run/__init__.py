@@ -1,0 +1,1 @@
+"""One run from start to finish. `reconcile.py` has the steps in order."""

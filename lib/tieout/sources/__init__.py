@@ -1,1 +1,0 @@
-"""The sides: each pins one read point, answers small queries, and hands its rows to Spark."""

@@ -1,0 +1,55 @@
+"""Known values with a known fingerprint. An engine that answers otherwise has its rows read instead."""
+
+import hashlib
+from decimal import Decimal
+
+from tieout.model.plan import NATURAL_KIND, Column, ColumnType, Family, Kind, Operand, Plan
+from tieout.model.scope import Hashed, KeyRange, Stripe, Striped
+from tieout.sql import fingerprint
+from tieout.sql.dialect import Dialect
+from tieout.sql.reading import Reading
+
+Answer = list[tuple[int, int, str, int]]
+
+_TEXT_ROWS = (
+    "-7|-0.19|12:Zürich|~ \\ |true|2023-03-12|2023-03-12 02:00:00.000001|2026-08-14 23:30:00|",
+    "-6|1000|0:|false|9999-12-31|2023-10-02 18:08:40|~|",
+)
+_BINARY_DIGEST = "5466161b1b0121040e26f8fb6a1dcc55"  # of the same rows, column by column, in PostgreSQL's wire format
+
+
+def _reading(dialect: Dialect) -> Reading:
+    timestamp = dialect.timestamp_type
+    values: dict[Family, tuple[str, str]] = {
+        Family.INTEGER: ("-7", "-6"),
+        Family.DECIMAL: ("CAST(-19 AS DECIMAL(12, 2))", "CAST(100000 AS DECIMAL(12, 2))"),
+        Family.TEXT: (dialect.string("Zürich|~ \\ "), "''"),
+        Family.BOOLEAN: ("TRUE", "FALSE"),
+        Family.DATE: ("DATE '2023-03-12'", "DATE '9999-12-31'"),
+        Family.TIMESTAMP: (
+            f"CAST('2023-03-12 02:00:00.000001' AS {timestamp})",
+            f"CAST('2023-10-02 18:08:40' AS {timestamp})",
+        ),
+        Family.INSTANT: (dialect.to_instant("'2026-08-15 01:30:00+02:00'"), dialect.to_instant("NULL")),
+    }
+    columns = []
+    for position, family in enumerate(values):
+        factor = Decimal("0.01") if family is Family.DECIMAL else None
+        operand = Operand(f"v{position}", ColumnType(family, "", whole=family is Family.INTEGER), factor=factor)
+        columns.append(Column(operand.sql, NATURAL_KIND.get(family, Kind.TEXT), operand, operand))
+    rows = (
+        "SELECT " + ", ".join(f"{pair[row]} AS v{position}" for position, pair in enumerate(values.values()))
+        for row in (1, 0)
+    )
+    return Reading(dialect, Plan(tuple(columns), ("v0",)), "source", f"({' UNION ALL '.join(rows)}) AS known")
+
+
+def question(dialect: Dialect, *, binary: bool, striped: bool) -> tuple[str, Answer]:
+    """A statement, and the rows that it must return."""
+    piece = Striped((Stripe(-9, 9, 4),)) if striped else Hashed(KeyRange("v0"), 1, native=binary)
+    sql = fingerprint.buckets(_reading(dialect), (), piece, binary=binary, count_keys=True, seek=False)
+    if binary:
+        return sql, [(-9 if striped else 0, 2, _BINARY_DIGEST, 0)]
+    joined = "".join(_TEXT_ROWS if striped else sorted(_TEXT_ROWS))
+    digest = hashlib.sha256(joined.encode()).hexdigest()[: fingerprint.DIGEST_HEX]
+    return sql, [(-9 if striped else 0, 2, digest, 0)]

@@ -1,0 +1,128 @@
+"""The statements that count, sum and read a side. Each is the same on every engine but for its expressions."""
+
+from dataclasses import replace
+
+from tieout.model.plan import Column, Family, Kind
+from tieout.model.scope import NullKey, Scope, Sql
+from tieout.model.totals import MAX_GROUPS
+from tieout.sql.reading import Reading
+
+PERCENTILES = (50, 95)
+
+
+def row_columns(reading: Reading) -> dict[str, str]:
+    """What Spark reads: each compared column, then the times that explain a difference."""
+    plan = reading.plan
+    columns = {plan.slot(column): reading.wire(column) for column in plan.columns}
+    if reading.arrived:
+        columns["arrived"] = reading.utc_text(reading.arrived)
+    if reading.late:
+        columns["late"] = f"CASE WHEN {reading.late} THEN 1 ELSE 0 END"
+    if reading.updated:
+        columns["updated"] = reading.utc_text(reading.updated)
+    return columns
+
+
+def rows(reading: Reading, scope: Scope, extra: dict[str, str]) -> str:
+    items = row_columns(reading) | extra
+    return reading.select(", ".join(f"{sql} AS tieout_{name}" for name, sql in items.items()), scope)
+
+
+def _summable(reading: Reading, amount: Column, *, hopeful: bool = False) -> str:
+    """Without its factor, which is applied once to the sum instead of to each row."""
+    operand = replace(amount.operand(reading.role), factor=None)
+    bare = replace(amount, source=operand, target=operand)
+    return reading.value(bare) if hopeful else reading.dialect.finite(reading.value(bare), operand)
+
+
+def _sum(reading: Reading, number: str, amount: Column) -> str:
+    if reading.dialect.name == "spark" and amount.operand(reading.role).type.family is Family.INTEGER:
+        number = f"CAST({number} AS DECIMAL(20, 0))"  # Spark sums integers in 64 bits
+    return reading.dialect.cast_text(f"SUM({number})")
+
+
+def _groups(reading: Reading, *, segmented: bool = True) -> list[str]:
+    plan = reading.plan
+    columns = [*([plan.currency] if plan.currency else []), *(plan.segments if segmented else ())]
+    return [reading.dialect.in_byte_order(reading.text(column)) for column in columns]
+
+
+def totals(reading: Reading, scope: Scope, *, segmented: bool = True, hopeful: bool = False) -> str:
+    """For each currency and segment: rows, NULL keys, the sum, unsummable amounts, late rows and their
+    sum, and the lowest and highest key.
+
+    `hopeful` does not look for NaN and infinity, which halves the cost; one of them then shows as the sum.
+    """
+    plan, amount, late = reading.plan, reading.plan.amount, reading.late
+    groups = _groups(reading, segmented=segmented)
+    nothing = reading.dialect.cast_text("NULL")
+    nullable = any(column.operand(reading.role).type.nullable for column in plan.key)
+    items = [*groups, "COUNT(*)", f"COUNT(CASE WHEN {reading.condition(NullKey())} THEN 1 END)" if nullable else "0"]
+    sums = [nothing, "0", nothing]
+    if amount:
+        operand = amount.operand(reading.role)
+        number = _summable(reading, amount, hopeful=hopeful)
+        sums[0] = _sum(reading, number, amount)
+        sums[1] = "0" if number == operand.sql else f"COUNT({operand.sql}) - COUNT({number})"
+        sums[2] = _sum(reading, f"CASE WHEN {late} THEN {number} END", amount) if late else nothing
+    items += [*sums[:2], f"COUNT(CASE WHEN {late} THEN 1 END)" if late else "0", sums[2]]
+    whole_key = len(plan.key) == 1 and plan.key[0].whole
+    items += [f"{end}({reading.value(plan.key[0])})" if whole_key else nothing for end in ("MIN", "MAX")]
+    return reading.select(_numbered(items), scope) + _grouped(len(groups))
+
+
+def count(reading: Reading, scope: Scope) -> str:
+    return reading.select("COUNT(*)", scope)
+
+
+def order_statistics(reading: Reading, scope: Scope) -> str:
+    """For each group, the amounts at the ranks from which the percentiles follow exactly.
+
+    The engines' own percentile functions interpolate in floats, or round to the column's scale.
+    """
+    assert reading.plan.amount
+    groups = _groups(reading)
+    names = [f"tieout_{position}" for position in range(len(groups))]
+    on_time = (Sql(f"NOT COALESCE({reading.late}, FALSE)"),) if reading.late else ()
+    values = reading.select(_numbered([*groups, _summable(reading, reading.plan.amount)]), (*scope, *on_time))
+    value = f"tieout_{len(groups)}"
+    listed = "".join(f"{name}, " for name in names)
+    partition = f"PARTITION BY {', '.join(names)}" if names else ""
+    near = " OR ".join(
+        f"(100 * (upto - n) <= {p} * (total - 1) + 100 AND 100 * upto > {p} * (total - 1))" for p in PERCENTILES
+    )
+    return (
+        f"SELECT {listed}{reading.dialect.cast_text(value)} AS amount, n, upto, total FROM ("
+        f"SELECT {listed}{value}, n, SUM(n) OVER ({partition} ORDER BY {value} ROWS BETWEEN UNBOUNDED PRECEDING AND "
+        "CURRENT ROW) AS upto, "
+        f"SUM(n) OVER ({partition}) AS total FROM ("
+        f"SELECT {listed}{value}, COUNT(*) AS n FROM ({values}) AS v WHERE {value} IS NOT NULL "
+        f"GROUP BY {listed}{value}) AS counted) AS ranked WHERE {near}"
+    )
+
+
+def tiles(reading: Reading, scope: Scope, value: str, parts: int, share: float, sampling: str = "") -> str:
+    """The lowest `value` and the row count of each of `parts` equal parts of a random `share` of the rows."""
+    chance = (Sql(f"{reading.dialect.random()} < {share:.12f}"),) if share < 1 else ()
+    sample = reading.select(f"{value} AS v", (*scope, *chance), sampling)
+    return (
+        f"SELECT MIN(v), COUNT(*) FROM (SELECT v, NTILE({parts}) OVER (ORDER BY v) AS tile "
+        f"FROM ({sample}) AS sampled WHERE v IS NOT NULL) AS tiled GROUP BY tile ORDER BY tile"
+    )
+
+
+def days(reading: Reading, scope: Scope) -> str:
+    """The business days on which the scope has rows."""
+    dialect = reading.dialect
+    day = dialect.render(dialect.value(reading.period_operand, Kind.DATE, reading.plan.zone), Kind.DATE)
+    return reading.select(f"DISTINCT {day}", scope) + f" LIMIT {MAX_GROUPS + 1}"
+
+
+def _numbered(items: list[str]) -> str:
+    return ", ".join(f"{item} AS tieout_{position}" for position, item in enumerate(items))
+
+
+def _grouped(columns: int) -> str:
+    if not columns:
+        return ""
+    return f" GROUP BY {', '.join(str(position + 1) for position in range(columns))} LIMIT {MAX_GROUPS + 1}"

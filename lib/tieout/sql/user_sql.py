@@ -1,0 +1,68 @@
+"""The names and SQL fragments of a control, made safe to set inside a larger statement."""
+
+import re
+
+from sqlglot import Token, TokenType, tokenize
+from sqlglot.errors import SqlglotError
+
+from tieout.errors import ControlError
+from tieout.sql.dialect import Dialect
+
+_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^\W\d][\w$]*'
+_FOLD = {"postgres": str.lower, "snowflake": str.upper}
+
+
+def table_name(text: str, dialect: Dialect, setting: str) -> str:
+    """A quoted name. Unquoted parts are folded as the engine folds them."""
+    if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}", text):
+        raise ControlError(
+            f'{setting}: {text!r} is not a table name: write schema.table, with "quotes" around an unusual part'
+        )
+    fold = _FOLD.get(dialect.name, str)
+    return ".".join(dialect.quote(unquoted(part) or fold(part)) for part in re.findall(_PART, text))
+
+
+def name_parts(name: str) -> list[str]:
+    """Of a name from `table_name`."""
+    return [str(unquoted(part)) for part in re.findall(_PART, name)]
+
+
+def unquoted(name: str) -> str | None:
+    """The name inside the quotes, if it has any."""
+    if len(name) > 2 and name[0] == name[-1] and name[0] in '"`':
+        return name[1:-1].replace(name[0] * 2, name[0])
+    return None
+
+
+def enclosed(sql: str, dialect: Dialect, setting: str) -> str:
+    """The fragment in brackets that it cannot escape, so that an OR or a comment stays inside."""
+    tokens = _tokens(sql, dialect, setting)
+    if tokens and tokens[-1].token_type is TokenType.SEMICOLON:
+        sql = sql[: tokens.pop().start]
+    depth = 0
+    for token in tokens:
+        depth += {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}.get(token.token_type, 0)
+        if depth < 0 or token.token_type is TokenType.SEMICOLON:
+            break
+    else:
+        if tokens and depth == 0:
+            return f"({sql.strip()}\n)" if "--" in sql or "//" in sql else f"({sql.strip()})"
+    raise ControlError(f"{setting}: give one expression or query, with balanced brackets and no semicolon")
+
+
+def for_jdbc(sql: str) -> str:
+    """PostgreSQL's JDBC driver reads the `?` of a jsonb operator as a parameter unless it is doubled."""
+    if "?" not in sql:
+        return sql
+    quoted = (TokenType.IDENTIFIER, TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)
+    for token in reversed(tokenize(sql, "postgres")):
+        if "?" in token.text and token.token_type not in quoted:
+            sql = sql[: token.start] + token.text.replace("?", "??") + sql[token.end + 1 :]
+    return sql
+
+
+def _tokens(sql: str, dialect: Dialect, setting: str) -> list[Token]:
+    try:
+        return tokenize(sql, dialect.name)
+    except SqlglotError:
+        raise ControlError(f"{setting}: its SQL has a quote or comment that is never closed") from None

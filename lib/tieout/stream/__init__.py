@@ -1,0 +1,1 @@
+"""The continuous check, from Kafka's messages to sealed episodes of drift."""

@@ -1,0 +1,120 @@
+"""A stream's direct comparisons with PostgreSQL: of the keys in question, and now and then of all."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain, islice
+
+from tieout.diff.comparison import Comparison
+from tieout.model.formats import Document
+from tieout.model.period import milliseconds
+from tieout.model.scope import MAX_KEYS, Key, KeyIn, Scope, key_batches
+from tieout.model.totals import Totals
+from tieout.run.request import Findings, Request
+from tieout.run.seal import Concluder
+from tieout.runtime.location import Location
+from tieout.stream.episodes import Episodes
+from tieout.stream.tables import Tables, texts
+from tieout.stream.tracking import Tracker
+from tieout.tables.work_area import Chunk
+
+MAX_DRIFTED_KEYS = 1_000_000
+
+
+@dataclass
+class Confirmed:
+    counts: Counter[str] = field(default_factory=Counter)
+    pending_keys: int = 0
+    overdue_keys: int = 0  # due, and not asked about
+    cleared: list[Key] = field(default_factory=list)  # equal in PostgreSQL and the target, whatever the topic says
+    sealed: Document | None = None
+
+
+@dataclass(frozen=True)
+class Confirmer:
+    comparison: Comparison
+    tracker: Tracker
+    tables: Tables
+    started_at: datetime
+
+    def confirm(
+        self, standing: Iterable[tuple[str, ...]], episodes: Episodes, concluder: Concluder, *, may_raise: bool
+    ) -> Confirmed:
+        """`standing` has each checked key's state, and then the key. PostgreSQL is asked about the keys that are
+        due, in doubt, or known to have drifted, in that order and for one statement's worth."""
+        result = Confirmed()
+        queued: dict[str, list[Key]] = {"due": [], "doubted": [], "healed": []}
+        for state, *parts in standing:
+            key = tuple(parts)
+            if key in episodes.open:
+                state = "healed" if state in ("agrees", "lagging") and key in episodes.witnessed else "open"
+            else:
+                result.pending_keys += state != "agrees"
+                result.overdue_keys += state == "due"
+            if state in queued and len(queued[state]) < MAX_KEYS:
+                queued[state].append(key)
+        due = queued["due"] if may_raise and len(episodes.open) < MAX_DRIFTED_KEYS else []
+        healed = set(_one_list(queued["healed"]))
+        still_open = (key for key in episodes.open if key not in healed)
+        asked = _one_list(list(islice(chain(due, queued["doubted"], still_open), MAX_KEYS)))
+        differing = self._differing(asked)
+        result.cleared = [key for key in asked if key not in differing]
+        healed |= episodes.open.keys() & result.cleared
+        for key in episodes.open.keys() & asked:  # to the back of the queue
+            episodes.open[key] = episodes.open.pop(key)
+        drifted = tuple(sorted(differing.intersection(due)))
+        if drifted or healed:
+            result.sealed = episodes.seal(concluder, self._findings(drifted, healed), healed)
+        if not queued["due"]:
+            episodes.spreading = None
+        episodes.witnessed |= episodes.open.keys() & asked
+        result.pending_keys -= len(drifted)
+        result.overdue_keys -= len(set(due).intersection(asked))
+        result.counts.update(keys_asked=len(asked), keys_drifted=len(drifted), keys_healed=len(healed))
+        return result
+
+    def sweep(self) -> tuple[Totals, Totals]:
+        """Finds what never reached Kafka. A key that differs now may only lag, so it waits like any other."""
+        own = self.comparison
+        chunk = self._compare(Comparison(own.control, own.pair, own.engine, None, "auto"), (), "swept")
+        self._witness("swept", chunk)
+        return chunk.totals
+
+    def _compare(self, comparison: Comparison, scope: Scope, name: str) -> Chunk:
+        with comparison.unchanged(scope):
+            return comparison.compare(scope, comparison.measure(scope), self.tables.scratch / name)
+
+    def _witness(self, name: str, chunk: Chunk) -> None:
+        if chunk.staged.tallies.get("kept"):
+            taken_at = datetime.fromisoformat(self.comparison.pair.sides[0].read_point["taken_at"])
+            differing = self.comparison.engine.spark.read.parquet(Location(chunk.staged.parts[0].folder).for_spark)
+            self.tables.keep(name, self.tracker.witnessed(differing, milliseconds(taken_at)))
+
+    def _differing(self, keys: tuple[Key, ...]) -> set[Key]:
+        if not keys:
+            return set()
+        self._witness("asked", self._compare(self.comparison, (KeyIn(keys),), "asked"))
+        return set(texts(self.tables.place("asked"), self.tracker.key))
+
+    def _findings(self, drifted: tuple[Key, ...], healed: set[Key]) -> Findings:
+        comparison = self.comparison
+        chunks = [self._compare(comparison, (KeyIn(drifted),), "drifted")] if drifted else []
+        return Findings(
+            Request("stream", None, only=(KeyIn((*drifted, *sorted(healed))),)),
+            self.started_at,
+            comparison.layout,
+            chunks[0].totals if chunks else (Totals(), Totals()),
+            chunks,
+            row_check={"mode": "all"},
+            measures_lateness=False,
+            read_points=[comparison.read_points()],
+            statements={side.role: side.take_statements() for side in comparison.pair.sides},
+        )
+
+
+def _one_list(keys: list[Key]) -> tuple[Key, ...]:
+    """As many of the first keys as one statement takes."""
+    while len(key_batches(keys)) > 1:
+        keys = keys[: len(keys) // 2]
+    return tuple(keys)

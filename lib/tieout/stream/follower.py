@@ -1,0 +1,246 @@
+"""`tieout stream`: a Structured Streaming query that hands each trigger's messages to the check."""
+
+import logging
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pyspark.sql import DataFrame
+from pyspark.sql.streaming.query import StreamingQuery
+
+from tieout.control.control import Control
+from tieout.delivery import deliver as delivery
+from tieout.diff.comparison import Comparison
+from tieout.diff.pair import open_sides, pinned
+from tieout.errors import ControlError, RunError, TieoutError
+from tieout.model.failure import cause_of
+from tieout.model.formats import Document
+from tieout.model.incident import describe_drift
+from tieout.model.period import milliseconds, now
+from tieout.run.loading import open_vault
+from tieout.run.manifest import unknown_positions
+from tieout.run.request import Request
+from tieout.run.seal import Concluder
+from tieout.runtime.location import Location
+from tieout.runtime.spark import Engine
+from tieout.stream import topic
+from tieout.stream.episodes import ATTEMPT, Episodes
+from tieout.stream.health import Bookkeeper
+from tieout.stream.rules import check_streamable
+from tieout.stream.state import FRESH, State, StateStore
+from tieout.stream.trigger import Outcome, Trigger
+
+log = logging.getLogger(__name__)
+_TRIES = 3  # of one trigger, so that a fail-over does not end the stream
+_LONGEST_WAIT_SECONDS = 20
+
+
+class Stream:
+    def __init__(self, control: Control, engine: Engine) -> None:
+        self._control, self._config, self._engine = control, check_streamable(control), engine
+        self._output = Location(control.output.delta)
+        place = self._config.checkpoint
+        self._vault = open_vault(control)
+        self._store = StateStore(
+            Location(place) if place else self._output / "_stream" / control.control_id, self._vault
+        )
+        systems: dict[str, str] = {side.role: side.system for side in open_sides(control, engine, None)}
+        self._concluder = Concluder(control, self._vault, engine, systems)
+        self._books = Bookkeeper(control, self._config, self._vault, systems)
+        self._stopping, self._busy = threading.Event(), threading.Lock()
+        self._failure: Exception | None = None
+        self._undelivered = True
+        self._first_checked_at = 0
+        self._state = State()
+        self._entries_before = 0
+        self.counts: Counter[str] = Counter()
+
+    @property
+    def sealed(self) -> list[Document]:
+        """What its runs have raised and closed."""
+        runs = (run for run in self._vault.runs() if run["stream"] and run["sequence"] > self._entries_before)
+        return [run["stream"] | {"run_id": run["run_id"]} for run in runs]
+
+    @property
+    def seconds(self) -> float:
+        """From its first trigger to its latest."""
+        return ((self._state.checked_at or 0) - self._first_checked_at) / 1000 if self.counts else 0
+
+    def run(self, done: Callable[[], bool], *, fresh: bool = False) -> Document:
+        """Until `done` or a signal. Whatever else ends it is sealed as an error, paged, and raised."""
+        started_at = now()
+        try:
+            with self._alone(), self._engine.borrowed():
+                self._prepare(fresh)
+                self._follow(done)
+                return self._conclude()
+        except Exception as error:
+            # Once it has run, a control that no longer fits its tables is an outage like any other.
+            if isinstance(error, ControlError) and self._state.batch < 0:
+                raise
+            cause = cause_of(error)
+            with suppress(Exception):
+                self._concluder.seal_error(Request("stream", None), started_at, cause, [{}])
+            delivery.page_error(self._control, "its stream", cause)
+            if isinstance(error, TieoutError):
+                raise
+            raise RunError(cause) from error
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """On S3 there is no lock, and Spark's offset log notices a second writer."""
+        checkpoint = self._store.checkpoint
+        if checkpoint.on_s3:
+            yield
+            return
+        try:
+            held = FileLock(Path(checkpoint.uri, "lock")).acquire(timeout=0)
+        except Timeout:
+            raise ControlError(f"another stream is using {checkpoint.uri}: stop that one first") from None
+        with held:
+            yield
+
+    def _prepare(self, fresh: bool) -> None:
+        self._vault.preflight()
+        self._entries_before = len(self._vault.chain.entries)
+        for place in (self._output, self._store.checkpoint):
+            self._engine.require(place.spark_settings())
+        self._concluder.table.check()
+        if fresh:
+            with suppress(RunError):  # what can still be read of its last interval is evidence
+                if interval := self._store.load().interval:
+                    self._books.seal(interval)
+            self._books.summaries.clear()
+            self._store.clear()
+        self._state = self._store.load()
+        if self._state.checked_at is None and (summaries := self._vault.chain.of_kind("stream_summary")):
+            self._state.checked_at = milliseconds(datetime.fromisoformat(summaries[-1]["body"]["to"]))
+        with pinned(self._control, open_sides(self._control, self._engine, None)) as pair:
+            check_streamable(self._control, pair)
+        self._recover()
+
+    def _recover(self) -> None:
+        """From the evidence, which a stopped trigger may have added to."""
+        for run_id, attempt in self._vault.recover().items():
+            if attempt == ATTEMPT:
+                self._concluder.table.drop(run_id)
+        self._episodes = Episodes.of(self._vault, len(self._control.key), self._config.grace)
+        self._undelivered = True
+
+    def _follow(self, done: Callable[[], bool]) -> None:
+        messages = topic.messages(self._engine.spark, self._config, self._control.control_id)
+        writer = messages.writeStream.foreachBatch(self._on_batch).queryName(f"tieout {self._control.control_id}")
+        writer = writer.trigger(processingTime=f"{milliseconds(self._config.trigger)} milliseconds")
+        query = writer.option("checkpointLocation", self._store.offsets.for_spark).start()
+        with suppress(ValueError):  # off the main thread
+            signal.signal(signal.SIGINT, signal.default_int_handler)  # PySpark's own would cancel the trigger's jobs
+        log.info("following %s", self._config.topic)
+        try:
+            with suppress(KeyboardInterrupt):
+                while query.isActive and not (self.counts and done()):
+                    time.sleep(0.2)
+            if not query.isActive:
+                raise self._failure or _why_it_ended(query)
+        finally:
+            self._stopping.set()
+            with self._busy:  # only to wait for the trigger: a later one takes the lock to find that it must not run
+                pass
+            with suppress(Exception):
+                query.stop()
+        if self._failure:  # it was stopped between two tries
+            raise self._failure
+
+    def _on_batch(self, messages: DataFrame, batch: int) -> None:
+        """Returning lets Spark commit the offsets, so it returns only once the state holds the batch."""
+        with self._busy:
+            for tries_left in reversed(range(_TRIES)):
+                if self._stopping.is_set():
+                    raise RunError("the stream is stopping")
+                try:
+                    if self._failure:
+                        self._recover()
+                    self._check(messages, batch)
+                    self._failure = None
+                    return
+                except Exception as error:
+                    self._failure = error
+                    log.debug("the trigger failed", exc_info=error)
+                    if not tries_left or isinstance(error, ControlError):
+                        raise RunError("the trigger failed") from None
+                    log.warning("trying the trigger again: %s", cause_of(error))
+                    self._stopping.wait(min(self._config.trigger.total_seconds(), _LONGEST_WAIT_SECONDS))
+
+    def _check(self, messages: DataFrame, batch: int) -> None:
+        if batch == self._state.batch:  # it was finished, and the process ended before Spark's commit
+            return
+        if batch != self._state.batch + 1:
+            raise ControlError(f"the offsets and the state in {self._store.checkpoint.uri} do not agree: {FRESH}")
+        started, sides = time.monotonic(), open_sides(self._control, self._engine, None)
+        entries = len(self._vault.chain.entries)
+        with pinned(self._control, sides) as pair:
+            moment = now()
+            check_streamable(self._control, pair)
+            comparison = Comparison(self._control, pair, self._engine, None, "rows")
+            trigger = Trigger(comparison, self._config, self._store, self._state, batch, moment)
+            # After a restart, the first trigger may hold old offsets, and its target has had no second look.
+            outcome = trigger.run(messages, self._episodes, self._concluder, may_raise=bool(self.counts))
+        for note in unknown_positions([comparison.read_points()]):
+            outcome.counts["unknown_positions"] += 1
+            log.warning("%s", note)
+        state = self._books.after(self._state, batch, milliseconds(moment), outcome, len(self._episodes.open))
+        self._store.save(state)
+        self._state, self._first_checked_at = state, self._first_checked_at or milliseconds(moment)
+        self._undelivered |= len(self._vault.chain.entries) > entries
+        self._deliver()
+        self._tell(outcome, batch, time.monotonic() - started)
+
+    def _deliver(self) -> None:
+        if self._undelivered:
+            problems = delivery.deliver(self._control, self._vault)
+            self._undelivered = bool(problems)
+            for problem in problems:
+                log.warning("%s; the next trigger tries again", problem)
+
+    def _tell(self, outcome: Outcome, batch: int, seconds: float) -> None:
+        if outcome.sealed:
+            for episode in outcome.sealed["episodes"]:
+                log.warning("drift, %s: %s", episode["incident_id"], describe_drift(episode))
+            for incident in outcome.sealed["healed"]:
+                log.info("%s has healed", incident)
+        counts = outcome.counts
+        log.info(
+            "trigger %d: %d events, %d keys checked, %d pending, %d drifted%s, in %.1f s",
+            *(batch, counts["events"], counts["keys_checked"], outcome.pending_keys, len(self._episodes.open)),
+            *(f"; swept {counts['rows_swept']} rows" if counts["sweeps"] else "", seconds),
+        )
+        self.counts.update(+counts, triggers=1)
+
+    def _conclude(self) -> Document:
+        interval = self._state.interval
+        if not (self.counts and interval):
+            raise RunError("the stream was stopped before its first trigger had finished")
+        self._books.seal(interval)
+        self._undelivered = True
+        self._deliver()
+        summaries = self._books.summaries
+        return {
+            "control_id": self._control.control_id,
+            "status": "pass" if all(summary["status"] == "pass" for summary in summaries) else "fail",
+            "counts": dict(self.counts),
+            **interval.latest,
+            "episodes": [episode | {"run_id": run["run_id"]} for run in self.sealed for episode in run["episodes"]],
+            "healed": [incident for run in self.sealed for incident in run["healed"]],
+            "summaries": summaries,
+        }
+
+
+def _why_it_ended(query: StreamingQuery) -> RunError:
+    error = query.exception()
+    cause = cause_of(error) if error else "the query was stopped"
+    return RunError(f"{cause}: {FRESH}" if "failOnDataLoss" in str(error) else cause)

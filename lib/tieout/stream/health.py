@@ -1,0 +1,105 @@
+"""Keeps a stream's books from trigger to trigger: the interval's summary, and what stands in the way of checking."""
+
+import logging
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+
+from tieout.control.control import Control
+from tieout.control.stream import StreamConfig
+from tieout.evidence.vault import Vault
+from tieout.history.incidents import open_incident
+from tieout.model import incident as incidents
+from tieout.model.formats import CODE_VERSION, Document
+from tieout.model.period import milliseconds
+from tieout.run.manifest import settings_digest
+from tieout.stream.interval import Interval, stamp_of
+from tieout.stream.rules import shortest_run
+from tieout.stream.state import State
+from tieout.stream.trigger import Outcome
+
+log = logging.getLogger(__name__)
+_LASTING = (
+    "silent",
+    "lag",
+    "null_keys",
+    "empty",
+)  # paged once for as long as they last; other problems once an interval
+
+
+@dataclass
+class Bookkeeper:
+    control: Control
+    config: StreamConfig
+    vault: Vault
+    systems: dict[str, str]
+    summaries: list[Document] = field(default_factory=list)
+
+    def after(self, state: State, batch: int, now: int, outcome: Outcome, drifted_keys: int) -> State:
+        """The state after a trigger. What it seals is sealed once, however often the trigger is done again."""
+        length = milliseconds(self.config.summary)
+        interval = deepcopy(state.interval)
+        if interval and (interval.is_over(now, length) or self.vault.chain.find(_once(interval))):
+            self.seal(interval)
+            interval = None
+        interval = interval or Interval(now, now)
+        following = replace(
+            state,
+            batch=batch,
+            plan=outcome.plan,
+            tables=outcome.tables,
+            checked_at=now,
+            heard_at=now if outcome.counts["events"] else state.heard_at or now,
+            swept_at=now if outcome.counts["sweeps"] else state.swept_at,
+            first_swept_at=state.first_swept_at if state.plan == outcome.plan else now,
+            swept_problems=state.swept_problems if outcome.swept_problems is None else outcome.swept_problems,
+            behind_since=(state.behind_since or now) if outcome.behind else None,
+            interval=interval,
+        )
+        problems = outcome.problems | following.swept_problems | self._delays(following, now, outcome.lag)
+        following.spells = {kind: state.spells.get(kind, batch) for kind in _LASTING if kind in problems}
+        for kind, problem in problems.items():
+            onset = f"{state.epoch}-{following.spells[kind]}" if kind in _LASTING else now // length
+            self._report(problem, f"stream:{kind}:{onset}", now)
+        if (pause := now - (state.checked_at or now)) > milliseconds(self.config.silence):
+            problems["paused"] = f"nothing was checked for {pause // 1000:,} s, until {stamp_of(now)}"
+        levels = {"pending_keys": outcome.pending_keys, "drifted_keys": drifted_keys, "lag_ms": outcome.lag}
+        young = now - (following.first_swept_at or now) < milliseconds(shortest_run(self.config))
+        levels["unconfirmed_keys"] = outcome.pending_keys if young else outcome.overdue_keys
+        levels["state_rows"] = sum(rows for _, rows in outcome.tables.values())
+        interval.add(now, dict(+outcome.counts), levels, problems)
+        return following
+
+    def _delays(self, state: State, now: int, lag: int) -> dict[str, str]:
+        found, grace = {}, milliseconds(self.config.grace)
+        if (quiet := now - (state.heard_at or now)) > milliseconds(self.config.silence):
+            found["silent"] = f"the topic {self.config.topic} has been silent for {quiet // 1000:,} s"
+        if now - (state.behind_since or now) > grace:
+            found["lag"] = f"it is {lag // 1000:,} s behind the topic, and raises no drift: raise `stream.max_events`"
+        elif lag > grace and state.behind_since is None:
+            found["lag"] = f"events reach Kafka {lag // 1000:,} s after their commit"
+        return found
+
+    def _report(self, problem: str, once: str, now: int) -> None:
+        if not self.vault.chain.find(once):
+            log.warning("%s", problem)
+            name = f"INC-{stamp_of(now)[:10]}-S{len(self.vault.chain.entries) + 1}"
+            incident = incidents.of_stream(name, self.control.control_id, problem, self.control.origin)
+            open_incident(self.control, self.vault, incident, once)
+
+    def seal(self, interval: Interval) -> None:
+        if self.vault.chain.find(_once(interval)):
+            return
+        summary = interval.summary() | {f"{role}_system": system for role, system in self.systems.items()}
+        summary |= {
+            "topic": self.config.topic,
+            "next_by": stamp_of(interval.end + 2 * milliseconds(self.config.summary)),
+            "stream": self.control.without_secrets()["stream"],
+            "control_sha256": settings_digest(self.control),
+            "code_version": CODE_VERSION,
+        }
+        self.vault.note("stream_summary", summary, _once(interval))
+        self.summaries.append({name: summary[name] for name in ("from", "to", "status", "problems")})
+
+
+def _once(interval: Interval) -> str:
+    return f"stream:summary:{interval.start}"

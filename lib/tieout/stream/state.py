@@ -1,0 +1,94 @@
+"""What a stream remembers from one trigger to the next, beside Spark's own offsets.
+
+Each trigger writes a folder of its own, and its signed `state.json` last. Spark commits a trigger's offsets only
+after that, so a restart either finds the trigger finished, or does it again from the folder before.
+"""
+
+import json
+import uuid
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter
+
+from tieout.errors import EvidenceError, RunError
+from tieout.evidence import canonical
+from tieout.evidence.vault import Vault
+from tieout.model.formats import STREAM_FORMAT
+from tieout.runtime.location import Location
+from tieout.stream.interval import Interval
+from tieout.tables.work_area import rows_in
+
+FRESH = "start again with --fresh, which keeps the evidence and sweeps every key"
+
+
+@dataclass
+class State:
+    """Times are milliseconds since 1970."""
+
+    epoch: str = field(default_factory=lambda: uuid.uuid4().hex[:8])  # batch numbers start again with each
+    batch: int = -1
+    plan: str = ""  # a digest of the columns, for which the tables hold
+    tables: dict[str, tuple[str, int]] = field(default_factory=dict)  # each one's folder and rows
+    checked_at: int | None = None
+    heard_at: int | None = None
+    swept_at: int | None = None
+    first_swept_at: int | None = None  # for these columns
+    swept_problems: dict[str, str] = field(default_factory=dict)  # they stand until the next sweep
+    behind_since: int | None = None
+    spells: dict[str, int] = field(default_factory=dict)  # each lasting problem, and the batch in which it began
+    interval: Interval | None = None
+
+
+_STATE = TypeAdapter(State)
+
+
+class StateStore:
+    def __init__(self, checkpoint: Location, vault: Vault) -> None:
+        self.checkpoint, self._vault = checkpoint, vault
+        self.offsets = checkpoint / "offsets"
+        self._states = checkpoint / "state"
+
+    def new_folder(self, batch: int) -> str:
+        """Apart from what a killed attempt at the same trigger may have left."""
+        return f"{batch:010}/{uuid.uuid4().hex[:8]}"
+
+    def locate(self, folder: str) -> Location:
+        return self._states / folder
+
+    def load(self) -> State:
+        for folder, _ in reversed(self._states.entries()):
+            try:
+                with (folder / "state.json").open() as file:
+                    content = file.read(canonical.MAX_DOCUMENT_BYTES + 1)
+                json.loads(content)
+            except (FileNotFoundError, ValueError):  # a trigger that was killed before it had finished
+                continue
+            return self._opened(content)
+        return State()
+
+    def _opened(self, content: bytes) -> State:
+        try:
+            document = self._vault.keyring.open(content, "stream_state")
+        except EvidenceError as error:
+            raise RunError(f"the checkpoint {self.checkpoint.uri} cannot be trusted ({error}): {FRESH}") from None
+        if document["format"] > STREAM_FORMAT:
+            raise RunError(f"the checkpoint has format {document['format']}: upgrade tieout to go on from it")
+        if document["control_id"] != self._vault.control_id:
+            raise RunError(f"{self.checkpoint.uri} is {document['control_id']}'s: give another `stream.checkpoint`")
+        state = _STATE.validate_json(document["state"])
+        if any(rows_in(self.locate(folder)) != rows for folder, rows in state.tables.values()):
+            raise RunError(f"the checkpoint {self.checkpoint.uri} has lost rows: {FRESH}")
+        return state
+
+    def save(self, state: State) -> None:
+        document = {"type": "stream_state", "format": STREAM_FORMAT, "control_id": self._vault.control_id}
+        content = self._vault.signer.sign(document | {"state": _STATE.dump_json(state).decode()})
+        with (self._states / f"{state.batch:010}" / "state.json").create() as file:
+            file.write(content)
+        for folder, _ in self._states.entries():
+            if folder.name < f"{state.batch - 1:010}":
+                folder.remove()
+
+    def clear(self) -> None:
+        self.offsets.remove()
+        self._states.remove()

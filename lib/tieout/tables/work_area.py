@@ -1,0 +1,110 @@
+"""The work area beside the Delta tables: classified keys on their way to the table, and a long run's checkpoints."""
+
+import logging
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tieout.errors import TieoutError
+from tieout.model.formats import Document
+from tieout.model.numbers import ZERO
+from tieout.model.period import now
+from tieout.model.scope import Key
+from tieout.model.totals import Totals
+from tieout.runtime.location import Location
+from tieout.tables.reading import batches
+
+log = logging.getLogger(__name__)
+_ABANDONED_AFTER = timedelta(days=3)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A folder of classified keys, less the classes that another part has looked into."""
+
+    folder: str
+    without: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Staged:
+    """What a join found."""
+
+    parts: tuple[Part, ...] = ()
+    schema: str | None = None
+    tallies: dict[str, int] = field(default_factory=dict)
+    tolerated_amount: Decimal = ZERO
+    rows_fetched: int = 0
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """One finished part of a run: all that a checkpoint needs to hold."""
+
+    folder: str
+    totals: tuple[Totals, Totals]
+    strategy: str
+    reason: str | None
+    staged: Staged
+    read_points: Document
+    statements: dict[str, list[str]] = field(default_factory=dict)
+
+
+class WorkArea:
+    def __init__(self, output: Location, control_id: str) -> None:
+        self._root = output / "_work" / control_id
+        self.own = self._root / f"{now():%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
+        self.checkpointed = 0  # chunks in `own` that a later attempt may want
+
+    def new_folder(self) -> Location:
+        return self.own / uuid.uuid4().hex[:8]
+
+    def checkpoints(self, key: str) -> Location:
+        return self._root / f"resume-{key[:32]}"
+
+    def clear(self, *folders: Location) -> None:
+        """Also what killed runs left days ago. A failure here changes no verdict."""
+        try:
+            stale = f"{now() - _ABANDONED_AFTER:%Y%m%dT%H%M%S}"
+            old = [place for place, _ in self._root.entries() if place.name[0].isdigit() and place.name < stale]
+            for folder in (*folders, *old):
+                folder.remove()
+        except (OSError, TieoutError) as error:
+            log.warning("could not clear %s: %s", self._root.uri, error)
+
+
+@contextmanager
+def scratch_in(output: Location, control_id: str) -> Iterator[Location]:
+    """A work folder like a run's. The folders above it that had to be made are removed with it."""
+    own = WorkArea(output, control_id).own
+    made = [] if own.on_s3 else [folder for folder in Path(own.uri).parents if not folder.exists()]
+    try:
+        yield own
+    finally:
+        with suppress(OSError, TieoutError):
+            own.remove()
+            for folder in made:
+                folder.rmdir()
+
+
+def keys_of_class(folder: Location, kind: str, columns: list[str]) -> Iterator[Key]:
+    for table in batches((file.open() for file in folder.parquet_files()), ["class", *columns]):
+        wanted = table.filter(pc.equal(table["class"], kind))
+        yield from (tuple(map(str, key)) for key in zip(*(wanted[name].to_pylist() for name in columns), strict=True))
+
+
+def rows_in(folder: Location) -> int:
+    total = 0
+    with suppress(FileNotFoundError):
+        for place in folder.parquet_files():
+            with place.open() as file:
+                total += pq.read_metadata(file).num_rows
+    return total

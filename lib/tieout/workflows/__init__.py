@@ -1,1 +1,0 @@
-"""The wiring: each module carries one of the product's jobs from start to finish."""
