@@ -16,6 +16,7 @@ from support import pagers as pager_servers
 from support.lab import QUICK_JVM, ROOT, Lab, spark_environment
 from support.tables import DeltaTables, FileTables, PostgresTables, SnowflakeTables
 from tieout.demo.servers import OFFLINE
+from tieout.run.jars import jar_sets
 from tieout.runtime.spark import local_settings
 
 settings.register_profile(
@@ -78,7 +79,7 @@ def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
     folder = tmp_path_factory.mktemp("spark")
-    chosen = local_settings({"delta", "postgres", "snowflake", "s3", "kafka"})
+    chosen = local_settings(jar_sets({"delta", "postgres", "snowflake", "s3", "kafka"}))
     java = " -Duser.timezone=America/New_York"
     if "TIEOUT_LIVE_SNOWFLAKE_ACCOUNT" not in os.environ:
         # No other name resolves, so no driver can send telemetry anywhere.

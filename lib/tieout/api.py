@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tieout.audit.reports import run_page_of
 from tieout.control.control import Control
-from tieout.control.parsing import build_control
 from tieout.errors import ControlError, RunError
-from tieout.model.period import Period
 from tieout.model.plan import ROLES, Role
-from tieout.run.loading import FETCHERS, jar_features, read_control_file
+from tieout.model.verdict import RunKind, Status, Strategy
+from tieout.report.result import RunResult
+from tieout.run.loading import control_from, read_control_file, spark_for
 from tieout.run.request import Request
 from tieout.run.runner import Runner
 from tieout.runtime.location import Location
-from tieout.runtime.spark import Engine
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -38,7 +37,7 @@ class Result:
     target_rows: int
     amount_delta: Decimal | None
     discrepancies: Mapping[str, int]
-    _document: dict[str, Any] = field(repr=False)
+    _result: RunResult = field(repr=False)
     _runner: Runner = field(repr=False)
 
     def __bool__(self) -> bool:
@@ -46,17 +45,19 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`, the signed checks included."""
-        return dict(self._document)
+        return self._result.document()
 
     def discrepancy_rows(self) -> "DataFrame":
         """The run's rows of the Delta table."""
-        control, engine = self._runner.control, self._runner.engine
-        with engine.borrowed():
-            table = engine.spark.read.format("delta").load((Location(control.output.delta) / "discrepancies").for_spark)
+        control, spark = self._runner.control, self._runner.spark
+        with spark.borrowed():
+            table = spark.session.read.format("delta").load(
+                (Location(control.output.delta) / "discrepancies").for_spark
+            )
             return table.where((table["control_id"] == control.control_id) & (table["run_id"] == self.run_id))
 
     def report_html(self) -> str:
-        return run_page_of(self._runner.vault, self.run_id)
+        return run_page_of(self._runner.evidence, self.run_id)
 
 
 def reconcile(
@@ -85,23 +86,28 @@ def reconcile(
     }
     loaded = _control(control, frames)
     session = spark or next((frame.sparkSession for frame in frames.values()), None)
-    runner = Runner(loaded, Engine(jar_features(loaded.without_secrets()), session), frames=frames)
-    span = None if period is None else Period.parse(str(period), loaded.timezone)
-    result = runner.run(Request("daily" if span and span.first == span.last else "full", span, strategy))
-    if result["status"] == "error":
-        raise RunError(result["error"])
+    runner = Runner(loaded, spark_for(loaded, session), frames=frames)
+    span = None if period is None else loaded.calendar.period(str(period))
+    kind = RunKind.DAILY if span and span.first == span.last else RunKind.FULL
+    result = runner.run(Request(kind, span, Strategy(strategy)))
+    if result.source_rows is None or result.target_rows is None:
+        raise RunError(result.error)
     return Result(
-        **{
-            name: result[name]
-            for name in ("run_id", "period", "status", "headline", "source_rows", "target_rows", "discrepancies")
-        },
-        amount_delta=result["amount_delta"] and Decimal(result["amount_delta"]),
-        _document=result,
+        run_id=result.run_id,
+        period=result.period,
+        status="pass" if result.status is Status.PASS else "fail",
+        headline=result.headline,
+        source_rows=result.source_rows,
+        target_rows=result.target_rows,
+        amount_delta=result.amount_delta,
+        discrepancies={class_.value: count for class_, count in result.discrepancies.items()},
+        _result=result,
         _runner=runner,
     )
 
 
-def _control(given: str | os.PathLike[str] | Mapping[str, Any], frames: Mapping[Role, "DataFrame"]) -> Control:
+def _control(given: str | os.PathLike[str] | Mapping[str, object], frames: Mapping[Role, "DataFrame"]) -> Control:
+    settings: dict[str, object]
     if isinstance(given, Mapping):
         settings, folder, origin = {"control_id": "adhoc", **given}, Path.cwd(), "control"
         if "output" not in settings and "signing" not in settings:
@@ -110,11 +116,12 @@ def _control(given: str | os.PathLike[str] | Mapping[str, Any], frames: Mapping[
             settings["signing"] = {"key_id": "throwaway", "key": secrets.token_hex(32)}
     else:
         origin = os.fspath(given)
-        settings, folder = read_control_file(origin)
+        written, folder = read_control_file(origin)
+        settings = dict(written)
     for role in frames:
-        named = settings.get(role) or {}
+        named = side if isinstance(side := settings.get(role), Mapping) else {}
         kept = {
             name: named[name] for name in ("name", "where", "timezone", "arrived_at", "updated_at") if name in named
         }
         settings[role] = kept | {"type": "table", "table": "dataframe"}
-    return build_control(settings, folder, origin, FETCHERS)
+    return control_from(settings, folder, origin)

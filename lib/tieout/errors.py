@@ -17,5 +17,9 @@ class InterruptedReadError(RunError):
     """A side's pin ended early, for a reason that pinning it again is likely to mend."""
 
 
+class NewerFormatError(RunError):
+    """A later release of tieout wrote what was to be read."""
+
+
 class EvidenceError(TieoutError):
     """Stored evidence is not what was sealed."""

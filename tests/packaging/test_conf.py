@@ -17,8 +17,9 @@ from databricks.sdk.service.jobs import JobSettings
 
 from support.environments import airflow
 from support.lab import KEY, ROOT
-from tieout.control.parsing import build_control, parse_yaml
+from tieout.control.parsing import parse_yaml
 from tieout.delivery.index import COLUMNS
+from tieout.run.loading import control_from
 from tieout.runtime.spark import JAVA_OPTIONS, STARTUP
 
 CONF = ROOT / "conf"
@@ -162,7 +163,7 @@ def test_the_example_controls_load(file, monkeypatch):
         "SOURCE_URL": "postgresql://db/y",
     }.items():
         monkeypatch.setenv(name, value)
-    control = build_control(
+    control = control_from(
         parse_yaml(file.read_bytes(), file.name), file.parent, file.name, {"aws-secret": lambda _: "a secret"}
     )
     assert control.control_id.startswith("CTL-")

@@ -19,6 +19,7 @@ from support.environments import spark_3_5
 from support.lab import KEY, ROOT, finished, spark_environment
 from support.tables import SnowflakeTables
 from tieout.demo.servers import free_port, serving
+from tieout.run.jars import jar_sets
 from tieout.runtime.spark import JAVA_OPTIONS, STARTUP, find_spark
 
 FAULTS = "UPDATE {0} SET amount = 0 WHERE id = 3; DELETE FROM {0} WHERE id = 6"
@@ -167,7 +168,7 @@ def test_the_packed_environment_on_two_workers_leaks_no_secret_and_verifies_with
 @pytest.mark.jvm
 def test_the_main_job_through_spark_connect(books):
     books.in_target(FAULTS + "; UPDATE {0} SET day = day + 1 WHERE id = 9")
-    port, jars = free_port(), os.pathsep.join(map(str, find_spark().jars({"delta", "postgres"})))
+    port, jars = free_port(), os.pathsep.join(map(str, find_spark().jars(jar_sets({"delta", "postgres"}))))
     chosen = STARTUP | {
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
@@ -219,8 +220,6 @@ def test_the_core_suite_passes_on_spark_3_5(tmp_path):
         "no:cacheprovider",
         "--basetemp",
         tmp_path,
-        "tests/spark",
-        "tests/integration",
     ]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout[-9000:]

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from deltalake import DeltaTable
 
 from support.tables import PostgresTables
 from tieout.cli.app import run
+from tieout.model.surroundings import Surroundings
 from tieout.runtime.location import Location
 from tieout.runtime.programs import java_home
 from tieout.runtime.spark import find_spark
@@ -57,6 +58,16 @@ class Lab:
         self.source, self.target = PostgresTables(postgres, "source"), PostgresTables(postgres, "target")
         self.path = folder / "control.yaml"
         self.settings = {}
+        self.surroundings = Surroundings()
+
+    def sized(self, **sizes):
+        self.surroundings = replace(self.surroundings, sizes=replace(self.surroundings.sizes, **sizes))
+        return self
+
+    def at(self, moment):
+        """Stops tieout's clock at that moment."""
+        self.surroundings = replace(self.surroundings, clock=lambda: moment)
+        return self
 
     def control(self, source, target, **settings):
         self.settings = {"control_id": "CTL-1", "source": source, "target": target, "key": ["id"]}
@@ -73,7 +84,7 @@ class Lab:
 
     def command(self, *arguments):
         self._capsys.readouterr()
-        code = run([str(argument) for argument in arguments])
+        code = run([str(argument) for argument in arguments], self.surroundings)
         return Outcome(code, *self._capsys.readouterr())
 
     def __call__(self, command, *arguments, expect=None):
@@ -119,7 +130,8 @@ def spark_environment():
 
 
 def finished(process):
-    out, err = process.communicate(timeout=400)
+    """Its outcome. The test's own timeout ends the wait."""
+    out, err = process.communicate()
     return Outcome(process.returncode, out, err)
 
 

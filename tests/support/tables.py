@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from deltalake import write_deltalake
 
 from tieout.connectors.snowflake.connection import connect
-from tieout.control.sides import SnowflakeLogin
+from tieout.control.logins import SnowflakeLogin
 
 
 def new_name():

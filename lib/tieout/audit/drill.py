@@ -8,17 +8,21 @@ import secrets
 import tempfile
 from pathlib import Path
 
+from pyspark.sql import DataFrame
+
 from tieout.audit.faults import planted
 from tieout.control.control import Control
-from tieout.control.parsing import build_control
-from tieout.diff.comparison import Comparison
+from tieout.diff.comparison import Chunk, Comparison
 from tieout.diff.masking import masked
-from tieout.diff.pair import open_sides, pinned
+from tieout.diff.pair import pinned
 from tieout.errors import ControlError, RunError
-from tieout.model.formats import Document
+from tieout.evidence.records.follow_up import Drill, FaultOutcome, PlantedFault
 from tieout.model.numbers import plain
 from tieout.model.period import Period
 from tieout.model.plan import ROLES, Column, Kind, Plan
+from tieout.model.verdict import RunKind, Status, Strategy
+from tieout.report.result import RunResult
+from tieout.run.loading import control_from
 from tieout.run.request import Request
 from tieout.run.runner import Runner
 from tieout.runtime.location import Location
@@ -27,65 +31,76 @@ from tieout.tables.work_area import WorkArea
 _AS_READ = (Kind.INTEGER, Kind.FLOAT, Kind.TEXT, Kind.TIME, Kind.BINARY, Kind.UUID, Kind.BOOLEAN)
 
 
-def drill(runner: Runner, period: Period, attempt: str | None = None) -> Document:
-    """Drills of one period with one `attempt` token are sealed once."""
-    runner.vault.preflight()
-    once = attempt and f"drill:{period.label}:{attempt}"
-    entry = (once and runner.vault.chain.find(once)) or runner.vault.note("drill", _hold(runner, period), once)
-    body: Document = entry["body"]
-    caught = all(fault["caught_by"] for fault in body["faults"])
-    return body | {"status": "pass" if caught else "fail", "entry": entry["sequence"]}
+class HeldDrill(Drill):
+    status: Status  # it passes if every fault was caught
+    entry: int
 
 
-def _hold(runner: Runner, period: Period) -> Document:
-    control, engine = runner.control, runner.engine
+def drill(runner: Runner, period: Period, attempt: str | None = None) -> HeldDrill:
+    """Holds a drill and seals it. The drills of one period with one `attempt` token are sealed once."""
+    evidence = runner.evidence
+    evidence.preflight()
+    once = f"drill:{period.label}:{attempt}" if attempt else None
+    entry = (evidence.entries.find(once) if once else None) or evidence.append(_hold(runner, period), once)
+    assert isinstance(entry.body, Drill)
+    caught = all(fault.caught_by for fault in entry.body.faults)
+    return HeldDrill.of(entry.body, status=Status.passing_if(caught), entry=entry.sequence)
+
+
+def _hold(runner: Runner, period: Period) -> Drill:
+    control, spark = runner.control, runner.spark
     output = Location(control.output.delta)
     work = WorkArea(output, control.control_id)
-    engine.require(output.spark_settings())
+    spark.reach(output)
+
+    def trial(rows: DataFrame, number: int) -> RunResult:
+        with tempfile.TemporaryDirectory() as scratch:
+            same = _trial_control(control, plan, work.own / f"trial-{number}", Path(scratch))
+            trying = Runner(same, spark, runner.surroundings, frames={"source": source, "target": rows})
+            result = trying.run(Request(RunKind.DAILY, period))
+        if result.status is Status.ERROR:
+            raise RunError(f"the drill could not finish: {result.error}")
+        return result
+
     try:
-        with engine.borrowed():
+        with spark.borrowed():
             plan = _read(runner, period, work.own)
-            source, target = (engine.spark.read.parquet((work.own / role).for_spark) for role in ROLES)
+            source, target = (spark.session.read.parquet((work.own / role).for_spark) for role in ROLES)
             slots = [plan.slot(column) for column in plan.key]
             keys = [tuple(map(str, row)) for row in target.select(*slots).dropna().orderBy(*slots).take(2)]
-        if len(keys) < 2:
-            raise ControlError(f"a drill needs at least two rows, and {period.label} has fewer: give another --date")
-
-        def attempt(rows: object, number: int) -> Document:
-            with tempfile.TemporaryDirectory() as scratch:
-                trial = _trial_control(control, plan, work.own / f"trial-{number}", Path(scratch))
-                result = Runner(trial, engine, frames={"source": source, "target": rows}).run(Request("daily", period))  # type: ignore[dict-item]
-            if result["status"] == "error":
-                raise RunError(f"the drill could not finish: {result['error']}")
-            return result
-
-        if attempt(target, 0)["status"] != "pass":
-            raise ControlError(
-                f"{period.label} fails as it is, so a catch would show nothing: give a --date that passes"
-            )
-        faults = []
-        for number, (name, rows) in enumerate(planted(target, plan, *keys), 1):
-            failed = [check["metric_type"] for check in attempt(rows, number)["checks"] if check["status"] == "fail"]
-            faults.append({"fault": name, "outcome": "caught" if failed else "missed", "caught_by": failed})
+            if len(keys) < 2:
+                raise ControlError(
+                    f"a drill needs at least two rows, and {period.label} has fewer: give another --date"
+                )
+            if trial(target, 0).status is not Status.PASS:
+                raise ControlError(
+                    f"{period.label} fails as it is, so a catch would show nothing: give a --date that passes"
+                )
+            faults = []
+            for number, (name, rows) in enumerate(planted(target, plan, *keys), 1):
+                failed = tuple(check.metric_type for check in trial(rows, number).checks if check.failed)
+                outcome = FaultOutcome.CAUGHT if failed else FaultOutcome.MISSED
+                faults.append(PlantedFault(fault=name, outcome=outcome, caught_by=failed))
     finally:
         work.clear(work.own)
-    return {"period": period.label, "faults": faults, "thresholds": control.thresholds.model_dump(mode="json")}
+    return Drill(period=period.label, faults=tuple(faults), thresholds=control.thresholds.model_dump(mode="json"))
 
 
 def _read(runner: Runner, period: Period, folder: Location) -> Plan:
-    with pinned(runner.control, open_sides(runner.control, runner.engine, folder), period) as pair:
-        comparison = Comparison(runner.control, pair, runner.engine, period, "rows")
-        source, target = comparison.measure(comparison.scope)
-        for role, frame in zip(ROLES, comparison.frames(comparison.scope, (source.rows, target.rows)), strict=True):
-            compared = frame.select(*map(pair.plan.slot, pair.plan.columns))
-            masked(compared, pair.plan, comparison.mask_key).write.parquet((folder / role).for_spark)
+    """Writes each side's rows of the period into the folder, in their canonical form."""
+    control = runner.control
+    with pinned(control, runner.sides(folder), period) as pair:
+        comparison = Comparison(control, pair, runner.engine, runner.surroundings.sizes, period, Strategy.ROWS)
+        for role, read in zip(ROLES, comparison.all_rows(comparison.measure(Chunk(comparison.scope))), strict=True):
+            compared = runner.engine.frame(read).select(*map(pair.plan.slot, pair.plan.columns))
+            masked(compared, pair.plan, control.output.mask_bytes).write.parquet((folder / role).for_spark)
     return pair.plan
 
 
 def _trial_control(control: Control, plan: Plan, delta: Location, scratch: Path) -> Control:
     """The same control, over rows that are already in their canonical form."""
 
-    def entry(column: Column) -> Document:
+    def entry(column: Column) -> dict[str, object]:
         slot = plan.slot(column)
         kind = (
             Kind.DECIMAL if column == plan.amount else None if column.kind in _AS_READ or column.mask else column.kind
@@ -102,7 +117,7 @@ def _trial_control(control: Control, plan: Plan, delta: Location, scratch: Path)
 
     zone = plan.period.source.zone if plan.period and plan.period.same_wall_clock else "UTC"
     kept = ("control_id", "timezone", "thresholds", "row_check")
-    settings = {name: value for name, value in control.without_secrets().items() if name in kept}
+    settings: dict[str, object] = {name: value for name, value in control.without_secrets().items() if name in kept}
     settings |= {role: {"type": "table", "table": "drill", "timezone": zone} for role in ROLES}
     settings |= {
         "columns": {column.name: entry(column) for column in plan.columns},
@@ -114,4 +129,4 @@ def _trial_control(control: Control, plan: Plan, delta: Location, scratch: Path)
         "output": {"delta": delta.uri, "evidence": "evidence"},
         "signing": {"key_id": "drill", "key": secrets.token_hex(32)},
     }
-    return build_control(settings, scratch)
+    return control_from(settings, scratch)

@@ -3,67 +3,74 @@
 import shutil
 from collections import defaultdict
 
-from pydantic import TypeAdapter
 from pyspark.sql import DataFrame
 
 from tieout.control.control import Policy
-from tieout.diff.layout import SIDES, Layout
-from tieout.diff.spark_engine import Joiner, table_rows
+from tieout.diff.joiner import Joiner, table_rows
+from tieout.diff.layout import Layout
 from tieout.errors import ControlError
-from tieout.evidence.vault import Library
-from tieout.history.items import sealed_file, sealed_rows
-from tieout.model.formats import Document
-from tieout.model.plan import ROLES
+from tieout.evidence.reader import EvidenceReader
+from tieout.evidence.records.run import VerdictManifest
+from tieout.model.plan import ROLES, Role
+from tieout.model.record import Record
+from tieout.model.verdict import Status
+from tieout.run.jars import jar_names, jar_sets
 from tieout.runtime.location import Location
-from tieout.runtime.spark import Engine
+from tieout.runtime.spark import LazySpark
 from tieout.tables.reading import content_digest
+from tieout.tables.sealed import SealedContents
 from tieout.tables.work_area import Staged, WorkArea, rows_in
 
 
-def replay(policy: Policy, library: Library, engine: Engine, run_id: str) -> Document:
-    manifest = library.manifest(run_id)
-    extracts = [pointer for pointer in manifest["files"] if "/extracts/" in pointer["path"]]
-    if not extracts:
+class Replayed(Record):
+    run_id: str
+    status: Status
+    sealed_sha256: str
+    replayed_sha256: str
+    rows: int
+    discrepancies: int
+
+
+def replay(policy: Policy, evidence: EvidenceReader, run_id: str) -> Replayed:
+    manifest = evidence.manifest(run_id)
+    if not (isinstance(manifest, VerdictManifest) and manifest.files_in("extracts")):
         raise ControlError(f"{run_id} sealed no extracts: give `output.extracts: true` for later runs")
-    output = Location(policy.output.delta)
+    output, layout = Location(policy.output.delta), Layout.from_stored(manifest.layout)
     work = WorkArea(output, policy.control_id)
-    layout = TypeAdapter(Layout).validate_python(manifest["layout"])
-    engine.require(output.spark_settings())
+    spark = LazySpark(jar_sets(jar_names({"output": {"delta": output.uri}})))
+    spark.reach(output)
     try:
         chunks: dict[str, set[str]] = defaultdict(set)
-        for pointer in extracts:
-            chunk, name, file = pointer["path"].split("/")[-3:]
+        for pointer in manifest.files_in("extracts"):
+            chunk, name, file = pointer.path.split("/")[-3:]
             chunks[chunk].add(name)
-            with sealed_file(library, pointer) as original, (work.own / chunk / name / file).create() as copy:
+            with evidence.file(pointer) as original, (work.own / chunk / name / file).create() as copy:
                 shutil.copyfileobj(original, copy)
-        with engine.borrowed():
-            staged = [
-                _stage(Joiner(engine.spark, layout, None), work.own / chunk, names) for chunk, names in chunks.items()
-            ]
-            labels = {name: manifest[name] for name in ("run_id", "control_id", "period")}
-            table_rows(engine.spark, layout, staged, labels).write.parquet((work.own / "found").for_spark)
+        with spark.borrowed():
+            joiner = Joiner(spark.session, layout, None)
+            staged = [_stage(joiner, work.own / chunk, names) for chunk, names in chunks.items()]
+            labels = {"run_id": run_id, "control_id": manifest.control_id, "period": manifest.period}
+            table_rows(spark.session, layout, staged, labels).write.parquet((work.own / "found").for_spark)
         again = content_digest(file.open() for file in (work.own / "found").parquet_files())
     finally:
         work.clear(work.own)
-    sealed = content_digest(sealed_rows(library, manifest))
-    counts = {
-        "rows": sum(each.rows_fetched for each in staged),
-        "discrepancies": sum(each.tallies["kept"] for each in staged),
-    }
-    return {
-        "run_id": run_id,
-        "status": "pass" if again == sealed else "fail",
-        "sealed_sha256": sealed,
-        "replayed_sha256": again,
-    } | counts
+    sealed = content_digest(SealedContents(evidence).discrepancy_files(manifest))
+    return Replayed(
+        run_id=run_id,
+        status=Status.passing_if(again == sealed),
+        sealed_sha256=sealed,
+        replayed_sha256=again,
+        rows=sum(each.rows_fetched for each in staged),
+        discrepancies=sum(each.tallies["kept"] for each in staged),
+    )
 
 
 def _stage(joiner: Joiner, folder: Location, names: set[str]) -> Staged:
     def read(name: str) -> DataFrame:
         return joiner.spark.read.parquet((folder / name).for_spark)
 
-    def elsewhere(side: str, _: Location) -> DataFrame | None:
-        name = f"{ROLES[SIDES.index(side)]}-elsewhere"
+    def elsewhere(role: Role, _: Location) -> DataFrame | None:
+        name = f"{role}-elsewhere"
         return read(name) if name in names else None
 
     counts = rows_in(folder / "source"), rows_in(folder / "target")

@@ -1,72 +1,68 @@
 """Gathers what a report shows. Evidence that does not verify gets no report."""
 
-import pyarrow as pa
-import pyarrow.compute as pc
+from datetime import date, datetime
 
 from tieout.control.control import Policy
-from tieout.errors import EvidenceError, RunError
-from tieout.evidence.vault import Library
-from tieout.evidence.verify import verify
-from tieout.history import quarter as quarters
-from tieout.history.items import sealed_rows
-from tieout.model.bridge import LATE
-from tieout.model.formats import Document
-from tieout.model.period import Period, now
-from tieout.report.pages import quarter_page, run_page
-from tieout.report.result import result_of
-from tieout.tables.reading import batches
+from tieout.errors import ControlError, EvidenceError, RunError
+from tieout.evidence.chain import Head
+from tieout.evidence.reader import EvidenceReader
+from tieout.evidence.verify import Level, Validity, verify
+from tieout.history.incidents import references
+from tieout.history.period_status import State
+from tieout.history.quarter import QuarterSummary, quarter_summary, touches
+from tieout.model.period import Period
+from tieout.model.verdict import Status
+from tieout.report import charts
+from tieout.report.pages import render
+from tieout.report.result import RunResult
+from tieout.report.run_page import run_page
+from tieout.tables.sealed import SealedContents
 
-LARGEST, LATEST = 200, 25
+
+def report(policy: Policy, evidence: EvidenceReader, subject: str | Period | None, moment: datetime) -> str:
+    """The page of a quarter, of the run with that id, or else of the latest run."""
+    if not evidence.entries.runs:
+        raise ControlError(f"{policy.control_id} has no run yet: start with `tieout full {policy.origin}`")
+    if isinstance(subject, Period):
+        return quarter_page(policy, verified_summary(policy, evidence, subject, moment), evidence.chain.head, moment)
+    return run_page_of(evidence, subject or evidence.entries.runs[-1].run_id)
 
 
-def require_valid(library: Library, quarter: Period) -> None:
+def run_page_of(evidence: EvidenceReader, run_id: str) -> str:
+    run = evidence.run(run_id)
+    result = RunResult.of_run(run, evidence.store.location, references(evidence.entries))
+    return run_page(result, run.manifest, SealedContents(evidence).discrepancies(run_id))
+
+
+def verified_summary(policy: Policy, evidence: EvidenceReader, quarter: Period, moment: datetime) -> QuarterSummary:
+    """Verifies the chain and the quarter's runs, and sums the quarter up."""
     result = verify(
-        library.archive,
-        library.keyring,
-        library.control_id,
-        None,
-        lambda entry: quarters.touches(entry["body"]["period"], quarter),
+        evidence.store, evidence.keyring, evidence.control_id, None, lambda run: touches(run.period, quarter)
     )
-    if result.status != "valid":
-        first = (
-            result.findings[0]
-            if result.status == "invalid"
-            else next(f for f in result.findings if f.level == "unchecked")
+    if result.status is not Validity.VALID:
+        first = next(finding for level in Level for finding in result.findings if finding.level is level)
+        error = EvidenceError if result.status is Validity.INVALID else RunError
+        raise error(f"{first.path}: {first.problem}: see `tieout verify`")
+    return quarter_summary(policy, evidence.entries, SealedContents(evidence), quarter, moment)
+
+
+def quarter_page(policy: Policy, summary: QuarterSummary, head: Head, moment: datetime) -> str:
+    amounts, limits = {day.period: day.amounts for day in summary.days}, policy.thresholds
+    currencies = sorted({each.currency for day in summary.days for each in day.amounts}, key=str)
+    squares = [
+        charts.Square(
+            date.fromisoformat(day.period),
+            day.status,
+            day.status is State.PASSED and day.first_verdict is Status.FAIL,
+            day.latest_run,
         )
-        raise (EvidenceError if result.status == "invalid" else RunError)(
-            f"{first.path}: {first.problem}: see `tieout verify`"
-        )
-
-
-def run_page_of(library: Library, run_id: str) -> str:
-    run = library.run(run_id)
-    largest, late = _extremes(library, run.manifest)
-    return run_page(result_of(run, library), run.manifest, largest, late)
-
-
-def quarter_page_of(policy: Policy, library: Library, quarter: Period) -> str:
-    require_valid(library, quarter)
-    moment = now()
-    return quarter_page(
-        quarters.summary(policy, library, quarter, moment), f"{len(library.chain.entries)}:{library.chain.head}", moment
+        for day in summary.days
+    ]
+    return render(
+        "quarter.html",
+        q=summary,
+        months=charts.months(Period.quarter(summary.quarter, "UTC").days(), squares),
+        drifts=[charts.drift(amounts, currency, limits.sum, limits.month_to_date) for currency in currencies],
+        head=str(head),
+        made_at=moment,
     )
-
-
-def _extremes(library: Library, manifest: Document) -> tuple[list[Document], list[Document]]:
-    """The discrepancies with the most money, and the late rows with the longest latency."""
-    kept: tuple[list[pa.Table], list[pa.Table]] = ([], [])
-    for table in batches(sealed_rows(library, manifest), rows=65_536):
-        is_late = pc.equal(table["class"], LATE)
-        size = pc.if_else(
-            is_late, table["latency_seconds"].cast(pa.float64()), pc.abs(table["amount_delta"].cast(pa.float64()))
-        )
-        table = table.append_column("size", pc.fill_null(size, 0.0))
-        for best, wanted, count in zip(kept, (pc.invert(is_late), is_late), (LARGEST, LATEST), strict=True):
-            both = pa.concat_tables([*best, table.filter(wanted)])
-            best[:] = (
-                [both.take(pc.select_k_unstable(both, count, [("size", "descending"), ("key", "ascending")]))]
-                if both.num_rows
-                else []
-            )
-    rows: list[list[Document]] = [best[0].to_pylist() if best else [] for best in kept]
-    return rows[0], rows[1]

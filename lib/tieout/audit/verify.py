@@ -7,62 +7,63 @@ import pyarrow as pa
 
 from tieout.control.control import Policy
 from tieout.errors import ControlError, EvidenceError, RunError
+from tieout.evidence.chain import Head
+from tieout.evidence.reader import EvidenceReader
+from tieout.evidence.records.run import Manifest
 from tieout.evidence.store import digest_of
-from tieout.evidence.vault import Library
-from tieout.evidence.verify import Verification, verify
-from tieout.history.items import sealed_rows
-from tieout.model.formats import Document
-from tieout.run.loading import open_vault
+from tieout.evidence.verify import Level, Verification, verify
+from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
 from tieout.tables.discrepancies import DiscrepancyTable
 from tieout.tables.reading import content_digest
+from tieout.tables.sealed import SealedContents
 
 
-def parse_checkpoint(text: str | None) -> tuple[int, str] | None:
+def parse_head(text: str | None) -> Head | None:
     if text is None:
         return None
     match = re.fullmatch(r"(\d{1,8}):([0-9a-f]{64})", text.strip())
     if not match:
         raise ControlError("--checkpoint: give it as an earlier `tieout verify` printed it, NUMBER:SHA256")
-    return int(match[1]), match[2]
+    return Head(int(match[1]), match[2])
 
 
-def verify_control(policy: Policy, checkpoint: str | None, *, delta: bool) -> Verification:
-    kept = parse_checkpoint(checkpoint)
+def verify_control(policy: Policy, kept_head: str | None, *, delta: bool) -> Verification:
+    kept, place = parse_head(kept_head), policy.output.evidence
     try:
-        vault = open_vault(policy)
-        result = verify(vault.store, vault.keyring, policy.control_id, kept)
+        evidence = open_evidence(policy)
+        result = verify(evidence.store, evidence.keyring, policy.control_id, kept)
     except (RunError, OSError) as error:
         result = Verification(policy.control_id)
-        result.add("unchecked", policy.output.evidence, str(error))
+        result.add(Level.UNCHECKED, place, str(error))
         return result
-    if not policy.output.evidence.startswith("s3://"):
-        result.add(
-            "notice", policy.output.evidence, "a folder is not write-once: keep the checkpoint to notice a cut-off tail"
-        )
+    if not place.startswith("s3://"):
+        result.add(Level.NOTICE, place, "a folder is not write-once: keep the checkpoint to notice a cut-off tail")
     if delta and result.manifests:
         table = DiscrepancyTable(Location(policy.output.delta), policy.control_id)
-        result.attempt(table.location.uri, partial(_verify_table, table, vault, result))
+        result.attempt(table.location.uri, partial(_verify_table, table, evidence, result))
     return result
 
 
-def _verify_table(table: DiscrepancyTable, library: Library, result: Verification) -> None:
+def _verify_table(table: DiscrepancyTable, evidence: EvidenceReader, result: Verification) -> None:
     files = table.files()
     if table.hides_rows():
         raise EvidenceError("rows have been deleted from the table through deletion vectors")
     for run_id, manifest in result.manifests.items():
         result.attempt(
-            f"{table.location.uri} ({run_id})", partial(_same_rows, files.pop(run_id, []), library, manifest)
+            f"{table.location.uri} ({run_id})", partial(_same_rows, files.pop(run_id, []), evidence, manifest)
         )
     strangers = files.keys() - result.unsealed - result.unread
     if strangers:  # they may belong to runs that began after the evidence was listed
-        strangers -= {path.split("/")[1] for path in library.archive.listing("runs/")}
+        strangers -= {path.split("/")[1] for path in evidence.store.listing("runs/")}
     for run_id in sorted(strangers, key=str):
-        result.add("invalid", f"{table.location.uri} ({run_id})", "the table has rows of a run that the evidence lacks")
+        result.add(
+            Level.INVALID, f"{table.location.uri} ({run_id})", "the table has rows of a run that the evidence lacks"
+        )
 
 
-def _same_rows(files: list[Location], library: Library, manifest: Document) -> None:
-    sealed = sorted(pointer["sha256"] for pointer in manifest["files"] if "/discrepancies/" in pointer["path"])
+def _same_rows(files: list[Location], evidence: EvidenceReader, manifest: Manifest) -> None:
+    sealed = sorted(pointer.sha256 for pointer in manifest.files_in("discrepancies"))
     try:
         held = []
         for file in files:
@@ -70,7 +71,7 @@ def _same_rows(files: list[Location], library: Library, manifest: Document) -> N
                 held.append(digest_of(content)[0])
         # After an OPTIMIZE the files are others, and the rows must be the same.
         same = sorted(held) == sealed or content_digest(file.open() for file in files) == content_digest(
-            sealed_rows(library, manifest)
+            SealedContents(evidence).discrepancy_files(manifest)
         )
     except (FileNotFoundError, KeyError, pa.ArrowException):
         same = False

@@ -15,8 +15,9 @@ from tieout.cli import audit, follow_up, runs, setup
 from tieout.cli.console import log, print_json, say, start_logging
 from tieout.cli.driver import drive
 from tieout.cli.options import Exit, exit_for_error
-from tieout.model.failure import cause_of
+from tieout.connectors.failure import cause_of
 from tieout.model.formats import CODE_VERSION
+from tieout.model.surroundings import Surroundings
 from tieout.runtime import yarn
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -48,11 +49,15 @@ def tieout(
     start_logging(as_json=log_format is LogFormat.json, verbose=verbose)
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], surroundings: Surroundings | None = None) -> int:
+    """Runs a command line, and returns its exit code."""
+
     def invoke() -> int:
         # Not typer's own main loop, which gives a signal an exit code outside the contract.
         command = typer.main.get_command(app)
-        with command.make_context("tieout", list(arguments) or ["--help"]) as context:
+        with command.make_context(
+            "tieout", list(arguments) or ["--help"], obj=surroundings or Surroundings()
+        ) as context:
             return int(command.invoke(context))
 
     return reported(invoke, arguments)

@@ -10,12 +10,14 @@ from tieout.cli.console import print_json, print_table, say, word
 from tieout.cli.runs import runner_for
 from tieout.cli.show import show_verification
 from tieout.errors import ControlError
-from tieout.model.period import Period, now, parse_day
-from tieout.run.loading import jar_features, load_policy, open_vault
-from tieout.runtime.spark import Engine, find_spark
+from tieout.evidence.verify import Validity
+from tieout.model.period import Period
+from tieout.model.verdict import Status
+from tieout.run.loading import load_policy
+from tieout.runtime.spark import find_spark
 
 commands = typer.Typer()
-_EXITS = {"valid": o.Exit.PASSED, "invalid": o.Exit.FAILED, "could_not_check": o.Exit.UNFINISHED}
+_EXITS = {Validity.VALID: o.Exit.PASSED, Validity.INVALID: o.Exit.FAILED, Validity.COULD_NOT_CHECK: o.Exit.UNFINISHED}
 
 
 @commands.command()
@@ -53,12 +55,13 @@ def verify(
         result = verify_pack(pack, keys, checkpoint)
     else:
         raise ControlError("give a CONTROL, or else --pack FILE.zip with --key FILE")
-    (print_json if as_json else show_verification)(result.document())
+    print_json(result.result()) if as_json else show_verification(result.result())
     return _EXITS[result.status]
 
 
 @commands.command()
 def report(
+    context: typer.Context,
     control: o.ControlFile,
     run: Annotated[str | None, typer.Option(metavar="RUN_ID", help="By default the latest run.")] = None,
     quarter: o.Quarter = None,
@@ -66,18 +69,12 @@ def report(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Write one self-contained HTML page about a run or a quarter."""
-    from tieout.audit.reports import quarter_page_of, run_page_of
+    from tieout.audit.reports import report as page_of
 
-    policy = load_policy(control)
-    vault = open_vault(policy)
     if run and quarter:
         raise ControlError("give --run or --quarter, not both")
-    if not vault.runs():
-        raise ControlError(f"{policy.control_id} has no run yet: start with `tieout full {control}`")
-    if quarter:
-        page = quarter_page_of(policy, vault, Period.quarter(quarter, policy.timezone))
-    else:
-        page = run_page_of(vault, run or vault.runs()[-1]["run_id"])
+    policy, evidence = o.opened(context, control)
+    page = page_of(policy, evidence, Period.quarter(quarter, policy.timezone) if quarter else run, evidence.clock())
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(page, encoding="utf-8")
     print_json({"file": str(out)}) if as_json else say(f"Wrote {out}")
@@ -86,6 +83,7 @@ def report(
 
 @commands.command("audit-pack")
 def audit_pack(
+    context: typer.Context,
     control: o.ControlFile,
     quarter: Annotated[str, typer.Option(metavar="2026Q3")],
     out: Annotated[Path, typer.Option(metavar="FILE.zip", dir_okay=False)],
@@ -95,20 +93,21 @@ def audit_pack(
     """Pack all that an auditor needs for a quarter, to be checked offline."""
     from tieout.audit.pack import make_pack
 
-    policy = load_policy(control)
+    policy, evidence = o.opened(context, control, by)
     out.parent.mkdir(parents=True, exist_ok=True)
-    made = make_pack(policy, open_vault(policy, by), Period.quarter(quarter, policy.timezone), out)
+    made = make_pack(policy, evidence, Period.quarter(quarter, policy.timezone), out, evidence.clock())
     if as_json:
         print_json(made)
     else:
-        days = ", ".join(f"{count} {state}" for state, count in made["days"].items())
-        say(f"Wrote {out}: {made['runs']:,} runs; days {days}.")
+        days = ", ".join(f"{count} {state}" for state, count in made.days.items())
+        say(f"Wrote {out}: {made.runs:,} runs; days {days}.")
         say(f"To check it: tieout verify --pack {out} --key KEY_FILE")
     return o.Exit.PASSED
 
 
 @commands.command()
 def thresholds(
+    context: typer.Context,
     control: o.ControlFile,
     runs: Annotated[int, typer.Option(min=1, help="How many of the latest runs to look at.")] = 92,
     decide: Annotated[
@@ -121,58 +120,60 @@ def thresholds(
     """Show each threshold's headroom over the latest runs, and suggest tighter ones."""
     from tieout.audit import thresholds as threshold_review
 
-    policy = load_policy(control)
-    vault = open_vault(policy, by)
+    policy, evidence = o.opened(context, control, by)
     if decide is not None:
-        threshold_review.decide(policy, vault, runs, decide, o.text_given(reason, "--reason"))
-    review = threshold_review.review(policy, vault, runs)
+        threshold_review.decide(policy, evidence, runs, decide, o.text_given(reason, "--reason"))
+    review = threshold_review.review(policy, evidence, runs)
     if as_json:
         print_json(review)
         return o.Exit.PASSED
-    say(f"{review['failures']} of the latest {review['runs']} runs failed.")
-    if review["suspect"]:
+    say(f"{review.failures} of the latest {review.runs} runs failed.")
+    if review.suspect:
         say(word("warn"), "A control that never fails may be too loose: tighten it, and try `tieout drill`.")
-    print_table({name: name.replace("_", " ") for name in review["thresholds"][0]}, review["thresholds"])
-    for made in review["decisions"]:
-        say(
-            f"{made['timestamp'][:10]} {made['signed_by']}: {made['threshold']}={made['decision']}, "
-            f"because {made['reason']}"
-        )
+    rows = [headroom.document() for headroom in review.thresholds]
+    print_table({name: name.replace("_", " ") for name in rows[0]}, rows)
+    for made in review.decisions:
+        say(f"{made.timestamp:%Y-%m-%d} {made.signed_by}: {made.threshold}={made.decision}, because {made.reason}")
     return o.Exit.PASSED
 
 
 @commands.command()
-def drill(control: o.ControlFile, date: o.Day = None, attempt: o.Attempt = None, as_json: o.AsJson = False) -> o.Exit:
+def drill(
+    context: typer.Context,
+    control: o.ControlFile,
+    date: o.Day = None,
+    attempt: o.Attempt = None,
+    as_json: o.AsJson = False,
+) -> o.Exit:
     """Plant faults in a day's rows as read, never in a database, and show which the control catches."""
-    runner = runner_for(control)
+    runner = runner_for(context, control)
     find_spark()
     from tieout.audit.drill import drill as hold_drill
 
-    zone, close_out = runner.control.timezone, runner.control.close_out
-    period = Period.day(parse_day(date), zone) if date else Period.last_closed_day(now(), zone, close_out)
+    period = runner.control.calendar.day(date or None, runner.surroundings.clock())
     held = hold_drill(runner, period, attempt)
     if as_json:
         print_json(held)
     else:
-        rows = [fault | {"caught_by": ", ".join(fault["caught_by"])} for fault in held["faults"]]
+        rows = [fault.document() | {"caught_by": ", ".join(fault.caught_by)} for fault in held.faults]
         print_table({"fault": "planted fault", "outcome": "", "caught_by": "by"}, rows)
-        say(f"Sealed as a drill: entry {held['entry']} of the chain.")
-    return o.exit_for([held["status"]])
+        say(f"Sealed as a drill: entry {held.entry} of the chain.")
+    return o.exit_for([held.status])
 
 
 @commands.command()
 def replay(
-    control: o.ControlFile, run_id: Annotated[str, typer.Argument(metavar="RUN_ID")], as_json: o.AsJson = False
+    context: typer.Context,
+    control: o.ControlFile,
+    run_id: Annotated[str, typer.Argument(metavar="RUN_ID")],
+    as_json: o.AsJson = False,
 ) -> o.Exit:
     """Compare a run's sealed extracts again, with no database. Exits 3 unless the result is identical."""
     find_spark()
     from tieout.audit.replay import replay as join_again
 
-    policy = load_policy(control)
-    outcome = join_again(
-        policy, open_vault(policy), Engine(jar_features({"output": {"delta": policy.output.delta}})), run_id
-    )
-    same = "identical to" if outcome["status"] == "pass" else "NOT"
-    message = f"{outcome['rows']:,} rows give {outcome['discrepancies']:,} discrepancies, {same} those sealed."
-    print_json(outcome) if as_json else say(word(outcome["status"], loud=True), message)
-    return o.exit_for([outcome["status"]])
+    replayed = join_again(*o.opened(context, control), run_id)
+    same = "identical to" if replayed.status is Status.PASS else "NOT"
+    message = f"{replayed.rows:,} rows give {replayed.discrepancies:,} discrepancies, {same} those sealed."
+    print_json(replayed) if as_json else say(word(replayed.status, loud=True), message)
+    return o.exit_for([replayed.status])

@@ -15,9 +15,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tieout.model.formats import Document
 from tieout.model.period import stamp
 from tieout.model.progress import Progress
+from tieout.model.record import Record
 from tieout.model.secrets import scrub
 
 log = logging.getLogger("tieout")
@@ -33,7 +33,7 @@ _STYLES = {
 
 @cache
 def _result_stream() -> TextIO | None:
-    """spark-submit merges a job's two streams, so spark-submit.sh names a file for the result."""
+    """The file that spark-submit.sh names for the result, since spark-submit merges a job's two streams."""
     path = os.environ.get("TIEOUT_RESULT_FILE")
     return open(path, "a", encoding="utf-8", buffering=1) if path else None  # noqa: PTH123 - open until exit
 
@@ -46,30 +46,31 @@ def out() -> Console:
 
 
 def say(*parts: str | Text) -> None:
-    """Data can hold escape sequences, which must not reach a terminal."""
+    """Prints one line of the result. Data can hold escape sequences, which are spelt out."""
     out().print(
         *(part if isinstance(part, Text) else part.translate(_CONTROL_CHARACTERS) for part in parts), soft_wrap=True
     )
 
 
 def word(status: str, *, loud: bool = False) -> Text:
-    return Text(status.upper() if loud else status, style=_STYLES.get(status, ""))
+    """A status in its colour."""
+    return Text(status.upper() if loud else str(status), style=_STYLES.get(status, ""))
 
 
-def print_json(value: Document | Iterable[Document]) -> None:
+def print_json(value: Record | Mapping[str, object] | Iterable[Record | Mapping[str, object]]) -> None:
     file = _result_stream() or sys.stdout
-    if isinstance(value, dict):
-        file.write(json.dumps(value, indent=2) + "\n")
+    if isinstance(value, Record | Mapping):
+        file.write(json.dumps(value, indent=2, default=Record.document) + "\n")
         return
     # The first item is fetched before anything is written, so that an error can still be the only document.
     separator = "[\n"
     for item in value:
-        file.write(separator + json.dumps(item))
+        file.write(separator + json.dumps(item, default=Record.document))
         separator = ",\n"
     file.write("[]\n" if separator == "[\n" else "\n]\n")
 
 
-def print_table(columns: Mapping[str, str], rows: Iterable[Document], right: Sequence[str] = ()) -> None:
+def print_table(columns: Mapping[str, str], rows: Iterable[Mapping[str, object]], right: Sequence[str] = ()) -> None:
     """`columns` maps each field to its heading."""
     table = Table(box=None, pad_edge=False, header_style="dim")
     for name, heading in columns.items():
@@ -78,6 +79,17 @@ def print_table(columns: Mapping[str, str], rows: Iterable[Document], right: Seq
         cells = ("" if row.get(name) is None else str(row[name]) for name in columns)
         table.add_row(*(word(cell.translate(_CONTROL_CHARACTERS)) for cell in cells))
     out().print(table)
+
+
+def print_records(rows: Iterable[Record], names: str, as_json: bool, empty: str) -> None:
+    """Prints the records as JSON, or as a table of those of the named fields that any of them fills."""
+    if as_json:
+        print_json(rows)
+    elif shown := [row.document() for row in rows]:
+        filled = [name for name in names.split() if any(row.get(name) is not None for row in shown)]
+        print_table({name: name.replace("_", " ") for name in filled}, shown)
+    else:
+        say(empty)
 
 
 class _Formatter(logging.Formatter):

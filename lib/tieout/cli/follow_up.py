@@ -1,41 +1,33 @@
 """The commands of the days after a run. None needs Spark."""
 
-from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.console import log, print_json, print_table, say
-from tieout.errors import ControlError, RunError
-from tieout.history import status as periods
-from tieout.model.bridge import CAUSES
-from tieout.model.formats import Document
-from tieout.model.period import Period, now, parse_day
+from tieout.cli.console import print_json, print_records, say
+from tieout.errors import ControlError
+from tieout.history.incidents import IncidentState, find_incident, incidents
+from tieout.history.journal import journal
+from tieout.history.period_status import all_passed
+from tieout.history.status import statuses
+from tieout.model.discrepancy import Cause, Class, ItemState
+from tieout.model.period import parse_day
 from tieout.report.spreadsheet import write_csv
-from tieout.run.loading import load_policy, open_vault
+
+if TYPE_CHECKING:
+    from tieout.history.items import Item
 
 commands = typer.Typer()
 _SHOWN_ITEMS = 50
-_STATES = ("open", "resolved", "accepted", "logged", "listed_again", "all")
-
-
-def listing(rows: Iterable[Document], names: str, as_json: bool, empty: str) -> None:
-    if as_json:
-        print_json(rows)
-    elif shown := list(rows):
-        print_table(
-            {name: name.replace("_", " ") for name in names.split() if any(row.get(name) is not None for row in shown)},
-            shown,
-        )
-    else:
-        say(empty)
+_STATES = (*ItemState, "all")
 
 
 @commands.command()
 def status(
+    context: typer.Context,
     control: o.ControlFile,
     quarter: o.Quarter = None,
     first: o.From = None,
@@ -43,29 +35,25 @@ def status(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Show which periods are passed, failed or missing. Exits 3 unless all that are due have passed."""
-    policy = load_policy(control)
+    policy, evidence = o.opened(context, control)
     days = o.day_or_none(first), o.day_or_none(last)
     if quarter is not None or all(days):
         period = o.span(quarter, first, last, policy.timezone)
         assert period
         days = period.first, period.last
-    rows = periods.statuses(policy, open_vault(policy), now(), *days)
-    listing(
-        rows,
-        "period status latest_run first_verdict rows note",
-        as_json,
-        "No period of that range has closed since the control's start.",
-    )
-    # A gate that was asked about nothing has seen nothing pass.
-    return o.Exit.PASSED if rows and all(row["status"] == "passed" for row in rows) else o.Exit.FAILED
+    lines = statuses(policy.calendar, evidence.entries, evidence.clock(), *days)
+    nothing = "No period of that range has closed since the control's start."
+    print_records(lines, "period status latest_run first_verdict rows note", as_json, nothing)
+    return o.Exit.PASSED if all_passed(lines) else o.Exit.FAILED
 
 
 @commands.command()
 def discrepancies(
+    context: typer.Context,
     control: o.ControlFile,
     run: Annotated[str | None, typer.Option(metavar="RUN_ID", help="All that this run found.")] = None,
     state: Annotated[str | None, typer.Option(help=f"{', '.join(_STATES)}. By default open; with --run, all.")] = None,
-    kind: Annotated[str | None, typer.Option("--class")] = None,
+    class_: Annotated[str | None, typer.Option("--class")] = None,
     cause: str | None = None,
     column: Annotated[str | None, typer.Option(help="Those in which this column differs.")] = None,
     segment: str | None = None,
@@ -80,87 +68,71 @@ def discrepancies(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """List, filter, export or accept discrepancies."""
-    from tieout.history import items as open_items
+    from tieout.audit import signoff
+    from tieout.history.items import EXPORTED_COLUMNS, Selection
 
-    policy = load_policy(control)
-    vault = open_vault(policy, by)
+    policy, evidence = o.opened(context, control, by)
     state = state or ("all" if run or accept is not None else "open")
-    if state not in _STATES or kind not in (None, *open_items.CLASSES):
-        raise ControlError(f"--state is one of {', '.join(_STATES)}; --class is one of {', '.join(open_items.CLASSES)}")
-    if cause not in (None, *CAUSES):
-        raise ControlError(f"--cause is one of {', '.join(CAUSES)}")
-    rows: Iterable[Document]
-    if accept is not None:
-        expiry = parse_day(o.text_given(until, "--until, the acceptance's last day"))
-        rows = open_items.accept(policy, vault, accept, o.text_given(reason, "--reason"), expiry)
-    else:
-        equal = {"class": kind, "cause": cause, "segment": segment, "key": key}
-        rows = open_items.items(
-            policy,
-            vault,
-            run,
-            {name: value for name, value in equal.items() if value is not None},
-            live=state in ("open", "accepted"),
-        )
-    span = Period.parse(period, policy.timezone) if period else None
-    rows = (
-        row
-        for row in rows
-        if state in ("all", row["state"])
-        and (column is None or column in row["differing_columns"])
-        and (span is None or str(span.first) <= (row["day"] or "") <= str(span.last))
+    if state not in _STATES or class_ not in (None, *Class):
+        raise ControlError(f"--state is one of {', '.join(_STATES)}; --class is one of {', '.join(Class)}")
+    if cause not in (None, *Cause):
+        raise ControlError(f"--cause is one of {', '.join(Cause)}")
+    wanted = Selection(
+        run_id=run or None,
+        states=frozenset(ItemState if state == "all" else [ItemState(state)]),
+        class_=Class(class_) if class_ else None,
+        cause=Cause(cause) if cause else None,
+        segment=segment,
+        key=key,
+        column=column,
+        period=policy.calendar.period(period) if period else None,
     )
+    if accept is None:
+        rows = signoff.items_of(policy, evidence, wanted)
+    else:
+        expiry = parse_day(o.text_given(until, "--until, the acceptance's last day"))
+        rows = filter(wanted.holds, signoff.accept(policy, evidence, accept, o.text_given(reason, "--reason"), expiry))
     if out:
         with out.open("w", encoding="utf-8-sig", newline="") as file:
-            count = write_csv(file, open_items.FIELDS, islice(rows, limit))
+            count = write_csv(file, EXPORTED_COLUMNS, islice(rows, limit))
         print_json({"file": str(out), "rows": count}) if as_json else say(f"Wrote {count:,} discrepancies to {out}")
     elif as_json:
         print_json(islice(rows, limit))
     else:
-        shown = [row | {"differences": _differences(row)} for row in islice(rows, limit or _SHOWN_ITEMS)]
-        listing(
-            shown,
-            "key day class cause segment amount_delta differences state age_days run_id",
-            False,
-            "No discrepancy matches.",
-        )
+        shown = [row.of(row, differences=_differences(row)) for row in islice(rows, limit or _SHOWN_ITEMS)]
+        names = "key day class cause segment amount_delta differences state age_days run_id"
+        print_records(shown, names, False, "No discrepancy matches.")
         if next(rows, None):
             say("… and more, in no order: narrow with --cause, --class or --column, or use --limit or --out FILE.csv")
     return o.Exit.PASSED
 
 
-def _differences(row: Document) -> str:
-    return "; ".join(
-        f"{name}: {row['source_row'][name]!r:.40} → {row['target_row'][name]!r:.40}"
-        for name in row["differing_columns"]
-    )
+def _differences(item: "Item") -> str:
+    source, target = item.source_row or {}, item.target_row or {}
+    return "; ".join(f"{name}: {source[name]!r:.40} → {target[name]!r:.40}" for name in item.differing_columns)
 
 
 @commands.command()
 def adjustments(
+    context: typer.Context,
     control: o.ControlFile,
     approve: Annotated[str | None, typer.Option(metavar="ID", help="Sign this entry. Its preparer cannot.")] = None,
     by: o.By = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """List the adjustment journal, or approve an entry."""
-    from tieout.history import journal
+    from tieout.audit import signoff
 
-    policy = load_policy(control)
-    vault = open_vault(policy, by)
-    rows = journal.adjustments(vault) if approve is None else [journal.approve(vault, approve)]
-    if approve is not None:
-        try:
-            journal.copy_to_delta(policy, vault)
-        except RunError as error:
-            log.warning("the approval is sealed, but %s; the next run tries again", error)
+    policy, evidence = o.opened(context, control, by)
+    rows = journal(evidence.entries) if approve is None else [signoff.approve(policy, evidence, approve)]
     names = "adjustment_id period currency original_value adjusted_value late_event_count signed_by approved_by"
-    listing(rows, names, as_json, "The journal is empty.")
+    print_records(rows, names, as_json, "The journal is empty.")
     return o.Exit.PASSED
 
 
 @commands.command()
 def incident(
+    context: typer.Context,
     control: o.ControlFile,
     name: Annotated[
         str | None, typer.Option("--id", metavar="INCIDENT_ID", help="Show this one and its runbook.")
@@ -172,27 +144,28 @@ def incident(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """List incidents, or record an investigation's outcome."""
-    from tieout.history import incidents
+    from tieout.audit.signoff import record_outcome
 
-    vault = open_vault(load_policy(control), by)
+    _, evidence = o.opened(context, control, by)
     names = "incident_id severity period state run_id servicenow_ticket cause"
     if cause or remediation or review:
-        found = incidents.record_outcome(vault, o.text_given(name, "--id, the incident"), cause, remediation, review)
+        found = record_outcome(evidence, o.text_given(name, "--id, the incident"), cause, remediation, review)
     elif name:
-        found = incidents.find(vault, name)
+        found = find_incident(evidence.entries, name)
     else:
-        listing(incidents.listed(vault), names, as_json, "There are no incidents.")
+        print_records(incidents(evidence.entries), names, as_json, "There are no incidents.")
         return o.Exit.PASSED
     if as_json:
         print_json(found)
     else:
-        listing([found], f"{names} remediation review investigation_outcome_ref", False, "")
-        say(f"\n{found['runbook']}" if found["state"] == "open" else "")
+        print_records([found], f"{names} remediation review investigation_outcome_ref", False, "")
+        say(f"\n{found.runbook}" if found.state is IncidentState.OPEN else "")
     return o.Exit.PASSED
 
 
 @commands.command()
 def sync(
+    context: typer.Context,
     control: o.ControlFile,
     rebuild_index: Annotated[
         bool, typer.Option("--rebuild-index", help="Replace the control's rows in the index.")
@@ -200,14 +173,11 @@ def sync(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Finish what is owed after an outage: the chain, pages, tickets, the index and the journal's copy."""
-    from tieout.delivery.deliver import deliver
+    from tieout.delivery import deliver
 
-    policy = load_policy(control, delivers=True)
-    vault = open_vault(policy)
-    vault.recover()
-    if problems := deliver(policy, vault, rebuild_index=rebuild_index):
-        raise RunError("; ".join(problems))
-    entries = len(vault.chain.entries)
+    policy, evidence = o.opened(context, control, delivers=True)
+    deliver.sync(policy, evidence, rebuild_index=rebuild_index)
+    entries = len(evidence.entries)
     print_json({"status": "delivered", "entries": entries}) if as_json else say(
         f"Nothing is owed for the chain's {entries:,} entries."
     )

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterable
 from datetime import date
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 from typing import Annotated
 
 import typer
 
+from tieout.control.control import Policy
 from tieout.errors import ControlError, EvidenceError
+from tieout.evidence.writer import EvidenceWriter
 from tieout.model.period import Period, parse_day
+from tieout.model.surroundings import Surroundings
+from tieout.model.verdict import Status, Strategy
+from tieout.run.loading import load_policy
+from tieout.runtime.evidence import open_evidence
 
 
 class Exit(IntEnum):
@@ -24,12 +30,6 @@ MEANINGS = {
     Exit.USAGE: "wrong usage or control",
     Exit.FAILED: "the data or the evidence failed its check",
 }
-
-
-class Strategy(StrEnum):
-    auto = "auto"
-    rows = "rows"
-    fingerprint = "fingerprint"
 
 
 ControlFile = Annotated[
@@ -50,6 +50,19 @@ Attempt = Annotated[
         metavar="TOKEN", envvar="TIEOUT_ATTEMPT", help="The same for a scheduler's retries: they then give one verdict."
     ),
 ]
+
+
+def surroundings(context: typer.Context) -> Surroundings:
+    found: Surroundings = context.obj
+    return found
+
+
+def opened(
+    context: typer.Context, control: str, by: str | None = None, *, delivers: bool = False
+) -> tuple[Policy, EvidenceWriter]:
+    """A control without its sides, and its evidence."""
+    policy = load_policy(control, delivers=delivers)
+    return policy, open_evidence(policy, by, surroundings(context).clock)
 
 
 def span(quarter: str | None, first: str | None, last: str | None, zone: str) -> Period | None:
@@ -78,7 +91,14 @@ def exit_for_error(error: BaseException) -> Exit:
     return Exit.FAILED if isinstance(error, EvidenceError) else Exit.UNFINISHED
 
 
-def exit_for(statuses: Iterable[str]) -> Exit:
-    """An error outranks a failure, so that a scheduler comes back for the periods that have no verdict."""
+def exit_for(statuses: Iterable[Status]) -> Exit:
+    """The exit code of these runs. An error outranks a failure, so that a scheduler comes back for the periods
+    that have no verdict."""
     found = set(statuses)
-    return Exit.UNFINISHED if "error" in found or not found else Exit.PASSED if found == {"pass"} else Exit.FAILED
+    return (
+        Exit.UNFINISHED
+        if Status.ERROR in found or not found
+        else Exit.PASSED
+        if found == {Status.PASS}
+        else Exit.FAILED
+    )

@@ -1,5 +1,6 @@
 """The commands that read the two sides."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,12 +8,11 @@ import typer
 
 from tieout.cli import options as o
 from tieout.cli.console import log, print_json, progress, say
-from tieout.cli.show import log_error, show_plan, show_run, show_stream
-from tieout.control.values import seconds
+from tieout.cli.show import log_error, show_readiness, show_run, show_stream
 from tieout.errors import ControlError
-from tieout.model.formats import Document
-from tieout.model.period import Period, now, parse_day
-from tieout.run.loading import load_control
+from tieout.model.verdict import RunKind, Strategy
+from tieout.report.result import RunResult
+from tieout.run.loading import load_control, spark_for
 from tieout.run.request import Request
 from tieout.runtime.parcel import as_typed, here
 from tieout.runtime.spark import find_spark
@@ -21,33 +21,32 @@ if TYPE_CHECKING:
     from tieout.run.runner import Runner
 
 commands = typer.Typer()
-_MAX_BACKFILL_DAYS = 1000
 
 
-def runner_for(path: str) -> "Runner":
-    from tieout.run.runner import Runner, engine_for
+def runner_for(context: typer.Context, path: str) -> "Runner":
+    from tieout.run.runner import Runner
 
     control = load_control(path)
-    return Runner(control, engine_for(control), progress())
+    return Runner(control, spark_for(control), o.surroundings(context), progress())
 
 
-def _finish(result: Document, origin: str, as_json: bool) -> o.Exit:
+def _finish(result: RunResult, origin: str, as_json: bool) -> o.Exit:
     if as_json:
         print_json(result)
     else:
         show_run(result, origin)
     log_error(result)
-    return o.exit_for([result["status"]])
+    return o.exit_for([result.status])
 
 
 @commands.command()
-def check(control: o.ControlFile, as_json: o.AsJson = False) -> o.Exit:
+def check(context: typer.Context, control: o.ControlFile, as_json: o.AsJson = False) -> o.Exit:
     """Try each thing that a run needs, and print the plan and its SQL. Leaves no record, and pages nobody."""
     from tieout.onboarding.check import Preflight
 
-    preflight = Preflight(load_control(control))
-    preflight.run()
-    (print_json if as_json else show_plan)(preflight.document())
+    preflight = Preflight(load_control(control), o.surroundings(context))
+    readiness = preflight.run()
+    print_json(readiness) if as_json else show_readiness(readiness, preflight.plan)
     if problem := preflight.problem:
         log.error("%s", problem)
         return o.exit_for_error(problem)
@@ -56,59 +55,57 @@ def check(control: o.ControlFile, as_json: o.AsJson = False) -> o.Exit:
 
 @commands.command()
 def daily(
+    context: typer.Context,
     control: o.ControlFile,
     date: o.Day = None,
     hour: Annotated[int | None, typer.Option(help="One hour of that day, 0 to 23.")] = None,
     first: o.From = None,
     last: o.To = None,
-    strategy: o.StrategyOption = o.Strategy.auto,
+    strategy: o.StrategyOption = Strategy.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check one day's count, sum, distribution and rows; with --from and --to, each day in turn."""
-    runner = runner_for(control)
-    zone = runner.control.timezone
-    backfill = o.span(None, first, last, zone)
+    runner = runner_for(context, control)
+    backfill = o.span(None, first, last, runner.control.timezone)
     if backfill is None:
-        day = Period.last_closed_day(now(), zone, runner.control.close_out).first if date is None else parse_day(date)
-        return _finish(
-            runner.run(Request("daily", Period.day(day, zone, hour), strategy.value, attempt=attempt)), control, as_json
-        )
-    if date or hour is not None or len(backfill.days()) > _MAX_BACKFILL_DAYS:
-        raise ControlError(f"--from and --to take at most {_MAX_BACKFILL_DAYS} days, and no --date or --hour")
+        period = runner.control.calendar.day(date, runner.surroundings.clock(), hour)
+        return _finish(runner.run(Request(RunKind.DAILY, period, strategy, attempt=attempt)), control, as_json)
+    if date or hour is not None:
+        raise ControlError("--from and --to take no --date or --hour")
     results = []
-    for day in backfill.days():
-        results.append(runner.run(Request("daily", Period.day(day, zone), strategy.value, attempt=attempt)))
-        log_error(results[-1])
+    for result in runner.each_day(Request(RunKind.DAILY, None, strategy, attempt=attempt), backfill):
+        results.append(result)
+        log_error(result)
         if not as_json:
-            show_run(results[-1], control)
+            show_run(result, control)
             say()
-        if runner.interrupted:
-            break
     if as_json:
         print_json(results)
-    return o.exit_for(result["status"] for result in results)
+    return o.exit_for(result.status for result in results)
 
 
 @commands.command()
 def full(
+    context: typer.Context,
     control: o.ControlFile,
     quarter: o.Quarter = None,
     first: o.From = None,
     last: o.To = None,
-    strategy: o.StrategyOption = o.Strategy.auto,
+    strategy: o.StrategyOption = Strategy.AUTO,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ignore the chunks that a killed attempt finished.")] = False,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Compare every row of a quarter, a range of days, or the whole table."""
-    runner = runner_for(control)
+    runner = runner_for(context, control)
     period = o.span(quarter, first, last, runner.control.timezone)
-    return _finish(runner.run(Request("full", period, strategy.value, attempt=attempt, fresh=fresh)), control, as_json)
+    return _finish(runner.run(Request(RunKind.FULL, period, strategy, attempt=attempt, fresh=fresh)), control, as_json)
 
 
 @commands.command()
 def rerun(
+    context: typer.Context,
     control: o.ControlFile,
     run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="The run to check again.")],
     reason: Annotated[str, typer.Option(help="Why; it goes into the evidence.")],
@@ -118,7 +115,7 @@ def rerun(
         Path | None, typer.Option("--keys", dir_okay=False, help="Only this file's keys, one a line.")
     ] = None,
     segment: Annotated[str | None, typer.Option(help="Only this segment, as reports name it.")] = None,
-    strategy: o.StrategyOption = o.Strategy.auto,
+    strategy: o.StrategyOption = Strategy.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
@@ -126,18 +123,17 @@ def rerun(
     from tieout.run.rerun import rerun as check_again
 
     named = [*(keys or ()), *(_keys_in(keys_file) if keys_file else ())]
-    if whole + bool(named) + (segment is not None) > 1:
-        raise ControlError("give only one of --all, --key or --keys, and --segment")
     request = Request(
-        "rerun", None, strategy.value, rerun_of=run_id, reason=o.text_given(reason, "--reason"), attempt=attempt
+        RunKind.RERUN, None, strategy, rerun_of=run_id, reason=o.text_given(reason, "--reason"), attempt=attempt
     )
     return _finish(
-        check_again(runner_for(control), request, whole=whole, keys=named, segment=segment), control, as_json
+        check_again(runner_for(context, control), request, whole=whole, keys=named, segment=segment), control, as_json
     )
 
 
 @commands.command()
 def stream(
+    context: typer.Context,
     control: o.ControlFile,
     length: Annotated[
         str | None, typer.Option("--for", metavar="8h", help="Stop after this long. By default it runs until a signal.")
@@ -149,16 +145,13 @@ def stream(
     settings = load_control(control)
     find_spark()
     from tieout.stream.follower import Stream
-    from tieout.stream.rules import check_streamable, shortest_run, stream_engine
+    from tieout.stream.rules import check_streamable, seconds_to_run
 
-    shortest = shortest_run(check_streamable(settings)).total_seconds()
-    wanted = None if length is None else float(seconds(length) or 0)
-    if wanted is not None and wanted < shortest:
-        raise ControlError(f"--for: give a duration of at least {shortest:g}s, or no drift could be confirmed")
-    following = Stream(settings, stream_engine(settings))
-    result = following.run(lambda: wanted is not None and following.seconds >= wanted, fresh=fresh)
-    (print_json if as_json else show_stream)(result)
-    return o.exit_for([result["status"]])
+    wanted = math.inf if length is None else seconds_to_run(check_streamable(settings), length)
+    following = Stream(settings, spark_for(settings, kafka=True), o.surroundings(context))
+    result = following.run(lambda: following.seconds >= wanted, fresh=fresh)
+    print_json(result) if as_json else show_stream(result)
+    return o.exit_for([result.status])
 
 
 def _keys_in(file: Path) -> list[str]:

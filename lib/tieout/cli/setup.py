@@ -1,19 +1,25 @@
 """The commands that come before the first run."""
 
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from tieout.cli import options as o
 from tieout.cli.console import print_json, progress, say, word
 from tieout.cli.show import log_error, show_run, show_stream, show_verification
+from tieout.demo.outcome import DemoOutcome
 from tieout.errors import ControlError
+from tieout.model.record import Record
+from tieout.model.verdict import Status
+from tieout.run.jars import JAR_SETS, jar_names, jar_sets
 from tieout.runtime.spark import find_spark
 
 commands = typer.Typer()
-_FEATURES = ("delta", "postgres", "snowflake", "s3", "kafka")
+_R = TypeVar("_R", bound=Record)
 
 
 @commands.command()
@@ -32,34 +38,35 @@ def demo(
     if stream:
         from tieout.demo.stream import run_stream_demo
 
-        outcome = run_stream_demo(out)
-    else:
-        from tieout.demo.batch import run_demo
+        streamed = run_stream_demo(out)
+        return _finish_demo(streamed, partial(show_stream, streamed.run), as_json)
+    from tieout.demo.batch import run_demo
 
-        outcome = run_demo(out, rows, progress())
+    outcome = run_demo(out, rows, progress())
+    log_error(outcome.run)
+    return _finish_demo(outcome, partial(show_run, outcome.run, outcome.control), as_json)
+
+
+def _finish_demo(outcome: DemoOutcome[_R], show_its_run: Callable[[], None], as_json: bool) -> o.Exit:
     if as_json:
         print_json(outcome)
     else:
-        show_stream(outcome["run"]) if stream else show_run(outcome["run"], outcome["control"])
+        show_its_run()
         say()
-        show_verification(outcome["verification"])
+        show_verification(outcome.verification)
         say()
-        verdict = (
-            "exactly the planted faults, so the FAIL above is right"
-            if outcome["status"] == "pass"
-            else "OTHER faults than it planted"
-        )
-        say(word(outcome["status"], loud=True), f"The demo found {verdict}.")
-        say(f"The report is {outcome['report']}")
-    log_error(outcome["run"])
-    return o.exit_for([outcome["status"]])
+        right = "exactly the planted faults, so the FAIL above is right"
+        found = right if outcome.status is Status.PASS else "OTHER faults than it planted"
+        say(word(outcome.status, loud=True), f"The demo found {found}.")
+        say(f"The report is {outcome.report}")
+    return o.exit_for([outcome.status])
 
 
 @commands.command()
 def jars(
     control: Annotated[str | None, typer.Argument(metavar="[CONTROL]", help="Only what this control needs.")] = None,
     features: Annotated[
-        list[str] | None, typer.Option("--with", help=f"One of {', '.join(_FEATURES)}; may be repeated.")
+        list[str] | None, typer.Option("--with", help=f"One of {', '.join(JAR_SETS)}; may be repeated.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Copy them here, for a cluster with no internet.")
@@ -67,12 +74,12 @@ def jars(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Fetch and list the jars for the Spark in SPARK_HOME, or else for the installed PySpark."""
-    from tieout.run.loading import jar_features, read_control_file
+    from tieout.run.loading import read_control_file
 
-    if unknown := set(features or ()) - set(_FEATURES):
-        raise ControlError(f"--with {min(unknown)}: choose among {', '.join(_FEATURES)}")
-    wanted = {*(features or ()), *(jar_features(read_control_file(control)[0]) if control else ())}
-    files = find_spark().jars(wanted or _FEATURES)
+    if unknown := set(features or ()) - set(JAR_SETS):
+        raise ControlError(f"--with {min(unknown)}: choose among {', '.join(JAR_SETS)}")
+    wanted = {*(features or ()), *(jar_names(read_control_file(control)[0]) if control else ())}
+    files = find_spark().jars(jar_sets(wanted or JAR_SETS))
     if out:
         out.mkdir(parents=True, exist_ok=True)
         files = [Path(shutil.copy(file, out)) for file in files]
@@ -106,13 +113,13 @@ def init(
     if as_json:
         print_json(made)
         return o.Exit.PASSED
-    say(f"Wrote {out}, which compares {made['columns']} columns." + (" Confirm these:" if made["proposals"] else ""))
-    for proposal in made["proposals"]:
+    say(f"Wrote {out}, which compares {made.columns} columns." + (" Confirm these:" if made.proposals else ""))
+    for proposal in made.proposals:
         say(f"  {proposal}")
-    say(f"Keep out of version control: {', '.join(made['secrets'])}")
+    say(f"Keep out of version control: {', '.join(made.secrets)}")
     say(
         f"Next: tieout full {out}"
-        if made["independent"]
+        if made.independent
         else f"Both sides are in one database: give `independence_waiver` in {out}"
     )
     return o.Exit.PASSED

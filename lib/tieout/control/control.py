@@ -8,11 +8,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from tieout.control.outputs import Alerts, Output, Signing
-from tieout.control.sides import SideConfig
+from tieout.control.sides import SideOptions
 from tieout.control.stream import StreamConfig
 from tieout.control.values import Count, Duration, Names, Number, Percentage, Quantity, Section, Text, Zone
-from tieout.model.formats import CONTROL_FORMAT, Document
+from tieout.model.calendar import Calendar, Streaming
+from tieout.model.formats import CONTROL_FORMAT
 from tieout.model.plan import Role
+from tieout.model.record import JsonObject
 
 
 class ColumnConfig(Section):
@@ -65,10 +67,6 @@ class Sample(Section):
     """By default the period, so that each day samples other keys."""
 
 
-# Whether a control has a `stream` section: `also` beside a `period`, or `only`, so that no daily run is possible.
-Streaming = Literal["also", "only"] | None
-
-
 class Policy(Section):
     """A control without its sides: all that is needed to read and check its evidence."""
 
@@ -108,21 +106,17 @@ class Policy(Section):
         return self._origin
 
     @property
-    def streaming(self) -> Streaming:
-        return self._streaming
-
-    def streamed(self, how: Streaming) -> Self:
-        policy = self.model_copy()
-        policy._streaming = how
-        return policy
+    def calendar(self) -> Calendar:
+        return Calendar(self.timezone, self.close_out, self.starts_on, self._streaming)
 
 
 class Control(Policy):
     """One reconciliation: two sides, how their columns correspond, and the thresholds."""
 
-    source: SideConfig
+    # `connectors/registry.py` narrows these two to the kinds of side that there are.
+    source: SideOptions
     """The system of record."""
-    target: SideConfig
+    target: SideOptions
     """The copy under test."""
     columns: dict[Text, ColumnConfig | None] | None = None
     """Left out: every column that both sides have, by name."""
@@ -135,7 +129,7 @@ class Control(Policy):
     row_check: Literal["all", "none"] | Sample = "all"
     """Which rows a daily run compares."""
     chunk_rows: int | None = Field(default=None, ge=100, le=10**10)
-    """About how many rows a full run compares between checkpoints."""
+    """About how many rows a full run compares in one chunk."""
     stream: StreamConfig | None = None
     """For `tieout stream`."""
     allow_empty: bool = False
@@ -160,9 +154,9 @@ class Control(Policy):
         single = {"period": self.period, "amount": self.amount, "currency": self.currency}
         return {"key": self.key, "segments": self.segments} | {k: (v,) for k, v in single.items() if v}
 
-    def side(self, role: Role) -> SideConfig:
+    def side(self, role: Role) -> SideOptions:
         return self.source if role == "source" else self.target
 
-    def without_secrets(self) -> Document:
+    def without_secrets(self) -> JsonObject:
         """Every setting in force, defaults included, as the evidence holds it."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tieout.control.sides import PostgresLogin, SnowflakeLogin
+from tieout.control.logins import PostgresLogin, SnowflakeLogin
 from tieout.control.values import Duration, Secret, Section, Text
 
 

@@ -3,15 +3,16 @@
 import difflib
 from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import yaml
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from tieout.control.control import Control, Policy
 from tieout.control.references import Fetchers, resolve
 from tieout.errors import ControlError
-from tieout.model.formats import Document
+from tieout.model.record import JsonObject
 
 MAX_CONTROL_BYTES = 1_000_000
 _MAX_VALUES = 100_000
@@ -26,7 +27,7 @@ _PATHS = (
 class _Loader(yaml.SafeLoader):
     """Keeps scalars as written (YAML would make 0.10 a float and NO a boolean) and refuses a repeated key."""
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, object]:
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
@@ -41,7 +42,7 @@ _Loader.yaml_implicit_resolvers = {
 }
 
 
-def parse_yaml(content: bytes, origin: str) -> Document:
+def parse_yaml(content: bytes, origin: str) -> JsonObject:
     if len(content) > MAX_CONTROL_BYTES:
         raise ControlError(f"{origin} is over {MAX_CONTROL_BYTES:,} bytes, too large for a control")
     try:
@@ -67,13 +68,20 @@ def _values(node: object) -> Iterator[object]:
 
 
 def build_control(
-    document: Mapping[str, Any], folder: Path, origin: str = "CONTROL", fetchers: Fetchers | None = None
+    model: type[Control], document: Mapping[str, object], folder: Path, origin: str, fetchers: Fetchers
 ) -> Control:
-    return _build(Control, document, folder, origin, fetchers or {})
+    """`model` is the Control that knows each kind of side. Relative paths start at `folder`."""
+    return _build(model, model, document, folder, origin, fetchers)
 
 
 def build_policy(
-    document: Mapping[str, Any], folder: Path, origin: str, fetchers: Fetchers, *, delivers: bool
+    model: type[Control],
+    document: Mapping[str, object],
+    folder: Path,
+    origin: str,
+    fetchers: Fetchers,
+    *,
+    delivers: bool,
 ) -> Policy:
     """Leaves the sides unread, and the alerts and index too unless `delivers`: an auditor lacks their secrets."""
     unread = Control.model_fields.keys() - Policy.model_fields.keys() | (set() if delivers else {"alerts"})
@@ -81,29 +89,32 @@ def build_policy(
     if isinstance(output := kept.get("output"), dict):
         unread = {"mask_key"} if delivers else {"mask_key", "index"}
         kept["output"] = {key: value for key, value in output.items() if key not in unread}
-    policy = _build(Policy, kept, folder, origin, fetchers)
-    return policy.streamed("also" if document.get("period") else "only") if document.get("stream") else policy
+    policy = _build(Policy, model, kept, folder, origin, fetchers)
+    if document.get("stream"):
+        policy._streaming = "also" if document.get("period") else "only"
+    return policy
 
 
-def _build(model: type[_P], document: Mapping[str, Any], folder: Path, origin: str, fetchers: Fetchers) -> _P:
-    settings: Document = {key: resolve(value, key, folder, fetchers) for key, value in document.items()}
+def _build(
+    model: type[_P], whole: type[Control], document: Mapping[str, object], folder: Path, origin: str, fetchers: Fetchers
+) -> _P:
+    settings = {key: resolve(value, key, folder, fetchers) for key, value in document.items()}
     for *sections, name in _PATHS:
-        holder: Any = settings
+        holder: object = settings
         for section in sections:
             holder = holder.get(section) if isinstance(holder, dict) else None
-        path = holder.get(name) if isinstance(holder, dict) else None
-        if isinstance(path, str) and path and "://" not in path:
+        if isinstance(holder, dict) and isinstance(path := holder.get(name), str) and path and "://" not in path:
             holder[name] = str((folder / Path(path).expanduser()).resolve())
     try:
         control = model.model_validate(settings)
     except ValidationError as error:
-        problems = dict.fromkeys(_explain(problem, settings) for problem in error.errors())
+        problems = dict.fromkeys(_explain(problem, settings, whole) for problem in error.errors())
         raise ControlError(f"{origin}: " + "\n".join(list(problems)[:20])) from None
     control._origin = origin
     return control
 
 
-def _explain(problem: Mapping[str, Any], settings: Document) -> str:
+def _explain(problem: ErrorDetails, settings: Mapping[str, object], model: type[Control]) -> str:
     path = _written_path(problem["loc"], settings, keep_last=problem["type"] == "missing")
     message = str(problem["msg"]).removeprefix("Value error, ")
     if problem["type"] == "missing":
@@ -113,12 +124,12 @@ def _explain(problem: Mapping[str, Any], settings: Document) -> str:
     elif problem["type"] in ("model_type", "model_attributes_type", "dict_type"):
         message = "it takes settings of the form `name: value`"
     elif problem["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(path[-1], _known_keys() - {path[-1]}, n=1)
+        close = difflib.get_close_matches(path[-1], _known_keys(model) - {path[-1]}, n=1)
         message = "unknown key: " + (f"did you mean `{close[0]}`?" if close else "remove it, or move it")
     return f"{'.'.join(path)}: {message}" if path else message
 
 
-def _written_path(location: tuple[str | int, ...], node: Any, *, keep_last: bool) -> list[str]:
+def _written_path(location: tuple[str | int, ...], node: object, *, keep_last: bool) -> list[str]:
     """Pydantic's location without the names of union members, which the author never wrote."""
     path = []
     for position, step in enumerate(location, 1):
@@ -130,6 +141,6 @@ def _written_path(location: tuple[str | int, ...], node: Any, *, keep_last: bool
     return path
 
 
-def _known_keys() -> set[str]:
-    schema = Control.model_json_schema()
+def _known_keys(model: type[Control]) -> set[str]:
+    schema = model.model_json_schema()
     return {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}

@@ -6,32 +6,42 @@ Nothing here changes a verdict.
 
 import logging
 from collections.abc import Callable
-from dataclasses import fields
 from functools import partial
 
+from tieout.connectors.failure import cause_of
 from tieout.control.control import Policy
+from tieout.control.outputs import PagerDutyConfig, ServiceNowConfig
 from tieout.delivery import index
-from tieout.evidence.vault import SealedRun, Vault
-from tieout.history import incidents, journal
-from tieout.model.failure import cause_of
-from tieout.model.formats import Document
-from tieout.model.incident import Incident
+from tieout.delivery.incidents import open_due_incidents
+from tieout.delivery.journal import copy_journal
+from tieout.errors import RunError
+from tieout.evidence.records.follow_up import Channel, FollowUp
+from tieout.evidence.records.run import Manifest
+from tieout.evidence.writer import EvidenceWriter
+from tieout.history.incidents import IncidentStatus, incidents
 
 log = logging.getLogger(__name__)
 
 
-def after_run(policy: Policy, vault: Vault, run: SealedRun) -> list[str]:
-    """Returns why anything is still owed."""
-    if run.manifest["status"] == "error":
-        page_error(policy, run.manifest["period"], run.manifest["error"])
-    problems = deliver(policy, vault)
+def after_run(policy: Policy, evidence: EvidenceWriter, manifest: Manifest) -> list[str]:
+    """Delivers what a run has made due. Returns why anything is still owed."""
+    if manifest.error is not None:
+        page_error(policy, manifest.period, manifest.error)
+    problems = deliver(policy, evidence)
     for problem in problems:
         log.warning("%s; the next run or `tieout sync` tries again", problem)
     return problems
 
 
-def deliver(policy: Policy, vault: Vault, *, rebuild_index: bool = False) -> list[str]:
-    """The problems met. One step's failure does not hold up another."""
+def sync(policy: Policy, evidence: EvidenceWriter, *, rebuild_index: bool) -> None:
+    """Chains any run that was stopped after its manifest, and delivers. Raises if anything is still owed."""
+    evidence.recover()
+    if problems := deliver(policy, evidence, rebuild_index=rebuild_index):
+        raise RunError("; ".join(problems))
+
+
+def deliver(policy: Policy, evidence: EvidenceWriter, *, rebuild_index: bool = False) -> list[str]:
+    """Delivers all that is owed, and returns the problems that it met. One step's failure holds up no other."""
     problems: list[str] = []
 
     def attempt(step: Callable[[], object]) -> bool:
@@ -42,50 +52,52 @@ def deliver(policy: Policy, vault: Vault, *, rebuild_index: bool = False) -> lis
             return False
         return True
 
-    if not attempt(partial(incidents.open_all_due, policy, vault)):
+    if not attempt(partial(open_due_incidents, policy, evidence)):
         page_error(policy, "its incidents", problems[-1])
-    known = incidents.listed(vault)
-    for channel, reference in incidents.CHANNELS.items():
-        owed = (each for each in known if channel in each["channels"] and not each[reference])
-        for incident in owed if getattr(policy.alerts, channel) else ():
-            attempt(partial(_send, policy, vault, channel, incident))
-    for incident in incidents.listed(vault) if policy.alerts.pagerduty else ():
-        if incident["healed_by"] and incident["pagerduty_incident"]:
-            attempt(partial(_resolve, policy, vault, incident))
-    attempt(partial(journal.copy_to_delta, policy, vault))
+    pagerduty, servicenow, known = policy.alerts.pagerduty, policy.alerts.servicenow, incidents(evidence.entries)
+    for incident in known:
+        if pagerduty and Channel.PAGERDUTY in incident.channels and not incident.pagerduty_incident:
+            attempt(partial(_page, pagerduty, evidence, incident))
+    for incident in known:
+        if servicenow and Channel.SERVICENOW in incident.channels and not incident.servicenow_ticket:
+            attempt(partial(_open_ticket, servicenow, evidence, incident))
+    for incident in incidents(evidence.entries):
+        if pagerduty and incident.healed_by and incident.pagerduty_incident:
+            attempt(partial(_resolve, pagerduty, evidence, incident, incident.pagerduty_incident))
+    attempt(partial(copy_journal, policy, evidence.entries))
     if policy.output.index:
-        attempt(partial(index.update, policy.output.index, vault, rebuild=rebuild_index))
+        attempt(partial(index.update, policy.output.index, evidence, rebuild=rebuild_index))
     return problems
 
 
-def _send(policy: Policy, vault: Vault, channel: str, body: Document) -> None:
-    incident = Incident(**{field.name: body[field.name] for field in fields(Incident)})
-    if channel == "pagerduty":
-        from tieout.delivery.pagerduty import page
+def _page(config: PagerDutyConfig, evidence: EvidenceWriter, incident: IncidentStatus) -> None:
+    from tieout.delivery.pagerduty import page
 
-        assert policy.alerts.pagerduty
-        reference = page(policy.alerts.pagerduty, incident)
-    else:
-        from tieout.delivery.servicenow import open_ticket
-
-        assert policy.alerts.servicenow
-        reference = open_ticket(policy.alerts.servicenow, incident)
-    follow_up = {"incident_id": incident.incident_id, "run_id": incident.run_id, incidents.CHANNELS[channel]: reference}
-    vault.note("follow_up", follow_up, once=f"{channel}:{incident.incident_id}")
+    name = incident.incident_id
+    paged = FollowUp(incident_id=name, run_id=incident.run_id, pagerduty_incident=page(config, incident))
+    evidence.append(paged, once=f"{Channel.PAGERDUTY}:{name}")
 
 
-def _resolve(policy: Policy, vault: Vault, incident: Document) -> None:
-    once = f"resolved:{incident['incident_id']}"
-    if not vault.chain.find(once):
+def _open_ticket(config: ServiceNowConfig, evidence: EvidenceWriter, incident: IncidentStatus) -> None:
+    from tieout.delivery.servicenow import open_ticket
+
+    name = incident.incident_id
+    opened = FollowUp(incident_id=name, run_id=incident.run_id, servicenow_ticket=open_ticket(config, incident))
+    evidence.append(opened, once=f"{Channel.SERVICENOW}:{name}")
+
+
+def _resolve(config: PagerDutyConfig, evidence: EvidenceWriter, incident: IncidentStatus, page: str) -> None:
+    name = incident.incident_id
+    if not evidence.entries.find(once := f"resolved:{name}"):
         from tieout.delivery.pagerduty import resolve
 
-        assert policy.alerts.pagerduty
-        resolve(policy.alerts.pagerduty, incident["pagerduty_incident"])
-        vault.note("follow_up", {name: incident[name] for name in ("incident_id", "run_id", "healed_by")}, once)
+        resolve(config, page)
+        evidence.append(FollowUp(incident_id=name, run_id=incident.run_id, healed_by=incident.healed_by), once)
 
 
 def page_error(policy: Policy, period: str, cause: str) -> None:
-    """Needs neither the store nor the key, since they may be what is down. Retries share one page."""
+    """Pages that a run could not finish. It uses neither the store nor the key, since they may be what is down.
+    Retries share one page."""
     if not policy.alerts.pagerduty:
         return
     from tieout.delivery.pagerduty import trigger

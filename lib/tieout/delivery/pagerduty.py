@@ -1,4 +1,7 @@
-"""Events API v2. It answers with the dedup key and no incident number, so the key is the reference."""
+"""Pages through PagerDuty's Events API v2.
+
+It answers with the dedup key and no incident number, so the key is the reference.
+"""
 
 import uuid
 from collections.abc import Iterator
@@ -9,14 +12,14 @@ import pagerduty
 
 from tieout.control.outputs import PagerDutyConfig
 from tieout.errors import RunError
-from tieout.model.incident import FAILED, Incident
+from tieout.evidence.records.follow_up import Incident, Severity
 
 _SUMMARY_CHARACTERS = 1024
 _KEY_CHARACTERS = 255
 
 
 def page(config: PagerDutyConfig, incident: Incident) -> str:
-    severity = "critical" if incident.severity == FAILED else "warning"
+    severity = "critical" if incident.severity is Severity.FAILURE else "warning"
     return trigger(config, incident.correlation_id, incident.summary, incident.control_id, severity, incident.runbook)
 
 
@@ -33,7 +36,7 @@ def resolve(config: PagerDutyConfig, key: str) -> None:
 
 
 def try_login(config: PagerDutyConfig) -> str:
-    """PagerDuty drops the resolving of an alert that does not exist."""
+    """Resolves an alert that does not exist, which PagerDuty accepts and then drops."""
     resolve(config, f"tieout-check-{uuid.uuid4().hex}")
     return "it accepted an event that pages nobody; only a real page shows that the routing key leads to a service"
 

@@ -1,15 +1,18 @@
-"""The Table API. It has no idempotency key, so every try first looks for the ticket by its correlation id."""
+"""Opens tickets through ServiceNow's Table API.
+
+It has no idempotency key, so every try first looks for the ticket by its correlation id.
+"""
 
 import hashlib
-import time
 from http import HTTPStatus
 from typing import Any
 
 import requests
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from tieout.control.outputs import ServiceNowConfig
 from tieout.errors import RunError
-from tieout.model.incident import Incident
+from tieout.evidence.records.follow_up import Incident
 
 _TRIES = 3
 _LONGEST_WAIT = 10
@@ -28,7 +31,7 @@ class _PassingError(Exception):
 
 
 def open_ticket(config: ServiceNowConfig, incident: Incident) -> str:
-    """The ticket's number."""
+    """Opens the incident's ticket, unless it has one, and returns the ticket's number."""
     correlation = incident.correlation_id
     if len(correlation) > _CORRELATION_CHARACTERS:  # ServiceNow would cut it, and never find it again
         correlation = f"{incident.incident_id}:{hashlib.sha256(correlation.encode()).hexdigest()}"
@@ -37,7 +40,7 @@ def open_ticket(config: ServiceNowConfig, incident: Incident) -> str:
         "correlation_display": "tieout",
         "short_description": incident.summary[:_TITLE_CHARACTERS],
         "description": f"{incident.summary}\n\n{incident.runbook}",
-        "impact": str(incident.severity),
+        "impact": str(incident.severity.value),
         "urgency": str(incident.severity - 1),
     } | ({"assignment_group": config.assignment_group} if config.assignment_group else {})
     search = {
@@ -45,20 +48,30 @@ def open_ticket(config: ServiceNowConfig, incident: Incident) -> str:
         "sysparm_fields": "number,correlation_id",
         "sysparm_limit": "10",
     }
-    for attempt in range(_TRIES):
-        try:
-            # An invalid query term is ignored, and any tickets come back.
-            ours = [row for row in _call(config, "GET", params=search) if row.get("correlation_id") == correlation]
-            return str((ours[0] if ours else _call(config, "POST", json=ticket))["number"])
-        except _PassingError as error:
-            problem = str(error)
-            if attempt < _TRIES - 1:
-                time.sleep(min(error.wait or 0.5 * 2**attempt, _LONGEST_WAIT))
-        except (KeyError, TypeError, AttributeError):
-            raise RunError(
-                "ServiceNow's answer has no ticket number: check `url`, and that the user may read incidents"
-            ) from None
-    raise RunError(f"ServiceNow did not take the ticket: {problem}")
+
+    def find_or_create() -> str:
+        # An invalid query term is ignored, and any tickets come back.
+        ours = [row for row in _call(config, "GET", params=search) if row.get("correlation_id") == correlation]
+        return str((ours[0] if ours else _call(config, "POST", json=ticket))["number"])
+
+    retrying = Retrying(
+        retry=retry_if_exception_type(_PassingError), stop=stop_after_attempt(_TRIES), wait=_wait, reraise=True
+    )
+    try:
+        return retrying(find_or_create)
+    except _PassingError as error:
+        raise RunError(f"ServiceNow did not take the ticket: {error}") from None
+    except (KeyError, TypeError, AttributeError):
+        raise RunError(
+            "ServiceNow's answer has no ticket number: check `url`, and that the user may read incidents"
+        ) from None
+
+
+def _wait(state: RetryCallState) -> float:
+    """The seconds that ServiceNow asked for, or else twice as many as the last time."""
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.wait if isinstance(error, _PassingError) else None
+    return min(asked or wait_exponential(0.5)(state), _LONGEST_WAIT)
 
 
 def try_login(config: ServiceNowConfig) -> str:
@@ -70,7 +83,9 @@ def try_login(config: ServiceNowConfig) -> str:
     return f"{config.user} logged in and searched the incidents; creating one cannot be tried without making it"
 
 
-def _call(config: ServiceNowConfig, method: str, **request: Any) -> Any:
+def _call(
+    config: ServiceNowConfig, method: str, params: dict[str, str] | None = None, json: dict[str, str] | None = None
+) -> Any:
     try:
         response = requests.request(
             method,
@@ -79,7 +94,8 @@ def _call(config: ServiceNowConfig, method: str, **request: Any) -> Any:
             headers={"Accept": "application/json"},
             timeout=config.timeout.total_seconds(),
             allow_redirects=False,
-            **request,
+            params=params,
+            json=json,
         )
         if (
             response.status_code == HTTPStatus.TOO_MANY_REQUESTS

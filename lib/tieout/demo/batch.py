@@ -9,16 +9,19 @@ from pathlib import Path
 from tieout.audit.reports import run_page_of
 from tieout.audit.verify import verify_control
 from tieout.demo import payouts
+from tieout.demo.outcome import DemoOutcome
 from tieout.demo.servers import OFFLINE, throwaway_postgres
 from tieout.errors import ControlError
-from tieout.history.items import sealed_rows
-from tieout.model.formats import Document
+from tieout.evidence.verify import Validity
 from tieout.model.period import Period
 from tieout.model.progress import Progress
-from tieout.run.loading import load_control
+from tieout.model.verdict import RunKind, Status
+from tieout.report.result import RunResult
+from tieout.run.loading import load_control, spark_for
 from tieout.run.request import Request
-from tieout.run.runner import Runner, engine_for
-from tieout.tables.reading import batches
+from tieout.run.runner import Runner
+from tieout.tables.reading import discrepancies_in
+from tieout.tables.sealed import SealedContents
 
 log = logging.getLogger(__name__)
 _MARK = ".tieout-demo"
@@ -40,7 +43,7 @@ def prepare(folder: Path, control: str) -> Path:
     return folder / "control.yaml"
 
 
-def run_demo(folder: Path, rows: int, progress: Progress) -> Document:
+def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResult]:
     path = prepare(folder, payouts.CONTROL)
     log.info("starting a throwaway PostgreSQL")
     with throwaway_postgres() as server:
@@ -48,21 +51,20 @@ def run_demo(folder: Path, rows: int, progress: Progress) -> Document:
         planted = payouts.make(server, rows)
         os.environ.update(SOURCE_URL=server.url("payments"), TARGET_URL=server.url("warehouse"))
         control = load_control(str(path))
-        runner = Runner(control, engine_for(control), progress)
-        result = runner.run(Request("daily", Period.day(payouts.DAY, control.timezone)))
-    files = sealed_rows(runner.vault, runner.vault.manifest(result["run_id"]))
-    found = [row for table in batches(files, ["key", "class", "cause"]) for row in table.to_pylist()]
-    exact = len(found) == len(planted) and {row["key"]: (row["class"], row["cause"]) for row in found} == planted
-    verification = verify_control(control, None, delta=True).document()
+        runner = Runner(control, spark_for(control), progress=progress)
+        result = runner.run(Request(RunKind.DAILY, Period.day(payouts.DAY, control.timezone)))
+    found = discrepancies_in(SealedContents(runner.evidence).discrepancies(result.run_id))
+    exact = len(found) == len(planted) and {row.key: (row.class_, row.cause) for row in found} == planted
+    verification = verify_control(control, None, delta=True).result()
     report = folder / "report.html"
-    report.write_text(run_page_of(runner.vault, result["run_id"]), encoding="utf-8")
-    right = exact and result["status"] == "fail" and verification["status"] == "valid"
-    return {
-        "status": "error" if result["status"] == "error" else "pass" if right else "fail",
-        "planted": len(planted),
-        "found": len(found),
-        "control": str(path),
-        "report": str(report),
-        "run": result,
-        "verification": verification,
-    }
+    report.write_text(run_page_of(runner.evidence, result.run_id), encoding="utf-8")
+    right = exact and result.status is Status.FAIL and verification.status is Validity.VALID
+    return DemoOutcome[RunResult](
+        status=Status.ERROR if result.status is Status.ERROR else Status.passing_if(right),
+        planted=len(planted),
+        found=len(found),
+        control=str(path),
+        report=str(report),
+        run=result,
+        verification=verification,
+    )

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
+import javaproperties
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
 from filelock import FileLock
 
@@ -68,7 +69,7 @@ def java_with(name: str, coordinates: list[str]) -> list[str]:
 
 
 def _properties(file: Path, settings: Mapping[str, object]) -> str:
-    file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    file.write_text(javaproperties.dumps({name: str(value) for name, value in settings.items()}))
     return str(file)
 
 

@@ -17,6 +17,7 @@ from typing import Any
 
 import psycopg2
 
+from tieout.connectors.connection import Row
 from tieout.errors import RunError
 from tieout.runtime.programs import installed
 
@@ -70,7 +71,7 @@ class Postgres:
     def url(self, database: str) -> str:
         return f"postgresql://tieout:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def sql(self, database: str, statement: str, parameters: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
+    def sql(self, database: str, statement: str, parameters: Sequence[object] | None = None) -> list[Row]:
         with closing(psycopg2.connect(self.url(database), options="-c TimeZone=UTC")) as connection:
             connection.autocommit = True
             cursor = connection.cursor()

@@ -7,12 +7,9 @@ from typing import TypeVar
 
 from tieout.model.scope import Condition, Hashed, InBuckets, KeyRange, Slice, Stripe, Striped
 
-BUCKET_ROWS = 128  # with 0.01% of rows differing, 1.3% of all rows share a bucket with one
-CHUNK_ROWS = 10_000_000
 TILE_ROWS = 250_000
 MAX_TILES = 8192
 _MAX_LISTED_BUCKETS = 20_000
-_WHOLE_SLICE_ABOVE = 0.5  # of its buckets: then one plain scan is cheaper than picking them out
 _T = TypeVar("_T")
 
 Bound = int | str
@@ -56,19 +53,19 @@ def split(span: KeyRange, bounds: Sequence[Bound], parts: int) -> list[KeyRange]
     return [KeyRange(span.column, low, high) for low, high in pairwise([*starts, span.high])]
 
 
-def stripes(key_span: tuple[int, int], bounds: Sequence[Bound], rows: int) -> list[Stripe]:
+def stripes(key_span: tuple[int, int], bounds: Sequence[Bound], rows: int, bucket_rows: float) -> list[Stripe]:
     """Stripes from the lowest key to the highest, each with buckets sized to its own density."""
     lowest, highest = key_span
     starts = [lowest, *(int(bound) for bound in bounds if lowest < int(bound) <= highest)]
     each = max(rows // len(starts), 1)
     return [
-        Stripe(low, end - 1, max(1, min(end - low, (end - low) * BUCKET_ROWS // each)))
+        Stripe(low, end - 1, max(1, min(end - low, (end - low) * int(bucket_rows) // each)))
         for low, end in pairwise([*starts, highest + 1])
     ]
 
 
-def hashed(ranges: Sequence[KeyRange], rows: int, *, native: bool) -> list[Slice]:
-    return [Hashed(span, max(1, rows // len(ranges) // BUCKET_ROWS), native) for span in ranges]
+def hashed(ranges: Sequence[KeyRange], rows: int, bucket_rows: float, *, native: bool) -> list[Slice]:
+    return [Hashed(span, max(1, int(rows // len(ranges) // bucket_rows)), native) for span in ranges]
 
 
 def probe(pieces: Sequence[Stripe], wanted: int) -> InBuckets:
@@ -99,11 +96,12 @@ class Fetch:
     target_rows: int
 
 
-def to_fetch(piece: Slice, source: Buckets, target: Buckets) -> Fetch | None:
+def to_fetch(piece: Slice, source: Buckets, target: Buckets, whole_above: float) -> Fetch | None:
+    """The rows of the buckets that differ; or of the whole slice, if more than that share of its buckets do."""
     wanted = differing(source, target)
     if not wanted:
         return None
     condition: Condition = InBuckets(piece, tuple(wanted))
-    if len(wanted) > min(_MAX_LISTED_BUCKETS, max(len(source), len(target)) * _WHOLE_SLICE_ABOVE + 8):
+    if len(wanted) > min(_MAX_LISTED_BUCKETS, max(len(source), len(target)) * whole_above + 8):
         condition, wanted = piece, list(source.keys() | target.keys())
     return Fetch(condition, *(sum(side[b].rows for b in wanted if b in side) for side in (source, target)))

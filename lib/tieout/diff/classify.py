@@ -1,8 +1,8 @@
 """Decides, for keys that do not plainly agree, which columns differ and what class the key is in."""
 
 from collections.abc import Callable
-from typing import Any
 
+from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as f
 
@@ -83,7 +83,7 @@ def _floor(column: Column) -> str:
     return f"{whole}.{fraction[: column.scale]}".rstrip(".")
 
 
-def _same_json() -> Callable[..., Any]:
+def _same_json() -> Callable[..., SparkColumn]:
     # Nested, so that it is sent by value and executors need no tieout.
     def same(left: str | None, right: str | None) -> bool:
         import json
@@ -92,10 +92,10 @@ def _same_json() -> Callable[..., Any]:
         def number(text: str) -> tuple[str, Decimal]:
             return "number", Decimal(text)  # tagged, or Python would take true for 1
 
-        def members(pairs: list[tuple[str, Any]]) -> tuple[str, Any]:
+        def members(pairs: list[tuple[str, object]]) -> tuple[str, object]:
             return "object", sorted(pairs, key=lambda pair: pair[0])
 
-        def parsed(text: str) -> Any:
+        def parsed(text: str) -> object:
             return json.loads(
                 text, parse_int=number, parse_float=number, parse_constant=str.encode, object_pairs_hook=members
             )

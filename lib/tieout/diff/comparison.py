@@ -1,60 +1,74 @@
-"""Compares one scope of two pinned sides: measure, narrow, join, and look for rows that moved."""
+"""The steps that compare two pinned sides for one period: measure, narrow and match."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
-from tieout.connectors.side import Side
 from tieout.control.control import Control
-from tieout.diff import buckets as narrowing
-from tieout.diff import measures
-from tieout.diff.buckets import Fetch, Survey
-from tieout.diff.layout import SIDES, Layout
-from tieout.diff.narrow import Fingerprinter, Watcher
-from tieout.diff.pair import Pair
-from tieout.errors import RunError
-from tieout.model.formats import Document
-from tieout.model.period import ONE_DAY, Period, wall_clock
+from tieout.diff import buckets, measures
+from tieout.diff.buckets import Survey
+from tieout.diff.elsewhere import Elsewhere
+from tieout.diff.engine import Engine, Match, Read
+from tieout.diff.layout import Layout
+from tieout.diff.narrow import Fingerprinter, Narrowed, Watcher
+from tieout.diff.pair import Pair, read_points
+from tieout.model.period import Period, wall_clock
 from tieout.model.plan import Family
-from tieout.model.scope import Condition, During, KeyRange, Outside, Scope, key_batches
+from tieout.model.scope import KeyRange, Scope
+from tieout.model.surroundings import Sizes
 from tieout.model.totals import Totals
-from tieout.run.request import Strategy
+from tieout.model.verdict import Strategy
 from tieout.runtime.location import Location
-from tieout.runtime.spark import Engine
 from tieout.sql import statements
 from tieout.sql.reading import Reading
-from tieout.tables.work_area import Chunk, Staged, keys_of_class, rows_in
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+from tieout.tables.work_area import FinishedChunk, Staged
 
 log = logging.getLogger(__name__)
 
-MAX_LOOKED_UP_KEYS = 50_000
-NEARBY_DAYS = 7
+
+@dataclass(frozen=True)
+class Chunk:
+    """The rows that are compared in one go: all of a short run's, or a range of a long run's keys."""
+
+    scope: Scope
+    span: KeyRange | None = None
+    survey: Survey | None = None  # of the whole run, where it is cut along one
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A chunk, and each side's own totals of it."""
+
+    chunk: Chunk
+    totals: tuple[Totals, Totals]
+
+    @property
+    def rows(self) -> tuple[int, int]:
+        return self.totals[0].rows, self.totals[1].rows
 
 
 class Comparison:
-    def __init__(self, control: Control, pair: Pair, engine: Engine, period: Period | None, strategy: Strategy) -> None:
-        self.control, self.pair, self.engine, self.period = control, pair, engine, period
+    def __init__(
+        self, control: Control, pair: Pair, engine: Engine, sizes: Sizes, period: Period | None, strategy: Strategy
+    ) -> None:
+        """Raises ControlError if a side does not accept its statement."""
+        self.control, self.pair, self.engine, self.sizes, self.period = control, pair, engine, sizes, period
         self.cutoff = period.cutoff(control.close_out) if period else None
         self.readings = pair.readings(self.cutoff)
         self.scope = pair.scope(period)
         pair.try_statements(self.readings, self.scope)
-        self._extracts = control.output.extracts
-        self.fingerprinter = Fingerprinter(pair, self.readings, "rows" if self._extracts else strategy)
+        strategy = Strategy.ROWS if control.output.extracts else strategy
+        self.fingerprinter = Fingerprinter(pair, self.readings, strategy, sizes)
+
+    def of(self, period: Period | None, strategy: Strategy) -> "Comparison":
+        """Another comparison of the same pinned sides."""
+        return Comparison(self.control, self.pair, self.engine, self.sizes, period, strategy)
 
     @property
     def measures_lateness(self) -> bool:
         return any(reading.late for reading in self.readings)
-
-    def _event(self, reading: Reading) -> dict[str, str]:
-        """When a row happened, from which its latency is counted."""
-        timed = self.measures_lateness and reading.period_operand.type.family is not Family.DATE
-        return {"event": reading.utc_text(reading.period_operand)} if timed else {}
 
     @cached_property
     def layout(self) -> Layout:
@@ -63,156 +77,96 @@ class Comparison:
         return Layout(self.pair.plan, source, target, wall_clock(self.cutoff) if self.cutoff else None)
 
     @contextmanager
-    def unchanged(self, scope: Scope) -> Iterator[None]:
-        (source, target), readings = self.pair.sides, self.readings
-        with source.unchanged(readings[0], scope), target.unchanged(readings[1], scope):
+    def unchanged(self, chunk: Chunk) -> Iterator[None]:
+        """Raises if a side did not stand still while the block read the chunk."""
+        (source, target), readings = (side.snapshot for side in self.pair.sides), self.readings
+        with source.unchanged(readings[0], chunk.scope), target.unchanged(readings[1], chunk.scope):
             yield
 
-    def measure(self, scope: Scope, *, segmented: bool = False) -> tuple[Totals, Totals]:
-        return self.pair.on_both(self.readings, partial(measures.totals, scope=scope, segmented=segmented))
-
     def survey(self, scope: Scope, rows: int | None = None) -> Survey:
-        """Along whichever column of the key has the most distinct values, on the side that seems larger."""
+        """Samples where equal parts of the rows start. It looks at the side that seems larger, along whichever
+        column of the key has the most distinct values."""
         sized = [
-            (rows or side.estimate(reading, scope), side, reading)
+            (rows or side.relation.estimate(reading, scope), side.relation, reading)
             for side, reading in zip(self.pair.sides, self.readings, strict=True)
         ]
-        rows, side, reading = sized[0] if 2 * sized[0][0] >= sized[1][0] else sized[1]
-        step = min(narrowing.TILE_ROWS, (self.control.chunk_rows or narrowing.CHUNK_ROWS) // 4)
-        parts = min(narrowing.MAX_TILES, max(4, rows // step))
+        rows, relation, reading = sized[0] if 2 * sized[0][0] >= sized[1][0] else sized[1]
+        step = min(buckets.TILE_ROWS, (self.control.chunk_rows or self.sizes.chunk_rows) // 4)
+        parts = min(buckets.MAX_TILES, max(4, rows // step))
         surveys = []
         for column in self.pair.plan.key:
-            starts, sampled = side.tiles(reading, scope, reading.ordered(column), parts, rows)
+            starts, sampled = relation.tiles(reading, scope, reading.ordered(column), parts, rows)
             bounds = sorted({int(start) if column.whole else str(start) for start in starts})
             surveys.append(Survey(column.name, sampled, tuple(bounds[1:])))
             if len(bounds) == len(starts):
                 break
         return max(surveys, key=lambda survey: len(survey.bounds))
 
-    def compare(
-        self,
-        scope: Scope,
-        totals: tuple[Totals, Totals],
-        folder: Location,
-        survey: Survey | None = None,
-        span: KeyRange | None = None,
-        advance: Callable[[int], None] = lambda rows: None,
-    ) -> Chunk:
-        """`totals` are those of `scope`, which lies inside `span`."""
-        counts = (totals[0].rows, totals[1].rows)
+    def measure(self, chunk: Chunk, *, segmented: bool = False) -> Counted:
+        """Has each side count and sum the chunk."""
+        totals = partial(measures.totals, scope=chunk.scope, segmented=segmented)
+        return Counted(chunk, self.pair.on_both(self.readings, totals))
 
-        def start_spark(share: float) -> None:
-            """`share` of this scope's rows will be read. That says nothing of later chunks: drift has a start."""
-            chunked = span is not None and span != KeyRange(span.column)
-            self.engine.start(2 * survey.rows if survey and chunked else round(share * sum(counts)))
-
-        narrowed = self.fingerprinter.ruled_out()
+    def narrow(self, counted: Counted, advance: Callable[[int], None] = lambda rows: None) -> Narrowed:
+        """Decides which of the rows must be read. `advance` is told of each further stretch that is hashed."""
+        narrowed, chunk = self.fingerprinter.ruled_out(), counted.chunk
         if narrowed is None:
-            survey = survey or self.survey(scope, max(*counts, 1))
-            within = span or KeyRange(survey.column)
-            narrowed = self.fingerprinter.narrow(scope, within, survey, totals, Watcher(advance, start_spark))
+            survey = chunk.survey or self.survey(chunk.scope, max(*counted.rows, 1))
+            watcher = Watcher(advance, partial(self._expect, counted))
+            span = chunk.span or KeyRange(survey.column)
+            narrowed = self.fingerprinter.narrow(chunk.scope, span, survey, counted.totals, watcher)
         if narrowed.reason:
             log.info("reading every row: %s", narrowed.reason)
+        return narrowed
+
+    def match(self, counted: Counted, narrowed: Narrowed, folder: Location) -> FinishedChunk:
+        """Has the engine join the rows that `narrow` kept, and leaves the classified keys in `folder`."""
         staged = Staged()
-        if narrowed.fetches is None and any(counts):
-            start_spark(1)
-            staged = self._read_all(scope, counts, folder, span)
+        if narrowed.fetches is None and any(counted.rows):
+            self._expect(counted, 1)
+            staged = self._join(self.all_rows(counted), counted.chunk, folder)
         elif narrowed.fetches:
-            start_spark(narrowed.rows / sum(counts))
-            staged = self._read_some(scope, narrowed.fetches, folder, span)
-        strategy = "rows" if narrowed.fetches is None else "fingerprint"
-        return Chunk(folder.uri, totals, strategy, narrowed.reason, staged, self.read_points())
-
-    def read_points(self) -> Document:
-        return {side.role: dict(side.read_point) for side in self.pair.sides}
-
-    def frames(self, scope: Scope, counts: tuple[int, int]) -> list["DataFrame"]:
-        """Every row of the scope, from each side."""
-        parts = [
-            side.partitions(reading, scope, count)
-            for side, reading, count in zip(self.pair.sides, self.readings, counts, strict=True)
-        ]
-        return self._frames(parts)
-
-    def first_rows(self, side: Side, limit: int) -> "DataFrame":
-        reading = self.readings[self.pair.sides.index(side)]
-        return side.read(reading, [self.scope], self._event(reading), limit)
-
-    def _frames(self, scopes: Sequence[Sequence[Scope]]) -> list["DataFrame"]:
-        return [
-            side.read(reading, each, self._event(reading))
-            for side, reading, each in zip(self.pair.sides, self.readings, scopes, strict=True)
-        ]
-
-    def _read_all(self, scope: Scope, counts: tuple[int, int], folder: Location, span: KeyRange | None) -> Staged:
-        return self._join(self.frames(scope, counts), counts, folder, span)
-
-    def _read_some(self, scope: Scope, fetches: list[Fetch], folder: Location, span: KeyRange | None) -> Staged:
-        counts = (sum(fetch.source_rows for fetch in fetches), sum(fetch.target_rows for fetch in fetches))
-        scopes = [(*scope, fetch.condition) for fetch in fetches]
-        return self._join(self._frames([scopes, scopes]), counts, folder, span)
-
-    def _join(
-        self, frames: list["DataFrame"], counts: tuple[int, int], folder: Location, span: KeyRange | None
-    ) -> Staged:
-        from tieout.diff.spark_engine import Joiner
-
-        notes: list[str] = []
-        looked_up = 0
-
-        def elsewhere(letter: str, staged: Location) -> "DataFrame | None":
-            nonlocal looked_up
-            side, reading = self.pair.sides[SIDES.index(letter)], self.readings[SIDES.index(letter)]
-            scopes = self._other_periods(side, staged, span, notes)
-            count = sum(int(side.query(statements.count(reading, each))[0][0]) for each in scopes)
-            looked_up += count
-            if not count:
-                return None
-            rows = side.read(reading, scopes, self._event(reading))
-            return self._kept(rows, folder / "extracts" / f"{side.role}-elsewhere", count)
-
-        if self._extracts:
-            frames = [
-                self._kept(frame, folder / "extracts" / side.role, count)
-                for frame, side, count in zip(frames, self.pair.sides, counts, strict=True)
-            ]
-        source_unique, target_unique = (side.is_unique(self.pair.plan) for side in self.pair.sides)
-        joiner = Joiner(self.engine.spark, self.layout, None if self._extracts else self.mask_key)
-        staged = joiner.stage(
-            frames, counts, (source_unique, target_unique), folder, elsewhere if self.period else None
+            self._expect(counted, sum(narrowed.rows) / sum(counted.rows))
+            scopes = [(*counted.chunk.scope, fetch.condition) for fetch in narrowed.fetches]
+            staged = self._join(self.reads((scopes, scopes), narrowed.rows), counted.chunk, folder)
+        strategy = Strategy.ROWS if narrowed.fetches is None else Strategy.FINGERPRINT
+        return FinishedChunk(
+            folder.uri, counted.totals, strategy, narrowed.reason, staged, read_points(self.pair.sides)
         )
-        return replace(staged, rows_fetched=staged.rows_fetched + looked_up, notes=tuple(notes))
 
-    @property
-    def mask_key(self) -> bytes | None:
-        return self.control.output.mask_bytes
+    def compare(self, scope: Scope, folder: Location) -> FinishedChunk:
+        """Measures, narrows and matches a scope that is small enough to be one chunk."""
+        with self.unchanged(chunk := Chunk(scope)):
+            counted = self.measure(chunk)
+            return self.match(counted, self.narrow(counted), folder)
 
-    def _kept(self, frame: "DataFrame", folder: Location, count: int) -> "DataFrame":
-        """With extracts, the join reads the very files that are sealed."""
-        if not self._extracts:
-            return frame
-        from tieout.diff.masking import masked
+    def all_rows(self, counted: Counted) -> tuple[Read, Read]:
+        """The reads of every row of a chunk."""
+        sides = zip(self.pair.sides, self.readings, counted.rows, strict=True)
+        source, target = (side.relation.partitions(reading, counted.chunk.scope, rows) for side, reading, rows in sides)
+        return self.reads((source, target), counted.rows)
 
-        frame = masked(frame, self.pair.plan, self.mask_key)
-        frame.write.option("maxRecordsPerFile", 2_000_000).parquet(folder.for_spark)
-        if (written := rows_in(folder)) != count:
-            raise RunError(f"read {written:,} rows into {folder.name}, where the database counts {count:,}")
-        return self.engine.spark.read.schema(frame.schema).parquet(folder.for_spark)
+    def reads(self, scopes: tuple[Sequence[Scope], Sequence[Scope]], rows: tuple[int, int]) -> tuple[Read, Read]:
+        sides = zip(self.pair.sides, self.readings, scopes, rows, strict=True)
+        source, target = (Read(side.relation, reading, own, n, self._event(reading)) for side, reading, own, n in sides)
+        return source, target
 
-    def _other_periods(self, side: Side, staged: Location, span: KeyRange | None, notes: list[str]) -> list[Scope]:
-        """Where to look for the keys that a side lacks in this period."""
-        assert self.period
-        other = "t" if side.role == "source" else "s"
-        columns = [self.layout.name(other, column) for column in self.pair.plan.key]
-        found = keys_of_class(staged, f"missing_in_{side.role}", columns)
-        keys = [key for key, _ in zip(found, range(MAX_LOOKED_UP_KEYS + 1), strict=False)]
-        if len(keys) <= MAX_LOOKED_UP_KEYS:
-            return [(Outside(self.period), batch) for batch in key_batches(keys)]
-        notes.append(
-            f"the {side.role} lacks more than {MAX_LOOKED_UP_KEYS:,} keys, so they were looked for only "
-            f"{NEARBY_DAYS} days around the period"
-        )
-        margin = NEARBY_DAYS * ONE_DAY
-        nearby = Period.between(self.period.first - margin, self.period.last + margin, self.period.zone)
-        within: tuple[Condition, ...] = (span,) if span else ()
-        return [(During((nearby,)), Outside(self.period), *within)]
+    def _event(self, reading: Reading) -> dict[str, str]:
+        """The expression for when a row happened, from which its latency is counted."""
+        timed = self.measures_lateness and reading.period_operand.type.family is not Family.DATE
+        return {"event": reading.utc_text(reading.period_operand)} if timed else {}
+
+    def _expect(self, counted: Counted, share: float) -> None:
+        """Tells the engine that `share` of the chunk will be read. One of several chunks says nothing of the
+        others, since drift begins at some key, so the engine is then told to expect them all."""
+        survey, span = counted.chunk.survey, counted.chunk.span
+        several = survey and span and span != KeyRange(span.column)
+        self.engine.expect(2 * survey.rows if survey and several else round(share * sum(counted.rows)))
+
+    def _join(self, reads: tuple[Read, Read], chunk: Chunk, folder: Location) -> Staged:
+        output = self.control.output
+        elsewhere = Elsewhere(self.layout, reads, self.period, chunk.span) if self.period else None
+        staged = self.engine.match(Match(self.layout, reads, folder, output.mask_bytes, output.extracts, elsewhere))
+        if elsewhere is None:
+            return staged
+        return replace(staged, rows_fetched=staged.rows_fetched + elsewhere.rows, notes=tuple(elsewhere.notes))

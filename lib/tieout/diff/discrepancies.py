@@ -1,9 +1,8 @@
 """Turns classified keys into the rows of the discrepancy table."""
 
 from collections.abc import Mapping
-from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as f
 
 from tieout.diff import causes
@@ -14,7 +13,7 @@ from tieout.model.plan import Kind
 MISSING = {"s": "missing_in_source", "t": "missing_in_target"}
 
 
-def tallied(keys: DataFrame, observation: Any) -> DataFrame:
+def tallied(keys: DataFrame, observation: Observation) -> DataFrame:
     """Counts what passes through, and drops the keys that are no discrepancy."""
     counts = {
         "kept": f"class != '{TOLERATED}'",
@@ -52,7 +51,7 @@ def shifted(keys: DataFrame, elsewhere: DataFrame, layout: Layout, side: str) ->
 
 
 def table_rows(keys: DataFrame, layout: Layout, tallies: Mapping[str, int], labels: Mapping[str, str]) -> DataFrame:
-    """`labels` are the run id, the control id and the period."""
+    """The classified keys as the table holds them. `labels` are the run id, the control id and the period."""
     plan = layout.plan
     parts = [layout.either(column) for column in plan.key]
     none = "CAST(ARRAY() AS ARRAY<STRING>)"

@@ -1,6 +1,6 @@
 """The full outer join on the key: one row per key, and one per row whose key is NULL."""
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as f
 
 from tieout.diff.layout import SIDES, Layout, all_of, any_of, exact, money_type
@@ -11,8 +11,8 @@ _FILLER = "filler"  # a struct needs a field, and a table may be all key
 def joined(
     source: DataFrame, target: DataFrame, layout: Layout, unique: tuple[bool, bool], partitions: int
 ) -> DataFrame:
-    """`unique` says of each side whether its database guarantees the key. A side without that is grouped
-    first, so that a repeated key cannot multiply rows.
+    """Joins the sides on the key. `unique` says of each side whether its database guarantees the key. A side
+    without that is grouped first, so that a repeated key cannot multiply rows.
 
     A side's other columns travel as one struct, `s` or `t`, which Spark copies in one piece.
     """
@@ -52,9 +52,9 @@ def _own_amount(side: str, layout: Layout) -> str:
     return f"IF({side}_late = 1, NULL, {amount})" if "late" in layout.extras(side) else amount
 
 
-def rows_read(pairs: DataFrame, observation: object) -> DataFrame:
+def rows_read(pairs: DataFrame, observation: Observation) -> DataFrame:
     totals = (f.expr(f"SUM({side}_n) AS {side}_rows") for side in SIDES)
-    return pairs.observe(observation, *totals)  # type: ignore[arg-type]
+    return pairs.observe(observation, *totals)
 
 
 def unequal(pairs: DataFrame, layout: Layout) -> DataFrame:

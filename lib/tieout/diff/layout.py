@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
+
+from pydantic import TypeAdapter
 
 from tieout.connectors.spark.dialect import Spark
 from tieout.model.plan import MONEY_DIGITS, Column, Kind, Plan
+from tieout.model.record import JsonObject
 
 SIDES = ("s", "t")
 literal = Spark().string
@@ -18,6 +22,15 @@ class Layout:
     source_extras: frozenset[str]  # of: arrived, late, updated, event
     target_extras: frozenset[str]
     cutoff: str | None  # as canonical text
+
+    @classmethod
+    def from_stored(cls, stored: JsonObject) -> Self:
+        return TypeAdapter(cls).validate_python(stored)
+
+    def stored(self) -> JsonObject:
+        """As a manifest holds it."""
+        stored: JsonObject = TypeAdapter(Layout).dump_python(self, mode="json")
+        return stored
 
     def extras(self, side: str) -> frozenset[str]:
         return self.source_extras if side == "s" else self.target_extras
@@ -63,7 +76,7 @@ def any_of(conditions: Iterable[str]) -> str:
 
 
 def _balanced(conditions: list[str], word: str, empty: str) -> str:
-    """As a tree: a chain of hundreds of conditions overflows the analyser's stack."""
+    """Joins the conditions as a tree, since a chain of hundreds of conditions overflows the analyser's stack."""
     if len(conditions) < 2:
         return f"({conditions[0]})" if conditions else empty
     half = len(conditions) // 2

@@ -10,22 +10,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tieout.connectors.side import Side
-from tieout.diff import buckets as narrowing
-from tieout.diff import measures
+from tieout.diff import buckets, measures
 from tieout.diff.buckets import Bucket, Buckets, Fetch, Survey
 from tieout.diff.pair import Pair
 from tieout.errors import RunError
 from tieout.model.plan import Kind
 from tieout.model.scope import Condition, KeyRange, NullKey, Sampled, Scope, Slice, Stripe, Striped
+from tieout.model.surroundings import Sizes
 from tieout.model.totals import Totals, merged
-from tieout.run.request import Strategy
+from tieout.model.verdict import Strategy
 from tieout.sql import fingerprint
 from tieout.sql.reading import Reading
 
 log = logging.getLogger(__name__)
 
 _PROBED_BUCKETS = 64
-_PROBE_FROM_ROWS = 50_000  # below this, fingerprinting everything costs no more than a probe
 _WIDESPREAD = 0.4  # of the buckets: beyond it, hashing and then reading costs more than reading
 _SEEK_FROM_SHARE = 0.25  # of the table: below it, the period's index serves better than the key's
 _SCANS = 4  # per chunk, where a side cannot seek a key range
@@ -34,47 +33,54 @@ _PROBED_KEYS = 2000
 
 @dataclass(frozen=True)
 class Narrowed:
+    """Which rows must be read."""
+
     fetches: list[Fetch] | None  # None: read every row
     reason: str | None = None
 
     @property
-    def rows(self) -> int:
-        return sum(fetch.source_rows + fetch.target_rows for fetch in self.fetches or ())
+    def rows(self) -> tuple[int, int]:
+        """How many rows each side has in the fetches."""
+        fetches = self.fetches or ()
+        return sum(fetch.source_rows for fetch in fetches), sum(fetch.target_rows for fetch in fetches)
 
 
 @dataclass(frozen=True)
 class Watcher:
-    """Is told things while the databases go on hashing."""
+    """Callbacks that hear of the progress while the databases go on hashing."""
 
     advance: Callable[[int], None]  # so many more rows are done
     differs: Callable[[float], object]  # rows will be read: about this share of them
 
 
 class Fingerprinter:
-    def __init__(self, pair: Pair, readings: tuple[Reading, Reading], strategy: Strategy) -> None:
-        self._pair, self._readings, self._strategy = pair, readings, strategy
+    """Has both databases hash their buckets, and compares the answers."""
+
+    def __init__(self, pair: Pair, readings: tuple[Reading, Reading], strategy: Strategy, sizes: Sizes) -> None:
+        self._pair, self._readings, self._strategy, self._sizes = pair, readings, strategy, sizes
         plan = pair.plan
         self._striped = len(plan.key) == 1 and plan.key[0].whole
-        self._binary = all(side.dialect.name == "postgres" for side in pair.sides)
+        source, target = (side.connection.hashing for side in pair.sides)
+        self._native = source is not None and source.native_answer is not None and type(source) is type(target)
         # Equal buckets hold the same keys, so one side's guarantee or count covers both. The copy does the counting.
-        self._count_keys = not any(side.is_unique(plan) for side in pair.sides)
+        self._count_keys = not any(side.relation.is_unique(plan) for side in pair.sides)
 
     @cached_property
     def obstacle(self) -> str | None:
         """Why fingerprints cannot be used, if they cannot."""
         for side in self._pair.sides:
-            if not side.fingerprints:
+            if side.connection.hashing is None:
                 return f"the {side.role} is not a database"
-        if not self._binary and any(column.kind is Kind.FLOAT for column in self._pair.plan.columns):
+        if not self._native and any(column.kind is Kind.FLOAT for column in self._pair.plan.columns):
             return "the two engines print floats differently"
         for side in self._pair.sides:
-            if not measures.knows_the_answers(side, binary=self._binary, striped=self._striped):
+            if not measures.knows_the_answers(side, native=self._native, striped=self._striped):
                 return f"the {side.role} did not give the known fingerprint of known values"
         return None
 
     def ruled_out(self) -> Narrowed | None:
         """The decision to read every row, where it needs no look at the data."""
-        if self._strategy == "rows":
+        if self._strategy is Strategy.ROWS:
             return Narrowed(None)
         return Narrowed(None, self.obstacle) if self.obstacle else None
 
@@ -93,13 +99,13 @@ class Fingerprinter:
         stripes: list[Stripe] = []
         pieces: Sequence[Slice] = []
         if not self._striped:
-            ranges = narrowing.split(span, survey.inside(span), _SCANS)
-            pieces = narrowing.hashed(ranges, rows, native=self._binary)
+            ranges = buckets.split(span, survey.inside(span), _SCANS)
+            pieces = buckets.hashed(ranges, rows, self._sizes.bucket_rows, native=self._native)
         elif key_span := merged(totals).key_span:
-            stripes = narrowing.stripes(key_span, survey.inside(span), rows)
-            pieces = [Striped(tuple(run)) for run in narrowing.dealt(stripes, len(stripes) if all(seeks) else _SCANS)]
+            stripes = buckets.stripes(key_span, survey.inside(span), rows, self._sizes.bucket_rows)
+            pieces = [Striped(tuple(run)) for run in buckets.dealt(stripes, len(stripes) if all(seeks) else _SCANS)]
         share = _WIDESPREAD
-        if self._strategy == "auto" and rows >= _PROBE_FROM_ROWS and pieces:
+        if self._strategy is Strategy.AUTO and rows >= self._sizes.probe_from_rows and pieces:
             share = self._probe(scope, stripes, span, rows)
             if share > _WIDESPREAD:
                 return Narrowed(None, f"a probe suggests that {share:.0%} of the buckets differ")
@@ -119,33 +125,39 @@ class Fingerprinter:
         return Narrowed(fetches)
 
     def _seeks(self, side: Side, reading: Reading, survey: Survey) -> bool:
-        return reading.indexed and survey.rows >= _SEEK_FROM_SHARE * (side.table_rows() or 0)
+        return reading.indexed and survey.rows >= _SEEK_FROM_SHARE * (side.relation.table_rows() or 0)
 
     def _buckets(self, side: Side, reading: Reading, scope: Scope, piece: Slice, seek: bool) -> Buckets:
         count_keys = self._count_keys and side.role == "target"
-        sql = fingerprint.buckets(reading, scope, piece, binary=self._binary, count_keys=count_keys, seek=seek)
-        return {int(name): Bucket(int(rows), digest, int(suspects)) for name, rows, digest, suspects in side.query(sql)}
+        assert side.connection.hashing
+        sql = fingerprint.buckets(
+            side.connection.hashing, reading, scope, piece, native=self._native, count_keys=count_keys, seek=seek
+        )
+        return {
+            int(name): Bucket(int(rows), digest, int(suspects))
+            for name, rows, digest, suspects in side.snapshot.query(sql)
+        }
 
     def _probe(self, scope: Scope, stripes: list[Stripe], span: KeyRange, rows: int) -> float:
         """The share of buckets that is likely to differ."""
         picked: Condition
         if stripes:
-            picked = narrowing.probe(stripes, _PROBED_BUCKETS)
-            piece, rows_each = picked.slice, narrowing.BUCKET_ROWS
+            picked = buckets.probe(stripes, _PROBED_BUCKETS)
+            piece, rows_each = picked.slice, self._sizes.bucket_rows
         else:
-            picked = Sampled(max(2, rows // _PROBED_KEYS), "probe", native=self._binary)
-            piece, rows_each = narrowing.hashed([span], _PROBED_KEYS * narrowing.BUCKET_ROWS, native=self._binary)[0], 2
+            picked = Sampled(max(2, rows // _PROBED_KEYS), "probe", native=self._native)
+            piece, rows_each = buckets.hashed([span], _PROBED_KEYS, 1, native=self._native)[0], 2
         source, target = self._pair.on_both(
             self._readings, lambda side, reading: self._buckets(side, reading, (*scope, picked), piece, seek=False)
         )
-        share = len(narrowing.differing(source, target)) / max(1, len(source.keys() | target.keys()))
-        return float(1 - (1 - share) ** (narrowing.BUCKET_ROWS / rows_each))
+        share = len(buckets.differing(source, target)) / max(1, len(source.keys() | target.keys()))
+        return float(1 - (1 - share) ** (self._sizes.bucket_rows / rows_each))
 
     def _compare(
         self, scope: Scope, pieces: Sequence[Slice], seeks: list[bool], watcher: Watcher, share: float
     ) -> tuple[list[Fetch], list[int]]:
         """The rows to fetch, and how many rows each side's buckets hold. A slice is dropped once it is compared."""
-        pools = [ThreadPoolExecutor(side.readers) for side in self._pair.sides]
+        pools = [ThreadPoolExecutor(side.connection.readers) for side in self._pair.sides]
         fetches, hashed = [], [0, 0]
         try:
             pending = [
@@ -160,7 +172,7 @@ class Fingerprinter:
                 counts = [sum(bucket.rows for bucket in side.values()) for side in (source, target)]
                 hashed = [so_far + count for so_far, count in zip(hashed, counts, strict=True)]
                 watcher.advance(counts[0])
-                if fetch := narrowing.to_fetch(piece, source, target):
+                if fetch := buckets.to_fetch(piece, source, target, self._sizes.whole_slice_above):
                     fetches.append(fetch)
                     watcher.differs(share)
         finally:

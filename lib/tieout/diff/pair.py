@@ -1,26 +1,27 @@
-"""Two pinned sides and their plan."""
+"""Opens and pins both sides of a control, and plans their comparison."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
-from tieout.connectors.postgres.relation import PostgresSide
+from tieout.connectors.connector import Opening
+from tieout.connectors.failure import cause_of
+from tieout.connectors.registry import open_side
 from tieout.connectors.side import Side
-from tieout.connectors.snowflake.snapshot import SnowflakeSide
-from tieout.connectors.spark.snapshot import CatalogSide, DeltaSide, GivenSide, ParquetSide
-from tieout.control import sides as config
+from tieout.connectors.spark.snapshot import GivenSnapshot
 from tieout.control.control import Control
 from tieout.diff.planning import dated_roles, kinds_for_untyped, make_plan
 from tieout.errors import ControlError, InterruptedReadError
-from tieout.model.failure import cause_of
+from tieout.evidence.records.read_point import ReadPoints
 from tieout.model.period import Period
 from tieout.model.plan import ROLES, Family, Plan, Role
 from tieout.model.scope import During, Scope
+from tieout.model.surroundings import Sizes
 from tieout.runtime.location import Location
-from tieout.runtime.spark import Engine
+from tieout.runtime.spark import LazySpark
 from tieout.sql import statements
 from tieout.sql.reading import Reading
 
@@ -28,20 +29,23 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 _T = TypeVar("_T")
+Sides = tuple[Side, Side]
 
 
 @dataclass(frozen=True)
 class Pair:
-    sides: tuple[Side, Side]
+    """Two pinned sides and their plan."""
+
+    sides: Sides
     plan: Plan
 
     def readings(self, cutoff: datetime | None) -> tuple[Reading, Reading]:
-        source, target = (side.reading(self.plan, cutoff) for side in self.sides)
+        source, target = (side.relation.reading(self.plan, cutoff) for side in self.sides)
         return source, target
 
     def on_both(self, readings: tuple[Reading, Reading], work: Callable[[Side, Reading], _T]) -> tuple[_T, _T]:
-        """Both databases work at once."""
-        if not self.sides[1].fingerprints:  # Spark's own sides stay on the caller's thread
+        """Does the work on each side: at once, unless the target's queries run in Spark."""
+        if not self.sides[1].connection.is_database:
             return work(self.sides[0], readings[0]), work(self.sides[1], readings[1])
         pool = ThreadPoolExecutor(1)
         try:
@@ -62,42 +66,35 @@ class Pair:
         return (During((period,)),)
 
     def try_statements(self, readings: tuple[Reading, Reading], scope: Scope) -> None:
-        """Has each engine parse its statement, so that wrong SQL in the control is found before any scan."""
+        """Has each side parse its statement, so that wrong SQL in the control is found before any scan."""
         for side, reading in zip(self.sides, readings, strict=True):
-            side.describe(statements.rows(reading, scope, {}))
+            side.relation.describe(statements.rows(reading, scope, {}))
+
+    def take_statements(self) -> dict[str, list[str]]:
+        """The SQL that each side has run since the last call."""
+        return {side.role: side.snapshot.take_statements() for side in self.sides}
 
 
-def open_side(
-    role: Role, settings: config.SideConfig, engine: Engine, scratch: Location | None, expected: Collection[str] = ()
-) -> Side:
-    """`expected` are names that its columns are likely to have."""
-    match settings:
-        case config.PostgresConfig():
-            return PostgresSide(role, settings, engine)
-        case config.SnowflakeConfig():
-            return SnowflakeSide(role, settings, engine)
-        case config.DeltaConfig():
-            return DeltaSide(role, settings, engine)
-        case config.ParquetConfig():
-            return ParquetSide(role, settings, engine)
-        case config.CatalogConfig():
-            return CatalogSide(role, settings, engine)
-        case config.CsvConfig():
-            from tieout.connectors.csv.snapshot import CsvSide
-
-            return CsvSide(role, settings, engine, scratch, expected)
+def read_points(sides: Sides) -> ReadPoints:
+    return {side.role: side.snapshot.read_point for side in sides}
 
 
 def open_sides(
-    control: Control, engine: Engine, scratch: Location | None, frames: Mapping[Role, "DataFrame"] | None = None
-) -> tuple[Side, Side]:
-    """Not yet connected. `frames` take the place of what the control names."""
-    source, target = (
-        GivenSide(role, control.side(role), engine, frames[role])
-        if frames and role in frames
-        else open_side(role, control.side(role), engine, scratch, _named(control, role))
-        for role in ROLES
-    )
+    control: Control,
+    spark: LazySpark,
+    scratch: Location | None = None,
+    frames: Mapping[Role, "DataFrame"] | None = None,
+    sizes: Sizes | None = None,
+) -> Sides:
+    """Builds both sides, and connects to neither. `frames` take the place of what the control names."""
+
+    def opened(role: Role) -> Side:
+        opening = Opening(role, spark, scratch, _named(control, role), sizes or Sizes())
+        if frames and role in frames:
+            return GivenSnapshot(control.side(role), opening, frames[role]).side(f"DataFrame ({role})")
+        return open_side(control.side(role), opening)
+
+    source, target = map(opened, ROLES)
     return source, target
 
 
@@ -108,38 +105,45 @@ def _named(control: Control, role: Role) -> list[str]:
 
 
 @contextmanager
-def pinned(control: Control, sides: tuple[Side, Side], period: Period | None = None) -> Iterator[Pair]:
-    """Both sides at one moment each, with all that `period` needs. Raises InterruptedReadError where another try
-    is likely to succeed."""
+def pinned(control: Control, sides: Sides, period: Period | None = None) -> Iterator[Pair]:
+    """Holds both sides at one moment each, with all that `period` needs. Raises InterruptedReadError where another
+    try is likely to succeed."""
+    snapshots = [side.snapshot for side in sides]
     with ExitStack() as stack:
-        for side in sides:
-            stack.callback(side.release)
-            side.prepare(period.cutoff(control.close_out) if period else None)
+        for snapshot in snapshots:
+            stack.callback(snapshot.release)
+            snapshot.prepare(period.cutoff(control.close_out) if period else None)
         try:
-            for side in sides:
-                side.pin()
+            for snapshot in snapshots:
+                snapshot.pin()
             yield _planned(control, sides)
-            for side in sides:
-                side.confirm()
+            for snapshot in snapshots:
+                snapshot.confirm()
         except Exception as error:
-            for side in sides:
-                if reason := side.interruption(cause_of(error)):
-                    raise InterruptedReadError(f"the read of the {side.role} {reason}") from error
+            for snapshot in snapshots:
+                if reason := snapshot.interruption(cause_of(error)):
+                    raise InterruptedReadError(f"the read of the {snapshot.role} {reason}") from error
             raise
 
 
-def _planned(control: Control, sides: tuple[Side, Side]) -> Pair:
-    source, target = sides
-    if source.identity and source.identity == target.identity and not control.independence_waiver:
+def shared_identity(sides: Sides) -> str | None:
+    """The database or file that both sides are in, if they are not independent."""
+    source, target = (side.snapshot.identity for side in sides)
+    return source if source == target else None
+
+
+def _planned(control: Control, sides: Sides) -> Pair:
+    if (shared := shared_identity(sides)) and not control.independence_waiver:
         raise ControlError(
-            f"both sides are in the same {source.identity}, so they are not independent: "
+            f"both sides are in the same {shared}, so they are not independent: "
             'read them from separate systems, or give `independence_waiver: "why"`'
         )
+    source, target = (side.relation for side in sides)
     untyped = [
-        (side, kinds_for_untyped(control, side.schema, other.schema))
-        for side, other in (sides, sides[::-1])
-        if any(column.family is Family.UNTYPED for column in side.schema.columns.values())
+        (own, kinds_for_untyped(control, own.schema, other.schema))
+        for own, other in ((source, target), (target, source))
+        if any(column.family is Family.UNTYPED for column in own.schema.columns.values())
     ]
-    for side, kinds in untyped:
-        side.settle(kinds)
+    for relation, kinds in untyped:
+        relation.settle(kinds)
     return Pair(sides, make_plan(control, source.schema, target.schema))

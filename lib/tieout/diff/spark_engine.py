@@ -1,89 +1,67 @@
-"""Runs the join in Spark, and leaves the classified keys in the work area."""
+"""Spark as the engine. PySpark is imported only once there are rows to match."""
 
-import json
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from decimal import Decimal
-from functools import reduce
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from pyspark.sql import DataFrame, Observation, SparkSession
-from pyspark.sql.types import StructType
-
-from tieout.diff import discrepancies, join
-from tieout.diff.causes import with_cause
-from tieout.diff.classify import classified
-from tieout.diff.layout import SIDES, Layout
-from tieout.diff.masking import masked
+from tieout.diff.engine import Engine, Match, Read
+from tieout.diff.layout import Layout
 from tieout.errors import RunError
-from tieout.model.plan import ROLES
+from tieout.model.plan import Role
 from tieout.runtime.location import Location
-from tieout.tables.work_area import Part, Staged
+from tieout.runtime.spark import LazySpark
+from tieout.tables.discrepancies import DiscrepancyTable
+from tieout.tables.work_area import Staged, rows_in
 
-_CELLS_PER_PARTITION = 2_000_000  # a partition's hash table must fit one task's memory
-_KEYS_PER_FILE = 200_000
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
-# Given a side and the staged keys: the rows that it has for its missing keys in other periods, if any.
-Elsewhere = Callable[[str, Location], DataFrame | None]
+_ROWS_PER_EXTRACT_FILE = 2_000_000
 
 
 @dataclass(frozen=True)
-class Joiner:
-    spark: SparkSession
-    layout: Layout
-    mask_key: bytes | None  # None when the frames are masked already
+class SparkEngine(Engine):
+    spark: LazySpark
 
-    def stage(
-        self,
-        frames: Sequence[DataFrame],
-        expected: tuple[int, int],
-        unique: tuple[bool, bool],
-        folder: Location,
-        elsewhere: Elsewhere | None = None,
-    ) -> Staged:
-        """`expected` is each database's own count of the rows in its frame."""
-        layout, read, found = self.layout, Observation(), Observation()
-        partitions = max(2, max(expected) * (len(layout.plan.columns) + 2) // _CELLS_PER_PARTITION)
-        pairs = join.joined(frames[0], frames[1], layout, unique, partitions)
-        pairs = join.unequal(join.rows_read(pairs, read), layout)
-        if self.mask_key:
-            pairs = masked(pairs, layout.plan, self.mask_key, tuple(f"{side}_" for side in SIDES))
-        keys = discrepancies.tallied(with_cause(classified(pairs, layout), layout), found)
-        staged = folder / "keys"
-        keys.write.option("compression", "none").parquet(staged.for_spark)
+    def expect(self, rows: int) -> None:
+        self.spark.start(rows)
 
-        for role, side, count in zip(ROLES, SIDES, expected, strict=True):
-            if (seen := read.get.get(f"{side}_rows") or 0) != count:
-                raise RunError(
-                    f"read {seen:,} rows of the {role}, which itself counts {count:,}: it changed, "
-                    "or a read was cut short"
-                )
-        tallies = dict(found.get)
-        tolerated = Decimal(tallies.pop("tolerated_amount") or 0)
-        result = Staged((Part(staged.uri),), keys.schema.json(), tallies, tolerated, sum(expected))
-        for side, kind in discrepancies.MISSING.items():
-            if elsewhere and tallies[kind] and (rows := elsewhere(side, staged)) is not None:
-                rows = masked(rows, layout.plan, self.mask_key) if self.mask_key else rows
-                moved = folder / f"shifted-{side}"
-                stored = self.spark.read.schema(keys.schema).parquet(staged.for_spark)
-                discrepancies.shifted(stored, rows, layout, side).write.parquet(moved.for_spark)
-                first, *others = result.parts
-                result = replace(result, parts=(Part(first.folder, (*first.without, kind)), *others, Part(moved.uri)))
-        return result
+    @property
+    def version(self) -> str | None:
+        return self.spark.session.version if self.spark.started else None
 
+    def match(self, job: Match) -> Staged:
+        from tieout.diff.joiner import Joiner
 
-def table_rows(spark: SparkSession, layout: Layout, staged: Sequence[Staged], labels: Mapping[str, str]) -> DataFrame:
-    """Every discrepancy of a run, as the table holds it."""
-    tallies: Counter[str] = Counter()
-    folders: dict[tuple[str, ...], list[str]] = {}
-    for each in staged:
-        tallies.update(each.tallies)
-        for part in each.parts:
-            folders.setdefault(part.without, []).append(Location(part.folder).for_spark)
-    schema = StructType.fromJson(json.loads(next(each.schema for each in staged if each.schema)))
-    frames = []
-    for without, paths in folders.items():
-        frame = spark.read.schema(schema).parquet(*paths)
-        frames.append(frame.where(~frame["class"].isin(*without)) if without else frame)
-    keys = reduce(lambda left, right: left.union(right), frames)
-    return discrepancies.table_rows(keys, layout, tallies, labels).coalesce(1 + tallies["kept"] // _KEYS_PER_FILE)
+        def elsewhere(role: Role, staged: Location) -> "DataFrame | None":
+            read = job.elsewhere(role, staged) if job.elsewhere else None
+            return self._rows(job, read, f"{role}-elsewhere") if read else None
+
+        source, target = job.reads
+        frames = [self._rows(job, read, read.relation.role) for read in job.reads]
+        unique = source.relation.is_unique(job.layout.plan), target.relation.is_unique(job.layout.plan)
+        joiner = Joiner(self.spark.session, job.layout, None if job.keep_extracts else job.mask_key)
+        return joiner.stage(frames, (source.rows, target.rows), unique, job.folder, elsewhere)
+
+    def append(
+        self, table: DiscrepancyTable, layout: Layout, staged: Sequence[Staged], run_id: str, period: str
+    ) -> list[Location]:
+        from tieout.diff.joiner import table_rows
+
+        labels = {"run_id": run_id, "control_id": table.control_id, "period": period}
+        return table.append(table_rows(self.spark.session, layout, staged, labels), run_id)
+
+    def frame(self, read: Read, limit: int = 0) -> "DataFrame":
+        return read.relation.frame(self.spark, read.reading, read.scopes, read.extra, limit)
+
+    def _rows(self, job: Match, read: Read, name: str) -> "DataFrame":
+        """With extracts, the rows are written out first, so that the join reads the very files that are sealed."""
+        if not job.keep_extracts:
+            return self.frame(read)
+        from tieout.diff.masking import masked
+
+        frame, folder = masked(self.frame(read), job.layout.plan, job.mask_key), job.folder / "extracts" / name
+        frame.write.option("maxRecordsPerFile", _ROWS_PER_EXTRACT_FILE).parquet(folder.for_spark)
+        if (written := rows_in(folder)) != read.rows:
+            raise RunError(f"read {written:,} rows into {folder.name}, where the database counts {read.rows:,}")
+        return self.spark.session.read.schema(frame.schema).parquet(folder.for_spark)

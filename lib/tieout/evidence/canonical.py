@@ -7,19 +7,19 @@ from typing import NoReturn
 import rfc8785
 
 from tieout.errors import EvidenceError
-from tieout.model.formats import Document
+from tieout.model.record import JsonObject
 
 MAX_DOCUMENT_BYTES = 16_000_000
 
 
-def encode(document: Document) -> bytes:
+def encode(document: JsonObject) -> bytes:
     content = rfc8785.dumps(document)
     if len(content) > MAX_DOCUMENT_BYTES:
         raise EvidenceError(f"a record would be over {MAX_DOCUMENT_BYTES:,} bytes: use fewer segments")
     return content
 
 
-def decode(content: bytes) -> Document:
+def decode(content: bytes) -> JsonObject:
     """Raises EvidenceError, and nothing else, for bytes that `encode` could not have written."""
     if len(content) > MAX_DOCUMENT_BYTES:
         raise EvidenceError(f"it is over {MAX_DOCUMENT_BYTES:,} bytes, larger than any record")

@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from tieout.errors import EvidenceError, RunError
+from tieout.errors import EvidenceError
 from tieout.evidence import canonical
+from tieout.evidence.records.pack_index import PackIndex, PackScope
 from tieout.evidence.signing import Keyring, Signer
-from tieout.evidence.store import Archive, Listed, digest_of
-from tieout.model.formats import EVIDENCE_FORMAT, Document
-from tieout.model.period import now, stamp
+from tieout.evidence.store import Listed, ReadableStore, digest_of
+from tieout.model.period import stamp
+from tieout.model.record import JsonObject
 
 INDEX, EVIDENCE = "pack.json", "evidence/"
 MAX_MEMBERS = 500_000
@@ -34,38 +35,33 @@ _DAMAGE = (
 
 def write_pack(
     out: Path,
-    archive: Archive,
+    store: ReadableStore,
     paths: Mapping[str, Listed],
     pages: Mapping[str, bytes],
     signer: Signer,
-    about: Document,
+    scope: PackScope,
 ) -> None:
-    """The file appears whole or not at all."""
+    """Writes the evidence at `paths`, the pages and their signed index. The file appears whole or not at all."""
     draft = out.with_name(f".{out.name}.partial")
     try:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as pack:
             for path, listed in sorted(paths.items()):
                 with (
-                    archive.open(path, listed.version_id) as original,
+                    store.open(path, listed.version_id) as original,
                     pack.open(EVIDENCE + path, "w", force_zip64=True) as copy,
                 ):
                     shutil.copyfileobj(original, copy)
             for name, content in pages.items():
                 pack.writestr(name, content)
-            digests = {name: canonical.sha256(content) for name, content in pages.items()}
-            pack.writestr(
-                INDEX,
-                signer.sign(
-                    about | {"type": "pack", "format": EVIDENCE_FORMAT, "timestamp": stamp(now()), "pages": digests}
-                ),
-            )
+            digests: JsonObject = {name: canonical.sha256(content) for name, content in pages.items()}
+            pack.writestr(INDEX, signer.sign(PackIndex, scope, timestamp=stamp(scope.as_of), pages=digests).content)
         draft.replace(out)
     finally:
         draft.unlink(missing_ok=True)
 
 
-class Pack(Archive):
-    """Nothing is ever extracted to disk."""
+class Pack(ReadableStore):
+    """Reads the evidence inside a pack, and extracts nothing to disk."""
 
     def __init__(self, file: Path) -> None:
         self.location = str(file)
@@ -97,17 +93,15 @@ class Pack(Archive):
                 digest_of(trial)
             return self._zip.open(name)
 
-    def index(self, keyring: Keyring) -> Document:
+    def index(self, keyring: Keyring) -> PackIndex:
         """The signed index, once every page has been checked against it."""
         with self.member(INDEX) as file:
-            index = keyring.open(file.read(canonical.MAX_DOCUMENT_BYTES + 1), "pack")
-        if index["format"] > EVIDENCE_FORMAT:
-            raise RunError(f"the pack has format {index['format']}: upgrade tieout to read it")
-        for name, sha256 in index["pages"].items():
+            index = keyring.open(file.read(canonical.MAX_DOCUMENT_BYTES + 1), PackIndex)
+        for name, sha256 in index.pages.items():
             with self.member(name) as file:
                 if digest_of(file)[0] != sha256:
                     raise EvidenceError(f"{name} is not what was packed")
-        if strangers := {name for name in self._names if not name.startswith(EVIDENCE)} - {INDEX, *index["pages"]}:
+        if strangers := {name for name in self._names if not name.startswith(EVIDENCE)} - {INDEX, *index.pages}:
             raise EvidenceError(f"{min(strangers)[:200]} was added after the pack was signed")
         return index
 

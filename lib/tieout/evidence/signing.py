@@ -4,16 +4,19 @@ import hashlib
 import hmac
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from pydantic import JsonValue
 
 from tieout.errors import ControlError, EvidenceError
 from tieout.evidence import canonical
-from tieout.model.formats import Document
+from tieout.evidence.records.signed import Signed
+from tieout.model.record import JsonObject, Record
 
+S = TypeVar("S", bound=Signed)
 _LABEL = "tieout-evidence-v1:"
 
 
@@ -27,6 +30,8 @@ def labelled_digest(content: bytes) -> bytes:
 
 
 class Key(ABC):
+    """Makes and checks signatures of one algorithm."""
+
     algorithm: ClassVar[str]
 
     def __init__(self, key_id: str) -> None:
@@ -38,7 +43,7 @@ class Key(ABC):
     @abstractmethod
     def accepts(self, content: bytes, signature: bytes) -> bool: ...
 
-    def details(self) -> Document:
+    def details(self) -> JsonObject:
         """What a manifest says of the key, beside its id."""
         return {}
 
@@ -98,29 +103,37 @@ class EcdsaKey(Key):
 
 
 class Signer:
+    """A key, and the name of whoever signs with it. `attested` says that AWS vouches for the name."""
+
     def __init__(self, key: Key, identity: str, *, attested: bool) -> None:
         self.key, self.identity, self.attested = key, identity, attested
 
-    def sign(self, document: Document) -> bytes:
-        """The bytes to store: the document with who signed it, how, and the signature over all the rest."""
-        unsigned = document | {
+    def sign(self, record: type[S], /, *parts: Record, **fields: JsonValue) -> S:
+        """Signs the fields of `parts` and those that are named as one record, whose `content` is to be stored."""
+        unsigned: JsonObject = {name: value for part in parts for name, value in part.document().items()} | fields
+        unsigned |= {
+            "type": record.record_type,
+            "format": record.current_format,
             "signed_by": self.identity,
             "signed_by_source": "aws-sts" if self.attested else "self-asserted",
             "signature_alg": self.key.algorithm,
             "key_id": self.key.key_id,
         }
-        return canonical.encode(unsigned | {"signature": self.key.sign(canonical.encode(unsigned)).hex()})
+        content = canonical.encode(unsigned | {"signature": self.key.sign(canonical.encode(unsigned)).hex()})
+        return record.parse(canonical.decode(content), content)
 
 
 class Keyring:
+    """The keys that a reader trusts, by their ids."""
+
     def __init__(self, keys: Iterable[Key]) -> None:
         self.keys = {key.key_id: key for key in keys}
 
     def candidates(self, key_id: str) -> list[Key]:
         return [self.keys[key_id]] if key_id in self.keys else []
 
-    def open(self, content: bytes, expected_type: str) -> Document:
-        """The document, only once its signature holds."""
+    def open(self, content: bytes, expected: type[S]) -> S:
+        """Checks the signature, and only then parses the record."""
         document = canonical.decode(content)
         signature, key_id = document.get("signature"), document.get("key_id")
         if not isinstance(signature, str) or not isinstance(key_id, str) or not _is_hex(signature):
@@ -133,9 +146,9 @@ class Keyring:
         fitting = (key for key in keys if key.algorithm == document.get("signature_alg"))
         if not any(key.accepts(signed, bytes.fromhex(signature)) for key in fitting):
             raise EvidenceError(f"its signature does not hold under the key {key_id[:80]!r}")
-        if document.get("type") != expected_type:
-            raise EvidenceError(f"it is not a {expected_type} record")
-        return document
+        if document.get("type") != expected.record_type:
+            raise EvidenceError(f"it is not a {expected.record_type} record")
+        return expected.parse(document, content)
 
 
 class AnonymousKeyring(Keyring):

@@ -13,7 +13,7 @@ from typing import IO
 
 from tieout.errors import EvidenceError, RunError
 from tieout.evidence.canonical import MAX_DOCUMENT_BYTES
-from tieout.model.formats import Document
+from tieout.evidence.records.signed import Pointer
 
 _BLOCK = 1 << 20
 
@@ -33,15 +33,13 @@ class Lock:
 
 
 def digest_of(stream: IO[bytes]) -> tuple[str, int]:
-    hasher, size = hashlib.sha256(), 0
-    while block := stream.read(_BLOCK):
-        hasher.update(block)
-        size += len(block)
-    return hasher.hexdigest(), size
+    """Reads a stream from its start to its end, and returns its SHA-256 and its size."""
+    digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+    return digest, stream.seek(0, os.SEEK_END)
 
 
-class Archive(ABC):
-    """The reading half of a store."""
+class ReadableStore(ABC):
+    """A place from which evidence can be read: a store, or an audit pack."""
 
     location: str
     readers = 1  # how many objects are worth fetching at once
@@ -58,12 +56,14 @@ class Archive(ABC):
         return None
 
     def read(self, path: str, version_id: str | None = None) -> bytes:
-        """A record: never much more than the largest that can be valid."""
+        """Reads a record. It stops just past the size of the largest that can be valid."""
         with self.open(path, version_id) as stream:
             return stream.read(MAX_DOCUMENT_BYTES + 1)
 
 
-class Store(Archive):
+class Store(ReadableStore):
+    """A place to which evidence can also be added."""
+
     retention_years: int | None = None  # None: not write-once
 
     @abstractmethod
@@ -78,7 +78,7 @@ class Store(Archive):
     def _create(self, path: str, body: IO[bytes], sha256: str, size: int) -> Listed | None:
         """None if the path is taken."""
 
-    def create(self, path: str, content: bytes | IO[bytes]) -> Document | None:
+    def create(self, path: str, content: bytes | IO[bytes]) -> Pointer | None:
         """Writes, reads back, and returns a pointer to the object; None if the path is taken."""
         body = io.BytesIO(content) if isinstance(content, bytes) else content
         sha256, size = digest_of(body)
@@ -89,9 +89,9 @@ class Store(Archive):
         with self.open(path, written.version_id) as stored:
             if digest_of(stored) != (sha256, size):
                 raise RunError(f"{self.location}/{path} does not read back as it was written")
-        return {"path": path, "sha256": sha256, "bytes": size, "version_id": written.version_id}
+        return Pointer(path=path, sha256=sha256, bytes=size, version_id=written.version_id)
 
-    def put(self, path: str, content: bytes | IO[bytes]) -> Document:
+    def put(self, path: str, content: bytes | IO[bytes]) -> Pointer:
         pointer = self.create(path, content)
         if pointer is None:
             raise RunError(f"{self.location}/{path} exists already, and evidence is never replaced")

@@ -3,63 +3,89 @@
 As with a daily run, a later pass ends a failure: a summary passes only with no drift open.
 """
 
-from datetime import datetime
+from collections import Counter
+from datetime import date, datetime
 
-from tieout.evidence.vault import Library
-from tieout.model.formats import Document
+from tieout.evidence.records.drift import StreamSummary
+from tieout.evidence.records.entry import Entries
+from tieout.history.period_status import PeriodStatus, State
+from tieout.model.calendar import Calendar
 from tieout.model.period import Period, stamp
+from tieout.model.record import Record
+from tieout.model.verdict import RunKind, Status
 
 
-def as_of(library: Library, moment: datetime, end: datetime | None) -> Document | None:
-    """For the time up to `end`: passed once a summary has passed after it. Until then, passed only on a recent
-    summary that passed, with no drift open and no error since. None if the stream began after `end`."""
-    summaries = library.chain.of_kind("stream_summary")
-    ours = [run for run in library.runs() if run["kind"] == "stream"]
-    runs = [run for run in ours if run["status"] != "error"]
-    if end and summaries:
-        if min([summaries[0]["body"]["from"], *(run["timestamp"] for run in runs[:1])]) >= stamp(end):
+class IntervalCount(Record):
+    """How many of the stream's intervals passed and failed on one day, in UTC."""
+
+    day: str
+    passed: int
+    failed: int
+
+
+def status_up_to(calendar: Calendar, entries: Entries, moment: datetime, last: date | None) -> PeriodStatus | None:
+    """The stream's line for the time up to the end of `last`. None if there is no stream, or it began after that.
+
+    It is passed once a summary has passed after that end. Until then, it is passed only on a recent summary that
+    passed, with no drift open and no error since.
+    """
+    if not calendar.streaming:
+        return None
+    summaries = entries.of(StreamSummary)
+    ours = [run for run in entries.runs if run.kind is RunKind.STREAM]
+    runs = [run for run in ours if run.status is not Status.ERROR]
+
+    def line(state: State, note: str) -> PeriodStatus:
+        return PeriodStatus.without_runs("stream", state, note, len(runs))
+
+    if last and summaries:
+        end = Period.day(last, calendar.zone).end
+        if min([summaries[0].body.from_, *(run.timestamp for run in runs[:1])]) >= end:
             return None
-        passes = (entry["body"]["to"] for entry in summaries if entry["body"]["status"] == "pass")
-        if passed := next((to for to in passes if to >= stamp(end)), None):
-            return {"status": "passed", "runs": len(runs), "note": f"as of {passed}"}
-    latest = summaries[-1]["body"] if summaries else None
-    since = summaries[-1]["sequence"] if summaries else 0
-    stopped = [run for run in ours if run["status"] == "error" and run["sequence"] > since]
-    if runs and (drifted := runs[-1]["stream"]["drifted_keys"]):
-        status, note = "failed", f"{drifted:,} keys have drifted"
-    elif stopped:
-        status, note = "failed", f"it could not go on: see {stopped[-1]['run_id']}"
-    elif latest is None or latest["next_by"] < stamp(moment):
-        status, note = "missing", f"no summary since {latest['to']}" if latest else "no summary yet"
-    elif latest["status"] == "pass":
-        status, note = "passed", f"as of {latest['to']}"
-    else:
-        status, note = "failed", _why(latest)
-    return {"status": status, "runs": len(runs), "note": note}
+        passes = (entry.body.to for entry in summaries if entry.body.status is Status.PASS)
+        if passed := next((to for to in passes if to >= end), None):
+            return line(State.PASSED, f"as of {stamp(passed)}")
+    latest = summaries[-1].body if summaries else None
+    since = summaries[-1].sequence if summaries else 0
+    if runs and (drift := runs[-1].stream) and drift.drifted_keys:
+        return line(State.FAILED, f"{drift.drifted_keys:,} keys have drifted")
+    if stopped := [run for run in ours if run.status is Status.ERROR and run.sequence > since]:
+        return line(State.FAILED, f"it could not go on: see {stopped[-1].run_id}")
+    if latest is None or latest.next_by < moment:
+        return line(State.MISSING, f"no summary since {stamp(latest.to)}" if latest else "no summary yet")
+    if latest.status is Status.PASS:
+        return line(State.PASSED, f"as of {stamp(latest.to)}")
+    return line(State.FAILED, _why(latest))
 
 
-def of_days(library: Library, days: list[Period]) -> list[Document]:
-    """A day is missing if the stream sealed no summary of any part of it."""
-    summaries = [entry["body"] for entry in library.chain.of_kind("stream_summary")]
-    last_pass = max((body["from"] for body in summaries if body["status"] == "pass"), default="")
-    verdicts: list[Document] = []
-    for start, end in ((stamp(day.start), stamp(day.end)) for day in days):
-        own = [body for body in summaries if body["from"] < end and body["to"] >= start]
+def status_of_days(entries: Entries, days: list[Period]) -> list[PeriodStatus]:
+    """A line for each day of a control that only streams. A day is missing if no summary is of any part of it."""
+    summaries = [entry.body for entry in entries.of(StreamSummary)]
+    last_pass = max((summary.from_ for summary in summaries if summary.status is Status.PASS), default=None)
+    lines = []
+    for day in days:
+        start, end = day.start, day.end
+        own = [summary for summary in summaries if summary.from_ < end and summary.to >= start]
+        failed = [summary for summary in own if summary.status is not Status.PASS]
         if not own:
-            verdicts.append({"note": "the stream did not run"})
-            continue
-        failed = [body for body in own if body["status"] != "pass"]
-        lasts = bool(failed) and failed[-1]["from"] >= last_pass
-        verdicts.append(
-            {
-                "status": "failed" if lasts else "passed",
-                "first_verdict": "fail" if failed else "pass",
-                "latest_verdict": "fail" if lasts else "pass",
-                "note": _why(failed[-1]) if lasts else None,
-            }
-        )
-    return verdicts
+            lines.append(PeriodStatus.without_runs(day.label, State.MISSING, "the stream did not run"))
+        elif failed and (last_pass is None or failed[-1].from_ >= last_pass):
+            verdicts = Status.FAIL, Status.FAIL
+            lines.append(PeriodStatus.without_runs(day.label, State.FAILED, _why(failed[-1]), verdicts=verdicts))
+        else:
+            verdicts = Status.passing_if(not failed), Status.PASS
+            lines.append(PeriodStatus.without_runs(day.label, State.PASSED, None, verdicts=verdicts))
+    return lines
 
 
-def _why(summary: Document) -> str:
-    return "; ".join(summary["problems"].values()) or "keys had drifted in the last interval"
+def interval_counts(entries: Entries, period: Period) -> list[IntervalCount]:
+    summaries = (entry.body for entry in entries.of(StreamSummary))
+    counts = Counter((stamp(each.from_)[:10], each.status) for each in summaries if period.holds(each.from_))
+    return [
+        IntervalCount(day=day, passed=counts[day, Status.PASS], failed=counts[day, Status.FAIL])
+        for day in sorted({day for day, _ in counts})
+    ]
+
+
+def _why(summary: StreamSummary) -> str:
+    return "; ".join(summary.problems.values()) or "keys had drifted in the last interval"

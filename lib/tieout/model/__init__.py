@@ -1,1 +1,1 @@
-"""Frozen values and the pure functions that judge them."""
+"""The frozen values that every other folder speaks in."""

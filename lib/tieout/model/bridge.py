@@ -4,64 +4,43 @@ from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from tieout.model.formats import Document
-from tieout.model.numbers import ZERO, grouped, money, percent, total
+from tieout.model.discrepancy import PHRASES, Cause, Class
+from tieout.model.numbers import ZERO, grouped, percent, total
+from tieout.model.record import Money, Record
 
-LATE = "late_arrival"
 _MAX_LINES = 200
 _MAX_DAYS = 400
-_CAUSES = {
-    "truncation": "{} truncated",
-    "rounding": "{} rounded",
-    "unit": "{} off by a factor of 100",
-    "sign": "{} with the opposite sign",
-    "timezone_offset": "times off by a time zone",
-    "stale_target": "rows that changed in the source after they were copied",
-    "changed_after_cutoff": "rows that changed in the source after the cut-off",
-    "null_vs_empty": "{} NULL on one side and empty on the other",
-    "whitespace_or_case": "{} differing in spaces or case",
-    "text_cut_off": "{} cut off",
-    "cdc_placeholder": "a CDC placeholder in {}",
-}
-CAUSES = (*_CAUSES, "arrived_after_cutoff", "unknown")
-_CLASSES = {
-    "missing_in_target": "rows missing in the target",
-    "missing_in_source": "rows that only the target has",
-    "value_mismatch": "unexplained differences in {}",
-    "duplicate_key": "duplicated keys",
-    "null_key": "rows with no key",
-    "period_shift": "rows booked in another period",
-    LATE: "rows that arrived after the cut-off",
-}
 
 
-@dataclass(frozen=True)
-class Line:
-    kind: str  # the class
-    cause: str
+class Line(Record):
+    """The discrepancies of one class, cause, column, segment and currency, added up."""
+
+    class_: Class
+    cause: Cause
     columns: str
     segment: str | None
     currency: str | None
     rows: int
-    net: Decimal
-    gross: Decimal
-
-    def document(self) -> Document:
-        names = {"class": self.kind, "cause": self.cause, "columns": self.columns, "segment": self.segment}
-        return names | {
-            "currency": self.currency,
-            "rows": self.rows,
-            "net": money(self.net),
-            "gross": money(self.gross),
-        }
+    net: Money
+    gross: Money
 
     @property
     def phrase(self) -> str:
-        return _CAUSES.get(self.cause, _CLASSES[self.kind]).format(self.columns)
+        return PHRASES.get(self.cause, PHRASES[self.class_]).format(self.columns)
+
+
+class StoredBridge(Record):
+    """A bridge as a manifest holds it."""
+
+    lines: tuple[Line, ...]
+    by_column: dict[str, int]
+    by_day: dict[str, int]
 
 
 @dataclass(frozen=True)
-class Summary:
+class Bridge:
+    """All of a run's discrepancies, added up."""
+
     lines: tuple[Line, ...] = ()  # largest first
     by_column: dict[str, int] = field(default_factory=dict)
     by_day: dict[str, int] = field(default_factory=dict)
@@ -77,43 +56,44 @@ class Summary:
         return total(line.net for line in self.lines)
 
     @property
-    def by_class(self) -> dict[str, int]:
-        counts: Counter[str] = Counter()
+    def by_class(self) -> dict[Class, int]:
+        counts: Counter[Class] = Counter()
         for line in self.lines:
-            counts[line.kind] += line.rows
+            counts[line.class_] += line.rows
         return dict(counts.most_common())
 
     @property
     def failures(self) -> list[Line]:
-        return [line for line in self.lines if line.kind != LATE]
+        return [line for line in self.lines if line.class_ is not Class.LATE_ARRIVAL]
+
+    @property
+    def wrong_rows(self) -> int:
+        return sum(line.rows for line in self.failures)
 
     @property
     def late(self) -> list[Line]:
-        return [line for line in self.lines if line.kind == LATE]
+        return [line for line in self.lines if line.class_ is Class.LATE_ARRIVAL]
 
-    def document(self) -> Document:
-        """Bounded in size: the smallest lines lose their segment and columns, and keep their money."""
-        rest: dict[tuple[str, str, str | None], list[Line]] = {}
+    def stored(self) -> StoredBridge:
+        """The bridge at a bounded size: the smallest lines lose their segment and columns, and keep their money."""
+        rest: dict[tuple[Class, Cause, str | None], list[Line]] = {}
         for line in self.lines[_MAX_LINES:]:
-            rest.setdefault((line.kind, line.cause, line.currency), []).append(line)
+            rest.setdefault((line.class_, line.cause, line.currency), []).append(line)
         folded = [
             Line(
-                kind,
-                cause,
-                "",
-                "(other segments)",
-                currency,
-                sum(x.rows for x in lines),
-                total(x.net for x in lines),
-                total(x.gross for x in lines),
+                class_=class_,
+                cause=cause,
+                columns="",
+                segment="(other segments)",
+                currency=currency,
+                rows=sum(line.rows for line in lines),
+                net=total(line.net for line in lines),
+                gross=total(line.gross for line in lines),
             )
-            for (kind, cause, currency), lines in rest.items()
+            for (class_, cause, currency), lines in rest.items()
         ]
-        return {
-            "lines": [line.document() for line in (*self.lines[:_MAX_LINES], *folded)],
-            "by_column": self.by_column,
-            "by_day": dict(sorted(Counter(self.by_day).most_common(_MAX_DAYS))),
-        }
+        by_day = dict(sorted(Counter(self.by_day).most_common(_MAX_DAYS)))
+        return StoredBridge(lines=(*self.lines[:_MAX_LINES], *folded), by_column=self.by_column, by_day=by_day)
 
     def worst_segment(self) -> str | None:
         weights: dict[str, list[Line]] = {}
@@ -123,7 +103,8 @@ class Summary:
         return max(weights, key=lambda name: _weight(weights[name]), default=None)
 
     def headline(self, *, to_cents: bool) -> str | None:
-        """Shares are of the gross gap, so that differences which cancel out still count."""
+        """One sentence that names the main cause and where it lies. Its share is of the gross gap, so that
+        differences which cancel out still count."""
         lines = self.failures
         if not lines:
             return None
@@ -136,7 +117,7 @@ class Summary:
             return _weight(some)[0] if by_money else Decimal(_weight(some)[1])
 
         phrase, main = max(stories.items(), key=lambda story: size(story[1]))
-        if to_cents and main[0].cause in ("truncation", "rounding"):
+        if to_cents and main[0].cause in (Cause.TRUNCATION, Cause.ROUNDING):
             phrase += " to cents"
         share = (
             "All"

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-Document = dict[str, Any]
+Document = dict[str, Any]  # JSON on its way in or out. Anything that is read by name is a `Record`
 
 CODE_VERSION = "0.1.0"
 CONTROL_FORMAT = 1
 EVIDENCE_FORMAT = 1
 TABLE_FORMAT = 1
-CHECKPOINT_FORMAT = 1
+SAVED_CHUNK_FORMAT = 1
 STREAM_FORMAT = 1

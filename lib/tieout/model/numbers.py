@@ -36,6 +36,11 @@ def percent(part: Decimal, whole: Decimal) -> Decimal | None:
     return _DISPLAY.divide(times(part.copy_abs(), 100), whole.copy_abs()) if whole else None
 
 
+def percent_text(part: Decimal | int, whole: Decimal | int) -> str | None:
+    share = percent(Decimal(part), Decimal(whole))
+    return None if share is None else plain(share)
+
+
 def within_percent(part: Decimal, whole: Decimal, limit: Decimal) -> bool:
     """Whether `|part|` is at most `limit` percent of `|whole|`, with no division."""
     return times(part.copy_abs(), 100) <= times(whole.copy_abs(), limit)

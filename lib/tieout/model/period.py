@@ -111,6 +111,9 @@ class Period:
     def is_day(self) -> bool:
         return self.first == self.last and self.hour is None
 
+    def holds(self, moment: datetime) -> bool:
+        return self.start <= moment < self.end
+
     def cutoff(self, close_out: timedelta) -> datetime:
         """The last moment at which a row is on time. `close_out` is elapsed time, not clock time."""
         return self.end + close_out

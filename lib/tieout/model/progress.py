@@ -2,7 +2,7 @@
 
 
 class Progress:
-    """Hears nothing by default; the command line draws a bar or writes log lines."""
+    """This one shows nothing. The command line has subclasses that draw a bar or write log lines."""
 
     def start(self, label: str, total_rows: int) -> None:
         """A stretch of work over about `total_rows` rows begins."""

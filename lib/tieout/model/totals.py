@@ -8,6 +8,7 @@ from typing import TypeVar
 from tieout.model.numbers import ZERO, minus, total
 
 Segment = tuple[str | None, ...]
+GroupName = tuple[str | None, Segment]  # a currency and a segment
 MAX_GROUPS = 10_000
 _K = TypeVar("_K", bound=Hashable)
 
@@ -69,7 +70,7 @@ class Totals:
     def by_currency(self) -> dict[str | None, Group]:
         return self.by(lambda group: group.currency)
 
-    def by_segment(self) -> dict[tuple[str | None, Segment], Group]:
+    def by_segment(self) -> dict[GroupName, Group]:
         return self.by(lambda group: (group.currency, group.segment))
 
 
@@ -82,6 +83,10 @@ def merged(parts: Iterable[Totals]) -> Totals:
         sum(part.null_keys for part in every),
         (min(low for low, _ in spans), max(high for _, high in spans)) if spans else None,
     )
+
+
+def currencies(sides: Iterable[Totals]) -> list[str | None]:
+    return sorted({group.currency for side in sides for group in side.groups}, key=str) or [None]
 
 
 def segment_label(segment: Segment) -> str:

@@ -1,28 +1,27 @@
 """`tieout check`: tries each thing that a run needs, and gives the plan and its SQL. It leaves no record."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tieout.connectors.side import Side
+from tieout.connectors.failure import cause_of
 from tieout.control.control import Control
-from tieout.control.references import RenewableSecret
 from tieout.delivery import index
 from tieout.diff.comparison import Comparison
+from tieout.diff.engine import Read
+from tieout.diff.layout import Layout
 from tieout.diff.pair import open_sides, pinned
+from tieout.diff.spark_engine import SparkEngine
 from tieout.errors import ControlError, EvidenceError, RunError, TieoutError
-from tieout.model.failure import cause_of
-from tieout.model.formats import Document
-from tieout.model.numbers import plain
-from tieout.model.period import Period, label_of, now
-from tieout.model.plan import ROLES, Column
+from tieout.model.period import label_of
+from tieout.model.plan import ROLES
+from tieout.model.surroundings import Surroundings
+from tieout.model.verdict import Strategy
 from tieout.onboarding import trials
-from tieout.run.loading import jar_features, open_vault
-from tieout.run.manifest import unknown_positions
+from tieout.onboarding.readiness import EvidencePlace, Readiness, ShownPlan, SigningKey, Trial, TrialStatus, shown_plan
+from tieout.run.loading import spark_for
+from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
-from tieout.runtime.spark import Engine
-from tieout.sql import statements
 from tieout.stream.rules import check_streamable
 from tieout.tables.discrepancies import DiscrepancyTable
 from tieout.tables.work_area import scratch_in
@@ -31,41 +30,36 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
-@dataclass
 class Preflight:
-    """One trial's failure does not hold up another, so that one look shows all that is wrong."""
+    """Holds the trials. One's failure does not hold up another, so that one look shows all that is wrong."""
 
-    control: Control
-    plan: Document = field(default_factory=dict)
-    tried: list[Document] = field(default_factory=list)
-    errors: list[Exception] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        control = self.control
-        self._engine = Engine(jar_features(control.without_secrets()) | ({"kafka"} if control.stream else set()))
+    def __init__(self, control: Control, surroundings: Surroundings) -> None:
+        self._control, self._surroundings = control, surroundings
+        self._spark = spark_for(control, kafka=control.stream is not None)
+        self._engine = SparkEngine(self._spark)
+        self._tried: list[Trial] = []
+        self._errors: list[Exception] = []
         self._frames: list[DataFrame] = []
-        self._comparison: Comparison | None = None
+        self._layout: Layout | None = None
+        self._place: EvidencePlace | None = None
+        self._signing: SigningKey | None = None
+        self.plan: ShownPlan | None = None
 
     @property
     def problem(self) -> TieoutError | None:
-        """A wrong control outranks damaged evidence, and both outrank what may mend by itself."""
-        kinds = (kind for kind in (ControlError, EvidenceError) if any(isinstance(e, kind) for e in self.errors))
-        causes = [f"{line['name']}: {line['detail']}" for line in self.tried if line["status"] == "error"]
+        """What went wrong. A wrong control outranks damaged evidence, and both outrank what may mend by itself."""
+        kinds = (kind for kind in (ControlError, EvidenceError) if any(isinstance(e, kind) for e in self._errors))
+        causes = [f"{trial.name}: {trial.detail}" for trial in self._tried if trial.status is TrialStatus.ERROR]
         return next(kinds, RunError)("\n".join(causes)) if causes else None
 
-    def document(self) -> Document:
-        problem = self.problem
-        outcome = {"status": "error", "error": str(problem)} if problem else {"status": "ready"}
-        return self.plan | {"control_id": self.control.control_id, "tried": self.tried} | outcome
-
-    def run(self) -> None:
-        control, output = self.control, Location(self.control.output.delta)
-        with self._engine.borrowed(), scratch_in(output, control.control_id) as scratch:
-            self._try("spark", lambda: f"Spark {self._engine.start(0).version} has started")
+    def run(self) -> Readiness:
+        control, output = self._control, Location(self._control.output.delta)
+        with self._spark.borrowed(), scratch_in(output, control.control_id) as scratch:
+            self._try("spark", lambda: f"Spark {self._spark.start(0).version} has started")
             self._try("sides", partial(self._sides, scratch))
             self._try("delta", partial(self._delta, scratch))
-            if control.stream and self._comparison:
-                self._try("topic", partial(trials.read_topic, control, self._engine))
+            if control.stream and self._layout:
+                self._try("topic", partial(trials.read_topic, control, self._spark))
         self._try("evidence", self._evidence)
         self._try("key", self._key)
         if control.output.index:
@@ -78,112 +72,63 @@ class Preflight:
             from tieout.delivery import servicenow
 
             self._try("servicenow", partial(servicenow.try_login, control.alerts.servicenow))
+        readiness = Readiness(
+            control_id=control.control_id,
+            status="error" if self.problem else "ready",
+            tried=tuple(self._tried),
+            error=str(self.problem) if self.problem else None,
+            evidence=self._place,
+            signing=self._signing,
+        )
+        return Readiness.of(self.plan, readiness) if self.plan else readiness
 
     def _try(self, name: str, trial: Callable[[], str | None]) -> None:
-        """A trial returns what it did, or None if it could not be held."""
+        """Holds a trial, which returns what it did, or None if it could not be held."""
         try:
             detail = trial()
+            status = TrialStatus.PASS if detail else TrialStatus.UNCHECKED
         except Exception as error:
-            self.errors.append(error)
-            self.tried.append({"name": name, "status": "error", "detail": cause_of(error)})
-        else:
-            status = "pass" if detail else "unchecked"
-            self.tried.append(
-                {"name": name, "status": status, "detail": detail or "it needs Spark and both sides first"}
-            )
+            self._errors.append(error)
+            status, detail = TrialStatus.ERROR, cause_of(error)
+        self._tried.append(Trial(name=name, status=status, detail=detail or "it needs Spark and both sides first"))
 
     def _sides(self, scratch: Location) -> str:
-        control, engine = self.control, self._engine
-        period = Period.last_closed_day(now(), control.timezone, control.close_out) if control.period else None
-        engine.require(scratch.spark_settings())
-        with pinned(control, open_sides(control, engine, scratch), period) as pair:
+        control, spark = self._control, self._spark
+        period = control.calendar.last_closed_day(self._surroundings.clock()) if control.period else None
+        spark.reach(scratch)
+        with pinned(control, open_sides(control, spark, scratch), period) as pair:
             if control.stream:
                 check_streamable(control, pair)
-            comparison = Comparison(control, pair, engine, period, "auto")
-            self.plan |= _plan(comparison)
-            for side in pair.sides if engine.started else ():
-                self._try(side.role, partial(self._read, comparison, side))
-        self._comparison = comparison
+            comparison = Comparison(control, pair, self._engine, self._surroundings.sizes, period, Strategy.AUTO)
+            self.plan = shown_plan(comparison)
+            for read in comparison.reads(([comparison.scope], [comparison.scope]), (0, 0)) if spark.started else ():
+                self._try(read.relation.role, partial(self._read, read))
+        self._layout = comparison.layout
         return f"both were pinned, and each accepted the statements for {label_of(period)}"
 
-    def _read(self, comparison: Comparison, side: Side) -> str:
-        frame, detail = trials.read_by_spark(comparison, side)
+    def _read(self, read: Read) -> str:
+        frame, detail = trials.read_by_spark(self._engine, read)
         self._frames.append(frame)
         return detail
 
     def _delta(self, scratch: Location) -> str | None:
-        if not (self._comparison and len(self._frames) == len(ROLES)):
+        if not (self._layout and len(self._frames) == len(ROLES)):
             return None
-        return trials.store_a_discrepancy(self.control, self._engine, self._comparison.layout, self._frames, scratch)
+        return trials.store_a_discrepancy(self._control, self._engine, self._layout, self._frames, scratch)
 
     def _evidence(self) -> str:
-        vault = open_vault(self.control)
-        vault.store.preflight()
-        entries, store = len(vault.chain.entries), vault.store
-        table = DiscrepancyTable(Location(self.control.output.delta), vault.control_id)
-        for run_id in vault.still_to_claim(table.files()):
+        evidence = open_evidence(self._control, clock=self._surroundings.clock)
+        evidence.store.preflight()
+        entries, store = len(evidence.entries), evidence.store
+        table = DiscrepancyTable(Location(self._control.output.delta), evidence.control_id)
+        for run_id in evidence.still_to_claim(table.files()):
             table.refuse_rows_of(run_id)
-        self.plan["evidence"] = {
-            "location": store.location,
-            "retention_years": store.retention_years,
-            "entries": entries,
-        }
+        self._place = EvidencePlace(location=store.location, retention_years=store.retention_years, entries=entries)
         return f"the chain's {entries:,} entries at {store.location} hold; {store.try_write()}"
 
     def _key(self) -> str:
-        vault = open_vault(self.control)
-        vault.try_key()
-        key, identity = vault.signer.key, vault.signer.identity
-        self.plan["signing"] = {"key_id": key.key_id, "algorithm": key.algorithm, "signed_by": identity}
+        evidence = open_evidence(self._control)
+        evidence.try_key()
+        key, identity = evidence.signer.key, evidence.signer.identity
+        self._signing = SigningKey(key_id=key.key_id, algorithm=key.algorithm, signed_by=identity)
         return f"a text was signed with the {key.algorithm} key {key.key_id} as {identity}, and verified"
-
-
-def _plan(comparison: Comparison) -> Document:
-    control, pair = comparison.control, comparison.pair
-    sides = {
-        side.role: {
-            "system": side.system,
-            "timezone": side.options.timezone,
-            "read_point": side.read_point,
-            "key_is_unique": side.is_unique(pair.plan),
-            "key_is_indexed": reading.indexed,
-            "sql": [statements.totals(reading, comparison.scope), statements.rows(reading, comparison.scope, {})],
-        }
-        for side, reading in zip(pair.sides, comparison.readings, strict=True)
-    }
-    tokens = {role: getattr(control.side(role), "token", None) for role in ROLES}
-    fixed = [role for role, token in tokens.items() if token and not isinstance(token, RenewableSecret)]
-    return sides | {
-        "period": label_of(comparison.period),
-        "timezone": control.timezone,
-        "key": list(pair.plan.key_names),
-        "columns": [_column(column) for column in pair.plan.columns],
-        "warnings": [
-            *pair.plan.warnings,
-            *unknown_positions([comparison.read_points()]),
-            *(
-                f"the {side.role} is a standby without hot_standby_feedback, so its replay may cancel a long read"
-                for side in pair.sides
-                if side.read_point.get("hot_standby_feedback") is False
-            ),
-            *(f"the {role}'s OAuth token cannot be renewed, so a run that outlasts it fails" for role in fixed),
-        ],
-        "fingerprints": comparison.fingerprinter.obstacle or "available",
-        "lateness": "measured" if comparison.measures_lateness else "not measured",
-        "delta": f"{control.output.delta}/discrepancies",
-    }
-
-
-def _column(column: Column) -> Document:
-    source, target = (
-        f"{o.stored_as or o.sql} {o.type.name}" + (f" × {plain(o.factor)}" if o.factor else "") for o in column.operands
-    )
-    options = [name for name in ("trim", "ignore_case", "mask") if getattr(column, name)]
-    options += [] if column.tolerance is None else [f"tolerance {plain(column.tolerance)}"]
-    return {
-        "name": column.name,
-        "compared_as": column.kind.value,
-        "source": source,
-        "target": target,
-        "options": options,
-    }

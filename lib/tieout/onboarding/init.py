@@ -7,76 +7,78 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from tieout.connectors.csv.snapshot import CsvSide
-from tieout.connectors.side import Side
-from tieout.control.control import Control
-from tieout.control.parsing import build_control
-from tieout.diff.pair import open_side
+from tieout.connectors.connector import Address, Opening, Proposal
+from tieout.connectors.registry import control_model, open_side, propose
+from tieout.connectors.relation import Relation
+from tieout.diff.pair import shared_identity
 from tieout.errors import ControlError
-from tieout.model.formats import Document
-from tieout.model.plan import ROLES, Family
+from tieout.model.plan import ROLES, Family, Role
+from tieout.model.record import Record
 from tieout.onboarding import proposals
-from tieout.onboarding.addresses import side_settings
-from tieout.onboarding.proposals import Entry, Row
+from tieout.onboarding.proposals import Mapped, Row
 from tieout.onboarding.samples import first_rows, rows_with
-from tieout.run.loading import jar_features
-from tieout.runtime.spark import Engine
+from tieout.run.jars import jar_names, jar_sets
+from tieout.run.loading import control_from
+from tieout.runtime.spark import LazySpark
 from tieout.sql.schema import loosely
 
 _KEY_FAMILIES = (Family.INTEGER, Family.DECIMAL, Family.UUID, Family.TEXT)
 _TRIED_COLUMNS = 6
-_KEY_PAIR = '  # proposal: Snowflake has ended password-only sign-in; in its place, private_key: "${file:rsa_key.p8}"'
 
 
-def initialise(out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequence[str]) -> Document:
-    """`addresses` are each side's address and table. Passwords and the new signing key go into private files."""
+class Initialised(Record):
+    file: str
+    columns: int
+    proposals: tuple[str, ...]
+    secrets: tuple[str, ...]  # the files to keep private
+    independent: bool
+
+
+def initialise(out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequence[str]) -> Initialised:
+    """Writes a control for two addresses and tables. Passwords and the new signing key go into private files."""
     if out.exists():
         raise ControlError(f"{out} exists: move it away, or give another --out")
     folder = out.resolve().parent
-    found = {role: side_settings(role, *address, folder) for role, address in zip(ROLES, addresses, strict=True)}
-    settings: Document = {
-        role: side | ({"password": password.replace("${", "$${")} if password else {})
-        for role, (side, password) in found.items()
+    found = {role: propose(Address(role, *given, folder)) for role, given in zip(ROLES, addresses, strict=True)}
+    settings: dict[str, object] = {
+        role: side.settings | ({"password": side.password.replace("${", "$${")} if side.password else {})
+        for role, side in found.items()
     }
     outputs = {"output": {"delta": "delta", "evidence": "evidence"}, "signing": {"key_id": "none", "key": "none"}}
-    draft = build_control({"control_id": "init", "key": "none"} | outputs | settings, folder, "init")
-    engine = Engine(jar_features(settings))
-    with engine.borrowed(), ExitStack() as stack:
-        source, target = (open_side(role, draft.side(role), engine, None, key) for role in ROLES)
+    draft = control_from({"control_id": "init", "key": "none", **outputs, **settings}, folder, "init")
+    spark = LazySpark(jar_sets(jar_names(settings)))
+    with spark.borrowed(), ExitStack() as stack:
+        source, target = (open_side(draft.side(role), Opening(role, spark, expected=key)) for role in ROLES)
         for side in (source, target):
-            stack.callback(side.release)
-            side.pin()
-            if isinstance(side, CsvSide):
-                side.settle(side.likely_kinds())
-        columns, body = _study(source, target, key)
+            stack.callback(side.snapshot.release)
+            side.snapshot.pin()
+            side.relation.settle(None)
+        columns, body = _study(source.relation, target.relation, key)
 
     folder.mkdir(parents=True, exist_ok=True)
     private = {f"{out.stem}.signing.key": secrets.token_hex(32)}
-    for role, (written, password) in found.items():
-        if password:
-            private[f"{out.stem}.{role}.password"] = password
-            written["password"] = f"${{file:{out.stem}.{role}.password}}"
+    for role, proposal in found.items():
+        if proposal.password:
+            private[f"{out.stem}.{role}.password"] = proposal.password
+            proposal.settings["password"] = f"${{file:{out.stem}.{role}.password}}"
     for name, content in private.items():
         if not (name.endswith(".key") and (folder / name).exists()):  # an old key may still have evidence to verify
             (folder / name).touch(0o600)
             (folder / name).write_text(content)
     (folder / "control.schema.json").write_text(json_schema())
-    shared = source.identity if source.identity == target.identity else None
-    text = _text(out.stem, {role: side for role, (side, _) in found.items()}, body, shared)
+    shared = shared_identity((source, target))
+    text = _text(out.stem, found, body, shared)
     out.write_text(text, encoding="utf-8")
-    return {
-        "file": str(out),
-        "columns": columns,
-        "proposals": [line.strip() for line in text.splitlines() if "# proposal" in line],
-        "secrets": list(private),
-        "independent": not shared,
-    }
+    guesses = tuple(line.strip() for line in text.splitlines() if "# proposal" in line)
+    return Initialised(
+        file=str(out), columns=columns, proposals=guesses, secrets=tuple(private), independent=not shared
+    )
 
 
 def json_schema() -> str:
     return (
         json.dumps(
-            {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Control.model_json_schema(),
+            {"$schema": "https://json-schema.org/draft/2020-12/schema"} | control_model().model_json_schema(),
             indent=1,
             ensure_ascii=False,
         )
@@ -84,7 +86,7 @@ def json_schema() -> str:
     )
 
 
-def _study(source: Side, target: Side, named: Sequence[str]) -> tuple[int, list[str]]:
+def _study(source: Relation, target: Relation, named: Sequence[str]) -> tuple[int, list[str]]:
     """How many columns are mapped, and the lines of the control that say how."""
     sample = first_rows(source)
     declared = [str(source.schema.column(name, "--key").stored_as) for name in named] or source.declared_key()
@@ -123,7 +125,7 @@ def _study(source: Side, target: Side, named: Sequence[str]) -> tuple[int, list[
     return len(entries), lines
 
 
-def _unique_in(sample: Sequence[Row], side: Side) -> list[str]:
+def _unique_in(sample: Sequence[Row], side: Relation) -> list[str]:
     """The columns that could be a key, those that are named like one first."""
     names = [
         name
@@ -140,7 +142,7 @@ def _named_like_a_key(name: str) -> bool:
 
 
 def _find_in_target(
-    source: Side, target: Side, key: Sequence[str], sample: Sequence[Row]
+    source: Relation, target: Relation, key: Sequence[str], sample: Sequence[Row]
 ) -> tuple[dict[str, str], list[tuple[Row, Row]]] | None:
     """The target's columns for the key, and the sampled rows that they pair up."""
     same = [target.schema.find(name) for name in key]
@@ -173,7 +175,7 @@ def _yaml(text: str) -> str:
     return text if plain else json.dumps(text, ensure_ascii=False)
 
 
-def _entry_line(entry: Entry) -> str:
+def _entry_line(entry: Mapped) -> str:
     names = {
         role: stored.replace("${", "$${") for role in ROLES if loosely(stored := getattr(entry, role)) != entry.name
     }
@@ -186,18 +188,20 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _text(stem: str, sides: Mapping[str, Document], body: list[str], shared: str | None) -> str:
-    name = re.sub(r"[^A-Za-z0-9]+", "-", str(sides["source"].get("table") or Path(sides["source"]["path"]).stem)).strip(
-        "-"
-    )
+def _text(stem: str, sides: Mapping[Role, Proposal], body: list[str], shared: str | None) -> str:
+    source = sides["source"].settings
+    name = re.sub(r"[^A-Za-z0-9]+", "-", source.get("table") or Path(source["path"]).stem).strip("-")
     lines = [
         "# yaml-language-server: $schema=control.schema.json",
         "# Each line marked as a proposal is a guess from a sample: confirm it or change it.",
         f"control_id: {f'CTL-{name}'.upper()[:100]}",
     ]
     for role, meaning in zip(ROLES, ("the system of record", "the copy under test"), strict=True):
-        lines += [f"{role}:  # {meaning}", *(f"  {setting}: {_yaml(value)}" for setting, value in sides[role].items())]
-        lines += [_KEY_PAIR] if sides[role]["type"] == "snowflake" and "password" in sides[role] else []
+        lines += [
+            f"{role}:  # {meaning}",
+            *(f"  {setting}: {_yaml(value)}" for setting, value in sides[role].settings.items()),
+        ]
+        lines += [f"  # proposal: {sides[role].remark}"] if sides[role].remark else []
     if shared:
         lines += [
             "# Both sides are in one database or account. To run all the same, say why:",

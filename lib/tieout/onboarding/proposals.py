@@ -28,7 +28,9 @@ _HINTS = {
 
 
 @dataclass
-class Entry:
+class Mapped:
+    """One entry of a control's `columns`."""
+
     name: str
     source: str
     target: str
@@ -97,7 +99,7 @@ def _entry_name(stored: str) -> str:
     return loosely(stored) if re.fullmatch(r"[\w -]+", stored) else stored
 
 
-def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Sequence[tuple[Row, Row]]) -> list[Entry]:
+def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Sequence[tuple[Row, Row]]) -> list[Mapped]:
     """`key` maps the source's key columns to the target's."""
     partners = dict(key)
     for ours in source.columns:
@@ -110,11 +112,11 @@ def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Seque
     for share, ours, theirs in sorted(scores, key=lambda score: -score[0]):
         if share >= _RENAMED_FROM_SHARE and ours not in partners and theirs not in partners.values():
             partners[ours] = theirs
-    found: list[Entry] = []
+    found: list[Mapped] = []
     for ours in (name for name in source.columns if name in partners):
         share, options = _best(source, target, ours, partners[ours], pairs)
         name = ours if any(entry.name == _entry_name(ours) for entry in found) else _entry_name(ours)
-        entry = Entry(name, ours, partners[ours], dict(options))
+        entry = Mapped(name, ours, partners[ours], dict(options))
         if loosely(ours) != loosely(entry.target):
             entry.reasons.append(f"renamed, as {share:.0%} of {len(pairs):,} sampled rows agree")
         if any(option.endswith("_factor") for option in options):
@@ -127,10 +129,10 @@ def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Seque
     return found
 
 
-def roles(found: Sequence[Entry], source: Schema, key: Sequence[str], sample: Sequence[Row]) -> dict[str, Entry]:
+def roles(found: Sequence[Mapped], source: Schema, key: Sequence[str], sample: Sequence[Row]) -> dict[str, Mapped]:
     """The entries that look like the period, the amount, the currency and a segment."""
 
-    def fits(role: str, entry: Entry) -> bool:
+    def fits(role: str, entry: Mapped) -> bool:
         family = source.columns[entry.source].family
         if role == "period":
             return family in MOMENTS and not re.search("updat|modif|load|birth", entry.name)
@@ -138,7 +140,7 @@ def roles(found: Sequence[Entry], source: Schema, key: Sequence[str], sample: Se
             return family in _NUMERIC and entry.source not in key and not re.search("(^|_)id$|key$", entry.name)
         return family is Family.TEXT and len({row[entry.source] for row in sample}) <= _SEGMENT_VALUES
 
-    def rank(role: str, entry: Entry) -> int:
+    def rank(role: str, entry: Mapped) -> int:
         names = f"{entry.name} {loosely(entry.target)}"
         return next((at for at, hint in enumerate(_HINTS[role]) if hint in names), len(_HINTS[role]))
 

@@ -3,24 +3,24 @@
 import re
 from collections.abc import Sequence
 
-from tieout.connectors.side import Side
+from tieout.connectors.relation import Relation
 
 SAMPLE_ROWS = 500
 
 
-def _select(side: Side, tail: str) -> list[dict[str, str | None]]:
+def _select(side: Relation, tail: str) -> list[dict[str, str | None]]:
     names = list(side.schema.columns)
     texts = (side.dialect.own_text(side.schema.column(name, side.role)) for name in names)
     items = ", ".join(f"SUBSTR({text}, 1, 200) AS tieout_{at}" for at, text in enumerate(texts))
-    return [dict(zip(names, row, strict=True)) for row in side.query(f"SELECT {items} FROM {side.relation} {tail}")]
+    return [dict(zip(names, row, strict=True)) for row in side.snapshot.query(f"SELECT {items} FROM {side.sql} {tail}")]
 
 
-def first_rows(side: Side) -> list[dict[str, str | None]]:
+def first_rows(side: Relation) -> list[dict[str, str | None]]:
     return _select(side, f"LIMIT {SAMPLE_ROWS}")
 
 
 def rows_with(
-    side: Side, columns: Sequence[str], keys: Sequence[tuple[str | None, ...]]
+    side: Relation, columns: Sequence[str], keys: Sequence[tuple[str | None, ...]]
 ) -> list[dict[str, str | None]]:
     operands = [side.schema.column(name, side.role) for name in columns]
     literals = [

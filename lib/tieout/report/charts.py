@@ -1,13 +1,16 @@
 """The geometry of the reports' charts. Floats place the marks; every printed figure stays exact."""
 
 from collections import Counter
-from collections.abc import Mapping
-from datetime import date, timedelta
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
 from decimal import Decimal
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
-from tieout.model.formats import Document
-from tieout.model.numbers import ZERO, minus, money, plus, total
+from tieout.evidence.records.run import Amounts
+from tieout.model.bridge import Line
+from tieout.model.discrepancy import Cause
+from tieout.model.numbers import ZERO, minus, plus, total
 
 _MAX_BARS = 10
 _MAX_STEPS = 12
@@ -17,98 +20,132 @@ def words(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def waterfall(book: Document, lines: list[Document], tolerated: str | None, complete: bool) -> list[Document]:
+@dataclass(frozen=True)
+class Step:
+    """One row of a waterfall: a total, or a change. Places are in percent of the track."""
+
+    label: str
+    net: Decimal = ZERO
+    rows: int | None = None
+    gross: Decimal | None = None
+    total: Decimal | None = None
+    left: float = 0
+    width: float = 0
+
+
+def waterfall(amounts: Amounts, lines: Sequence[Line], tolerated: Decimal | None, *, complete: bool) -> list[Step]:
     """The steps from the source's total to the target's, on an axis that starts at the source's."""
-    steps: dict[str, list[Document]] = {}
+    steps = _steps([line for line in lines if line.currency == amounts.currency])
+    if tolerated:
+        steps.append(Step("Inside a tolerance", tolerated))
+    if rest := minus(amounts.delta, total(step.net for step in steps)):
+        elsewhere = "Rows in another currency on the other side, or inside a tolerance"
+        steps.append(Step(elsewhere if complete else "In rows that were not compared", rest))
+    levels = [float(level) for level in accumulate((step.net for step in steps), plus, initial=ZERO)]
+    places = [100 * (level - min(levels)) / ((max(levels) - min(levels)) or 1) for level in levels]
+    return [
+        Step("Source total", total=amounts.source, left=places[0]),
+        *(
+            replace(step, left=min(a, b), width=abs(b - a))
+            for step, (a, b) in zip(steps, pairwise(places), strict=True)
+        ),
+        Step("Target total", total=amounts.target, left=places[-1]),
+    ]
+
+
+def _steps(lines: list[Line]) -> list[Step]:
+    """A step for each class and cause, the largest first."""
+    by_label: dict[str, list[Line]] = {}
     for line in lines:
-        if line["currency"] == book["currency"]:
-            known = line["cause"] not in ("unknown", "arrived_after_cutoff")
-            steps.setdefault(
-                words(line["class"]) + (f": {line['cause'].replace('_', ' ')}" if known else ""), []
-            ).append(line)
-    ranked = sorted(steps.items(), key=lambda step: total(Decimal(line["gross"]) for line in step[1]), reverse=True)
+        cause = "" if line.cause in (Cause.UNKNOWN, Cause.ARRIVED_AFTER_CUTOFF) else f": {line.cause.replace('_', ' ')}"
+        by_label.setdefault(words(line.class_) + cause, []).append(line)
+    ranked = sorted(by_label.items(), key=lambda step: total(line.gross for line in step[1]), reverse=True)
     if len(ranked) > _MAX_STEPS:
         ranked[_MAX_STEPS:] = [("Smaller kinds", [line for _, some in ranked[_MAX_STEPS:] for line in some])]
-    rows: list[Document] = [
-        {"label": label, "rows": sum(line["rows"] for line in some)}
-        | {name: total(Decimal(line[name]) for line in some) for name in ("net", "gross")}
+    return [
+        Step(
+            label, total(each.net for each in some), sum(each.rows for each in some), total(each.gross for each in some)
+        )
         for label, some in ranked
     ]
-    if tolerated and Decimal(tolerated):
-        rows.append({"label": "Inside a tolerance", "net": Decimal(tolerated)})
-    if rest := minus(Decimal(book["delta"]), total(row["net"] for row in rows)):
-        rows.append(
-            {
-                "label": "Rows in another currency on the other side, or inside a tolerance"
-                if complete
-                else "In rows that were not compared",
-                "net": rest,
-            }
-        )
-    levels = [float(level) for level in accumulate((row["net"] for row in rows), plus, initial=ZERO)]
-    low, span = min(levels), (max(levels) - min(levels)) or 1
-    for row, start, end in zip(rows, levels, levels[1:], strict=False):
-        row |= {
-            "left": 100 * (min(start, end) - low) / span,
-            "width": 100 * abs(end - start) / span,
-            "up": end >= start,
-        }
-    ends = [
-        {"label": f"{role.title()} total", "total": book[role], "left": 100 * (level - low) / span}
-        for role, level in (("source", 0.0), ("target", levels[-1]))
-    ]
-    return [ends[0], *rows, ends[1]]
 
 
-def bars(counts: Mapping[str, int]) -> Document:
+@dataclass(frozen=True)
+class Bars:
+    bars: list[tuple[str, int, float]]  # each one's label, count and width
+    left_out: int
+
+
+def bars(counts: Mapping[str, int]) -> Bars:
     top = Counter(counts).most_common(_MAX_BARS)
-    shown = [{"label": label, "count": count, "width": 100 * count / top[0][1]} for label, count in top]
-    return {"bars": shown, "left_out": len(counts) - len(top)}
+    return Bars([(label, count, 100 * count / top[0][1]) for label, count in top], len(counts) - len(top))
 
 
-def calendar(days: list[Document], first: date, last: date) -> list[Document]:
-    """Months, each with its blanks before the first, for weeks that start on Monday."""
-    known = {day["period"]: day for day in days}
-    months: list[Document] = []
-    for day in (first + timedelta(days=n) for n in range((last - first).days + 1)):
-        if day.day == 1:
-            months.append({"name": f"{day:%B}", "blanks": day.weekday(), "days": []})
-        verdict = known.get(day.isoformat(), {"status": "not due", "period": day.isoformat()})
-        mended = verdict["status"] == "passed" and verdict["first_verdict"] == "fail"
-        months[-1]["days"].append(
-            verdict | {"number": day.day, "look": "mended" if mended else verdict["status"].replace(" ", "-")}
-        )
-    return months
+@dataclass(frozen=True)
+class Square:
+    """One day of a calendar."""
+
+    day: date
+    state: str = "not due"
+    mended: bool = False  # it failed first, and has passed since
+    latest_run: str | None = None
+
+    @property
+    def look(self) -> str:
+        return "mended" if self.mended else self.state.replace(" ", "-")
 
 
-def drift(days: list[Document], currency: str | None, thresholds: Document) -> Document:
-    """Each day's unexplained difference in percent, and its running sum in money against the month's allowance."""
-    limit = float(thresholds["sum"].rstrip("%"))
-    points: list[Document] = []
-    running = in_month = largest = ZERO
-    for position, day in enumerate(days):
-        if day["period"].endswith("-01"):
+def months(days: Sequence[date], due: Sequence[Square]) -> list[list[Square]]:
+    """Each of the days, month by month."""
+    known = {square.day: square for square in due}
+    by_month: dict[int, list[Square]] = {}
+    for day in days:
+        by_month.setdefault(day.month, []).append(known.get(day, Square(day)))
+    return list(by_month.values())
+
+
+@dataclass(frozen=True)
+class DriftPoint:
+    at: int  # its place among the days
+    day: str
+    delta: Decimal
+    share: float  # in percent of the day's source total
+    month: float  # the sum since the month began
+    allowance: float
+
+
+@dataclass
+class DriftChart:
+    currency: str | None
+    limit: float
+    points: list[DriftPoint] = field(default_factory=list)
+
+    @property
+    def total(self) -> Decimal:
+        return total(point.delta for point in self.points)
+
+    @property
+    def share_scale(self) -> float:
+        return 1.15 * max([self.limit, *(abs(point.share) for point in self.points)]) or 1
+
+    @property
+    def money_scale(self) -> float:
+        return 1.15 * max([0, *(max(abs(point.month), point.allowance) for point in self.points)]) or 1
+
+
+def drift(
+    days: Mapping[str, Sequence[Amounts]], currency: str | None, percent: Decimal, cap: Decimal | None
+) -> DriftChart:
+    """Each day's unexplained difference against `percent`, and its running sum against the month's allowance."""
+    chart = DriftChart(currency, float(percent))
+    in_month = largest = ZERO
+    for position, (day, every) in enumerate(days.items()):
+        if day.endswith("-01"):
             in_month = largest = ZERO
-        for book in (book for book in day["amounts"] if book["currency"] == currency):
-            delta, source = Decimal(book["unexplained"]), Decimal(book["source"]).copy_abs()
-            running, in_month, largest = plus(running, delta), plus(in_month, delta), max(largest, source)
+        for amounts in (each for each in every if each.currency == currency):
+            delta, source = amounts.unexplained, amounts.source.copy_abs()
+            in_month, largest = plus(in_month, delta), max(largest, source)
             share = 100 * float(delta) / float(source) if source else 0.0
-            allowance = float(thresholds.get("month_to_date") or float(largest) * limit / 100)
-            points.append(
-                {
-                    "at": position,
-                    "day": day["period"],
-                    "share": share,
-                    "delta": money(delta),
-                    "month": float(in_month),
-                    "allowance": allowance,
-                }
-            )
-    return {
-        "currency": currency,
-        "points": points,
-        "limit": limit,
-        "total": money(running),
-        "share_scale": 1.15 * max([limit, *(abs(point["share"]) for point in points)]) or 1,
-        "money_scale": 1.15 * max([0, *(max(abs(point["month"]), point["allowance"]) for point in points)]) or 1,
-    }
+            allowance = float(largest) * chart.limit / 100 if cap is None else float(cap)
+            chart.points.append(DriftPoint(position, day, delta, share, float(in_month), allowance))
+    return chart

@@ -1,39 +1,112 @@
 """A sealed run as the result that commands print and the API returns."""
 
-from tieout.evidence.vault import Library, SealedRun
-from tieout.model.formats import Document
+from collections.abc import Mapping, Sequence
+from typing import Self
 
-FOLLOW_UP_FIELDS = ("servicenow_ticket", "pagerduty_incident", "investigation_outcome_ref")
-_AS_SEALED = (
-    "run_id", "control_id", "period", "status", "kind", "provisional", "partial", "only", "cutoff", "headline",
-    "tolerated", "strategy", "strategy_reason", "rows_fetched", "late_events_count", "adjustment_journal_ref",
-    "incident_id", "rerun_of", "reason", "resumed_chunks", "write_once", "error",
-)  # fmt: skip
+from pydantic import Field, field_serializer
 
-
-def follow_ups(library: Library, incident_id: str | None) -> Document:
-    merged: Document = {}
-    for entry in library.chain.of_kind("follow_up"):
-        if entry["body"]["incident_id"] == incident_id:
-            merged |= {name: entry["body"][name] for name in FOLLOW_UP_FIELDS if name in entry["body"]}
-    return merged
+from tieout.evidence.records.check import RowCheck
+from tieout.evidence.records.follow_up import References
+from tieout.evidence.records.run import Amounts, Only, SealedCheck, SealedRun, Tolerated, VerdictManifest
+from tieout.model.bridge import Line
+from tieout.model.discrepancy import Class
+from tieout.model.record import JsonObject, Money, Stamp
+from tieout.model.verdict import RunKind, Status
 
 
-def result_of(run: SealedRun, library: Library) -> Document:
-    manifest = run.manifest
-    books = manifest.get("books") or {}
-    amounts = books.get("amounts", [])
-    later = follow_ups(library, manifest.get("incident_id"))
-    return {name: manifest.get(name) for name in _AS_SEALED} | later | {
-        "source_rows": books.get("source_rows"),
-        "target_rows": books.get("target_rows"),
-        # With several currencies there is no one difference.
-        "amount_delta": amounts[0]["delta"] if len(amounts) == 1 else None,
-        "amounts": amounts,
-        "row_check": books.get("row_check"),
-        "discrepancies": manifest.get("discrepancies") or {},
-        "bridge": manifest.get("bridge", {}).get("lines", []),
-        "notes": manifest.get("notes", []),
-        "checks": [record | follow_ups(library, record.get("incident_id")) for record in run.records],
-        "evidence": f"{library.archive.location}/runs/{manifest['run_id']}",
-    }  # fmt: skip
+class RunResult(References):
+    """docs/commands.md describes the fields. Those that only a verdict has are empty after an error."""
+
+    run_id: str
+    control_id: str
+    period: str
+    status: Status
+    kind: RunKind
+    provisional: bool
+    partial: bool
+    only: Only | None
+    cutoff: Stamp | None
+    headline: str | None
+    tolerated: Tolerated | None
+    strategy: str | None
+    strategy_reason: str | None
+    rows_fetched: int | None
+    late_events_count: int | None
+    adjustment_journal_ref: str | None
+    incident_id: str | None
+    rerun_of: str | None
+    reason: str | None
+    resumed_chunks: int | None
+    write_once: bool
+    error: str | None
+    source_rows: int | None
+    target_rows: int | None
+    amount_delta: Money | None  # with several currencies there is no one difference
+    amounts: tuple[Amounts, ...]
+    row_check: RowCheck | None
+    discrepancies: dict[Class, int]
+    bridge: tuple[Line, ...]
+    notes: tuple[str, ...]
+    checks: tuple[SealedCheck, ...]
+    evidence: str
+    undelivered: tuple[str, ...]
+    # Of a re-run: how many of the keys that were wrong are fixed and remain, and how many others are wrong now.
+    fixed: int | None = None
+    remaining: int | None = None
+    new: int | None = None
+
+    follow_ups: dict[str | None, References] = Field(exclude=True)  # of the incidents that the checks name
+
+    @field_serializer("checks")
+    def _as_signed(self, checks: tuple[SealedCheck, ...]) -> list[JsonObject]:
+        """Each check as it was read, with the ticket, page and outcome that its incident has had since."""
+        return [check.as_read() | self.follow_ups[check.incident_id].document() for check in checks]
+
+    @classmethod
+    def of_run(
+        cls, run: SealedRun, store: str, references: Mapping[str | None, References], undelivered: Sequence[str] = ()
+    ) -> Self:
+        """`store` is where the evidence is kept."""
+        manifest = run.manifest
+        outcome = manifest if isinstance(manifest, VerdictManifest) else None
+        amounts = outcome.books.amounts if outcome else ()
+        incident = references[outcome.incident_id if outcome else None]
+        return cls(
+            run_id=manifest.run_id,
+            control_id=manifest.control_id,
+            period=manifest.period,
+            status=manifest.status,
+            kind=manifest.kind,
+            provisional=manifest.provisional,
+            partial=manifest.partial,
+            only=manifest.only,
+            cutoff=manifest.cutoff,
+            late_events_count=manifest.late_events_count,
+            adjustment_journal_ref=manifest.adjustment_journal_ref,
+            rerun_of=manifest.rerun_of,
+            reason=manifest.reason,
+            write_once=manifest.write_once,
+            error=manifest.error,
+            headline=outcome.headline if outcome else None,
+            tolerated=outcome.tolerated if outcome else None,
+            strategy=outcome.strategy if outcome else None,
+            strategy_reason=outcome.strategy_reason if outcome else None,
+            rows_fetched=outcome.rows_fetched if outcome else None,
+            incident_id=outcome.incident_id if outcome else None,
+            resumed_chunks=outcome.resumed_chunks if outcome else None,
+            source_rows=outcome.books.source_rows if outcome else None,
+            target_rows=outcome.books.target_rows if outcome else None,
+            row_check=outcome.books.row_check if outcome else None,
+            discrepancies=outcome.discrepancies if outcome else {},
+            bridge=outcome.bridge.lines if outcome else (),
+            notes=outcome.notes if outcome else (),
+            amount_delta=amounts[0].delta if len(amounts) == 1 else None,
+            amounts=amounts,
+            checks=run.checks,
+            evidence=f"{store}/runs/{manifest.run_id}",
+            undelivered=tuple(undelivered),
+            servicenow_ticket=incident.servicenow_ticket,
+            pagerduty_incident=incident.pagerduty_incident,
+            investigation_outcome_ref=incident.investigation_outcome_ref,
+            follow_ups={check.incident_id: references[check.incident_id] for check in run.checks},
+        )

@@ -1,108 +1,115 @@
 """How checks and runs are put in words, the same on a terminal and in a report."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
-from tieout.model.formats import Document
+from tieout.evidence.records.check import Check, RowMode
 from tieout.model.numbers import grouped
+from tieout.model.record import Record
+from tieout.model.verdict import Metric, Status
+from tieout.report.result import RunResult
 
-_NAMES = {
-    "count_match": "Row count",
-    "sum_match": "Sum",
-    "segment_sum_match": "Sum, worst segment",
-    "month_to_date_drift": "Drift, month to date",
-    "hash_match": "Row by row",
-    "distribution_match": "Distribution",
-    "schema_match": "Columns",
-    "late_events": "Late rows of earlier days",
-    "run_error": "Run",
-    "balance_drift": "Drift",
-    "drift_healed": "Drift has healed",
+TITLES = {
+    Metric.COUNT: "Row count",
+    Metric.SUM: "Sum",
+    Metric.SEGMENT_SUM: "Sum, worst segment",
+    Metric.MONTH_TO_DATE: "Drift, month to date",
+    Metric.ROWS: "Row by row",
+    Metric.DISTRIBUTION: "Distribution",
+    Metric.SCHEMA: "Columns",
+    Metric.LATE_EVENTS: "Late rows of earlier days",
+    Metric.RUN_ERROR: "Run",
+    Metric.DRIFT: "Drift",
+    Metric.DRIFT_HEALED: "Drift has healed",
 }
-_MONEY = ("sum_match", "segment_sum_match", "month_to_date_drift", "balance_drift")
+_IN_MONEY = (Metric.SUM, Metric.SEGMENT_SUM, Metric.MONTH_TO_DATE, Metric.DRIFT)
+_LIMITED_IN_PERCENT = (Metric.SUM, Metric.SEGMENT_SUM, Metric.DISTRIBUTION)
+
+
+class CheckRow(Record):
+    """A check as one row of a table."""
+
+    name: str
+    status: Status
+    source: str
+    target: str
+    difference: str
+    limit: str
 
 
 def percentage(text: str | None) -> str:
-    """To three significant digits, and never 0 for what is not."""
+    """A percentage to three significant digits, and never 0 for what is not."""
     if text is None:
         return ""
     value = Decimal(text)
     return f"{round(value, max(0, 2 - value.adjusted())).normalize():f}%"
 
 
-def _figure(check: Document, text: str | None) -> str:
+def check_row(check: Check) -> CheckRow:
+    title = TITLES.get(check.metric_type, check.metric_type)
+    name = " ".join(filter(None, (title, check.key, check.currency, check.segment, check.measure)))
+    return CheckRow(
+        name=name + (f", SAMPLE of 1 in {check.rows.one_in}" if check.rows and check.rows.one_in else ""),
+        status=check.status,
+        source=_figure(check, check.source_value),
+        target=_figure(check, check.target_value),
+        difference=_difference(check),
+        limit=_limit(check),
+    )
+
+
+def _figure(check: Check, text: str | None) -> str:
     if text is None:
         return ""
-    if check["metric_type"] == "distribution_match":
+    if check.metric_type is Metric.DISTRIBUTION:
         return grouped(f"{Decimal(text):.4f}")
-    return grouped(text) if check["metric_type"] in _MONEY else f"{int(text):,}"
+    return grouped(text) if check.metric_type in _IN_MONEY else f"{Decimal(text):,f}"
 
 
-def check_rows(checks: list[Document]) -> list[Document]:
-    rows = []
-    for check in checks:
-        metric = check["metric_type"]
-        name = " ".join(
-            filter(
-                None, (_NAMES.get(metric, metric), *(check.get(k) for k in ("key", "currency", "segment", "measure")))
-            )
-        )
-        difference = _figure(check, check.get("raw_delta", check["delta_abs"]))
-        if (unexplained := check.get("unexplained_delta")) not in (None, check.get("raw_delta")):
-            difference += (
-                f", {_figure(check, unexplained)} {'unflagged' if metric == 'month_to_date_drift' else 'unexplained'}"
-            )
-        elif check["delta_pct"] not in (None, "0") and metric != "count_match":
-            difference += f" ({percentage(check['delta_pct'])})"
-        in_percent = metric in ("sum_match", "segment_sum_match", "distribution_match")
-        limits = [percentage(check["threshold_pct"]) if in_percent else "", _figure(check, check.get("threshold_abs"))]
-        if metric == "month_to_date_drift" and Decimal(check["threshold_abs"]) >= 1:
-            limits = [grouped(f"{Decimal(check['threshold_abs']):.2f}")]
-        if metric == "hash_match" and check["rows"]["mode"] == "sample":
-            name += f", SAMPLE of 1 in {check['rows']['one_in']}"
-        values = {role: _figure(check, check[f"{role}_value"]) for role in ("source", "target")}
-        rows.append(
-            {
-                "name": name,
-                "status": check["status"],
-                "difference": difference,
-                "limit": ", ".join(filter(None, limits)),
-            }
-            | values
-        )
-    return rows
+def _difference(check: Check) -> str:
+    difference = _figure(check, check.raw_delta or check.delta_abs)
+    if check.unexplained_delta not in (None, check.raw_delta):
+        which = "unflagged" if check.metric_type is Metric.MONTH_TO_DATE else "unexplained"
+        return f"{difference}, {_figure(check, check.unexplained_delta)} {which}"
+    if check.delta_pct not in (None, "0") and check.metric_type is not Metric.COUNT:
+        return f"{difference} ({percentage(check.delta_pct)})"
+    return difference
 
 
-def warnings(checks: list[Document]) -> list[str]:
-    findings = (
-        f"{finding['segment']}: {finding['finding']}" for check in checks for finding in check.get("findings", ())
-    )
-    return [*findings, *(warning for check in checks for warning in check.get("warnings", ()))]
+def _limit(check: Check) -> str:
+    if check.metric_type is Metric.MONTH_TO_DATE and (allowance := Decimal(check.threshold_abs or 0)) >= 1:
+        return grouped(f"{allowance:.2f}")
+    in_percent = percentage(check.threshold_pct) if check.metric_type in _LIMITED_IN_PERCENT else ""
+    return ", ".join(filter(None, (in_percent, _figure(check, check.threshold_abs))))
 
 
-def qualifiers(result: Document) -> list[str]:
+def warnings(checks: Sequence[Check]) -> list[str]:
+    movements = (f"{each.segment}: {each.finding}" for check in checks for each in check.findings or ())
+    return [*movements, *(warning for check in checks for warning in check.warnings or ())]
+
+
+def qualifiers(result: RunResult) -> list[str]:
     """What a reader must know before relying on the verdict."""
     said = []
-    if result["provisional"]:
+    if result.provisional:
         said.append(
-            f"Provisional: the period closes at {result['cutoff'][:16].replace('T', ' ')} UTC, "
-            "so this run cannot pass it."
+            f"Provisional: the period closes at {result.cutoff:%Y-%m-%d %H:%M} UTC, so this run cannot pass it."
         )
-    if result["partial"]:
-        parts = {"keys": "{:,} key(s)", "days": "the days {}", "segment": "the segment {}"}
-        only = ", ".join(
-            parts[name].format(", ".join(v) if isinstance(v, list) else v) for name, v in result["only"].items()
+    if only := result.only:
+        parts = (
+            only.keys is not None and f"{only.keys:,} key(s)",
+            only.days and f"the days {', '.join(only.days)}",
+            only.segment is not None and f"the segment {only.segment}",
         )
-        said.append(f"Partial: it read only {only}, so it cannot pass the period.")
-    mode = (result["row_check"] or {}).get("mode")
-    if mode in ("sample", "none"):
-        said.append(
-            "Only a sample of the rows was compared." if mode == "sample" else "Only aggregates were compared, no rows."
-        )
-    if result["tolerated"] and (rows := result["tolerated"]["rows"]):
-        amount = result["tolerated"]["amount_delta"]
-        said.append(
-            f"{rows:,} row(s) differ inside a tolerance" + (f", by {grouped(amount)} in all." if amount else ".")
-        )
-    if result["late_events_count"]:
-        said.append(f"{result['late_events_count']:,} row(s) arrived after the cut-off, are equal, and are set aside.")
+        said.append(f"Partial: it read only {', '.join(map(str, filter(None, parts)))}, so it cannot pass the period.")
+    mode = result.row_check.mode if result.row_check else None
+    if mode is RowMode.SAMPLE:
+        said.append("Only a sample of the rows was compared.")
+    if mode is RowMode.NONE:
+        said.append("Only aggregates were compared, no rows.")
+    if (tolerated := result.tolerated) and tolerated.rows:
+        amount = "" if tolerated.amount_delta is None else f", by {grouped(tolerated.amount_delta)} in all"
+        said.append(f"{tolerated.rows:,} row(s) differ inside a tolerance{amount}.")
+    if result.late_events_count:
+        said.append(f"{result.late_events_count:,} row(s) arrived after the cut-off, are equal, and are set aside.")
     return said

@@ -1,168 +1,157 @@
-"""A long comparison, in chunks that survive a kill.
+"""Cuts a run into chunks, and gathers what they find. A day, or a list of keys, is one chunk.
 
 Chunks are ranges of the key, not of time. All rows of one key are then in one chunk and one snapshot,
 so duplicates and rows that moved between days are found as in a single pass, and none is counted twice.
 """
 
 import logging
-import uuid
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Self
 
-from pydantic import TypeAdapter
-
-from tieout.connectors.spark.snapshot import GivenSide
-from tieout.diff import buckets as narrowing
+from tieout.diff import buckets
 from tieout.diff.buckets import Survey
-from tieout.diff.comparison import Comparison
-from tieout.diff.layout import Layout
-from tieout.errors import EvidenceError
-from tieout.evidence import canonical
-from tieout.evidence.vault import Vault
-from tieout.model.formats import CHECKPOINT_FORMAT, CODE_VERSION
-from tieout.model.period import label_of, now, stamp
-from tieout.model.progress import Progress
-from tieout.model.scope import KeyRange
-from tieout.runtime.location import Location
-from tieout.tables.work_area import Chunk, WorkArea, rows_in
+from tieout.diff.comparison import Chunk, Comparison
+from tieout.diff.narrow import Narrowed
+from tieout.diff.pair import read_points
+from tieout.errors import RunError
+from tieout.evidence.records.check import RowMode
+from tieout.model.period import label_of, stamp
+from tieout.model.scope import KeyRange, NoPeriod
+from tieout.run.attempt import Attempt
+from tieout.run.findings import Findings
+from tieout.run.measure import Measured
+from tieout.run.saved_chunks import SavedChunks, Schedule, resume_key
+from tieout.tables.work_area import FinishedChunk
 
 log = logging.getLogger(__name__)
-RESUMABLE_FOR = timedelta(hours=24)
 _SCANNING_CHUNKS = 3  # where each chunk scans all the rows, or the load would grow with their square
-_IDENTITIES = ("sha256", "listing_sha256", "relations_sha256")
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """How a run is cut. A resumed run must cut it the same way."""
+class Chunks:
+    """As a context manager, it ends the display of progress."""
 
-    name: str
-    survey: Survey
-    spans: tuple[KeyRange, ...]
-    started_at: str
-    chain_length: int
+    def __init__(self, attempt: Attempt, comparison: Comparison) -> None:
+        self._attempt, self._comparison = attempt, comparison
+        self._finished: list[FinishedChunk] = []
+        self._resumed = self._rows_done = 0
+        self._showing = False
+        self._daily: Measured | None = None
+        self._saving: tuple[SavedChunks, Schedule] | None = None  # only for a run of several chunks
 
+    def __enter__(self) -> Self:
+        return self
 
-@dataclass(frozen=True)
-class Chunked:
-    chunks: list[Chunk]
-    resumed: int = 0  # how many of them an earlier attempt finished
-    resume_key: str | None = None
+    def __exit__(self, *_: object) -> None:
+        self._stop_showing()
 
-
-class Checkpoints:
-    """Signed, because a forged checkpoint would be a forged pass. A damaged one is done again."""
-
-    def __init__(self, vault: Vault, folder: Location, key: str) -> None:
-        self._vault, self.folder, self._key = vault, folder, key
-
-    def save(self, name: str, value: object) -> None:
-        state = TypeAdapter(type(value)).dump_json(value).decode()
-        document = {"type": "checkpoint", "format": CHECKPOINT_FORMAT, "key": self._key, "name": name, "state": state}
-        content = self._vault.signer.sign(document)
-        with (self.folder / f"{name}.json").create() as file:
-            file.write(content)
-
-    def load(self, name: str, kind: type) -> Any:
-        try:
-            with (self.folder / f"{name}.json").open() as file:
-                document = self._vault.keyring.open(file.read(canonical.MAX_DOCUMENT_BYTES + 1), "checkpoint")
-        except (FileNotFoundError, EvidenceError):
-            return None
-        fits = (document["format"], document["key"], document["name"]) == (CHECKPOINT_FORMAT, self._key, name)
-        return TypeAdapter(kind).validate_json(document["state"]) if fits else None
-
-
-def resume_key(comparison: Comparison) -> str:
-    """Equal for two attempts only if their chunks mean the same."""
-    layout = TypeAdapter(Layout).dump_python(comparison.layout, mode="json")
-    # A file or a table that was replaced is other data, where a table that was written to has only moved on.
-    files = [side.read_point.get(name) for side in comparison.pair.sides for name in _IDENTITIES]
-    # Nothing tells one DataFrame from another.
-    files += [uuid.uuid4().hex for side in comparison.pair.sides if isinstance(side, GivenSide)]
-    meaning = [CODE_VERSION, comparison.control.without_secrets(), label_of(comparison.period), layout["plan"], files]
-    return canonical.sha256(canonical.encode({"run": meaning}))
-
-
-def compare_in_chunks(
-    comparison: Comparison, vault: Vault, work: WorkArea, progress: Progress, *, fresh: bool
-) -> Chunked:
-    key = resume_key(comparison)
-    checkpoints = Checkpoints(vault, work.checkpoints(key), key)
-    schedule = None if fresh else _unfinished(checkpoints, vault, key, comparison.cutoff)
-    if schedule is None:
-        survey = comparison.survey(comparison.scope)
-        spans = narrowing.split(KeyRange(survey.column), survey.bounds, _chunk_count(comparison, survey))
-        schedule = Schedule(work.own.name, survey, tuple(spans), stamp(now()), len(vault.chain.entries))
-        checkpoints.folder.remove()
-        if len(spans) > 1:
-            checkpoints.save("schedule", schedule)
-
-    chunks: list[Chunk] = []
-    resumed = done = 0
-    several = len(schedule.spans) > 1
-    progress.start(label_of(comparison.period), schedule.survey.rows)
-    try:
+    def unfinished(self) -> Iterator[Chunk]:
+        """The chunks that no earlier attempt has finished. Each must be given to `finish` before the next."""
+        request, scope = self._attempt.request, self._comparison.scope
+        if request.is_daily or request.only:
+            yield Chunk((*scope, *request.only))
+            return
+        schedule = self._schedule()
+        self._show(schedule.survey.rows)
         for number, span in enumerate(schedule.spans, 1):
-            name = f"{schedule.name}-chunk-{number}"
-            chunk = checkpoints.load(name, Chunk) if several else None
-            if chunk and _is_whole(chunk):
-                resumed += 1
+            if self._saving and (saved := self._saving[0].chunk(schedule, number)):
                 log.info("chunk %d of %d was finished by an earlier attempt", number, len(schedule.spans))
+                self._resumed += 1
+                self._add(saved)
             else:
-                chunk = _compare(comparison, schedule.survey, span, work.new_folder(), progress, done)
-                if several:
-                    checkpoints.save(name, chunk)
-                    work.checkpointed += 1
-                    log.info("chunk %d of %d is done", number, len(schedule.spans))
-            chunks.append(chunk)
-            done += chunk.totals[0].rows
-            progress.reach(done)
-    finally:
-        progress.finish()
-    return Chunked(chunks, resumed, key if several else None)
+                yield Chunk((*scope, span), span, schedule.survey)
 
+    def narrow(self, measured: Measured) -> Narrowed:
+        """The comparison's `narrow`, with its progress shown."""
+        if measured.row_check.mode is RowMode.NONE:
+            return Narrowed([])
+        self._show(measured.compared.rows[0])
+        done = self._rows_done
 
-def _chunk_count(comparison: Comparison, survey: Survey) -> int:
-    chosen, pair = comparison.control.chunk_rows, comparison.pair
-    count = max(1, round(survey.rows / (chosen or narrowing.CHUNK_ROWS)))
-    if chosen or all(side.is_in_order(pair.plan[survey.column]) for side in pair.sides):
-        return count
-    return min(count, _SCANNING_CHUNKS)
+        def advance(rows: int) -> None:
+            nonlocal done
+            done += rows
+            self._attempt.progress.reach(done)
 
+        return self._comparison.narrow(measured.compared, advance)
 
-def _compare(
-    comparison: Comparison, survey: Survey, span: KeyRange, folder: Location, progress: Progress, done: int
-) -> Chunk:
-    def advance(rows: int) -> None:
-        nonlocal done
-        done += rows
-        progress.reach(done)
+    def finish(self, measured: Measured, matched: FinishedChunk) -> None:
+        """Takes a chunk whose sides are known to have stood still, and saves it if the run has others."""
+        self._daily = measured if self._attempt.request.is_daily else None
+        if measured.row_check.mode is RowMode.NONE:
+            return
+        pair = self._comparison.pair
+        self._add(replace(matched, read_points=read_points(pair.sides), statements=pair.take_statements()))
+        if self._saving:
+            saved, schedule = self._saving
+            saved.save_chunk(schedule, len(self._finished), self._finished[-1])
+            self._attempt.work.saved_chunks += 1
+            log.info("chunk %d of %d is done", len(self._finished), len(schedule.spans))
 
-    sides = comparison.pair.sides
-    scope = (*comparison.scope, span)
-    with comparison.unchanged(scope):
-        chunk = comparison.compare(scope, comparison.measure(scope), folder, survey, span, advance)
-    return replace(
-        chunk, read_points=comparison.read_points(), statements={side.role: side.take_statements() for side in sides}
-    )
+    def findings(self) -> Findings:
+        """What all the chunks have shown. Raises if that is nothing at all."""
+        self._stop_showing()
+        attempt, request = self._attempt, self._attempt.request
+        notes = [] if request.only else self._undated_rows()
+        notes += [f"{reason}, so both sides were pinned again" for reason in attempt.interruptions]
+        found = Findings.of(self._comparison, request, attempt.started_at, self._finished)
+        found = replace(found, notes=tuple(notes), resumed_chunks=self._resumed)
+        if daily := self._daily:
+            found = replace(found, totals=daily.totals, row_check=daily.row_check, shapes=daily.shapes)
+        if self._saving:
+            points = [chunk.read_points for chunk in self._finished]
+            found = replace(found, read_points=points, resume_key=self._saving[0].key)
+        if not (any(side.rows for side in found.totals) or attempt.control.allow_empty or request.may_be_empty):
+            raise RunError(
+                f"no rows compared: both sides are empty for {label_of(request.period)}. "
+                "If that can be right, give `allow_empty: true`"
+            )
+        return found
 
+    def _schedule(self) -> Schedule:
+        """The schedule of an earlier attempt that can be resumed, or else a new one."""
+        attempt, comparison = self._attempt, self._comparison
+        key, moment, entries = resume_key(comparison), attempt.surroundings.clock(), attempt.evidence.entries
+        saved = SavedChunks(attempt.evidence, attempt.work.resume_folder(key), key)
+        fresh = attempt.request.fresh and not attempt.work.saved_chunks
+        schedule = None if fresh else saved.resumable_schedule(entries, comparison.cutoff, moment)
+        if schedule is None:
+            survey = comparison.survey(comparison.scope)
+            spans = buckets.split(KeyRange(survey.column), survey.bounds, self._count(survey))
+            schedule = Schedule(attempt.work.own.name, survey, tuple(spans), stamp(moment), len(entries))
+            saved.start(schedule)
+        self._saving = (saved, schedule) if len(schedule.spans) > 1 else None
+        return schedule
 
-def _unfinished(checkpoints: Checkpoints, vault: Vault, key: str, cutoff: datetime | None) -> Schedule | None:
-    schedule: Schedule | None = checkpoints.load("schedule", Schedule)
-    if schedule is None or now() - datetime.fromisoformat(schedule.started_at) > RESUMABLE_FOR:
-        return None
-    if cutoff and datetime.fromisoformat(schedule.started_at) < cutoff <= now():
-        return None  # its chunks were provisional, and this attempt is not
-    # A run that was sealed and then killed before it cleared up must not lend its chunks to the next.
-    concluded = any(
-        run["resume_key"] == key and run["status"] != "error" and run["sequence"] > schedule.chain_length
-        for run in vault.runs()
-    )
-    return None if concluded else schedule
+    def _count(self, survey: Survey) -> int:
+        chosen, pair = self._attempt.control.chunk_rows, self._comparison.pair
+        count = max(1, round(survey.rows / (chosen or self._comparison.sizes.chunk_rows)))
+        if chosen or all(side.relation.is_in_order(pair.plan[survey.column]) for side in pair.sides):
+            return count
+        return min(count, _SCANNING_CHUNKS)
 
+    def _undated_rows(self) -> list[str]:
+        """A note of the rows with no period. They are in no day and no quarter, which must not go unsaid."""
+        notes, comparison = [], self._comparison
+        for side, reading in zip(comparison.pair.sides, comparison.readings, strict=True):
+            possible = comparison.period and reading.period_operand.type.nullable
+            if possible and (count := side.relation.count(reading, (NoPeriod(),))):
+                notes.append(
+                    f"{count:,} rows of the {side.role} have no period, so only a run over the whole table reads them"
+                )
+        return notes
 
-def _is_whole(chunk: Chunk) -> bool:
-    parts = chunk.staged.parts
-    return not parts or rows_in(Location(parts[0].folder)) == chunk.staged.tallies["kept"]
+    def _add(self, chunk: FinishedChunk) -> None:
+        self._finished.append(chunk)
+        self._rows_done += chunk.totals[0].rows
+        self._attempt.progress.reach(self._rows_done)
+
+    def _show(self, rows: int) -> None:
+        if not self._showing:
+            self._showing = True
+            self._attempt.progress.start(label_of(self._attempt.request.period), rows)
+
+    def _stop_showing(self) -> None:
+        if self._showing:
+            self._showing = False
+            self._attempt.progress.finish()

@@ -5,200 +5,184 @@ arrival time, so it is journalled once however often runs are repeated.
 """
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from decimal import Decimal
 
 from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.errors import RunError
-from tieout.evidence.vault import Library, Vault
-from tieout.history.journal import adjustments
-from tieout.history.status import is_final
-from tieout.model.bridge import Summary
-from tieout.model.formats import Document
-from tieout.model.judge import Check
+from tieout.evidence.records.entry import Entries
+from tieout.evidence.records.follow_up import Adjustment, Measure, Sweep
+from tieout.history.journal import journal as journal_so_far
 from tieout.model.numbers import ZERO, minus, money, plus, total
 from tieout.model.period import ONE_DAY, Period, stamp
-from tieout.model.progress import Progress
 from tieout.model.scope import MAX_KEYS, Arrived, Before, Key, key_batches
 from tieout.model.totals import Totals
-from tieout.run.measure import examine
-from tieout.run.request import Findings, Request
-from tieout.run.seal import Concluder
+from tieout.model.verdict import RunKind, Strategy
+from tieout.run.attempt import Attempt
+from tieout.run.findings import Findings
+from tieout.run.judge import judge
+from tieout.run.outputs import Outputs
+from tieout.run.request import Request
+from tieout.run.seal import seal
+from tieout.run.store import Stored, store
 from tieout.sql import statements
-from tieout.tables.work_area import WorkArea
 
 log = logging.getLogger(__name__)
 MAX_SWEPT_KEYS = 100 * MAX_KEYS
 _MAX_SWEPT_DAYS = 400
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Day:
     period: Period
     target: Totals  # of the whole day, at its cut-off and since
-    findings: list[Findings]
+    findings: list[Findings]  # of its late keys, one statement's worth at a time
 
 
-@dataclass
-class Sweep:
+@dataclass(frozen=True)
+class LateArrivals:
     until: datetime
     after: datetime | None = None  # None: an earlier run has swept this window
-    days: list[_Day] = field(default_factory=list)
+    days: tuple[_Day, ...] = ()
 
 
-def examine_earlier(today: Comparison, findings: Findings, vault: Vault, work: WorkArea) -> Sweep | None:
-    period, until, control, pair = today.period, today.cutoff, today.control, today.pair
-    if findings.request.kind != "daily" or not (period and period.is_day and until) or findings.started_at < until:
+def find_late_arrivals(attempt: Attempt, today: Comparison) -> LateArrivals | None:
+    """Compares the rows that reached the target for earlier days. Only the daily run of a closed day does."""
+    period, until, control = today.period, today.cutoff, today.control
+    if attempt.request.kind is not RunKind.DAILY or not (period and period.is_day and until):
         return None
-    if not today.readings[1].late:
+    if attempt.started_at < until or not today.readings[1].late:
         return None
-    after = _window_start(vault, until, Period.day(period.first - ONE_DAY, period.zone).cutoff(control.close_out))
+    day_before = Period.day(period.first - ONE_DAY, period.zone).cutoff(control.close_out)
+    after = _window_start(attempt.evidence.entries, until, day_before)
     if after is None:
-        return Sweep(until)
-    target = pair.sides[1]
-    arrivals = (Arrived(after, until), Before(period))
-    days = (_day(text) for (text,) in target.query(statements.days(target.reading(pair.plan, after), arrivals)))
+        return LateArrivals(until)
+    target = today.pair.sides[1]
+    sql = statements.days(target.relation.reading(today.pair.plan, after), (Arrived(after, until), Before(period)))
+    days = (_day(text) for (text,) in target.snapshot.query(sql))
     found = sorted(day for day in days if day and day >= (control.starts_on or day))
     if len(found) > _MAX_SWEPT_DAYS:
         raise RunError(
             f"rows of more than {_MAX_SWEPT_DAYS} earlier days arrived at once: if the target was rebuilt, "
             "give `starts_on`"
         )
-    sweep = Sweep(until, after)
-    for day in found:
-        earlier = Comparison(control, pair, today.engine, Period.day(day, period.zone), "rows")
-        if keys := _late_keys(earlier, after, until):
-            log.info("%s rows arrived late for %s", f"{len(keys):,}", day)
-            assert earlier.period
-            requests = [Request("late_sweep", earlier.period, "rows", (batch,)) for batch in key_batches(keys)]
-            examined = [examine(earlier, request, vault, work, Progress(), findings.started_at) for request in requests]
-            sweep.days.append(
-                _Day(earlier.period, measures.totals(target, earlier.readings[1], earlier.scope), examined)
-            )
-    return sweep
+    compared = (_compare(attempt, today, Period.day(day, period.zone), after, until) for day in found)
+    return LateArrivals(until, after, tuple(filter(None, compared)))
+
+
+def journal(outputs: Outputs, late: LateArrivals | None, today: Findings) -> Findings:
+    """Seals the late rows' runs and their adjustments. Returns today's findings with that sweep."""
+    if late is None:
+        return today
+    evidence = outputs.evidence
+    if late.after:
+        runs: list[Stored] = []
+        adjustments: list[Adjustment] = []
+        for day in late.days:
+            own = [_conclude(outputs, findings, today.request.attempt) for findings in day.findings]
+            runs += own
+            adjustments += _adjustments(day, own, late.until, evidence.entries)
+        # One entry holds the window and its adjustments, so neither can exist without the other.
+        sweep = Sweep(
+            after=late.after,
+            until=late.until,
+            adjustments=tuple(adjustments),
+            runs=tuple(run.run_id for run in runs),
+            wrong=sum(run.bridge.wrong_rows for run in runs),
+        )
+        evidence.append(sweep, once=f"sweep:{stamp(late.after)}")
+    return replace(
+        today, sweep=next((each for each in evidence.entries.of(Sweep) if each.body.until == late.until), None)
+    )
 
 
 def _day(text: str) -> date | None:
-    """None for -infinity and the like, which are in no period."""
+    """The date; or None for -infinity and the like, which are in no period."""
     try:
         return date.fromisoformat(text) if text >= "1900" else None
     except ValueError:
         return None
 
 
-def _window_start(library: Library, until: datetime, day_before: datetime) -> datetime | None:
-    windows = [
-        (datetime.fromisoformat(entry["body"]["after"]), datetime.fromisoformat(entry["body"]["until"]))
-        for entry in library.chain.of_kind("sweep")
-    ]
-    if any(start < until <= end for start, end in windows):
+def _window_start(entries: Entries, until: datetime, day_before: datetime) -> datetime | None:
+    """Where the last sweep before `until` ended. None if one has covered `until` already."""
+    sweeps = [entry.body for entry in entries.of(Sweep)]
+    if any(sweep.after < until <= sweep.until for sweep in sweeps):
         return None
-    return max((end for _, end in windows if end < until), default=day_before)
+    return max((sweep.until for sweep in sweeps if sweep.until < until), default=day_before)
 
 
-def _late_keys(earlier: Comparison, after: datetime, until: datetime) -> list[Key]:
-    assert earlier.cutoff
+def _compare(attempt: Attempt, today: Comparison, day: Period, after: datetime, until: datetime) -> _Day | None:
+    earlier = today.of(day, Strategy.ROWS)
+    keys = _late_keys(earlier, day, Arrived(max(after, day.cutoff(today.control.close_out)), until))
+    if not keys:
+        return None
+    log.info("%s rows arrived late for %s", f"{len(keys):,}", day.label)
+    findings = []
+    for batch in key_batches(keys):
+        chunk = earlier.compare((*earlier.scope, batch), attempt.work.new_folder())
+        request = Request(RunKind.LATE_SWEEP, day, Strategy.ROWS, (batch,))
+        findings.append(Findings.of(earlier, request, attempt.started_at, [chunk]))
+    return _Day(day, measures.totals(earlier.pair.sides[1], earlier.readings[1], earlier.scope), findings)
+
+
+def _late_keys(earlier: Comparison, day: Period, arrived: Arrived) -> list[Key]:
     side, reading = earlier.pair.sides[1], earlier.readings[1]
     texts = ", ".join(reading.text(column) for column in reading.plan.key)
-    late = (*earlier.scope, Arrived(max(after, earlier.cutoff), until))
-    rows = side.query(f"{reading.select(texts, late)} LIMIT {MAX_SWEPT_KEYS + 1}")
+    rows = side.snapshot.query(f"{reading.select(texts, (*earlier.scope, arrived))} LIMIT {MAX_SWEPT_KEYS + 1}")
     if len(rows) > MAX_SWEPT_KEYS:
         raise RunError(
-            f"more than {MAX_SWEPT_KEYS:,} rows arrived late for {earlier.period and earlier.period.label}: that is a "
-            "reload, not late data. Check the day with `tieout daily`, and move `starts_on` past it"
+            f"more than {MAX_SWEPT_KEYS:,} rows arrived late for {day.label}: that is a reload, not late data. "
+            "Check the day with `tieout daily`, and move `starts_on` past it"
         )
     if any(None in row for row in rows):
-        raise RunError(
-            f"a row with no key arrived late for {earlier.period and earlier.period.label}: mend or remove it"
-        )
+        raise RunError(f"a row with no key arrived late for {day.label}: mend or remove it")
     return [tuple(row) for row in rows]
 
 
-def journal(sweep: Sweep | None, today: Findings, concluder: Concluder) -> None:
-    """Seals the sweep's runs and its entries, and adds their outcome to today's findings."""
-    if sweep is None:
-        return
-    vault = concluder.vault
-    if sweep.after:
-        body: Document = {
-            "after": stamp(sweep.after),
-            "until": stamp(sweep.until),
-            "adjustments": [],
-            "runs": [],
-            "wrong": 0,
-        }
-        for day in sweep.days:
-            sealed = [concluder.conclude(vault.claim(today.request.attempt), findings) for findings in day.findings]
-            run_ids = [run.manifest["run_id"] for run, _ in sealed]
-            body["runs"] += run_ids
-            body["wrong"] += sum(line.rows for _, summary in sealed for line in summary.failures)
-            body["adjustments"] += _entries(day, [summary for _, summary in sealed], run_ids, sweep, vault)
-        # One entry holds the window and its adjustments, so neither can exist without the other.
-        vault.note("sweep", body, once=f"sweep:{body['after']}")
-    entry = next((e for e in vault.chain.of_kind("sweep") if e["body"]["until"] == stamp(sweep.until)), None)
-    if entry is None:
-        return
-    body = entry["body"]
-    today.journal_refs = [adjustment["adjustment_id"] for adjustment in body["adjustments"]]
-    journalled = sum(adjustment["late_event_count"] for adjustment in body["adjustments"])
-    period = today.request.period and today.request.period.label
-    reported = any(
-        r["period"] == period and r["status"] == "fail" and r["sequence"] > entry["sequence"] for r in vault.runs()
+def _conclude(outputs: Outputs, findings: Findings, attempt: str | None) -> Stored:
+    stored = store(outputs, outputs.evidence.claim(attempt), findings)
+    seal(
+        outputs, findings, stored, judge(outputs.control.thresholds, findings, stored.bridge, outputs.evidence.entries)
     )
-    check = Check("late_events", "pass", str(journalled), str(journalled + body["wrong"]), str(body["wrong"]))
-    details = {"arrived_after": body["after"], "arrived_until": body["until"], "runs": body["runs"]}
-    # The run that found the wrong rows has the incident, and one is enough.
-    incidents = [run["incident_id"] for run in vault.runs() if run["run_id"] in body["runs"] and run["incident_id"]]
-    details |= {"incident_id": incidents[0]} if incidents else {}
-    today.checks.append(
-        replace(check, status="pass" if not body["wrong"] else "warn" if reported else "fail", details=details)
-    )
-    if body["wrong"]:
-        today.notes.append(
-            f"{body['wrong']:,} rows that arrived late for earlier days are wrong: see {', '.join(body['runs'])}"
-        )
+    return stored
 
 
-def _entries(day: _Day, summaries: list[Summary], run_ids: list[str], sweep: Sweep, library: Library) -> list[Document]:
-    """One per currency, for the rows that are equal on both sides."""
-    label = day.period.label
-    lines = [line for summary in summaries for line in summary.late]
-    earlier = [entry for entry in adjustments(library) if entry["period"] == label]
-    has_amount = day.findings[0].layout.plan.amount is not None
-    entries: list[Document] = []
+def _adjustments(day: _Day, runs: list[Stored], until: datetime, entries: Entries) -> list[Adjustment]:
+    """One for each currency, of the rows that are equal on both sides."""
+    label, by_amount = day.period.label, day.findings[0].layout.plan.amount is not None
+    lines = [line for run in runs for line in run.bridge.late]
+    earlier = [entry for entry in journal_so_far(entries) if entry.period == label]
+    made: list[Adjustment] = []
     for currency in sorted({line.currency for line in lines}, key=str):
         own = [line for line in lines if line.currency == currency]
         count = sum(line.rows for line in own)
-        previous = [entry for entry in earlier if entry["currency"] == currency]
-        original = (
-            Decimal(previous[-1]["adjusted_value"]) if previous else _signed_off(day, currency, has_amount, library)
+        previous = [entry.adjusted_value for entry in earlier if entry.currency == currency]
+        original = previous[-1] if previous else _signed_off(day, currency, by_amount, entries)
+        adjusted = plus(original, minus(ZERO, total(line.net for line in own)) if by_amount else Decimal(count))
+        made.append(
+            Adjustment(
+                adjustment_id=f"ADJ-{label}-{len(earlier) + len(made) + 1:03}",
+                period=label,
+                currency=currency,
+                measure=Measure.AMOUNT if by_amount else Measure.ROWS,
+                original_value=Decimal(money(original)) if by_amount else original,
+                adjusted_value=Decimal(money(adjusted)) if by_amount else adjusted,
+                late_event_count=count,
+                reason=f"{count:,} row(s) equal to the source's arrived after the cut-off, by {stamp(until)}",
+                runs=tuple(run.run_id for run in runs),
+            )
         )
-        added = minus(ZERO, total(line.net for line in own)) if has_amount else Decimal(count)
-        entries.append(
-            {
-                "adjustment_id": f"ADJ-{label}-{len(earlier) + len(entries) + 1:03}",
-                "period": label,
-                "currency": currency,
-                "measure": "amount" if has_amount else "rows",
-                "original_value": money(original) if has_amount else str(original),
-                "adjusted_value": money(plus(original, added)) if has_amount else str(original + added),
-                "late_event_count": count,
-                "reason": f"{count:,} row(s) equal to the source's arrived after the cut-off, by {stamp(sweep.until)}",
-                "runs": run_ids,
-            }
-        )
-    return entries
+    return made
 
 
-def _signed_off(day: _Day, currency: str | None, has_amount: bool, library: Library) -> Decimal:
+def _signed_off(day: _Day, currency: str | None, by_amount: bool, entries: Entries) -> Decimal:
     """The target's total as last sealed, or as of the cut-off if the day was never run."""
-    for run in reversed(library.runs()):
-        if run["period"] == day.period.label and is_final(run):
-            books = run["books"]
-            if not has_amount:
-                return Decimal(books["target_rows"])
-            return total(Decimal(book["target"]) for book in books["amounts"] if book["currency"] == currency)
+    for run in reversed(entries.runs):
+        if run.period == day.period.label and run.is_final and run.books:
+            amounts = run.books.in_currency(currency)
+            return total(each.target for each in amounts) if by_amount else Decimal(run.books.target_rows)
     group = day.target.by_currency()[currency]
-    return group.amount_at_cutoff if has_amount else Decimal(group.rows_at_cutoff)
+    return group.amount_at_cutoff if by_amount else Decimal(group.rows_at_cutoff)

@@ -7,26 +7,26 @@ import pyarrow.compute as pc
 
 from tieout.control.control import Control
 from tieout.errors import ControlError
-from tieout.evidence.vault import Library
-from tieout.history.items import SPREAD, sealed_rows
-from tieout.model.bridge import LATE
-from tieout.model.formats import Document
+from tieout.model.discrepancy import SPREAD_OVER_DAYS, Class
 from tieout.model.period import Period, parse_day
 from tieout.model.scope import MAX_KEYS, During, Equals, Key, Scope, key_batches, key_text, parse_key
+from tieout.model.verdict import Status
+from tieout.report.result import RunResult
 from tieout.run.request import Request
 from tieout.run.runner import Runner
-from tieout.tables.reading import batches
+from tieout.tables.sealed import SealedContents
 
 _MAX_DAYS = 100
 
 
-def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segment: str | None) -> Document:
-    """`asked` names the earlier run. The result also counts the keys that are fixed, remaining and new."""
-    control, library = runner.control, runner.vault
-    earlier = library.manifest(str(asked.rerun_of))
-    request = replace(asked, period=Period.parse(earlier["period"], control.timezone))
-    wrong = _wrong(library, earlier)
-    looked_at = wrong
+def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segment: str | None) -> RunResult:
+    """Checks the run that `asked` names again: all of it, some keys, a segment, or else what it found wrong."""
+    if whole + bool(keys) + (segment is not None) > 1:
+        raise ControlError("give only one of --all, --key or --keys, and --segment")
+    control, contents = runner.control, SealedContents(runner.evidence)
+    earlier = runner.evidence.manifest(str(asked.rerun_of))
+    request = replace(asked, period=control.calendar.period(earlier.period))
+    looked_at = wrong = _wrong(contents, earlier.run_id)
     if keys:
         request = replace(request, only=_key_scope(control, keys))
         named = [key_text(parse_key(key, len(control.key))) for key in keys]
@@ -36,35 +36,33 @@ def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segme
         looked_at = wrong.filter(pc.equal(wrong["segment"], segment))
     elif not whole:
         # The rows may rightly be gone from both sides by now.
-        only = _what_was_wrong(control, wrong, request.period)
+        only = _what_was_wrong(control, wrong, request.period, runner.surroundings.sizes.rerun_keys)
         request = replace(request, only=only, may_be_empty=bool(only))
     result = runner.run(request)
-    if result["status"] == "error":
+    if result.status is Status.ERROR:
         return result
-    before, after = (
-        pc.unique(table["key"]) for table in (looked_at, _wrong(library, library.manifest(result["run_id"])))
-    )
+    before, after = (pc.unique(table["key"]) for table in (looked_at, _wrong(contents, result.run_id)))
     remaining = pc.sum(pc.is_in(before, after), min_count=0).as_py()
-    return result | {"fixed": len(before) - remaining, "remaining": remaining, "new": len(after) - remaining}
+    counts = {"fixed": len(before) - remaining, "remaining": remaining, "new": len(after) - remaining}
+    return result.model_copy(update=counts)
 
 
-def _wrong(library: Library, manifest: Document) -> "pa.Table":
+def _wrong(contents: SealedContents, run_id: str) -> pa.Table:
     names = ["key", "class", "day", "segment"]
-    tables = [
-        table.filter(pc.not_equal(table["class"], LATE)) for table in batches(sealed_rows(library, manifest), names)
-    ]
+    batches = contents.discrepancies(run_id, names)
+    tables = [table.filter(pc.not_equal(table["class"], Class.LATE_ARRIVAL)) for table in batches]
     return pa.concat_tables(tables) if tables else pa.table({name: pa.array([], pa.string()) for name in names})
 
 
-def _what_was_wrong(control: Control, wrong: "pa.Table", period: Period | None) -> Scope:
-    """Its keys if they fit one statement, or else its days, or else all of it."""
+def _what_was_wrong(control: Control, wrong: pa.Table, period: Period | None, most_keys: int) -> Scope:
+    """The scope of what was wrong: its keys if they fit one statement, or else its days, or else all of it."""
     classes = set(pc.unique(wrong["class"]).to_pylist())
-    if 0 < wrong.num_rows <= MAX_KEYS and "null_key" not in classes:
+    if 0 < wrong.num_rows <= most_keys and Class.NULL_KEY not in classes:
         lists = key_batches([parse_key(key, len(control.key)) for key in wrong["key"].to_pylist()])
         if len(lists) == 1:
             return (lists[0],)
     days = pc.unique(wrong["day"]).to_pylist()
-    if not days or None in days or len(days) > _MAX_DAYS or classes & set(SPREAD):
+    if not days or None in days or len(days) > _MAX_DAYS or classes & set(SPREAD_OVER_DAYS):
         return ()
     try:
         periods = tuple(Period.day(parse_day(day), control.timezone) for day in sorted(days))

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Collection
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
@@ -17,7 +17,6 @@ from tieout.runtime.programs import cache_folder, java_home
 
 log = logging.getLogger(__name__)
 
-_POSTGRES = ("org.postgresql:postgresql:42.7.15",)
 _DELTA_4 = (
     *(f"io.delta:delta-{part}:4.4.1" for part in ("storage", "kernel-api", "kernel-defaults", "kernel-unitycatalog")),
     *(f"io.unitycatalog:unitycatalog-{part}:0.6.0" for part in ("client", "hadoop")),
@@ -36,13 +35,13 @@ _AWS_SDK = {
     ),
 }
 _EMR_DELTA = Path("/usr/share/aws/delta/lib")
-_SNOWFLAKE_CONNECTOR = "3.2.2"
 _KAFKA_CONNECTOR = {"3.5": "3.5.10", "4.0": "4.0.5", "4.1": "4.1.4"}  # 4.1.1 cannot repeat an uncommitted batch
-_SNOWFLAKE_JDBC = "4.0.2"  # the one that the connector is built against
 
 
 @dataclass(frozen=True)
 class SparkInstall:
+    """A Spark on this machine."""
+
     home: Path
 
     def _jar(self, pattern: str) -> re.Match[str]:
@@ -59,55 +58,55 @@ class SparkInstall:
     def version(self) -> str:
         return self._jar(r"spark-core_[\d.]+-(\d+\.\d+\.\d+).*")[1]
 
-    def coordinates(self, features: Collection[str]) -> list[str]:
-        """`features` are among delta, postgres, snowflake, s3 and kafka."""
-        line = self.version.rpartition(".")[0]
-        if line not in _DELTA:
-            raise RunError(f"Spark {self.version} is not supported: use Spark {' or '.join(_DELTA)}")
-        needed: list[str] = []
-        if "delta" in features and not self._own_delta():
-            needed += _DELTA[line]
-        if "postgres" in features:
-            needed += _POSTGRES
-        if "snowflake" in features:
-            connector = os.environ.get("TIEOUT_SNOWFLAKE_CONNECTOR") or f"{_SNOWFLAKE_CONNECTOR}-spark_{line}"
-            older = connector.startswith(("2.", "3.0.", "3.1."))  # they use classes that driver 4 lacks
-            driver = os.environ.get("TIEOUT_SNOWFLAKE_JDBC") or ("3.28.0" if older else _SNOWFLAKE_JDBC)
-            needed += [
-                f"net.snowflake:spark-snowflake_{self.scala}:{connector}",
-                f"net.snowflake:snowflake-jdbc:{driver}",
-            ]
-        if "s3" in features and not self._brings_s3():
-            hadoop = self._jar(r"hadoop-client-api-([\d.]+)\.jar")[1]
-            if hadoop not in _AWS_SDK:
-                raise RunError(f"no S3 jars are known for Hadoop {hadoop}: put hadoop-aws into {self.home}/jars")
-            needed += [f"org.apache.hadoop:hadoop-aws:{hadoop}", *_AWS_SDK[hadoop]]
-        if "kafka" in features:
-            parts = ("sql-kafka-0-10", "token-provider-kafka-0-10")
-            needed += [f"org.apache.spark:spark-{part}_{self.scala}:{_KAFKA_CONNECTOR[line]}" for part in parts]
-            needed += ["org.apache.kafka:kafka-clients:3.9.1", "org.apache.commons:commons-pool2:2.12.1"]
-        return needed
+    @property
+    def line(self) -> str:
+        """Its version without the patch level, such as 4.1."""
+        return self.version.rpartition(".")[0]
+
+    def own_jars(self) -> list[Path]:
+        """Spark's jars, with slf4j's first, as its own launcher has them."""
+        return sorted((self.home / "jars").glob("*.jar"), key=lambda jar: (not jar.name.startswith("slf4j-api"), jar))
+
+    def delta_jars(self) -> Sequence[str | Path]:
+        return self._own_delta() or _DELTA[self.line]
+
+    def s3_jars(self) -> list[str]:
+        if self._brings_s3():
+            return []
+        hadoop = self._jar(r"hadoop-client-api-([\d.]+)\.jar")[1]
+        if hadoop not in _AWS_SDK:
+            raise RunError(f"no S3 jars are known for Hadoop {hadoop}: put hadoop-aws into {self.home}/jars")
+        return [f"org.apache.hadoop:hadoop-aws:{hadoop}", *_AWS_SDK[hadoop]]
+
+    def kafka_jars(self) -> list[str]:
+        parts = ("sql-kafka-0-10", "token-provider-kafka-0-10")
+        own = [f"org.apache.spark:spark-{part}_{self.scala}:{_KAFKA_CONNECTOR[self.line]}" for part in parts]
+        return [*own, "org.apache.kafka:kafka-clients:3.9.1", "org.apache.commons:commons-pool2:2.12.1"]
 
     def _brings_s3(self) -> bool:
-        """A vendor's build, such as EMR's, has its own S3 connector on the class path."""
+        """Whether it is a vendor's build, such as EMR's, with its own S3 connector on the class path."""
         return any((self.home / "jars").glob("hadoop-aws-*")) or self._is_emr()
 
     def _is_emr(self) -> bool:
         return any((self.home / "jars").glob("spark-core_*-amzn-*"))
 
     def _own_delta(self) -> list[Path]:
-        """EMR's Spark differs from Apache's inside, and only its own Delta is built for it."""
+        """EMR's own Delta jars. Its Spark differs from Apache's inside, and no others are built for it."""
         jars = [_EMR_DELTA / f"delta-{part}.jar" for part in ("spark", "storage")]
         return jars if self._is_emr() and all(jar.exists() for jar in jars) else []
 
-    def jars(self, features: Collection[str]) -> list[Path]:
+    def jars(self, sets: Iterable["JarSet"]) -> list[Path]:
+        """The files of these sets. Those that are not in the cache yet are fetched."""
         folder = Path(os.environ.get("TIEOUT_JARS") or cache_folder() / "jars").resolve()
-        wanted = {name: folder / "{1}-{2}.jar".format(*name.split(":")) for name in self.coordinates(features)}
+        if self.line not in _DELTA:
+            raise RunError(f"Spark {self.version} is not supported: use Spark {' or '.join(_DELTA)}")
+        needed = [jar for each in sets for jar in each(self)]
+        wanted = {name: folder / "{1}-{2}.jar".format(*name.split(":")) for name in needed if isinstance(name, str)}
         if not all(jar.exists() for jar in wanted.values()):
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / ".lock"):
                 self.fetch([name for name, jar in wanted.items() if not jar.exists()], folder)
-        return [*wanted.values(), *(self._own_delta() if "delta" in features else ())]
+        return [*wanted.values(), *(jar for jar in needed if isinstance(jar, Path))]
 
     def fetch(self, coordinates: list[str], folder: Path, *, transitive: bool = False) -> None:
         if not coordinates:
@@ -150,3 +149,7 @@ class SparkInstall:
                 )
             for jar in Path(scratch, "out").glob("*.jar"):
                 jar.replace(folder / jar.name)
+
+
+# The jars that one feature needs on a Spark: Maven coordinates, or files that it has already.
+JarSet = Callable[[SparkInstall], Sequence[str | Path]]

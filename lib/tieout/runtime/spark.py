@@ -8,13 +8,15 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tieout.errors import ControlError
-from tieout.runtime.jars import SparkInstall
+from tieout.runtime.class_archive import archive_options
+from tieout.runtime.jars import JarSet, SparkInstall
+from tieout.runtime.location import Location
 from tieout.runtime.programs import java_home
 
 if TYPE_CHECKING:
@@ -85,15 +87,18 @@ def find_spark() -> SparkInstall:
 
 
 def spark_on_path() -> SparkInstall | None:
-    """EMR's spark-submit is a wrapper, outside its Spark."""
+    """The Spark whose spark-submit is on the PATH. EMR's is a wrapper, which lies outside its Spark."""
     on_path = shutil.which("spark-submit")
     homes = [Path(on_path).resolve().parents[1], Path("/usr/lib/spark")] if on_path else []
     return next((SparkInstall(home) for home in homes if (home / "jars").is_dir()), None)
 
 
-class Engine:
-    def __init__(self, features: Collection[str] = (), session: "SparkSession | None" = None) -> None:
-        self._features = features
+class LazySpark:
+    """A Spark session that starts at its first use, and that has tieout's settings while it is borrowed."""
+
+    def __init__(self, jars: Sequence[JarSet] = (), session: "SparkSession | None" = None) -> None:
+        self._jars = jars
+        self._borrowers = 0
         self._session = session
         self._settings: dict[str, str] = dict(_REQUIRED)
         self._expected_rows: int | None = None
@@ -104,9 +109,9 @@ class Engine:
         return self._before is not None
 
     @property
-    def spark(self) -> "SparkSession":
+    def session(self) -> "SparkSession":
         if self._session is None:
-            self._session = _session(self._features, self._expected_rows)
+            self._session = _session(self._jars, self._expected_rows)
         if self._before is None:
             self._before = {}
             with suppress(Exception):
@@ -118,18 +123,20 @@ class Engine:
         return self._session
 
     def start(self, expected_rows: int | None = None) -> "SparkSession":
-        """As `spark`. A local JVM that is still to start is tuned to the number of rows."""
+        """Returns `session`. A local JVM that is still to start is tuned to the number of rows."""
         self._expected_rows = expected_rows
-        return self.spark
+        return self.session
 
     def on_executors(self, file: str) -> str:
         """A path to a small file that holds on every node. One that Spark has shipped is in each working folder."""
         name = Path(file).name
-        lists = (self.spark.conf.get(setting, None) or "" for setting in ("spark.files", "spark.yarn.dist.files"))
+        lists = (self.session.conf.get(setting, None) or "" for setting in ("spark.files", "spark.yarn.dist.files"))
         shipped = name in {re.split("[/#]", entry)[-1] for entries in lists for entry in entries.split(",")}
         return name if shipped and Path(name).exists() and filecmp.cmp(name, file, shallow=False) else file
 
-    def require(self, settings: Mapping[str, str]) -> None:
+    def reach(self, place: Location) -> None:
+        """Gives the session, now or when it starts, the settings that it needs to use that place."""
+        settings = place.spark_settings()
         self._settings |= settings
         if self.started:
             self._set(settings)
@@ -146,7 +153,7 @@ class Engine:
                 self._before.setdefault(name, before)
 
     def _s3_login(self, name: str, search: str) -> str:
-        """A login that Spark itself was given stands. Spark 3.5 has version 1 of the AWS SDK."""
+        """Where S3A looks for its login. One that Spark was given stands; Spark 3.5 has version 1 of the SDK."""
         assert self._session is not None
         given = (self._session.conf.get(f"spark.hadoop.{each}", None) for each in (name, f"fs.s3a.{_S3_LOGIN}"))
         search = _SDK_1_SEARCH if self._session.version.startswith("3.") else search
@@ -154,21 +161,27 @@ class Engine:
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        """Puts the session's settings back afterwards."""
+        """Puts the session's settings back when the outermost of these blocks ends."""
+        self._borrowers += 1
         try:
             yield
         finally:
-            before, self._before = self._before or {}, None
-            with suppress(Exception):  # a JVM that has died has no settings, and its error must surface
-                for name, value in before.items():
-                    assert self._session is not None
-                    if value is None:
-                        self._session.conf.unset(name)
-                    else:
-                        self._session.conf.set(name, value)
+            self._borrowers -= 1
+            if not self._borrowers:
+                self._restore()
+
+    def _restore(self) -> None:
+        before, self._before = self._before or {}, None
+        with suppress(Exception):  # a JVM that has died has no settings, and its error must surface
+            for name, value in before.items():
+                assert self._session is not None
+                if value is None:
+                    self._session.conf.unset(name)
+                else:
+                    self._session.conf.set(name, value)
 
 
-def _session(features: Collection[str], rows: int | None) -> "SparkSession":
+def _session(jars: Sequence[JarSet], rows: int | None) -> "SparkSession":
     if importlib.util.find_spec("pyspark") is None:
         raise ControlError(_NO_SPARK)
     from pyspark.sql import SparkSession
@@ -179,11 +192,14 @@ def _session(features: Collection[str], rows: int | None) -> "SparkSession":
     if any(name in os.environ for name in ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION")):
         return builder.getOrCreate()  # a launcher has chosen the master and the jars
     log.info("starting Spark in local mode")
-    return builder.config(map=dict(local_settings(features, rows))).getOrCreate()
+    return builder.config(map=dict(local_settings(jars, rows))).getOrCreate()
 
 
-def local_settings(features: Collection[str], rows: int | None = None) -> dict[str, str]:
-    """Also sets the environment from which the JVM is about to start."""
+def local_settings(jars: Sequence[JarSet], rows: int | None = None, *, archive: bool = True) -> dict[str, str]:
+    """The settings of local mode. It also sets the environment from which the JVM is about to start.
+
+    With `archive`, the class path starts with Delta's and Spark's own jars, which the archive is made of.
+    """
     os.environ["JAVA_HOME"] = str(java_home())
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -196,11 +212,17 @@ def local_settings(features: Collection[str], rows: int | None = None) -> dict[s
         java += f' -XX:+UnlockDiagnosticVMOptions -XX:-DisplayVMOutput "-XX:CompilerDirectivesFile={directives}"'
         if _HUGE_PAGES.exists() and "[madvise]" in _HUGE_PAGES.read_text():
             java += " -XX:+UseTransparentHugePages"
+    spark = find_spark()
+    class_path = spark.jars(jars)
+    if archive and SparkInstall.delta_jars in jars:
+        archived = [*spark.jars([SparkInstall.delta_jars]), *spark.own_jars()]
+        class_path = list(dict.fromkeys([*archived, *class_path]))
+        java += f" {archive_options(java_home(), archived)}"
     return STARTUP | _LOCAL | {
         "spark.master": "local[*, 3]",
         "spark.driver.memory": os.environ.get("TIEOUT_MEMORY", "4g"),
         # On the class path, and not in spark.jars, which would copy them at each start.
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, find_spark().jars(features))),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, class_path)),
         "spark.driver.extraJavaOptions": java,
         "spark.sql.warehouse.dir": str(Path(tempfile.gettempdir(), "tieout-warehouse")),
     }  # fmt: skip

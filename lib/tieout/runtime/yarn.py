@@ -2,6 +2,8 @@
 
 import logging
 import os
+import threading
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -34,6 +36,7 @@ class Application:
         attempts = min(allowed, int(self._context.getConf().get("spark.yarn.maxAppAttempts", str(allowed))))
         self.has_attempts_left = int(os.environ["CONTAINER_ID"].split("_")[-2]) < attempts
         Application.current = self
+        threading.Thread(target=_end_with, args=(os.getppid(),), name="tieout-orphan", daemon=True).start()
 
     @property
     def is_going_down(self) -> bool:
@@ -58,6 +61,13 @@ class Application:
                 )
         except Exception as error:
             log.warning("YARN may start this job again, which repeats a sealed verdict: %s", type(error).__name__)
+
+
+def _end_with(parent: int) -> None:
+    """Ends the process once its ApplicationMaster is gone. YARN may overlook it, and it would go on reading."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 def leave_to_the_next_driver() -> None:

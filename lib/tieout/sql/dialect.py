@@ -1,4 +1,4 @@
-"""How an engine turns a stored value into its canonical form: equal values, and only they, look the same.
+"""How a system turns a stored value into its canonical form: equal values, and only they, look the same.
 
 A value that does not convert (`abc` under `as: decimal`) keeps its own text, so that its row gets a
 verdict. It never becomes NULL, which would equal any other failure.
@@ -16,7 +16,7 @@ from tieout.model.numbers import plain
 from tieout.model.period import wall_clock
 from tieout.model.plan import NATURAL_KIND, NUMBERS, Column, ColumnType, Family, Kind, Operand, Role
 
-# The ranges are spelt out, because engines roll a 60th second or a 24th hour over.
+# The ranges are spelt out, because systems roll a 60th second or a 24th hour over.
 DATE_TEXT = "[1-9][0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
 _MINUTE, _SECOND = "[ T]([01][0-9]|2[0-3]):[0-5][0-9]", ":[0-5][0-9]([.][0-9]{1,6})?"
 TIMESTAMP_TEXT = f"{DATE_TEXT}{_MINUTE}({_SECOND})?"
@@ -39,24 +39,27 @@ CONVERTS_FROM: dict[Kind, frozenset[Family]] = {
 
 
 class Dialect(ABC):
-    name: ClassVar[str]  # as sqlglot knows it
+    """One system's SQL. Whatever differs between systems is a flag or a method here."""
+
+    sqlglot_name: ClassVar[str]
+    enforces_not_null: ClassVar[bool] = False  # so that a column which is declared so need not be tested
     text_type: ClassVar[str]
     timestamp_type: ClassVar[str]
     double_type: ClassVar[str] = "DOUBLE"
-    # The decimal texts that the engine converts without rounding.
+    # The decimal texts that the system converts without rounding.
     decimal_text: ClassVar[str] = "[+-]?([0-9]{1,20}([.][0-9]{0,18})?|[.][0-9]{1,18})"
 
     def quote(self, name: str) -> str:
-        return exp.to_identifier(name, quoted=True).sql(self.name)
+        return exp.to_identifier(name, quoted=True).sql(self.sqlglot_name)
 
     def string(self, value: str) -> str:
-        return exp.Literal.string(value).sql(self.name)
+        return exp.Literal.string(value).sql(self.sqlglot_name)
 
     def refusal(self, operand: Operand, kind: Kind) -> str | None:
-        """Why this engine cannot yield the operand as `kind` exactly, if it cannot."""
+        """Why this system cannot yield the operand as `kind` exactly, if it cannot."""
         return None
 
-    # What each engine spells its own way.
+    # What each system spells its own way.
 
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:
@@ -77,14 +80,14 @@ class Dialect(ABC):
 
     @abstractmethod
     def render(self, value: str, kind: Kind) -> str:
-        """The canonical text of a value that already has the engine's type for `kind`."""
+        """The canonical text of a value that already has the system's type for `kind`."""
 
     @abstractmethod
     def to_json(self, operand: Operand) -> str: ...
 
     @abstractmethod
     def key_hash(self, text: str) -> str:
-        """The first 32 bits of the text's MD5, unsigned: the same number on every engine."""
+        """The first 32 bits of the text's MD5, unsigned: the same number on every system."""
 
     @abstractmethod
     def in_byte_order(self, text: str) -> str: ...
@@ -92,6 +95,18 @@ class Dialect(ABC):
     @abstractmethod
     def random(self) -> str:
         """Uniform between 0 and 1."""
+
+    def fold(self, name: str) -> str:
+        """What an unquoted name stands for."""
+        return name
+
+    def native_hash(self, text: str) -> str:
+        """A cheaper `key_hash`, which only another server of the same kind can match."""
+        return self.key_hash(text)
+
+    def addend(self, number: str, operand: Operand) -> str:
+        """The number in a type whose sum cannot overflow."""
+        return number
 
     def cast_text(self, value: str) -> str:
         return f"CAST({value} AS {self.text_type})"
@@ -134,7 +149,7 @@ class Dialect(ABC):
         return f"CAST('{wall_clock(moment, operand.zone)}' AS {self.timestamp_type})"
 
     def value(self, operand: Operand, kind: Kind, zone: str) -> str:
-        """The operand in the engine's type for `kind`; NULL where it does not convert."""
+        """The operand in the system's type for `kind`; NULL where it does not convert."""
         sql, family = self.stored(operand), operand.type.family
         if kind in NUMBERS or kind is Kind.FLOAT:
             return self._number(operand, kind)
@@ -245,5 +260,5 @@ def may_not_convert(column: Column, role: Role) -> bool:
 
 
 def without_trailing_zeros(text: str) -> str:
-    """For engines whose regular expressions need no back-reference to do it."""
+    """Drops the zeros at the end of a decimal's text, with no regular expression."""
     return f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"

@@ -1,4 +1,4 @@
-"""Known values with a known fingerprint. An engine that answers otherwise has its rows read instead."""
+"""Known values with a known fingerprint. A database that answers otherwise has its rows read instead."""
 
 import hashlib
 from decimal import Decimal
@@ -15,7 +15,6 @@ _TEXT_ROWS = (
     "-7|-0.19|12:Zürich|~ \\ |true|2023-03-12|2023-03-12 02:00:00.000001|2026-08-14 23:30:00|",
     "-6|1000|0:|false|9999-12-31|2023-10-02 18:08:40|~|",
 )
-_BINARY_DIGEST = "5466161b1b0121040e26f8fb6a1dcc55"  # of the same rows, column by column, in PostgreSQL's wire format
 
 
 def _reading(dialect: Dialect) -> Reading:
@@ -44,12 +43,12 @@ def _reading(dialect: Dialect) -> Reading:
     return Reading(dialect, Plan(tuple(columns), ("v0",)), "source", f"({' UNION ALL '.join(rows)}) AS known")
 
 
-def question(dialect: Dialect, *, binary: bool, striped: bool) -> tuple[str, Answer]:
+def question(dialect: Dialect, hashing: fingerprint.Hashing, *, native: bool, striped: bool) -> tuple[str, Answer]:
     """A statement, and the rows that it must return."""
-    piece = Striped((Stripe(-9, 9, 4),)) if striped else Hashed(KeyRange("v0"), 1, native=binary)
-    sql = fingerprint.buckets(_reading(dialect), (), piece, binary=binary, count_keys=True, seek=False)
-    if binary:
-        return sql, [(-9 if striped else 0, 2, _BINARY_DIGEST, 0)]
+    piece = Striped((Stripe(-9, 9, 4),)) if striped else Hashed(KeyRange("v0"), 1, native=native)
+    sql = fingerprint.buckets(hashing, _reading(dialect), (), piece, native=native, count_keys=True, seek=False)
+    if native:
+        return sql, [(-9 if striped else 0, 2, str(hashing.native_answer), 0)]
     joined = "".join(_TEXT_ROWS if striped else sorted(_TEXT_ROWS))
     digest = hashlib.sha256(joined.encode()).hexdigest()[: fingerprint.DIGEST_HEX]
     return sql, [(-9 if striped else 0, 2, digest, 0)]

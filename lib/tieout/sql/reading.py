@@ -16,6 +16,8 @@ _SAFE_INTEGER = 2**61
 
 @dataclass(frozen=True)
 class Reading:
+    """Builds the SQL that reads one side for one plan. It runs nothing."""
+
     dialect: Dialect
     plan: Plan
     role: Role
@@ -24,7 +26,7 @@ class Reading:
     arrived: Operand | None = None
     updated: Operand | None = None
     cutoff: datetime | None = None
-    indexed: bool = False  # the engine can seek a range of the key
+    indexed: bool = False  # the side can seek a range of the key
 
     def select(self, items: str, scope: s.Scope, sampling: str = "") -> str:
         conditions = [self.where, *(self.condition(condition) for condition in scope)]
@@ -41,7 +43,7 @@ class Reading:
         return self.dialect.column_wire(column, self.role, self.plan.zone)
 
     def ordered(self, column: Column) -> str:
-        """The column in an order, and with an equality, that every engine agrees on."""
+        """The column in an order, and with an equality, that every system agrees on."""
         return self.value(column) if column.whole else self.dialect.in_byte_order(self.text(column))
 
     def utc_text(self, operand: Operand) -> str:
@@ -49,7 +51,7 @@ class Reading:
 
     @property
     def key_text(self) -> str:
-        """Only ever hashed to choose rows, so two keys may share it."""
+        """The key as one text. It is only ever hashed to choose rows, so two keys may share it."""
         return " || '|' || ".join(f"COALESCE({self.text(column)}, '')" for column in self.plan.key)
 
     @property
@@ -118,8 +120,8 @@ class Reading:
         return starts[0] if len(starts) == 1 else f"CASE {' '.join(whens)} END"
 
     def _hash(self, text: str, native: bool) -> str:
-        """Chooses rows and proves nothing, so it need not be strong."""
-        return f"(hashtext({self.dialect.in_byte_order(text)}) & 2147483647)" if native else self.dialect.key_hash(text)
+        """A hash of the text. It chooses rows and proves nothing, so it need not be strong."""
+        return self.dialect.native_hash(text) if native else self.dialect.key_hash(text)
 
     def _bounds(self, period: Period) -> tuple[str, str]:
         operand = self.period_operand
@@ -142,7 +144,7 @@ class Reading:
             return f"{value} >= {low}" + ("" if high is None else f" AND {value} < {high}")
         if high is None:
             return "TRUE"
-        if self.dialect.name == "postgres" and not operand.type.nullable:  # no other engine is taken at its word
+        if self.dialect.enforces_not_null and not operand.type.nullable:
             return f"{value} < {high}"  # an OR would keep it from using the index
         return f"({value} < {high} OR {operand.sql} IS NULL)"
 

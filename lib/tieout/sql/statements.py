@@ -1,8 +1,8 @@
-"""The statements that count, sum and read a side. Each is the same on every engine but for its expressions."""
+"""The statements that count, sum and read a side. Each is the same on every system but for its expressions."""
 
 from dataclasses import replace
 
-from tieout.model.plan import Column, Family, Kind
+from tieout.model.plan import Column, Kind
 from tieout.model.scope import NullKey, Scope, Sql
 from tieout.model.totals import MAX_GROUPS
 from tieout.sql.reading import Reading
@@ -29,16 +29,14 @@ def rows(reading: Reading, scope: Scope, extra: dict[str, str]) -> str:
 
 
 def _summable(reading: Reading, amount: Column, *, hopeful: bool = False) -> str:
-    """Without its factor, which is applied once to the sum instead of to each row."""
+    """The amount without its factor, which is applied once to the sum instead of to each row."""
     operand = replace(amount.operand(reading.role), factor=None)
     bare = replace(amount, source=operand, target=operand)
     return reading.value(bare) if hopeful else reading.dialect.finite(reading.value(bare), operand)
 
 
 def _sum(reading: Reading, number: str, amount: Column) -> str:
-    if reading.dialect.name == "spark" and amount.operand(reading.role).type.family is Family.INTEGER:
-        number = f"CAST({number} AS DECIMAL(20, 0))"  # Spark sums integers in 64 bits
-    return reading.dialect.cast_text(f"SUM({number})")
+    return reading.dialect.cast_text(f"SUM({reading.dialect.addend(number, amount.operand(reading.role))})")
 
 
 def _groups(reading: Reading, *, segmented: bool = True) -> list[str]:
@@ -78,7 +76,7 @@ def count(reading: Reading, scope: Scope) -> str:
 def order_statistics(reading: Reading, scope: Scope) -> str:
     """For each group, the amounts at the ranks from which the percentiles follow exactly.
 
-    The engines' own percentile functions interpolate in floats, or round to the column's scale.
+    The databases' own percentile functions interpolate in floats, or round to the column's scale.
     """
     assert reading.plan.amount
     groups = _groups(reading)
@@ -116,6 +114,23 @@ def days(reading: Reading, scope: Scope) -> str:
     dialect = reading.dialect
     day = dialect.render(dialect.value(reading.period_operand, Kind.DATE, reading.plan.zone), Kind.DATE)
     return reading.select(f"DISTINCT {day}", scope) + f" LIMIT {MAX_GROUPS + 1}"
+
+
+def with_arrivals(relation: str, key: list[str], log: str, log_key: list[str], logged_at: str, cutoff: str) -> str:
+    """The relation with one more column, `tieout_logged`: when the log first had the row's key, if that was after
+    the cut-off. Only those keys are joined, so that the log's size does not matter."""
+    names = [f"tieout_key{n}" for n in range(len(key))]
+    listed = ", ".join(map(" AS ".join, zip(log_key, names, strict=True)))
+    entries = f"(SELECT {listed}, {logged_at} AS tieout_at FROM {log})"
+    same = " AND ".join(f"earlier.{name} = logged.{name}" for name in names)
+    arrivals = (
+        f"SELECT {', '.join(names)}, MIN(tieout_at) AS tieout_logged FROM {entries} AS logged WHERE "
+        f"tieout_at > {cutoff} "
+        f"AND NOT EXISTS (SELECT 1 FROM {entries} AS earlier WHERE {same} AND earlier.tieout_at <= {cutoff}) "
+        f"GROUP BY {', '.join(names)}"
+    )
+    on = " AND ".join(map(" = ".join, zip(names, key, strict=True)))
+    return f"{relation} LEFT JOIN ({arrivals}) AS tieout_log ON {on}"
 
 
 def _numbered(items: list[str]) -> str:

@@ -9,21 +9,19 @@ from tieout.errors import ControlError
 from tieout.sql.dialect import Dialect
 
 _PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^\W\d][\w$]*'
-_FOLD = {"postgres": str.lower, "snowflake": str.upper}
 
 
 def table_name(text: str, dialect: Dialect, setting: str) -> str:
-    """A quoted name. Unquoted parts are folded as the engine folds them."""
+    """A quoted name. Unquoted parts are folded as the system folds them."""
     if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}", text):
         raise ControlError(
             f'{setting}: {text!r} is not a table name: write schema.table, with "quotes" around an unusual part'
         )
-    fold = _FOLD.get(dialect.name, str)
-    return ".".join(dialect.quote(unquoted(part) or fold(part)) for part in re.findall(_PART, text))
+    return ".".join(dialect.quote(unquoted(part) or dialect.fold(part)) for part in re.findall(_PART, text))
 
 
 def name_parts(name: str) -> list[str]:
-    """Of a name from `table_name`."""
+    """The parts of a name from `table_name`, without their quotes."""
     return [str(unquoted(part)) for part in re.findall(_PART, name)]
 
 
@@ -50,19 +48,8 @@ def enclosed(sql: str, dialect: Dialect, setting: str) -> str:
     raise ControlError(f"{setting}: give one expression or query, with balanced brackets and no semicolon")
 
 
-def for_jdbc(sql: str) -> str:
-    """PostgreSQL's JDBC driver reads the `?` of a jsonb operator as a parameter unless it is doubled."""
-    if "?" not in sql:
-        return sql
-    quoted = (TokenType.IDENTIFIER, TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)
-    for token in reversed(tokenize(sql, "postgres")):
-        if "?" in token.text and token.token_type not in quoted:
-            sql = sql[: token.start] + token.text.replace("?", "??") + sql[token.end + 1 :]
-    return sql
-
-
 def _tokens(sql: str, dialect: Dialect, setting: str) -> list[Token]:
     try:
-        return tokenize(sql, dialect.name)
+        return tokenize(sql, dialect.sqlglot_name)
     except SqlglotError:
         raise ControlError(f"{setting}: its SQL has a quote or comment that is never closed") from None

@@ -7,17 +7,19 @@ from datetime import datetime
 from itertools import chain, islice
 
 from tieout.diff.comparison import Comparison
-from tieout.model.formats import Document
+from tieout.evidence.records.drift import Drift
 from tieout.model.period import milliseconds
 from tieout.model.scope import MAX_KEYS, Key, KeyIn, Scope, key_batches
 from tieout.model.totals import Totals
-from tieout.run.request import Findings, Request
-from tieout.run.seal import Concluder
+from tieout.model.verdict import RunKind, Strategy
+from tieout.run.findings import Findings
+from tieout.run.outputs import Outputs
+from tieout.run.request import Request
 from tieout.runtime.location import Location
 from tieout.stream.episodes import Episodes
 from tieout.stream.tables import Tables, texts
 from tieout.stream.tracking import Tracker
-from tieout.tables.work_area import Chunk
+from tieout.tables.work_area import FinishedChunk
 
 MAX_DRIFTED_KEYS = 1_000_000
 
@@ -28,21 +30,23 @@ class Confirmed:
     pending_keys: int = 0
     overdue_keys: int = 0  # due, and not asked about
     cleared: list[Key] = field(default_factory=list)  # equal in PostgreSQL and the target, whatever the topic says
-    sealed: Document | None = None
+    sealed: Drift | None = None
 
 
 @dataclass(frozen=True)
 class Confirmer:
+    """Compares keys directly, and seals those that have drifted or healed."""
+
     comparison: Comparison
     tracker: Tracker
     tables: Tables
     started_at: datetime
 
     def confirm(
-        self, standing: Iterable[tuple[str, ...]], episodes: Episodes, concluder: Concluder, *, may_raise: bool
+        self, standing: Iterable[tuple[str, ...]], episodes: Episodes, outputs: Outputs, *, may_raise: bool
     ) -> Confirmed:
-        """`standing` has each checked key's state, and then the key. PostgreSQL is asked about the keys that are
-        due, in doubt, or known to have drifted, in that order and for one statement's worth."""
+        """Confirms or clears the keys. `standing` has each checked key's state, and then the key. PostgreSQL is
+        asked about those that are due, in doubt, or known to have drifted: in that order, and one list's worth."""
         result = Confirmed()
         queued: dict[str, list[Key]] = {"due": [], "doubted": [], "healed": []}
         for state, *parts in standing:
@@ -65,7 +69,7 @@ class Confirmer:
             episodes.open[key] = episodes.open.pop(key)
         drifted = tuple(sorted(differing.intersection(due)))
         if drifted or healed:
-            result.sealed = episodes.seal(concluder, self._findings(drifted, healed), healed)
+            result.sealed = episodes.seal(outputs, self._findings(drifted, healed), healed)
         if not queued["due"]:
             episodes.spreading = None
         episodes.witnessed |= episodes.open.keys() & asked
@@ -76,19 +80,18 @@ class Confirmer:
 
     def sweep(self) -> tuple[Totals, Totals]:
         """Finds what never reached Kafka. A key that differs now may only lag, so it waits like any other."""
-        own = self.comparison
-        chunk = self._compare(Comparison(own.control, own.pair, own.engine, None, "auto"), (), "swept")
+        chunk = self._compare(self.comparison.of(None, Strategy.AUTO), (), "swept")
         self._witness("swept", chunk)
         return chunk.totals
 
-    def _compare(self, comparison: Comparison, scope: Scope, name: str) -> Chunk:
-        with comparison.unchanged(scope):
-            return comparison.compare(scope, comparison.measure(scope), self.tables.scratch / name)
+    def _compare(self, comparison: Comparison, scope: Scope, name: str) -> FinishedChunk:
+        return comparison.compare(scope, self.tables.scratch / name)
 
-    def _witness(self, name: str, chunk: Chunk) -> None:
+    def _witness(self, name: str, chunk: FinishedChunk) -> None:
         if chunk.staged.tallies.get("kept"):
-            taken_at = datetime.fromisoformat(self.comparison.pair.sides[0].read_point["taken_at"])
-            differing = self.comparison.engine.spark.read.parquet(Location(chunk.staged.parts[0].folder).for_spark)
+            taken_at = self.comparison.pair.sides[0].snapshot.read_point.taken_at
+            assert taken_at
+            differing = self.tables.spark.read.parquet(Location(chunk.staged.parts[0].folder).for_spark)
             self.tables.keep(name, self.tracker.witnessed(differing, milliseconds(taken_at)))
 
     def _differing(self, keys: tuple[Key, ...]) -> set[Key]:
@@ -100,17 +103,8 @@ class Confirmer:
     def _findings(self, drifted: tuple[Key, ...], healed: set[Key]) -> Findings:
         comparison = self.comparison
         chunks = [self._compare(comparison, (KeyIn(drifted),), "drifted")] if drifted else []
-        return Findings(
-            Request("stream", None, only=(KeyIn((*drifted, *sorted(healed))),)),
-            self.started_at,
-            comparison.layout,
-            chunks[0].totals if chunks else (Totals(), Totals()),
-            chunks,
-            row_check={"mode": "all"},
-            measures_lateness=False,
-            read_points=[comparison.read_points()],
-            statements={side.role: side.take_statements() for side in comparison.pair.sides},
-        )
+        request = Request(RunKind.STREAM, None, only=(KeyIn((*drifted, *sorted(healed))),))
+        return Findings.of(comparison, request, self.started_at, chunks)
 
 
 def _one_list(keys: list[Key]) -> tuple[Key, ...]:

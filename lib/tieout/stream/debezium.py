@@ -5,10 +5,11 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from tieout.model.formats import Document
-from tieout.stream.debezium_values import Field, text_of
+from tieout.stream.debezium_values import Field, FieldSchema, text_of
 
 MAX_EVENT_BYTES = 16 * 2**20
 _OPERATIONS = {"c": "row", "u": "row", "r": "row", "d": "delete", "t": "truncate", "m": "message"}
+_Schemas = dict[str, FieldSchema]
 _WRAPPED, _PAYLOAD = b'{"schema":{', b',"payload":'
 
 
@@ -29,10 +30,10 @@ class Decoder:
         self._fields, self._key = fields, key
         self._json: json.JSONDecoder | None = None
         # The wrapper is nine tenths of an event and the same in each, so it is parsed only when it changes.
-        self._known: tuple[bytes, Document] = (b"\0", {})
+        self._known: tuple[bytes, _Schemas] = (b"\0", {})
 
     def __call__(self, event: bytes | None) -> Change:
-        """Never raises: what cannot be read comes back as `malformed`, with the reason."""
+        """Decodes one message. It never raises: what cannot be read comes back as `malformed`, with the reason."""
         if event is None:
             return Change("tombstone")
         try:
@@ -49,7 +50,7 @@ class Decoder:
         self._json = self._json or json.JSONDecoder(parse_float=Decimal)  # made here, because it cannot be pickled
         return self._json.decode(text.decode())
 
-    def _unwrapped(self, event: bytes) -> tuple[Document | None, Document]:
+    def _unwrapped(self, event: bytes) -> tuple[Document | None, _Schemas]:
         if len(event) > MAX_EVENT_BYTES:
             raise _MalformedError(f"it is over {MAX_EVENT_BYTES:,} bytes")
         start, schemas = self._known
@@ -64,7 +65,7 @@ class Decoder:
             self._known = event[: event.index(_PAYLOAD) + len(_PAYLOAD)], schemas
         return document["payload"], schemas
 
-    def _change(self, payload: Document, schemas: Document) -> Change:
+    def _change(self, payload: Document, schemas: _Schemas) -> Change:
         if "op" not in payload or payload["op"] not in _OPERATIONS:
             raise _MalformedError("it has no known `op`: read the topic from before any ExtractNewRecordState")
         kind = _OPERATIONS[payload["op"]]
@@ -83,7 +84,7 @@ class Decoder:
             raise _MalformedError("its key is NULL: the table's REPLICA IDENTITY must hold the control's key")
         return Change(kind, position, at, values)
 
-    def _value(self, row: Document, field: Field, schemas: Document) -> str | None:
+    def _value(self, row: Document, field: Field, schemas: _Schemas) -> str | None:
         if field.name not in row:
             raise _MalformedError(f"it has no column {field.name}")
         try:

@@ -11,13 +11,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import TypedDict, TypeVar
 
-from tieout.model.formats import Document
 from tieout.model.numbers import plain, times
 from tieout.model.period import wall_clock
 from tieout.model.plan import ColumnType, Family
 
+_T = TypeVar("_T")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _INFINITE_FROM = 9_223_372_036_825_200_000  # Debezium's stand-in for an infinite timestamp, in any unit
 _NOT_FINITE = {"nan": "NaN", "infinity": "Infinity", "positive_infinity": "Infinity"}
@@ -38,13 +38,20 @@ class Field:
     decimals: str | None = None  # the connector's decimal.handling.mode, if the control gives it
 
 
-def text_of(value: Any, field: Field, schema: Document) -> str | None:
-    """`schema` is the field's part of the event's schema; it is empty for an event without one."""
+class FieldSchema(TypedDict, total=False):
+    """A column's part of an event's schema."""
+
+    name: str
+    parameters: dict[str, str]
+
+
+def text_of(value: object, field: Field, schema: FieldSchema) -> str | None:
+    """The value's canonical text. `schema` is empty for an event that has none."""
     return None if value is None else READERS[field.type.family](value, field, schema)
 
 
-def _typed(value: Any, kind: type, wanted: str) -> Any:
-    if type(value) is not kind:
+def _typed(value: object, kind: type[_T], wanted: str) -> _T:
+    if not isinstance(value, kind) or type(value) is not kind:
         raise ValueError(f"it is not {wanted}")
     return value
 
@@ -53,27 +60,28 @@ def _scaled(number: Decimal, field: Field) -> str:
     return plain(times(number, field.factor or 1))
 
 
-def _integer(value: Any, field: Field, schema: Document) -> str:
-    if not -(2**63) <= _typed(value, int, "a whole number") < 2**63:
+def _integer(value: object, field: Field, schema: FieldSchema) -> str:
+    number = _typed(value, int, "a whole number")
+    if not -(2**63) <= number < 2**63:
         raise ValueError("it has more than 64 bits")
-    return _scaled(Decimal(value), field) if field.factor else str(value)
+    return _scaled(Decimal(number), field) if field.factor else str(number)
 
 
-def _unscaled(text: Any, scale: Any) -> Decimal:
+def _unscaled(text: object, scale: str | int) -> Decimal:
     content = base64.b64decode(_typed(text, str, "base64"), validate=True)
     if not 0 < len(content) <= 1000 or abs(int(scale)) > 1000:
         raise ValueError("it is not a decimal's bytes")
     return Decimal(f"{int.from_bytes(content, signed=True)}E{-int(scale)}")
 
 
-def _decimal(value: Any, field: Field, schema: Document) -> str:
+def _decimal(value: object, field: Field, schema: FieldSchema) -> str:
     declared = schema.get("parameters", {}).get("scale")
     if isinstance(value, dict):  # a numeric without a scale of its own
         return _scaled(_unscaled(value["value"], value["scale"]), field)
     if not isinstance(value, str):
         if declared is None or isinstance(value, bool) or not _DIGITS.fullmatch(str(value)):
             raise ValueError("it is a double, which loses digits: set decimal.handling.mode to precise or string")
-        return _scaled(Decimal(value), field)  # the converter's decimal.format=NUMERIC, which is exact
+        return _scaled(Decimal(str(value)), field)  # the converter's decimal.format=NUMERIC, which is exact
     if declared is not None:
         return _scaled(_unscaled(value, declared), field)
     if value.lower() in _NOT_FINITE:
@@ -97,27 +105,27 @@ def _is_base64(text: str, scale: int, mode: str | None) -> bool:
     return True
 
 
-def _float(value: Any, field: Field, schema: Document) -> str:
+def _float(value: object, field: Field, schema: FieldSchema) -> str:
     if isinstance(value, str) and value.lower() in _NOT_FINITE:
         return _NOT_FINITE[value.lower()]
     number = float(value if type(value) is int else _typed(value, Decimal, "a number"))
     return repr(struct.unpack("f", struct.pack("f", number))[0] if field.type.name == "real" else number)
 
 
-def _text(value: Any, field: Field, schema: Document) -> str:
+def _text(value: object, field: Field, schema: FieldSchema) -> str:
     text: str = _typed(value, str, "text")
     text.encode()  # JSON can spell half a surrogate pair, which no database holds
     padded = re.match(r"(bpchar|character)($|\()", field.type.name)
     return text.rstrip(" ") if padded else text
 
 
-def _date(value: Any, field: Field, schema: Document) -> str:
+def _date(value: object, field: Field, schema: FieldSchema) -> str:
     if isinstance(value, str):
         return date.fromisoformat(value.removesuffix("Z")).isoformat()
     return (_EPOCH + timedelta(days=_typed(value, int, "a number of days"))).date().isoformat()
 
 
-def _since_epoch(value: Any, field: Field, schema: Document) -> datetime:
+def _since_epoch(value: object, field: Field, schema: FieldSchema) -> datetime:
     """With no schema, the unit is that of time.precision.mode=adaptive, Debezium's default."""
     unit = schema.get("name", "Micro" if (field.type.scale or 0) > 3 else "")
     count = _typed(value, int, "a time")
@@ -126,7 +134,7 @@ def _since_epoch(value: Any, field: Field, schema: Document) -> datetime:
     )
 
 
-def _timestamp(value: Any, field: Field, schema: Document) -> str:
+def _timestamp(value: object, field: Field, schema: FieldSchema) -> str:
     if value in ("infinity", "-infinity"):
         return str(value)
     if isinstance(value, str):
@@ -137,17 +145,17 @@ def _timestamp(value: Any, field: Field, schema: Document) -> str:
     return wall_clock(_since_epoch(value, field, schema))
 
 
-def _time(value: Any, field: Field, schema: Document) -> str:
+def _time(value: object, field: Field, schema: FieldSchema) -> str:
     return _timestamp(f"1970-01-01T{value}" if isinstance(value, str) else value, field, schema)[11:]
 
 
-def _array(value: Any, field: Field, schema: Document) -> str:
+def _array(value: object, field: Field, schema: FieldSchema) -> str:
     if not all(item is None or isinstance(item, str | int) for item in _typed(value, list, "an array")):
         raise ValueError("its items are not text or whole numbers")
     return _UNAVAILABLE if value in _UNAVAILABLE_ARRAYS else json.dumps(value)
 
 
-READERS: dict[Family, Callable[[Any, Field, Document], str]] = {
+READERS: dict[Family, Callable[[object, Field, FieldSchema], str]] = {
     Family.INTEGER: _integer,
     Family.DECIMAL: _decimal,
     Family.FLOAT: _float,

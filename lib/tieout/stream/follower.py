@@ -7,34 +7,37 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pyspark.sql import DataFrame
 from pyspark.sql.streaming.query import StreamingQuery
 
+from tieout.connectors.failure import cause_of
 from tieout.control.control import Control
 from tieout.delivery import deliver as delivery
 from tieout.diff.comparison import Comparison
-from tieout.diff.pair import open_sides, pinned
+from tieout.diff.pair import open_sides, pinned, read_points
+from tieout.diff.spark_engine import SparkEngine
 from tieout.errors import ControlError, RunError, TieoutError
-from tieout.model.failure import cause_of
-from tieout.model.formats import Document
-from tieout.model.incident import describe_drift
-from tieout.model.period import milliseconds, now
-from tieout.run.loading import open_vault
-from tieout.run.manifest import unknown_positions
+from tieout.evidence.records.drift import Drift, StreamSummary
+from tieout.evidence.records.read_point import unknown_positions
+from tieout.model.period import milliseconds
+from tieout.model.surroundings import Surroundings
+from tieout.model.verdict import RunKind, Status, Strategy
+from tieout.run.outputs import Outputs
 from tieout.run.request import Request
-from tieout.run.seal import Concluder
+from tieout.run.seal import seal_error
+from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
-from tieout.runtime.spark import Engine
+from tieout.runtime.spark import LazySpark
 from tieout.stream import topic
 from tieout.stream.episodes import ATTEMPT, Episodes
 from tieout.stream.health import Bookkeeper
+from tieout.stream.result import RaisedEpisode, StreamResult
 from tieout.stream.rules import check_streamable
 from tieout.stream.state import FRESH, State, StateStore
-from tieout.stream.trigger import Outcome, Trigger
+from tieout.stream.trigger import Trigger, TriggerOutcome
 
 log = logging.getLogger(__name__)
 _TRIES = 3  # of one trigger, so that a fail-over does not end the stream
@@ -42,17 +45,19 @@ _LONGEST_WAIT_SECONDS = 20
 
 
 class Stream:
-    def __init__(self, control: Control, engine: Engine) -> None:
-        self._control, self._config, self._engine = control, check_streamable(control), engine
+    """Follows one control's topic."""
+
+    def __init__(self, control: Control, spark: LazySpark, surroundings: Surroundings | None = None) -> None:
+        self._control, self._config, self._spark = control, check_streamable(control), spark
+        surroundings = surroundings or Surroundings()
+        self._clock, self._sizes = surroundings.clock, surroundings.sizes
         self._output = Location(control.output.delta)
+        self._evidence = open_evidence(control, clock=self._clock)
         place = self._config.checkpoint
-        self._vault = open_vault(control)
-        self._store = StateStore(
-            Location(place) if place else self._output / "_stream" / control.control_id, self._vault
-        )
-        systems: dict[str, str] = {side.role: side.system for side in open_sides(control, engine, None)}
-        self._concluder = Concluder(control, self._vault, engine, systems)
-        self._books = Bookkeeper(control, self._config, self._vault, systems)
+        checkpoint = Location(place) if place else self._output / "_stream" / control.control_id
+        self._store = StateStore(checkpoint, self._evidence)
+        self._outputs = Outputs.of(control, self._evidence, SparkEngine(spark), open_sides(control, spark))
+        self._books = Bookkeeper(self._config, self._outputs)
         self._stopping, self._busy = threading.Event(), threading.Lock()
         self._failure: Exception | None = None
         self._undelivered = True
@@ -62,21 +67,21 @@ class Stream:
         self.counts: Counter[str] = Counter()
 
     @property
-    def sealed(self) -> list[Document]:
-        """What its runs have raised and closed."""
-        runs = (run for run in self._vault.runs() if run["stream"] and run["sequence"] > self._entries_before)
-        return [run["stream"] | {"run_id": run["run_id"]} for run in runs]
+    def sealed(self) -> dict[str, Drift]:
+        """What each of its runs has raised and closed, by the run's id."""
+        runs = (run for run in self._evidence.entries.runs if run.sequence > self._entries_before)
+        return {run.run_id: run.stream for run in runs if run.stream}
 
     @property
     def seconds(self) -> float:
-        """From its first trigger to its latest."""
+        """The time from its first trigger to its latest."""
         return ((self._state.checked_at or 0) - self._first_checked_at) / 1000 if self.counts else 0
 
-    def run(self, done: Callable[[], bool], *, fresh: bool = False) -> Document:
-        """Until `done` or a signal. Whatever else ends it is sealed as an error, paged, and raised."""
-        started_at = now()
+    def run(self, done: Callable[[], bool], *, fresh: bool = False) -> StreamResult:
+        """Runs until `done` or a signal. Whatever else ends it is sealed as an error, paged, and raised."""
+        started_at = self._clock()
         try:
-            with self._alone(), self._engine.borrowed():
+            with self._alone(), self._spark.borrowed():
                 self._prepare(fresh)
                 self._follow(done)
                 return self._conclude()
@@ -86,7 +91,7 @@ class Stream:
                 raise
             cause = cause_of(error)
             with suppress(Exception):
-                self._concluder.seal_error(Request("stream", None), started_at, cause, [{}])
+                seal_error(self._outputs, Request(RunKind.STREAM, None), started_at, cause, {})
             delivery.page_error(self._control, "its stream", cause)
             if isinstance(error, TieoutError):
                 raise
@@ -94,7 +99,7 @@ class Stream:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """On S3 there is no lock, and Spark's offset log notices a second writer."""
+        """Keeps a second stream off the checkpoint. On S3 there is no lock, and Spark's offset log notices one."""
         checkpoint = self._store.checkpoint
         if checkpoint.on_s3:
             yield
@@ -107,11 +112,11 @@ class Stream:
             yield
 
     def _prepare(self, fresh: bool) -> None:
-        self._vault.preflight()
-        self._entries_before = len(self._vault.chain.entries)
+        self._evidence.preflight()
+        self._entries_before = len(self._evidence.entries)
         for place in (self._output, self._store.checkpoint):
-            self._engine.require(place.spark_settings())
-        self._concluder.table.check()
+            self._spark.reach(place)
+        self._outputs.table.check()
         if fresh:
             with suppress(RunError):  # what can still be read of its last interval is evidence
                 if interval := self._store.load().interval:
@@ -119,22 +124,22 @@ class Stream:
             self._books.summaries.clear()
             self._store.clear()
         self._state = self._store.load()
-        if self._state.checked_at is None and (summaries := self._vault.chain.of_kind("stream_summary")):
-            self._state.checked_at = milliseconds(datetime.fromisoformat(summaries[-1]["body"]["to"]))
-        with pinned(self._control, open_sides(self._control, self._engine, None)) as pair:
+        if self._state.checked_at is None and (summaries := self._evidence.entries.of(StreamSummary)):
+            self._state.checked_at = milliseconds(summaries[-1].body.to)
+        with pinned(self._control, open_sides(self._control, self._spark)) as pair:
             check_streamable(self._control, pair)
         self._recover()
 
     def _recover(self) -> None:
-        """From the evidence, which a stopped trigger may have added to."""
-        for run_id, attempt in self._vault.recover().items():
+        """Reads the open episodes from the evidence, which a stopped trigger may have added to."""
+        for run_id, attempt in self._evidence.recover().items():
             if attempt == ATTEMPT:
-                self._concluder.table.drop(run_id)
-        self._episodes = Episodes.of(self._vault, len(self._control.key), self._config.grace)
+                self._outputs.table.drop(run_id)
+        self._episodes = Episodes.of(self._evidence, len(self._control.key), self._clock() - self._config.grace)
         self._undelivered = True
 
     def _follow(self, done: Callable[[], bool]) -> None:
-        messages = topic.messages(self._engine.spark, self._config, self._control.control_id)
+        messages = topic.messages(self._spark.session, self._config, self._control.control_id)
         writer = messages.writeStream.foreachBatch(self._on_batch).queryName(f"tieout {self._control.control_id}")
         writer = writer.trigger(processingTime=f"{milliseconds(self._config.trigger)} milliseconds")
         query = writer.option("checkpointLocation", self._store.offsets.for_spark).start()
@@ -181,37 +186,37 @@ class Stream:
             return
         if batch != self._state.batch + 1:
             raise ControlError(f"the offsets and the state in {self._store.checkpoint.uri} do not agree: {FRESH}")
-        started, sides = time.monotonic(), open_sides(self._control, self._engine, None)
-        entries = len(self._vault.chain.entries)
+        started, sides = time.monotonic(), open_sides(self._control, self._spark)
+        entries = len(self._evidence.entries)
         with pinned(self._control, sides) as pair:
-            moment = now()
+            moment = self._clock()
             check_streamable(self._control, pair)
-            comparison = Comparison(self._control, pair, self._engine, None, "rows")
-            trigger = Trigger(comparison, self._config, self._store, self._state, batch, moment)
+            comparison = Comparison(self._control, pair, self._outputs.engine, self._sizes, None, Strategy.ROWS)
+            trigger = Trigger(comparison, self._spark, self._config, self._store, self._state, batch, moment)
             # After a restart, the first trigger may hold old offsets, and its target has had no second look.
-            outcome = trigger.run(messages, self._episodes, self._concluder, may_raise=bool(self.counts))
-        for note in unknown_positions([comparison.read_points()]):
+            outcome = trigger.run(messages, self._episodes, self._outputs, may_raise=bool(self.counts))
+        for note in unknown_positions([read_points(sides)]):
             outcome.counts["unknown_positions"] += 1
             log.warning("%s", note)
         state = self._books.after(self._state, batch, milliseconds(moment), outcome, len(self._episodes.open))
         self._store.save(state)
         self._state, self._first_checked_at = state, self._first_checked_at or milliseconds(moment)
-        self._undelivered |= len(self._vault.chain.entries) > entries
+        self._undelivered |= len(self._evidence.entries) > entries
         self._deliver()
         self._tell(outcome, batch, time.monotonic() - started)
 
     def _deliver(self) -> None:
         if self._undelivered:
-            problems = delivery.deliver(self._control, self._vault)
+            problems = delivery.deliver(self._control, self._evidence)
             self._undelivered = bool(problems)
             for problem in problems:
                 log.warning("%s; the next trigger tries again", problem)
 
-    def _tell(self, outcome: Outcome, batch: int, seconds: float) -> None:
+    def _tell(self, outcome: TriggerOutcome, batch: int, seconds: float) -> None:
         if outcome.sealed:
-            for episode in outcome.sealed["episodes"]:
-                log.warning("drift, %s: %s", episode["incident_id"], describe_drift(episode))
-            for incident in outcome.sealed["healed"]:
+            for episode in outcome.sealed.episodes:
+                log.warning("drift, %s: %s", episode.incident_id, episode.description)
+            for incident in outcome.sealed.healed:
                 log.info("%s has healed", incident)
         counts = outcome.counts
         log.info(
@@ -221,23 +226,23 @@ class Stream:
         )
         self.counts.update(+counts, triggers=1)
 
-    def _conclude(self) -> Document:
+    def _conclude(self) -> StreamResult:
         interval = self._state.interval
         if not (self.counts and interval):
             raise RunError("the stream was stopped before its first trigger had finished")
         self._books.seal(interval)
         self._undelivered = True
         self._deliver()
-        summaries = self._books.summaries
-        return {
-            "control_id": self._control.control_id,
-            "status": "pass" if all(summary["status"] == "pass" for summary in summaries) else "fail",
-            "counts": dict(self.counts),
+        sealed, summaries = self.sealed, self._books.summaries
+        return StreamResult.of(
+            control_id=self._control.control_id,
+            status=Status.passing_if(all(summary.status is Status.PASS for summary in summaries)),
+            counts=self.counts,
+            episodes=[RaisedEpisode.of(each, run_id=run) for run, drift in sealed.items() for each in drift.episodes],
+            healed=[incident for drift in sealed.values() for incident in drift.healed],
+            summaries=summaries,
             **interval.latest,
-            "episodes": [episode | {"run_id": run["run_id"]} for run in self.sealed for episode in run["episodes"]],
-            "healed": [incident for run in self.sealed for incident in run["healed"]],
-            "summaries": summaries,
-        }
+        )
 
 
 def _why_it_ended(query: StreamingQuery) -> RunError:

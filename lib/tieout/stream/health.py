@@ -4,41 +4,34 @@ import logging
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
-from tieout.control.control import Control
 from tieout.control.stream import StreamConfig
-from tieout.evidence.vault import Vault
-from tieout.history.incidents import open_incident
-from tieout.model import incident as incidents
-from tieout.model.formats import CODE_VERSION, Document
+from tieout.delivery import runbooks
+from tieout.evidence.records.drift import IntervalVerdict, StreamSummary
+from tieout.model.formats import CODE_VERSION
 from tieout.model.period import milliseconds
 from tieout.run.manifest import settings_digest
+from tieout.run.outputs import Outputs
 from tieout.stream.interval import Interval, stamp_of
 from tieout.stream.rules import shortest_run
 from tieout.stream.state import State
-from tieout.stream.trigger import Outcome
+from tieout.stream.trigger import TriggerOutcome
 
 log = logging.getLogger(__name__)
-_LASTING = (
-    "silent",
-    "lag",
-    "null_keys",
-    "empty",
-)  # paged once for as long as they last; other problems once an interval
+# These are paged once for as long as they last; other problems once an interval.
+_LASTING = ("silent", "lag", "null_keys", "empty")
 
 
 @dataclass
 class Bookkeeper:
-    control: Control
     config: StreamConfig
-    vault: Vault
-    systems: dict[str, str]
-    summaries: list[Document] = field(default_factory=list)
+    outputs: Outputs
+    summaries: list[IntervalVerdict] = field(default_factory=list)  # those that it has sealed
 
-    def after(self, state: State, batch: int, now: int, outcome: Outcome, drifted_keys: int) -> State:
+    def after(self, state: State, batch: int, now: int, outcome: TriggerOutcome, drifted_keys: int) -> State:
         """The state after a trigger. What it seals is sealed once, however often the trigger is done again."""
         length = milliseconds(self.config.summary)
         interval = deepcopy(state.interval)
-        if interval and (interval.is_over(now, length) or self.vault.chain.find(_once(interval))):
+        if interval and (interval.is_over(now, length) or self.outputs.evidence.entries.find(_once(interval))):
             self.seal(interval)
             interval = None
         interval = interval or Interval(now, now)
@@ -80,25 +73,30 @@ class Bookkeeper:
         return found
 
     def _report(self, problem: str, once: str, now: int) -> None:
-        if not self.vault.chain.find(once):
+        if not self.outputs.evidence.entries.find(once):
             log.warning("%s", problem)
-            name = f"INC-{stamp_of(now)[:10]}-S{len(self.vault.chain.entries) + 1}"
-            incident = incidents.of_stream(name, self.control.control_id, problem, self.control.origin)
-            open_incident(self.control, self.vault, incident, once)
+            name = f"INC-{stamp_of(now)[:10]}-S{len(self.outputs.evidence.entries) + 1}"
+            self.outputs.evidence.append(runbooks.of_stream(self.outputs.control, name, problem), once)
 
     def seal(self, interval: Interval) -> None:
-        if self.vault.chain.find(_once(interval)):
+        control, evidence, verdict = self.outputs.control, self.outputs.evidence, interval.verdict()
+        if evidence.entries.find(_once(interval)):
             return
-        summary = interval.summary() | {f"{role}_system": system for role, system in self.systems.items()}
-        summary |= {
-            "topic": self.config.topic,
-            "next_by": stamp_of(interval.end + 2 * milliseconds(self.config.summary)),
-            "stream": self.control.without_secrets()["stream"],
-            "control_sha256": settings_digest(self.control),
-            "code_version": CODE_VERSION,
-        }
-        self.vault.note("stream_summary", summary, _once(interval))
-        self.summaries.append({name: summary[name] for name in ("from", "to", "status", "problems")})
+        summary = StreamSummary.of(
+            verdict,
+            counts=interval.counts,
+            highest=interval.peaks,
+            at_end=interval.latest,
+            next_by=verdict.to + 2 * self.config.summary,
+            source_system=self.outputs.source_system,
+            target_system=self.outputs.target_system,
+            topic=self.config.topic,
+            stream=control.without_secrets()["stream"],
+            control_sha256=settings_digest(control),
+            code_version=CODE_VERSION,
+        )
+        evidence.append(summary, _once(interval))
+        self.summaries.append(verdict)
 
 
 def _once(interval: Interval) -> str:

@@ -4,12 +4,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from tieout.model.formats import Document
+from tieout.evidence.records.drift import IntervalVerdict
 from tieout.model.period import stamp
+from tieout.model.verdict import Status
+
+
+def moment_of(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)
 
 
 def stamp_of(milliseconds: int) -> str:
-    return stamp(datetime.fromtimestamp(milliseconds / 1000, UTC))
+    return stamp(moment_of(milliseconds))
 
 
 @dataclass
@@ -30,20 +35,13 @@ class Interval:
         self.problems |= problems
 
     def is_over(self, now: int, length: int) -> bool:
-        """Intervals end on the clock: hourly ones at the full hour."""
+        """Whether `now` lies in a later interval. They end on the clock: hourly ones at the full hour."""
         return now // length > self.start // length
 
-    def summary(self) -> Document:
+    def verdict(self) -> IntervalVerdict:
         """Only an interval in which everything could be checked, and nothing had drifted, passes."""
         problems = dict(self.problems)
         if unconfirmed := self.latest.get("unconfirmed_keys"):
             problems["unconfirmed"] = f"{unconfirmed:,} keys differ, and could not be told from lag yet"
-        return {
-            "from": stamp_of(self.start),
-            "to": stamp_of(self.end),
-            "status": "fail" if problems or self.peaks.get("drifted_keys") else "pass",
-            "problems": problems,
-            "counts": self.counts,
-            "highest": self.peaks,
-            "at_end": self.latest,
-        }
+        status = Status.passing_if(not (problems or self.peaks.get("drifted_keys")))
+        return IntervalVerdict(from_=moment_of(self.start), to=moment_of(self.end), status=status, problems=problems)

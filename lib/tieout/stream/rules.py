@@ -2,28 +2,28 @@
 
 from datetime import timedelta
 
+from tieout.connectors.postgres.settings import PostgresConfig
 from tieout.control.control import Control
 from tieout.control.stream import StreamConfig
+from tieout.control.values import seconds
 from tieout.diff.pair import Pair
 from tieout.errors import ControlError
 from tieout.model.plan import Family, Plan
-from tieout.run.loading import jar_features
-from tieout.runtime.spark import Engine
 from tieout.stream.debezium_values import READABLE_ARRAYS, READERS
 
 
 def check_streamable(control: Control, pair: Pair | None = None) -> StreamConfig:
-    """With `pair`, also what only the tables can tell."""
+    """Returns the stream's settings, or raises. With `pair`, it also checks what only the tables can tell."""
     source = control.source
     if control.stream is None:
         raise ControlError("stream: add this section, with `bootstrap_servers` and `topic`")
-    if source.type != "postgres" or source.query or source.where:
+    if not isinstance(source, PostgresConfig) or source.query or source.where:
         raise ControlError("source: a stream follows one whole PostgreSQL table: give `table`, with no `where`")
     if control.output.extracts:
         raise ControlError("output.extracts: a stream seals no extracts: turn it off")
     if pair:
         _check_readable(pair.plan)
-        if not pair.sides[0].is_unique(pair.plan):
+        if not pair.sides[0].relation.is_unique(pair.plan):
             raise ControlError("key: a stream needs the source's primary key or a unique one, compared as it is stored")
     return control.stream
 
@@ -43,10 +43,14 @@ def _check_readable(plan: Plan) -> None:
             )
 
 
-def stream_engine(control: Control) -> Engine:
-    return Engine({"kafka", *jar_features(control.without_secrets())})
-
-
 def shortest_run(config: StreamConfig) -> timedelta:
     """The time that the first sweep's findings need to be confirmed."""
     return config.grace + 3 * config.trigger
+
+
+def seconds_to_run(config: StreamConfig, length: str) -> float:
+    """The length that `--for` gives. One that is too short to confirm any drift is refused."""
+    wanted, shortest = float(seconds(length) or 0), shortest_run(config).total_seconds()
+    if wanted < shortest:
+        raise ControlError(f"--for: give a duration of at least {shortest:g}s, or no drift could be confirmed")
+    return wanted

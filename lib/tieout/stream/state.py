@@ -7,12 +7,14 @@ after that, so a restart either finds the trigger finished, or does it again fro
 import json
 import uuid
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from pydantic import TypeAdapter
 
 from tieout.errors import EvidenceError, RunError
 from tieout.evidence import canonical
-from tieout.evidence.vault import Vault
+from tieout.evidence.records.signed import Signed
+from tieout.evidence.writer import EvidenceWriter
 from tieout.model.formats import STREAM_FORMAT
 from tieout.runtime.location import Location
 from tieout.stream.interval import Interval
@@ -42,14 +44,24 @@ class State:
 _STATE = TypeAdapter(State)
 
 
+class _SavedState(Signed):
+    record_type: ClassVar[str] = "stream_state"
+    current_format: ClassVar[int] = STREAM_FORMAT
+
+    control_id: str
+    state: str
+
+
 class StateStore:
-    def __init__(self, checkpoint: Location, vault: Vault) -> None:
-        self.checkpoint, self._vault = checkpoint, vault
+    """The stream's checkpoint: Spark's offsets, and the state beside them."""
+
+    def __init__(self, checkpoint: Location, evidence: EvidenceWriter) -> None:
+        self.checkpoint, self._evidence = checkpoint, evidence
         self.offsets = checkpoint / "offsets"
         self._states = checkpoint / "state"
 
     def new_folder(self, batch: int) -> str:
-        """Apart from what a killed attempt at the same trigger may have left."""
+        """Names a folder for a trigger, apart from what a killed attempt at the same trigger may have left."""
         return f"{batch:010}/{uuid.uuid4().hex[:8]}"
 
     def locate(self, folder: str) -> Location:
@@ -68,21 +80,19 @@ class StateStore:
 
     def _opened(self, content: bytes) -> State:
         try:
-            document = self._vault.keyring.open(content, "stream_state")
+            saved = self._evidence.keyring.open(content, _SavedState)
         except EvidenceError as error:
             raise RunError(f"the checkpoint {self.checkpoint.uri} cannot be trusted ({error}): {FRESH}") from None
-        if document["format"] > STREAM_FORMAT:
-            raise RunError(f"the checkpoint has format {document['format']}: upgrade tieout to go on from it")
-        if document["control_id"] != self._vault.control_id:
-            raise RunError(f"{self.checkpoint.uri} is {document['control_id']}'s: give another `stream.checkpoint`")
-        state = _STATE.validate_json(document["state"])
+        if saved.control_id != self._evidence.control_id:
+            raise RunError(f"{self.checkpoint.uri} is {saved.control_id}'s: give another `stream.checkpoint`")
+        state = _STATE.validate_json(saved.state)
         if any(rows_in(self.locate(folder)) != rows for folder, rows in state.tables.values()):
             raise RunError(f"the checkpoint {self.checkpoint.uri} has lost rows: {FRESH}")
         return state
 
     def save(self, state: State) -> None:
-        document = {"type": "stream_state", "format": STREAM_FORMAT, "control_id": self._vault.control_id}
-        content = self._vault.signer.sign(document | {"state": _STATE.dump_json(state).decode()})
+        text = _STATE.dump_json(state).decode()
+        content = self._evidence.signer.sign(_SavedState, control_id=self._evidence.control_id, state=text).content
         with (self._states / f"{state.batch:010}" / "state.json").create() as file:
             file.write(content)
         for folder, _ in self._states.entries():

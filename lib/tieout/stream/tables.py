@@ -12,14 +12,14 @@ from tieout.tables.work_area import rows_in
 
 class Tables:
     def __init__(self, spark: SparkSession, store: StateStore, batch: int, earlier: dict[str, tuple[str, int]]) -> None:
-        self._spark, self._store, self._earlier = spark, store, earlier
+        self.spark, self._store, self._earlier = spark, store, earlier
         self._folder = store.new_folder(batch)
         self.scratch = store.locate(f"{self._folder}/scratch")
         self.kept: dict[str, tuple[str, int]] = {}
 
     def earlier(self, schema: str, *names: str) -> DataFrame:
         places = [self._store.locate(self._earlier[name][0]).for_spark for name in names if name in self._earlier]
-        return self._spark.read.schema(schema).parquet(*places)
+        return self.spark.read.schema(schema).parquet(*places)
 
     def keep(self, name: str, frame: DataFrame) -> None:
         """For the next trigger."""
@@ -33,7 +33,7 @@ class Tables:
     def once(self, name: str, frame: DataFrame) -> DataFrame:
         """The frame, computed now and never again."""
         frame.write.parquet((self.scratch / name).for_spark)
-        return self._spark.read.schema(frame.schema).parquet((self.scratch / name).for_spark)
+        return self.spark.read.schema(frame.schema).parquet((self.scratch / name).for_spark)
 
 
 def texts(table: Location, columns: list[str]) -> Iterator[tuple[str, ...]]:

@@ -19,7 +19,7 @@ COUNTED_AS = {
 
 
 def messages(spark: SparkSession, config: StreamConfig, control_id: str) -> DataFrame:
-    """With one row of no topic in each trigger, because Spark skips a trigger that has no data."""
+    """The topic as a stream. Each trigger also gets one row of no topic, as Spark skips one that has no data."""
     reader = spark.readStream.format("kafka").options(
         startingOffsets=config.start,
         maxOffsetsPerTrigger=config.max_events,
@@ -31,7 +31,7 @@ def messages(spark: SparkSession, config: StreamConfig, control_id: str) -> Data
 
 
 def first_messages(spark: SparkSession, config: StreamConfig, control_id: str) -> int:
-    """Reads one, if there is one. Offsets are looked up without joining the group, so a running stream goes on."""
+    """Reads one message, if there is one. It does not join the group, so a running stream goes on."""
     options = _consumer(config, control_id) | {
         "kafka.default.api.timeout.ms": "15000",
         "kafka.request.timeout.ms": "15000",

@@ -13,12 +13,13 @@ from tieout.diff.causes import PLACEHOLDERS
 from tieout.diff.comparison import Comparison
 from tieout.diff.masking import masked
 from tieout.evidence import canonical
-from tieout.model.formats import Document
+from tieout.evidence.records.drift import Drift
 from tieout.model.period import milliseconds
 from tieout.model.plan import Plan
 from tieout.model.scope import KeyIn, Scope, key_batches
-from tieout.run.seal import Concluder
+from tieout.run.outputs import Outputs
 from tieout.runtime.location import Location
+from tieout.runtime.spark import LazySpark
 from tieout.stream import topic
 from tieout.stream.confirming import Confirmer
 from tieout.stream.episodes import Episodes
@@ -33,7 +34,7 @@ _NEARLY_FULL = 0.95  # Spark deals its limit out among the partitions, and round
 
 
 @dataclass
-class Outcome:
+class TriggerOutcome:
     plan: str
     counts: Counter[str] = field(default_factory=Counter)
     pending_keys: int = 0
@@ -42,7 +43,7 @@ class Outcome:
     behind: bool = False  # the topic holds more than this trigger could read
     lag: int = 0  # of the newest event, in milliseconds
     problems: dict[str, str] = field(default_factory=dict)
-    sealed: Document | None = None
+    sealed: Drift | None = None
     tables: dict[str, tuple[str, int]] = field(default_factory=dict)
 
 
@@ -53,18 +54,25 @@ def _digest(plan: Plan) -> str:
 
 class Trigger:
     def __init__(
-        self, comparison: Comparison, config: StreamConfig, store: StateStore, state: State, batch: int, now: datetime
+        self,
+        comparison: Comparison,
+        spark: LazySpark,
+        config: StreamConfig,
+        store: StateStore,
+        state: State,
+        batch: int,
+        now: datetime,
     ) -> None:
-        self._comparison, self._config, self._plan = comparison, config, comparison.pair.plan
+        self._comparison, self._spark, self._config, self._plan = comparison, spark, config, comparison.pair.plan
         self._tracker = Tracker(comparison.layout, milliseconds(now), milliseconds(config.grace))
-        self._outcome = Outcome(_digest(self._plan))
+        self._outcome = TriggerOutcome(_digest(self._plan))
         # What was kept for other columns says nothing of these, and a sweep takes its place.
         same = self._same_plan = state.plan == self._outcome.plan
         self._sweep_due = not same or self._tracker.now - (state.swept_at or 0) >= milliseconds(config.sweep)
-        self._tables = Tables(comparison.engine.spark, store, batch, state.tables if same else {})
+        self._tables = Tables(spark.session, store, batch, state.tables if same else {})
         self._confirmer = Confirmer(comparison, self._tracker, self._tables, now)
 
-    def run(self, batch: DataFrame, episodes: Episodes, concluder: Concluder, *, may_raise: bool) -> Outcome:
+    def run(self, batch: DataFrame, episodes: Episodes, outputs: Outputs, *, may_raise: bool) -> TriggerOutcome:
         tracker, tables, outcome = self._tracker, self._tables, self._outcome
         if not self._same_plan:
             episodes.witnessed.clear()
@@ -78,7 +86,7 @@ class Trigger:
 
         states = texts(tables.scratch / "standing", ["state", *tracker.key])
         # Behind the topic, a target that is merely further on would look wrong.
-        confirmed = self._confirmer.confirm(states, episodes, concluder, may_raise=may_raise and not outcome.behind)
+        confirmed = self._confirmer.confirm(states, episodes, outputs, may_raise=may_raise and not outcome.behind)
         outcome.counts.update(confirmed.counts)
         outcome.pending_keys, outcome.overdue_keys = confirmed.pending_keys, confirmed.overdue_keys
         outcome.sealed = confirmed.sealed
@@ -92,7 +100,7 @@ class Trigger:
         return outcome
 
     def _masked(self, frame: DataFrame) -> DataFrame:
-        """Debezium's placeholder is no one's secret, and must stay recognisable."""
+        """Masks the frame, but for Debezium's placeholder, which is no secret and must stay recognisable."""
         slots = [self._plan.slot(column) for column in self._plan.columns if column.mask]
         if not slots:
             return frame
@@ -100,7 +108,11 @@ class Trigger:
         kept = {name: f.expr(f"IF({name}_plain IN {PLACEHOLDERS}, {name}_plain, {name})") for name in slots}
         # A malformed message's bytes may hold the values too.
         kept |= {name: f.lit(None).cast("binary") for name in ("key", "value")}
-        return masked(marked, self._plan, self._comparison.mask_key).withColumns(kept).select(*frame.columns)
+        return (
+            masked(marked, self._plan, self._comparison.control.output.mask_bytes)
+            .withColumns(kept)
+            .select(*frame.columns)
+        )
 
     def _read_events(self, batch: DataFrame) -> DataFrame:
         control, outcome = self._comparison.control, self._outcome
@@ -127,10 +139,10 @@ class Trigger:
         keys = self._tables.scratch / "keys"
         count = self._outcome.counts["keys_checked"] = rows_in(keys)
         scopes: list[Scope] = [()] if count else [(KeyIn(()),)]
-        if side.fingerprints and 0 < count <= _LOOKED_UP_KEYS:
+        if side.connection.is_database and 0 < count <= _LOOKED_UP_KEYS:
             scopes = [(batch,) for batch in key_batches(list(texts(keys, self._tracker.key)))]
-        rows = self._masked(side.read(reading, scopes, {}))
-        side.take_statements()  # they are no part of any episode's evidence
+        rows = self._masked(side.relation.frame(self._spark, reading, scopes, {}))
+        side.snapshot.take_statements()  # they are no part of any episode's evidence
         return rows
 
     def _sweep(self, drifted_keys: int) -> None:

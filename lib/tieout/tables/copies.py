@@ -7,14 +7,14 @@ from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import DeltaError
 
 from tieout.errors import RunError
-from tieout.model.formats import Document
+from tieout.model.record import Record
 from tieout.runtime.location import Location
 
 
-def replace_rows(table: Location, control_id: str, types: Mapping[str, type], rows: Sequence[Document]) -> None:
+def replace_rows(table: Location, control_id: str, types: Mapping[str, type], rows: Sequence[Record]) -> None:
     """Makes `rows` the control's rows. Writes nothing if they are already."""
     schema = pa.schema([(name, pa.int64() if kind is int else pa.string()) for name, kind in types.items()])
-    wanted = pa.Table.from_pylist(list(rows), schema)
+    wanted = pa.Table.from_pylist([row.document() for row in rows], schema)
     options, own = table.delta_options(), f"control_id = '{control_id}'"
     try:
         if DeltaTable.is_deltatable(table.uri, options):

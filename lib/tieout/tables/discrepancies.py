@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -34,9 +34,11 @@ _ROWS_PER_FILE = 2_000_000
 
 
 class DiscrepancyTable:
+    """One control's part of the table under an `output.delta`."""
+
     def __init__(self, output: Location, control_id: str) -> None:
         self._output, self.location = output, output / "discrepancies"
-        self._control_id = control_id
+        self.control_id = control_id
 
     def _open(self) -> DeltaTable | None:
         try:
@@ -65,7 +67,7 @@ class DiscrepancyTable:
             trial.filesystem().delete_file(trial.path)
 
     def ensure(self) -> None:
-        """An empty table is made without Spark, so that a clean run needs no JVM."""
+        """Makes the table if it is not there. It does so without Spark, so that a clean run needs no JVM."""
         if self.check():
             return
         try:
@@ -104,7 +106,7 @@ class DiscrepancyTable:
             )
 
     def append(self, rows: "DataFrame", run_id: str) -> list[Location]:
-        """The files that the table holds for the run afterwards."""
+        """Adds a run's rows in one commit, and returns the files that hold them."""
         self.refuse_rows_of(run_id)
         writer = rows.write.format("delta").mode("append").option("maxRecordsPerFile", _ROWS_PER_FILE)
         writer.save(self.location.for_spark)
@@ -114,9 +116,9 @@ class DiscrepancyTable:
         """The live data files of this control, by run."""
         table = self._open()
         found: dict[str, list[Location]] = {}
-        actions: Any = pa.table(table.get_add_actions(flatten=True)).to_pylist() if table else []
+        actions = pa.table(table.get_add_actions(flatten=True)).to_pylist() if table else []
         for action in sorted(actions, key=lambda action: action["path"]):
-            if action["partition.control_id"] == self._control_id:
+            if action["partition.control_id"] == self.control_id:
                 found.setdefault(action["partition.run_id"], []).append(self.location / unquote(action["path"]))
         return found
 
@@ -133,4 +135,4 @@ class DiscrepancyTable:
     def drop(self, run_id: str) -> None:
         """Removes the rows of a run that was never sealed."""
         if run_id in self.files() and (table := self._open()):
-            table.delete(f"control_id = '{self._control_id}' AND run_id = '{run_id}'")
+            table.delete(f"control_id = '{self.control_id}' AND run_id = '{run_id}'")

@@ -1,31 +1,39 @@
-"""Sums up discrepancy files a batch at a time, so that memory does not grow with them."""
+"""Reads discrepancy files a batch at a time, so that memory does not grow with them."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tieout.model.bridge import LATE, Line, Summary
+from tieout.model.bridge import Bridge, Line
+from tieout.model.discrepancy import Class, Discrepancy
 from tieout.model.numbers import ZERO, plus
 from tieout.tables.discrepancies import PARTITIONS, SCHEMA
 
-_BATCH_ROWS = 262_144
+_BATCH_ROWS = 65_536
 _LINE = ("class", "cause", "columns", "segment", "currency")
+_SUMMED = ["class", "cause", "differing_columns", "amount_delta", "segment", "currency", "day"]
 STORED_COLUMNS = [name for name in SCHEMA.names if name not in PARTITIONS]
 
 
-def batches(files: Iterable[IO[bytes]], columns: list[str] | None = None, rows: int = _BATCH_ROWS) -> Iterator[Any]:
-    """Closes each file when it has been read."""
+def batches(
+    files: Iterable[IO[bytes]], columns: list[str] | None = None, rows: int = _BATCH_ROWS
+) -> Iterator[pa.Table]:
+    """The rows of Parquet files. Each file is closed when it has been read."""
     for file in files:
         with file:
             for batch in pq.ParquetFile(file).iter_batches(rows, columns=columns or STORED_COLUMNS):
                 yield pa.Table.from_batches([batch])
+
+
+def discrepancies_in(tables: Iterable[pa.Table]) -> list[Discrepancy]:
+    return [Discrepancy.model_validate(row) for table in tables for row in table.to_pylist()]
 
 
 @dataclass
@@ -37,22 +45,21 @@ class _Sums:
 
 @dataclass
 class _Running:
-    lines: dict[tuple[Any, Any, Any, Any, Any], _Sums] = field(default_factory=dict)
+    lines: dict[tuple[str | None, ...], _Sums] = field(default_factory=lambda: defaultdict(_Sums))
     days: Counter[str] = field(default_factory=Counter)
     columns: Counter[str] = field(default_factory=Counter)
     latency: int | None = None
     late_rows_net: int = 0
 
 
-def summarise(files: Iterable[IO[bytes]]) -> Summary:
+def bridge_of(files: Iterable[IO[bytes]]) -> Bridge:
+    """Adds up the discrepancies in the files."""
     running = _Running()
-    wanted = ["class", "cause", "differing_columns", "amount_delta", "segment", "currency", "day"]
-    wanted += ["latency_seconds", "late_in"]
-    for table in batches(files, wanted):
+    for table in batches(files, [*_SUMMED, "latency_seconds", "late_in"], 4 * _BATCH_ROWS):
         _add(running, table)
-    lines = (Line(*name, sums.rows, sums.net, sums.gross) for name, sums in running.lines.items())
-    return Summary(
-        tuple(sorted(lines, key=lambda line: (line.gross, line.rows, str(line)), reverse=True)),
+    largest_first = sorted(running.lines.items(), key=lambda line: (line[1].gross, line[1].rows, str(line[0])))[::-1]
+    return Bridge(
+        tuple(Line.model_validate(dict(zip(_LINE, name, strict=True)) | vars(sums)) for name, sums in largest_first),
         dict(running.columns.most_common()),
         dict(sorted(running.days.items())),
         running.latency,
@@ -60,7 +67,7 @@ def summarise(files: Iterable[IO[bytes]]) -> Summary:
     )
 
 
-def _add(running: _Running, table: Any) -> None:
+def _add(running: _Running, table: pa.Table) -> None:
     differing = table["differing_columns"]
     # Which column differs names a line only when there is one; the combinations could be many.
     one = pc.less_equal(pc.list_value_length(differing), 1)
@@ -68,13 +75,13 @@ def _add(running: _Running, table: Any) -> None:
     table = table.append_column("gross", pc.abs(table["amount_delta"]))
     sums = [([], "count_all"), ("amount_delta", "sum"), ("gross", "sum")]
     for row in table.group_by(list(_LINE)).aggregate(sums).to_pylist():
-        line = running.lines.setdefault(tuple(row[name] for name in _LINE), _Sums())
+        line = running.lines[tuple(row[name] for name in _LINE)]
         line.rows += row["count_all"]
         line.net = plus(line.net, row["amount_delta_sum"] or ZERO)
         line.gross = plus(line.gross, row["gross_sum"] or ZERO)
     for counter, values in ((running.days, table["day"]), (running.columns, pc.list_flatten(differing))):
         counter.update({item["values"]: item["counts"] for item in pc.value_counts(pc.drop_null(values)).to_pylist()})
-    late_in = table.filter(pc.equal(table["class"], LATE))["late_in"]
+    late_in = table.filter(pc.equal(table["class"], Class.LATE_ARRIVAL))["late_in"]
     for item in pc.value_counts(late_in).to_pylist():
         running.late_rows_net += item["counts"] * {"source": 1, "target": -1, "both": 0}[item["values"]]
     latency = pc.max(table["latency_seconds"]).as_py()
@@ -83,7 +90,7 @@ def _add(running: _Running, table: Any) -> None:
 
 
 def content_digest(files: Iterable[IO[bytes]]) -> str:
-    """The same for the same rows in any order and any files. A sum, because XOR would cancel pairs."""
+    """A digest that is the same for the same rows in any order and any files. It adds, as XOR would cancel pairs."""
     total = 0
     for table in batches(files, rows=16_384):
         for row in table.to_pylist():

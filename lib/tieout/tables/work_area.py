@@ -1,4 +1,4 @@
-"""The work area beside the Delta tables: classified keys on their way to the table, and a long run's checkpoints."""
+"""The work area beside the Delta tables: classified keys on their way to the table, and a long run's saved chunks."""
 
 import logging
 import uuid
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tieout.errors import TieoutError
-from tieout.model.formats import Document
+from tieout.evidence.records.read_point import ReadPoints
 from tieout.model.numbers import ZERO
 from tieout.model.period import now
 from tieout.model.scope import Key
@@ -26,8 +26,8 @@ _ABANDONED_AFTER = timedelta(days=3)
 
 
 @dataclass(frozen=True)
-class Part:
-    """A folder of classified keys, less the classes that another part has looked into."""
+class KeyFolder:
+    """A folder of classified keys, less the classes that another folder has looked into."""
 
     folder: str
     without: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class Part:
 class Staged:
     """What a join found."""
 
-    parts: tuple[Part, ...] = ()
+    parts: tuple[KeyFolder, ...] = ()
     schema: str | None = None
     tallies: dict[str, int] = field(default_factory=dict)
     tolerated_amount: Decimal = ZERO
@@ -46,32 +46,35 @@ class Staged:
 
 
 @dataclass(frozen=True)
-class Chunk:
-    """One finished part of a run: all that a checkpoint needs to hold."""
+class FinishedChunk:
+    """One chunk's totals and discrepancies: all that must be saved for a later attempt to use it."""
 
     folder: str
     totals: tuple[Totals, Totals]
     strategy: str
     reason: str | None
     staged: Staged
-    read_points: Document
+    read_points: ReadPoints
     statements: dict[str, list[str]] = field(default_factory=dict)
 
 
 class WorkArea:
+    """A control's work in progress. `own` is the folder of one attempt."""
+
     def __init__(self, output: Location, control_id: str) -> None:
         self._root = output / "_work" / control_id
         self.own = self._root / f"{now():%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
-        self.checkpointed = 0  # chunks in `own` that a later attempt may want
+        self.saved_chunks = 0  # chunks in `own` that a later attempt may want
 
     def new_folder(self) -> Location:
         return self.own / uuid.uuid4().hex[:8]
 
-    def checkpoints(self, key: str) -> Location:
+    def resume_folder(self, key: str) -> Location:
+        """Where the attempts that have this resume key save their chunks."""
         return self._root / f"resume-{key[:32]}"
 
     def clear(self, *folders: Location) -> None:
-        """Also what killed runs left days ago. A failure here changes no verdict."""
+        """Removes the folders, and what killed runs left days ago. A failure here changes no verdict."""
         try:
             stale = f"{now() - _ABANDONED_AFTER:%Y%m%dT%H%M%S}"
             old = [place for place, _ in self._root.entries() if place.name[0].isdigit() and place.name < stale]

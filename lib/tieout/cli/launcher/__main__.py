@@ -18,7 +18,7 @@ def submit(job: str, words: list[str], arguments: list[str]) -> int:
     if command is None:  # --help, --version or a mistake, none of which needs Spark
         return run(arguments)
     options = SparkOptions(words)
-    options.add_what_tieout_needs(command.jar_features)
+    options.add_what_tieout_needs(command.jars)
     with tempfile.TemporaryDirectory(prefix="tieout-submit-") as scratch:
         if options.cluster_mode and command.needs_this_machine:
             log.info("`%s` works with files here, so it runs in client mode", command.name)

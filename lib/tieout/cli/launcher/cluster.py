@@ -18,8 +18,8 @@ from tieout.cli.console import log
 from tieout.cli.launcher.command import Command
 from tieout.cli.launcher.spark_options import SparkOptions
 from tieout.errors import RunError
-from tieout.run.loading import login_name
 from tieout.runtime import mailbox as mail
+from tieout.runtime.evidence import login_name
 from tieout.runtime.mailbox import Mailbox
 from tieout.runtime.parcel import VARIABLE, Parcel
 

@@ -12,8 +12,10 @@ import typer
 from tieout.cli.app import app
 from tieout.control.postgres_url import TLS_FILES, parse_postgres_url
 from tieout.control.references import references_in
-from tieout.model.formats import Document
-from tieout.run.loading import jar_features, local_outputs, read_control_file
+from tieout.model.record import JsonObject
+from tieout.run.jars import jar_names, jar_sets
+from tieout.run.loading import local_outputs, read_control_file
+from tieout.runtime.jars import JarSet
 from tieout.runtime.parcel import as_typed
 
 _SETTINGS = (
@@ -32,7 +34,7 @@ class Command:
     values: dict[str, Any]
 
     @cached_property
-    def _control(self) -> tuple[Document, Path]:
+    def _control(self) -> tuple[JsonObject, Path]:
         name = self.values.get("control")
         return read_control_file(name) if name else ({}, Path.cwd())
 
@@ -41,10 +43,11 @@ class Command:
         return any(self.values.get(name) for name in ("out", "pack"))
 
     @property
-    def jar_features(self) -> set[str]:
+    def jars(self) -> list[JarSet]:
         settings, _ = self._control
         streams = self.name == "stream" or self.values.get("stream") or (self.name == "check" and "stream" in settings)
-        return (jar_features(settings) if settings else {"delta", "postgres"}) | ({"kafka"} if streams else set())
+        names = jar_names(settings) if settings else {"delta", "postgres"}  # the demo has no control yet
+        return jar_sets(names | ({"kafka"} if streams else set()))
 
     @property
     def environment(self) -> dict[str, str]:

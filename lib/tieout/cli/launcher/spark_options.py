@@ -1,12 +1,14 @@
 """The options for spark-submit: the caller's and the cluster's, joined with those that tieout needs."""
 
 import os
-import re
 import shutil
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import javaproperties
+
+from tieout.runtime.jars import JarSet
 from tieout.runtime.programs import java_home
 from tieout.runtime.spark import JAVA_OPTIONS, STARTUP, find_spark, local_settings, spark_on_path
 
@@ -57,20 +59,23 @@ class SparkOptions:
         entries = held.split(",") if separator == "," else [held]
         self.settings[name] = separator.join(dict.fromkeys(filter(None, [*values, *entries])))
 
-    def add_what_tieout_needs(self, features: Collection[str]) -> None:
-        """Its settings beat the cluster's defaults, and yield to the command line. Lists are joined."""
-        needed = self._for_a_cluster(features) if "spark.master" in self.settings else local_settings(features)
+    def add_what_tieout_needs(self, jars: Sequence[JarSet]) -> None:
+        """Adds tieout's settings. They beat the cluster's defaults, and yield to the command line. Lists are joined."""
+        if "spark.master" in self.settings:
+            needed = self._for_a_cluster(jars)
+        else:  # the archive would put Spark's jars before the caller's own
+            needed = local_settings(jars, archive="spark.driver.extraClassPath" not in self.settings)
         for name, value in needed.items():
             if name.rpartition(".")[2] in _SEPARATORS:
                 self.join(name, value)
             elif name not in self._typed:
                 self.settings[name] = value
 
-    def _for_a_cluster(self, features: Collection[str]) -> dict[str, str]:
+    def _for_a_cluster(self, jars: Sequence[JarSet]) -> dict[str, str]:
         if not shutil.which("java") and "JAVA_HOME" not in os.environ:
             os.environ["JAVA_HOME"] = str(java_home())
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        needed = STARTUP | {"spark.jars": ",".join(map(str, self.spark.jars(features)))}
+        needed = STARTUP | {"spark.jars": ",".join(map(str, self.spark.jars(jars)))}
         needed |= {f"spark.{role}.extraJavaOptions": JAVA_OPTIONS for role in ("driver", "executor")}
         if archive := os.environ.get("TIEOUT_ENVIRONMENT"):
             needed["spark.archives"] = f"{Path(archive).resolve()}#{_ENVIRONMENT}"
@@ -97,6 +102,5 @@ def _pairs(words: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _properties(file: Path) -> dict[str, str]:
-    text = file.read_text(encoding="utf-8") if file.is_file() else ""
-    text = re.sub(r"\\\n\s*", "", text)
-    return dict(re.findall(r"^[ \t]*(spark\.[^\s=:]+)[ \t]*[=:]?[ \t]*(.*?)[ \t]*$", text, re.MULTILINE))
+    settings = javaproperties.loads(file.read_text(encoding="utf-8")) if file.is_file() else {}
+    return {name: value.strip() for name, value in settings.items() if name.startswith("spark.")}

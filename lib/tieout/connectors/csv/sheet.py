@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from tieout.control.sides import CsvConfig
+from tieout.connectors.csv.settings import CsvConfig
 from tieout.errors import ControlError
 from tieout.sql.schema import loosely
 

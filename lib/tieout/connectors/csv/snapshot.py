@@ -2,23 +2,25 @@
 
 import shutil
 import tempfile
-from collections.abc import Collection
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow.parquet as pq
 
-from tieout.connectors.csv.sheet import open_sheet
+from tieout.connectors.connector import Opening
+from tieout.connectors.csv.settings import CsvConfig
+from tieout.connectors.csv.sheet import Sheet, open_sheet
 from tieout.connectors.csv.typed_sheet import TypedSheet, likely_kinds
-from tieout.connectors.spark.snapshot import FrameSide
-from tieout.control.sides import CsvConfig
+from tieout.connectors.relation import Relation
+from tieout.connectors.side import Side
+from tieout.connectors.spark.snapshot import FrameSnapshot, SparkConnection
 from tieout.errors import ControlError, RunError
 from tieout.evidence.store import digest_of
-from tieout.model.period import now, stamp
-from tieout.model.plan import ColumnType, Family, Kind, Role
+from tieout.model.period import now
+from tieout.model.plan import ColumnType, Family, Kind
 from tieout.runtime.location import Location
-from tieout.runtime.spark import Engine
 from tieout.sql.schema import Schema
 
 if TYPE_CHECKING:
@@ -28,24 +30,29 @@ MAX_CSV_BYTES = 2 * 1024**3
 _UNTYPED = ColumnType(Family.UNTYPED, "text")
 
 
-class CsvSide(FrameSide):
-    def __init__(
-        self, role: Role, config: CsvConfig, engine: Engine, scratch: Location | None, expected: Collection[str]
-    ) -> None:
-        """`scratch` is where executors can read; with none, only the driver may."""
-        super().__init__(role, config, engine, f"csv:{config.path}")
-        self._config, self._scratch, self._expected = config, scratch, expected
+class CsvSnapshot(FrameSnapshot):
+    """A private copy of the file, so that its digest is of exactly the bytes that are compared."""
+
+    settings: CsvConfig
+    sheet: Sheet
+
+    def __init__(self, settings: CsvConfig, opening: Opening) -> None:
+        super().__init__(settings, opening)
+        self._opening = opening
         self._private: Path | None = None
+        self.typed: TypedSheet | None = None
+
+    def side(self, address: str) -> Side:
+        return Side(address, SparkConnection(), self, _CsvRelation(self.settings, SparkConnection.dialect, self))
 
     def prepare(self, cutoff: datetime | None) -> None:
         self.pin()
         super().prepare(cutoff)
 
     def pin(self) -> None:
-        """Works on a private copy, so that the digest is of exactly the bytes that are compared."""
         if self._private:
             return
-        location = Location(self._config.path)
+        location = Location(self.settings.path)
         found = location.filesystem().get_file_info(location.path)
         if not found.is_file:
             raise RunError(f"{self.role}.path: there is no file {location.uri}")
@@ -57,34 +64,46 @@ class CsvSide(FrameSide):
             shutil.copyfileobj(original, written)
             written.seek(0)
             sha256, size = digest_of(written)
-        self._sheet = open_sheet(copy, location.name, self._config, self._expected)
+        sheet = self.sheet = open_sheet(copy, location.name, self.settings, self._opening.expected)
         self.identity = f"file {location.path}"
-        found_out = {name: getattr(self._sheet, name) for name in ("encoding", "delimiter", "header_line")}
-        self.read_point = {"sha256": sha256, "bytes": size, "taken_at": stamp(now())} | found_out
-        columns = dict.fromkeys(filter(None, self._sheet.headings), _UNTYPED)
-        self.schema = Schema(self.role, self.dialect, self._config.timezone, columns, lambda _: _UNTYPED)
-
-    def likely_kinds(self) -> dict[str, Kind]:
-        return likely_kinds(self._sheet, self._config)
+        self.record(sha256=sha256, bytes=size, taken_at=now())
+        self.record(encoding=sheet.encoding, delimiter=sheet.delimiter, header_line=sheet.header_line)
 
     def settle(self, kinds: dict[str, Kind]) -> None:
-        self._typed = TypedSheet(self._sheet, self._config, kinds)
-        self.read_point |= {"decimal_mark": self._typed.decimal_mark, "date_order": self._typed.date_order}
-        self._register(self._frame())
-        del self.schema
+        self.typed = TypedSheet(self.sheet, self.settings, kinds)
+        self.record(decimal_mark=self.typed.decimal_mark, date_order=self.typed.date_order)
+        self.register()
 
-    def _frame(self) -> "DataFrame":
-        file = (self._scratch or Location(str(self._private))) / f"{self.role}.parquet"
+    def load(self) -> "DataFrame":
+        assert self.typed
+        file = (self._opening.scratch or Location(str(self._private))) / f"{self.role}.parquet"
         # Plain names inside the file: a heading may hold characters that Parquet readers trip over.
-        names = [f"c{at}" for at in range(len(self._typed.schema))]
-        schema = self._typed.schema.empty_table().rename_columns(names).schema
+        names = [f"c{at}" for at in range(len(self.typed.schema))]
+        schema = self.typed.schema.empty_table().rename_columns(names).schema
         with file.create() as stream, pq.ParquetWriter(stream, schema) as writer:
-            for batch in self._typed.batches():
+            for batch in self.typed.batches():
                 writer.write_batch(batch.rename_columns(names))
-        reader = self.engine.spark.read.option("datetimeRebaseMode", "CORRECTED")
-        return reader.parquet(file.for_spark).toDF(*self._typed.schema.names)
+        reader = self.spark.session.read.option("datetimeRebaseMode", "CORRECTED")
+        return reader.parquet(file.for_spark).toDF(*self.typed.schema.names)
 
     def release(self) -> None:
         super().release()
         if self._private:
             shutil.rmtree(self._private, ignore_errors=True)
+
+
+class _CsvRelation(Relation):
+    """Its columns have only their headings until `settle` gives them types."""
+
+    snapshot: CsvSnapshot
+
+    @cached_property
+    def schema(self) -> Schema:
+        if self.snapshot.typed:
+            return self._schema_of(self.sql)
+        columns = dict.fromkeys(filter(None, self.snapshot.sheet.headings), _UNTYPED)
+        return Schema(self.role, self.dialect, self.settings.timezone, columns, lambda _: _UNTYPED)
+
+    def settle(self, kinds: dict[str, Kind] | None) -> None:
+        self.snapshot.settle(likely_kinds(self.snapshot.sheet, self.snapshot.settings) if kinds is None else kinds)
+        vars(self).pop("schema", None)

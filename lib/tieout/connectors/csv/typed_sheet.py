@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import islice
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
-from tieout.connectors.csv import cells as csv_cells
+from tieout.connectors.csv.settings import CsvConfig
 from tieout.connectors.csv.sheet import Sheet
-from tieout.control.sides import CsvConfig
+from tieout.model import cells as csv_cells
 from tieout.model.numbers import plain
 from tieout.model.plan import NUMBERS, Kind
 
@@ -31,7 +30,7 @@ class _Spelling:
 
     setting: str
     what: str
-    read: Callable[[str, str], Any]
+    read: Callable[[str, str], object]
     possible: list[str]
     disputes: dict[tuple[str, str], tuple[int, str]] = field(default_factory=dict)
     narrowed_at: int | None = None
@@ -92,7 +91,7 @@ class TypedSheet:
     def _is_null(self, cell: str, kind: Kind) -> bool:
         return (cell if kind is Kind.TEXT else cell.strip()) in self._config.null_values
 
-    def _value(self, line: int, heading: str, kind: Kind, cell: str) -> Any:
+    def _value(self, line: int, heading: str, kind: Kind, cell: str) -> object:
         if self._is_null(cell, kind):
             return None
         if kind is Kind.FLOAT:
@@ -114,12 +113,12 @@ class TypedSheet:
             return value
         return cell.strip().lower() if kind is Kind.UUID else cell
 
-    def _values(self) -> Iterator[tuple[int, list[Any]]]:
+    def _values(self) -> Iterator[tuple[int, list[object]]]:
         for line, cells in self._sheet.rows():
             yield line, [self._value(line, heading, kind, cells[at]) for at, heading, kind in self._columns]
 
-    def _find_schema(self) -> Any:
-        """Wide enough for every value, so that none is rounded."""
+    def _find_schema(self) -> pa.Schema:
+        """Finds types that are wide enough for every value, so that none is rounded."""
         digits, scales = [1] * len(self._columns), [0] * len(self._columns)
         forms: list[set[str]] = [set() for _ in self._columns]
         for line, values in self._values():
@@ -145,13 +144,13 @@ class TypedSheet:
             types.append((heading, chosen))
         return pa.schema(types)
 
-    def batches(self) -> Iterator[Any]:
+    def batches(self) -> Iterator[pa.RecordBatch]:
         rows = (values for _, values in self._values())
         while batch := list(islice(rows, _BATCH_ROWS)):
             columns = [[self._fitted(row[at], own.type) for row in batch] for at, own in enumerate(self.schema)]
             yield pa.record_batch(columns, schema=self.schema)
 
-    def _fitted(self, value: Any, arrow_type: Any) -> Any:
+    def _fitted(self, value: object, arrow_type: pa.DataType) -> object:
         if isinstance(value, Decimal):
             return int(value) if pa.types.is_integer(arrow_type) else Decimal(plain(value))
         if isinstance(value, date) and pa.types.is_timestamp(arrow_type):
@@ -163,7 +162,7 @@ class TypedSheet:
 
 
 def likely_kinds(sheet: Sheet, config: CsvConfig) -> dict[str, Kind]:
-    """From the first rows alone, for when no control says. Figures with a leading zero are a code, not a number."""
+    """Guesses the columns' kinds from the first rows. Figures with a leading zero are a code, not a number."""
     rows = [cells for _, cells in islice(sheet.rows(), 500)]
     kinds = {}
     for at, heading in enumerate(sheet.headings):

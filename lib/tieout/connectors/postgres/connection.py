@@ -1,22 +1,29 @@
 """One PostgreSQL login, as psycopg2 and the JDBC driver each want it, and psycopg2's failures as tieout's errors."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import psycopg2
-from psycopg2.extensions import connection as Connection  # noqa: N812
+from psycopg2.extensions import connection as Session  # noqa: N812
+from psycopg2.extensions import make_dsn
 
+from tieout.connectors.connection import Connection
+from tieout.connectors.connector import with_hint
+from tieout.connectors.postgres.dialect import Postgres
+from tieout.connectors.postgres.hashing import PostgresHashing
+from tieout.connectors.postgres.hints import HINTS
+from tieout.connectors.postgres.settings import PostgresConfig
 from tieout.control.postgres_url import TLS_FILES, PostgresAddress
 from tieout.errors import ControlError, RunError
-from tieout.model.hints import with_hint
+from tieout.model.plan import Role
 from tieout.runtime.parcel import here
 
 
 def password_of(address: PostgresAddress) -> str | None:
-    """An IAM token is made anew each time: it lasts 15 minutes, but counts only at the login."""
+    """The password, or a new IAM token. One lasts 15 minutes, but counts only at the login."""
     if address.iam_auth:
         from tieout.runtime.aws.rds import login_token
 
@@ -28,10 +35,10 @@ def tls_of(address: PostgresAddress) -> dict[str, str]:
     return {name: str(here(Path(value))) if name in TLS_FILES else value for name, value in address.tls.items()}
 
 
-def connect(address: PostgresAddress, name: str) -> Connection:
-    """In autocommit mode, so that the caller's own BEGIN says what kind of transaction it is."""
-    tls: dict[str, Any] = tls_of(address)
-    connection: Connection = psycopg2.connect(
+def connect(address: PostgresAddress, name: str) -> Session:
+    """Opens a session in autocommit mode, so that the caller's own BEGIN says what kind of transaction it is."""
+    connection: Session = psycopg2.connect(
+        make_dsn(**tls_of(address)),
         host=address.host,
         port=address.port,
         dbname=address.database,
@@ -41,23 +48,32 @@ def connect(address: PostgresAddress, name: str) -> Connection:
         client_encoding="UTF8",
         connect_timeout=15,
         keepalives_idle=30,
-        **tls,
     )
     connection.autocommit = True
     return connection
 
 
 def message_of(error: psycopg2.Error) -> str:
-    return with_hint(error.diag.message_primary or " ".join(str(error).split()))
+    return with_hint(error.diag.message_primary or " ".join(str(error).split()), HINTS)
 
 
-@contextmanager
-def translated(role: str, address: PostgresAddress, *, wrong_sql: bool = False) -> Iterator[None]:
-    """With `wrong_sql`, a statement that PostgreSQL cannot make sense of is the control's fault."""
-    try:
-        yield
-    except psycopg2.Error as error:
-        code = error.pgcode or ""
-        if wrong_sql and code.startswith(("42", "3F", "22", "0A")) and code != "42501":
-            raise ControlError(f"the {role} says: {message_of(error)}") from None
-        raise RunError(f"the {role} ({address.url}): {message_of(error)}") from None
+class PostgresConnection(Connection):
+    dialect = Postgres()
+    hashing = PostgresHashing()
+
+    def __init__(self, role: Role, config: PostgresConfig) -> None:
+        self.role, self.config = role, config
+        self.readers = config.max_connections - 1  # the last one holds the snapshot
+        self.slots = threading.BoundedSemaphore(self.readers)
+
+    @contextmanager
+    def errors(self, *, wrong_sql: bool = False) -> Iterator[None]:
+        """Turns psycopg2's errors into tieout's. With `wrong_sql`, a statement that PostgreSQL cannot make sense of
+        is the control's fault."""
+        try:
+            yield
+        except psycopg2.Error as error:
+            code = error.pgcode or ""
+            if wrong_sql and code.startswith(("42", "3F", "22", "0A")) and code != "42501":
+                raise ControlError(f"the {self.role} says: {message_of(error)}") from None
+            raise RunError(f"the {self.role} ({self.config.address.url}): {message_of(error)}") from None

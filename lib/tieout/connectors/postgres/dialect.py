@@ -50,7 +50,8 @@ def column_type(name: str, category: str, modifier: int, declared: str, nullable
 
 
 class Postgres(Dialect):
-    name = "postgres"
+    sqlglot_name = "postgres"
+    enforces_not_null = True
     text_type = "text"
     timestamp_type = "timestamp"
     double_type = "float8"
@@ -88,6 +89,12 @@ class Postgres(Dialect):
 
     def key_hash(self, text: str) -> str:
         return f"CAST(CAST('x' || left(md5({text}), 8) AS bit(32)) AS bigint)"
+
+    def native_hash(self, text: str) -> str:
+        return f"(hashtext({self.in_byte_order(text)}) & 2147483647)"
+
+    def fold(self, name: str) -> str:
+        return name.lower()
 
     def in_byte_order(self, text: str) -> str:
         return f'({text}) COLLATE "C"'

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
 
 import psycopg2
 from psycopg2.errors import LockNotAvailable
-from psycopg2.extensions import connection as Connection  # noqa: N812
+from psycopg2.extensions import connection as Session  # noqa: N812
+
+from tieout.connectors.connection import Row
 
 LOCK_WAIT = timedelta(seconds=1)  # it may hold one lock while it waits for the next, and cannot watch meanwhile
 _LOOK_EVERY_SECONDS = 0.5
@@ -43,19 +44,19 @@ class Holder:
     """Its transaction is READ COMMITTED, so that it sees the catalog as it is now, and exports its snapshot only
     after it has its locks. `name` is the application_name of all the sessions that share that snapshot."""
 
-    def __init__(self, connection: Connection, name: str) -> None:
+    def __init__(self, connection: Session, name: str) -> None:
         self._connection, self._name = connection, name
         self._turn = threading.RLock()
         self._closed = threading.Event()
         self._names: dict[int, tuple[str, bool]] = {}
 
-    def run(self, sql: str) -> list[tuple[Any, ...]]:
+    def run(self, sql: str) -> list[Row]:
         with self._turn, self._connection.cursor() as cursor:
             cursor.execute(sql)
             return cursor.fetchall() if cursor.description else []
 
-    def ask(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
-        """A question that keeps no lock, and whose failure leaves the transaction whole."""
+    def ask(self, sql: str, *parameters: object) -> list[Row]:
+        """Runs a query so that it keeps no lock, and so that its failure leaves the transaction whole."""
         with self._turn, self._connection.cursor() as cursor:
             cursor.execute("SAVEPOINT asking; SELECT pg_stat_clear_snapshot()")
             try:

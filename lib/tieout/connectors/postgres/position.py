@@ -8,14 +8,14 @@ That proves less than a commit does, since that server may be a standby that is 
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import psycopg2
 
 from tieout.connectors.postgres.connection import message_of
 from tieout.connectors.postgres.holder import Holder
-from tieout.model.formats import Document
+from tieout.evidence.records.read_point import Position
 from tieout.model.period import stamp
 
 log = logging.getLogger(__name__)
@@ -39,17 +39,7 @@ SELECT clock_timestamp(), COALESCE(current_read_lsn, durable_lsn)::text, replica
 FROM instances own WHERE server_id = aurora_db_instance_identifier()"""
 
 
-@dataclass(frozen=True)
-class Position:
-    lsn: str | None
-    complete_to: datetime | None  # it has every commit of its primary up to then
-    basis: str
-    known: bool = True  # whether `complete_to` reaches as far as the run needs
-    refusal: str | None = None  # why it must not be read
-
-    def document(self) -> Document:
-        complete_to = self.complete_to and stamp(self.complete_to)
-        return {"lsn": self.lsn, "complete_to": complete_to, "known": self.known, "basis": self.basis}
+Judged = tuple[Position, str | None]  # with why the server must not be read, if it must not
 
 
 @dataclass(frozen=True)
@@ -67,29 +57,29 @@ class Sighting:
     timeout: timedelta  # the receiver asks a silent primary for a word, and ends if it has none by then
 
 
-def position_of(holder: Holder, cutoff: datetime | None, patience: timedelta) -> Position:
+def position_of(holder: Holder, cutoff: datetime | None, patience: timedelta) -> Judged:
     """Waits until a standby has all that was committed by `cutoff`, or by now if that is earlier or there is none."""
     started, standby, aurora = holder.ask(_SERVER)[0]
     needed = min(cutoff or started, started)
     if not standby:
-        return Position(_written(holder, aurora), started, "it is a primary")
+        return Position(lsn=_written(holder, aurora), complete_to=started, known=True, basis="it is a primary"), None
     seen: list[Sighting] = []
     try:
         while True:
             if aurora:
-                position = _of_aurora_reader(holder, needed, started + patience)
+                judged = _of_aurora_reader(holder, needed, started + patience)
             else:
                 seen.append(Sighting(*holder.ask(_STANDBY)[0]))
-                position = judge_standby(seen, needed, patience)
-            if position:
-                return position
+                judged = judge_standby(seen, needed, patience)
+            if judged:
+                return judged
             if len(seen) == round(2 / _LOOK_EVERY_SECONDS):
                 log.info("waiting for the standby to show that it has everything up to %s", stamp(needed))
             time.sleep(_LOOK_EVERY_SECONDS)
     except psycopg2.Error as error:
         if not (error.pgcode or "").startswith(("42", "0A")):  # a missing privilege, function or feature
             raise
-        return Position(None, None, f"it is a standby that would not say: {message_of(error)}", known=False)
+        return _unknown(None, None, f"it is a standby that would not say: {message_of(error)}")
 
 
 def _written(holder: Holder, aurora: bool) -> str | None:
@@ -100,33 +90,35 @@ def _written(holder: Holder, aurora: bool) -> str | None:
     return rows[0][1] if rows else None
 
 
-def _of_aurora_reader(holder: Holder, needed: datetime, deadline: datetime) -> Position | None:
+def _of_aurora_reader(holder: Holder, needed: datetime, deadline: datetime) -> Judged | None:
     rows = holder.ask(_AURORA)
     at, lsn, lag, has_writer = rows[0] if rows else (deadline, None, None, False)
     if lag is None or lag < 0 or not has_writer:
-        return Position(lsn, None, "aurora_replica_status() gives it no lag behind a writer", known=False)
-    position = Position(lsn, at - timedelta(milliseconds=lag), f"Aurora gives it a lag of {lag:g} ms")
+        return _unknown(lsn, None, "aurora_replica_status() gives it no lag behind a writer")
+    position = Position(
+        lsn=lsn, complete_to=at - timedelta(milliseconds=lag), known=True, basis=f"Aurora gives it a lag of {lag:g} ms"
+    )
     if position.complete_to and position.complete_to >= needed:
-        return position
+        return position, None
     return _behind(position, needed) if at > deadline else None
 
 
-def judge_standby(seen: Sequence[Sighting], needed: datetime, patience: timedelta) -> Position | None:
-    """None: look again."""
+def judge_standby(seen: Sequence[Sighting], needed: datetime, patience: timedelta) -> Judged | None:
+    """Judges a standby by the looks taken so far. Returns None if it needs another."""
     first, last = seen[0], seen[-1]
     lsn = f"{last.replayed >> 32:X}/{last.replayed & 0xFFFFFFFF:X}"
-    position = Position(lsn, last.last_commit, "the last commit that it replayed")
+    position = Position(lsn=lsn, complete_to=last.last_commit, known=True, basis="the last commit that it replayed")
     if last.paused:
-        return replace(position, refusal="is a standby whose replay is paused: call pg_wal_replay_resume() on it")
+        return position, "is a standby whose replay is paused: call pg_wal_replay_resume() on it"
     if last.receiver is None:
-        return replace(position, refusal="is a standby that is cut off from its primary: make it stream again")
+        return position, "is a standby that is cut off from its primary: make it stream again"
     if position.complete_to and position.complete_to >= needed:
-        return position
+        return position, None
     words = [each.heard_at for each in seen if each.heard_at and each.received <= last.replayed]
     if words and max(words) >= needed:
         had = f"it has all that {last.upstream} had at {stamp(max(words))}"
         basis = f"{had}, which is all there is unless that server is a standby too"
-        return replace(position, basis=basis, known=False)
+        return _unknown(lsn, last.last_commit, basis)
     pings = timedelta() < last.timeout <= _LONGEST_PING
     silence = last.timeout if pings else timedelta()
     since = next(each.at for each in seen if (each.receiver, each.received) == (last.receiver, last.received))
@@ -134,16 +126,20 @@ def judge_standby(seen: Sequence[Sighting], needed: datetime, patience: timedelt
     if idle and not (last.upstream and pings) and last.at - silence >= needed:
         lack = "give the role pg_read_all_stats" if pings else "set wal_receiver_timeout to at most 2 minutes"
         basis = f"it is connected and has replayed all that it received. To learn how recent that is, {lack}"
-        return replace(position, basis=basis, known=False)
+        return _unknown(lsn, last.last_commit, basis)
     # Once it has replayed what it had at first, only the word of a quiet primary is wanting.
     longest = max(patience, _STILL) + (silence if last.replayed >= first.received else timedelta())
     return _behind(position, needed) if last.at - first.at > longest else None
 
 
-def _behind(position: Position, needed: datetime) -> Position:
+def _unknown(lsn: str | None, complete_to: datetime | None, basis: str) -> Judged:
+    return Position(lsn=lsn, complete_to=complete_to, known=False, basis=basis), None
+
+
+def _behind(position: Position, needed: datetime) -> Judged:
     has = f"only up to {stamp(position.complete_to)}" if position.complete_to else "up to no known time"
     refusal = (
         f"is a standby that is behind: it has the commits {has}, and the run needs them up to {stamp(needed)}. "
         "Run again when it has caught up, or raise `catch_up_timeout`"
     )
-    return replace(position, refusal=refusal)
+    return position, refusal

@@ -1,230 +1,110 @@
-"""Read-only PostgreSQL sessions that all see one exported snapshot.
+"""A PostgreSQL database at one exported snapshot."""
 
-Every setting is local to a transaction, so that a pooler hands none of them on to another client.
-"""
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING
 
-import math
-import os
-import threading
-import time
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from datetime import datetime, timedelta
-from urllib.parse import urlencode
+from sqlglot import TokenType, tokenize
 
-import psycopg2
-from psycopg2.extensions import cursor as Cursor  # noqa: N812
-
-from tieout.connectors.postgres.connection import connect, password_of, translated
-from tieout.connectors.postgres.dialect import SESSION
-from tieout.connectors.postgres.holder import END_SESSIONS, LOCK_WAIT, Holder
-from tieout.connectors.postgres.position import Position, position_of
-from tieout.control.sides import PostgresConfig
+from tieout.connectors.connection import Row
+from tieout.connectors.postgres.columns import columns_of
+from tieout.connectors.postgres.connection import PostgresConnection, tls_of
+from tieout.connectors.postgres.sessions import Sessions
+from tieout.connectors.snapshot import Named, Snapshot
+from tieout.control.postgres_url import TLS_FILES
 from tieout.errors import RunError
-from tieout.model.formats import Document
-from tieout.model.hints import with_hint
+from tieout.evidence.records.read_point import Position
+from tieout.model.plan import ColumnType
+from tieout.runtime.spark import LazySpark
 
-_OLDEST_VERSION = 13_0000
-_NOTICES_A_LOST_CLIENT = 14_0000
-_CATCH_UP = timedelta(seconds=30)  # a quiet primary may send half a record, and the rest 15 seconds later
-_SILENT_HOLDER = timedelta(minutes=5)  # it speaks twice a second, so its driver is frozen or out of reach
-_POOLED_NAME = "tieout"  # a pooler's connection keeps its last name, and must not be ended as one of ours
-_ALL_OPEN_SECONDS = 10
-_EXPORT = """
-SELECT pg_export_snapshot(), pg_current_snapshot()::text, current_setting('server_version'),
-       to_char(statement_timestamp(), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), pg_is_in_recovery(),
-       current_setting('hot_standby_feedback')::boolean,
-       (SELECT COALESCE(string_agg(quote_ident(name), ', '), 'pg_catalog') FROM unnest(current_schemas(false)) name)"""
-_SUBSCRIBED = "SELECT FROM pg_subscription_rel JOIN pg_locks ON relation = srrelid WHERE pid = pg_backend_pid() LIMIT 1"
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 
-class Snapshot:
-    def __init__(self, config: PostgresConfig, role: str) -> None:
-        self._config, self._role = config, role
-        self._address = config.address
-        self._name = f"tieout-{uuid.uuid4().hex[:12]}"  # the application_name of every transaction
-        self._holder: Holder | None = None
-        self._slots = threading.BoundedSemaphore(config.max_connections - 1)
-        self._releasing = threading.Lock()
-        self._settings = SESSION | {
-            "application_name": self._name,
-            "statement_timeout": _milliseconds(config.statement_timeout),
-            "lock_timeout": _milliseconds(config.lock_timeout),
-            "idle_in_transaction_session_timeout": _milliseconds(config.snapshot_timeout),
-        }
-        self._pooled = False
-        self._interruption: str | None = None
-        self.id = self._schemas = ""
+class PostgresSnapshot(Snapshot):
+    def __init__(self, connection: PostgresConnection, named: Named) -> None:
+        super().__init__(connection.role, named)
+        self._connection, self.sessions = connection, Sessions(connection)
+        self._handed_out_login = False
+        self._facts: dict[str, object] = {}
 
-    def _opened(self) -> Holder:
-        """The holder, in a transaction that has no lock and no snapshot yet."""
-        if self._holder is None:
-            connection = connect(self._address, _POOLED_NAME)
-            self._holder = Holder(connection, self._name)
-            version = connection.server_version
-            if version < _OLDEST_VERSION:
-                raise RunError(f"the {self._role} is PostgreSQL {version // 10_000}: tieout needs 13 or later")
-            if version >= _NOTICES_A_LOST_CLIENT and os.name == "posix":
-                self._settings["client_connection_check_interval"] = "1000"
-            # It may idle for as long as the other side needs, since it holds nothing yet.
-            own = {"lock_timeout": _milliseconds(LOCK_WAIT), "idle_in_transaction_session_timeout": "0"}
-            opening = f"BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; {_set_all(self._settings | own)}"
-            try:
-                served_by = self._holder.run(f"{opening}; SELECT pg_backend_pid()")[0][0]
-            except psycopg2.Error:
-                if connection.closed:  # which is all that is heard of PgBouncer's refusal
-                    raise RunError(with_hint(f"the {self._role} hung up as a transaction began")) from None
-                raise
-            self._pooled = served_by != connection.get_backend_pid()  # a pooler makes one up for the login
-        return self._holder
+    def prepare(self, cutoff: datetime | None) -> None:
+        position, refusal = self.sessions.position(cutoff)
+        self.record(position=position)
+        if refusal:
+            raise RunError(f"the {self.role} {refusal}")
 
-    def position(self, cutoff: datetime | None) -> Position:
-        """Comes before `take`, so that nothing is held while a standby catches up."""
-        patience = self._config.catch_up_timeout
-        with self._errors():
-            return position_of(self._opened(), cutoff, _CATCH_UP if patience is None else patience)
-
-    def take(self, selects: Sequence[str]) -> Document:
-        """Locks what the statements name, exports a snapshot, and from then on lets go of both for any DDL."""
-        with self._errors():
-            holder = self._opened()
-            holder.run(_set_all({"idle_in_transaction_session_timeout": _milliseconds(_SILENT_HOLDER)}))
-        with self._errors(wrong_sql=True):
-            relations = holder.lock(selects, self._config.lock_timeout)
-        with self._errors():
-            self.id, visible, server, taken_at, replica, feedback, self._schemas = holder.run(_EXPORT)[0]
-            holder.watch(self._config.snapshot_timeout, self._let_go)
-        return {
-            "snapshot": self.id,
-            "transactions": visible,
-            "taken_at": taken_at,
-            "version": server,
-            "replica": replica,
-            **({"hot_standby_feedback": feedback} if replica else {}),
-            "pooled": self._pooled,
-            "relations_sha256": relations,
-        }
-
-    def also_lock(self, select: str) -> Document:
-        with self._errors():
-            return {"relations_sha256": self._held().lock([select], timedelta())}
-
-    def is_subscriber(self) -> bool:
-        """Whether logical replication fills one of the locked tables."""
-        with self._errors():
-            return bool(self._held().ask(_SUBSCRIBED))
-
-    def open_all(self) -> None:
-        """Raises unless every reader's session can be open at once. A full pooler would make one wait instead."""
-        readers = self._config.max_connections - 1
-        together, pool = threading.Barrier(readers), ThreadPoolExecutor(readers)
-
-        def join() -> None:
-            with self.cursor():
-                together.wait()
-
-        done, waiting = wait([pool.submit(join) for _ in range(readers)], _ALL_OPEN_SECONDS, FIRST_EXCEPTION)
-        together.abort()
-        pool.shutdown(wait=False)
-        for session in done:
-            session.result()
-        if waiting:
-            raise RunError(
-                f"the {self._role} does not allow {readers + 1} sessions at once: "
-                "lower `max_connections`, or make the pooler's pool larger"
-            )
-
-    def _held(self) -> Holder:
-        if (holder := self._holder) is None:
-            raise RunError(with_hint(f"the {self._role}'s snapshot {self.id} does not exist any more"))
-        return holder
-
-    def _let_go(self, reason: str | None) -> None:
-        self._interruption = self._interruption or reason
-        self.release()
+    def pin(self) -> None:
+        named = self.named
+        selects = [f"SELECT FROM {named.relation}" + (f" WHERE {named.where}" if named.where else "")]
+        self._facts = self.sessions.take(selects + ([f"SELECT FROM {named.event_log}"] if named.event_log else []))
+        self.record(**self._facts)
+        # A physical replica has its primary's system identifier, and is no more independent than an alias.
+        cluster = "pg_postmaster_start_time()::text"
+        with suppress(RunError):
+            cluster = f"'{self.execute('SELECT system_identifier FROM pg_control_system()')[0][0]}'"
+        self.identity = "PostgreSQL database {}/{}".format(*self.execute(f"SELECT {cluster}, current_database()")[0])
+        if self.role == "source" and (position := self.read_point.position) and self.sessions.is_subscriber():
+            basis = "it is a logical replica, which cannot tell what its publisher has"
+            self.record(position=Position(lsn=position.lsn, complete_to=None, known=False, basis=basis))
 
     def confirm(self) -> None:
-        """Raises unless every query so far has read the tables that were locked."""
-        with self._errors():
-            self._interruption = self._interruption or self._held().displacement()
-        if self._interruption:
-            raise RunError(f"the read of the {self._role} {self._interruption}")
+        self.sessions.confirm()
 
-    def interruption(self) -> str | None:
-        """What happened to the snapshot, if taking another would mend it."""
-        if self.id:
-            with suppress(RunError):
-                self.confirm()
-        return self._interruption
+    def interruption(self, cause: str) -> str | None:
+        # Its own logins work, so the token that was refused is the one that Spark's tasks were given.
+        if self._connection.config.iam_auth and self._handed_out_login and "authentication failed" in cause:
+            return "outlasted its IAM token before a task had logged in (a lower `chunk_rows` shortens each read)"
+        if self._facts.get("replica") and "conflict with recovery" in cause:
+            return "was cancelled by the standby's replay (hot_standby_feedback prevents most of that)"
+        return self.sessions.interruption()
 
-    @property
-    def _opening(self) -> str:
-        """What a session runs first. Without the BEGIN it would read live data, with only a warning."""
-        begin = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '{self.id}'"
-        # The holder's search path, or a change of the database's would lead new sessions to other tables.
-        return f"{begin}; SET LOCAL search_path TO {self._schemas}; {_set_all(self._settings)}"
+    def warnings(self) -> list[str]:
+        if self._facts.get("hot_standby_feedback") is not False:
+            return []
+        return [f"the {self.role} is a standby without hot_standby_feedback, so its replay may cancel a long read"]
 
-    @property
-    def _login_name(self) -> str:
-        return _POOLED_NAME if self._pooled else self._name
-
-    @contextmanager
-    def cursor(self, *, wrong_sql: bool = False) -> Iterator[Cursor]:
-        with self._slots, self._errors(wrong_sql=wrong_sql):
-            self._held()
-            with closing(connect(self._address, self._login_name)) as connection:
-                cursor = connection.cursor()
-                cursor.execute(self._opening)
-                yield cursor
-                cursor.execute("ROLLBACK")  # or a pooler would throw its own connection away
-
-    def jdbc_options(self, tls: Mapping[str, str]) -> dict[str, str]:
-        """No `options` parameter, which PgBouncer and RDS Proxy refuse."""
-        self._held()
-        timeout = math.ceil(self._config.statement_timeout.total_seconds())
-        login = {"user": self._address.user, "password": password_of(self._address)}
-        # In the URL, because Spark hands the driver its properties' names in lower case, and it ignores those.
-        driver = {
-            "ApplicationName": self._login_name,
-            # -1 is binary transfer from the first execution, by named statements that a pooler would pass on.
-            "prepareThreshold": "0" if self._pooled else "-1",
-            "tcpKeepAlive": "true",
-        }
-        return {
-            "url": f"jdbc:{self._address.url}?{urlencode(driver | dict(tls))}",
-            "driver": "org.postgresql.Driver",
-            "sessionInitStatement": self._opening,
-            # For the query that Spark sends for the schema, which has no opening statement.
-            "queryTimeout": str(timeout and timeout + 5),
-            "fetchsize": "2000",  # few enough to stay in the CPU's cache
-            **{name: value for name, value in login.items() if value},
-        }
+    def try_sessions(self) -> int:
+        self.sessions.open_all()
+        return self._connection.readers + 1
 
     def release(self) -> None:
-        """Cancelling a Spark job leaves its query running, so the sessions are ended from inside."""
-        with self._releasing:
-            holder, self._holder = self._holder, None
-            if holder is None:
-                return
-            holder.close()
-            # One may have joined the snapshot just before it ended.
-            with suppress(psycopg2.Error, RunError), closing(connect(self._address, _POOLED_NAME)) as connection:
-                cursor = connection.cursor()
-                for _ in range(100):
-                    cursor.execute(END_SESSIONS, (self._name,))
-                    if not cursor.rowcount:
-                        break
-                    time.sleep(0.02)
+        self.sessions.release()
 
-    def _errors(self, *, wrong_sql: bool = False) -> AbstractContextManager[None]:
-        return translated(self._role, self._address, wrong_sql=wrong_sql)
+    def describe(self, sql: str) -> list[tuple[str, ColumnType]]:
+        with self.sessions.cursor(wrong_sql=True) as cursor:
+            columns = columns_of(sql, cursor)
+        self.record(relations_sha256=self.sessions.also_lock(sql))  # a column's own SQL may name further tables
+        return columns
+
+    def execute(self, sql: str) -> list[Row]:
+        with self.sessions.cursor() as cursor:
+            cursor.execute(sql)
+            return cursor.fetchall()
+
+    def frame(self, spark: LazySpark, selects: Sequence[str]) -> "DataFrame":
+        # Spark sends one relation with a predicate per partition; PostgreSQL drops the other branches unplanned.
+        readers = min(self._connection.readers, len(selects))
+        branches = (f"SELECT {n % readers} AS tieout_part, * FROM ({select}) AS t" for n, select in enumerate(selects))
+        tls = tls_of(self._connection.config.address)
+        options = self.sessions.jdbc_options(tls | {n: spark.on_executors(tls[n]) for n in TLS_FILES if n in tls})
+        self._handed_out_login = True
+        frame = spark.session.read.jdbc(
+            options.pop("url"),
+            _for_jdbc(f"({' UNION ALL '.join(branches)}) AS parts"),
+            predicates=[f"tieout_part = {n}" for n in range(readers)],
+            properties=options,
+        )
+        return frame.drop("tieout_part")
 
 
-def _set_all(settings: Mapping[str, str]) -> str:
-    return "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in settings.items())
-
-
-def _milliseconds(duration: timedelta) -> str:
-    return str(min(int(duration.total_seconds() * 1000), 2**31 - 1))
+def _for_jdbc(sql: str) -> str:
+    """Doubles the `?` of each jsonb operator, which the JDBC driver would otherwise read as a parameter."""
+    if "?" not in sql:
+        return sql
+    quoted = (TokenType.IDENTIFIER, TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)
+    for token in reversed(tokenize(sql, "postgres")):
+        if "?" in token.text and token.token_type not in quoted:
+            sql = sql[: token.start] + token.text.replace("?", "??") + sql[token.end + 1 :]
+    return sql

@@ -1,22 +1,36 @@
 """One Snowflake login, as the Python connector and the Spark connector each want it."""
 
 import base64
-from typing import Any
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives import serialization
 
+from tieout.connectors.connection import Connection
+from tieout.connectors.connector import with_hint
+from tieout.connectors.snowflake.dialect import Snowflake, SnowflakeHashing
+from tieout.connectors.snowflake.hints import HINTS
+from tieout.connectors.snowflake.settings import SnowflakeConfig
+from tieout.control.logins import SnowflakeLogin
 from tieout.control.references import latest
-from tieout.control.sides import SnowflakeLogin
 from tieout.errors import ControlError, RunError
 from tieout.model import secrets
-from tieout.model.hints import with_hint
+from tieout.model.plan import Role
+
+if TYPE_CHECKING:
+    from snowflake.connector import SnowflakeConnection as Session
+    from snowflake.connector.cursor import SnowflakeCursor
 
 _LONGEST_SECONDS = 600
+# One for the process: the Spark connector keeps a session open for each set of options that it has seen.
+QUERY_TAG = f"tieout-{uuid.uuid4().hex[:12]}"
 
 
 def _private_key(login: SnowflakeLogin) -> bytes:
-    """As unencrypted PKCS#8."""
+    """The login's key as unencrypted PKCS#8."""
     assert login.private_key
     passphrase = login.private_key_passphrase and login.private_key_passphrase.get_secret_value().encode()
     try:
@@ -34,19 +48,19 @@ def _server(login: SnowflakeLogin) -> tuple[str, str, int]:
     return url.scheme, str(url.hostname), url.port or (443 if url.scheme == "https" else 80)
 
 
-def connect(login: SnowflakeLogin, parameters: dict[str, Any]) -> Any:
+def connect(login: SnowflakeLogin, parameters: Mapping[str, str | int]) -> "Session":
     try:
         import snowflake.connector
     except ImportError:
         raise ControlError("Snowflake needs its connector: pip install 'tieout[snowflake]'") from None
     protocol, host, port = _server(login)
-    credentials: dict[str, Any]
+    credentials: dict[str, str | bytes | None]
     if login.private_key:
         credentials = {"private_key": _private_key(login)}
     elif login.token:
         credentials = {"authenticator": "oauth", "token": latest(login.token)}
     else:
-        credentials = {"password": login.password and login.password.get_secret_value()}
+        credentials = {"password": login.password.get_secret_value() if login.password else None}
     try:
         return snowflake.connector.connect(
             account=login.account,
@@ -60,18 +74,20 @@ def connect(login: SnowflakeLogin, parameters: dict[str, Any]) -> Any:
             port=port,
             login_timeout=30,
             # Or the connector would retry a failing service for ever.
-            network_timeout=(parameters.get("STATEMENT_TIMEOUT_IN_SECONDS") or _LONGEST_SECONDS) + 60,
+            network_timeout=int(parameters.get("STATEMENT_TIMEOUT_IN_SECONDS") or _LONGEST_SECONDS) + 60,
             client_session_keep_alive=True,
             platform_detection_timeout_seconds=0.0,
-            session_parameters=parameters | {"CLIENT_TELEMETRY_ENABLED": False},
+            session_parameters={**parameters, "CLIENT_TELEMETRY_ENABLED": False},
             **credentials,
         )
     except snowflake.connector.Error as error:
-        raise RunError(with_hint(f"could not log in to the Snowflake account {login.account}: {error}")) from None
+        raise RunError(
+            with_hint(f"could not log in to the Snowflake account {login.account}: {error}", HINTS)
+        ) from None
 
 
-def connector_options(login: SnowflakeLogin, parameters: dict[str, Any]) -> dict[str, str]:
-    """The connector hands options that it does not know to the driver, which takes them as session parameters."""
+def connector_options(login: SnowflakeLogin, parameters: Mapping[str, str | int]) -> dict[str, str]:
+    """The Spark connector's options. It hands those that it does not know to the session, as parameters."""
     protocol, host, port = _server(login)
     options = {
         "sfURL": f"{host}:{port}",
@@ -100,3 +116,56 @@ def connector_options(login: SnowflakeLogin, parameters: dict[str, Any]) -> dict
     elif login.password:
         options["sfPassword"] = login.password.get_secret_value()
     return {name: value for name, value in options.items() if value is not None}
+
+
+class SnowflakeConnection(Connection):
+    """One session of the Python connector, which runs the small queries."""
+
+    dialect = Snowflake()
+    hashing = SnowflakeHashing()
+    readers = 4
+
+    def __init__(self, role: Role, config: SnowflakeConfig) -> None:
+        self.role, self.config = role, config
+        self._session: Session | None = None
+        self._parameters: dict[str, str | int] = {
+            "TIMEZONE": "UTC",
+            "QUERY_TAG": QUERY_TAG,
+            "STATEMENT_TIMEOUT_IN_SECONDS": int(config.statement_timeout.total_seconds()),
+            "ABORT_DETACHED_QUERY": True,
+            "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
+            "TIMESTAMP_INPUT_FORMAT": "AUTO",
+            "DATE_INPUT_FORMAT": "AUTO",
+            "ROWS_PER_RESULTSET": 0,
+        }
+
+    def open(self) -> None:
+        self._session = self._session or connect(self.config, self._parameters)
+
+    def close(self) -> None:
+        """Cancels the session's queries, and ends it."""
+        session, self._session = self._session, None
+        if session is not None:
+            with suppress(Exception):
+                session.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({int(session.session_id)})")
+            session.close()
+
+    def spark_options(self) -> dict[str, str]:
+        return connector_options(self.config, self._parameters)
+
+    @contextmanager
+    def cursor(self, *, wrong_sql: bool = False) -> Iterator["SnowflakeCursor"]:
+        """With `wrong_sql`, a statement that Snowflake cannot make sense of is the control's fault."""
+        from snowflake.connector import Error, ProgrammingError
+
+        if self._session is None:
+            raise RunError(f"the {self.role}'s session was closed")
+        try:
+            with self._session.cursor() as cursor:
+                yield cursor
+        except Error as error:
+            wrong = (
+                wrong_sql and isinstance(error, ProgrammingError) and (error.sqlstate or "").startswith(("42", "02"))
+            )
+            message = with_hint(f"the {self.role} says: {' '.join(str(error).split())}", HINTS)
+            raise (ControlError if wrong else RunError)(message) from None

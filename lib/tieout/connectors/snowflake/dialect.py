@@ -2,6 +2,7 @@
 
 from tieout.model.plan import ColumnType, Family, Kind, Operand
 from tieout.sql.dialect import Dialect, without_trailing_zeros
+from tieout.sql.fingerprint import DIGEST_HEX, Hashing
 
 _FAMILIES = {
     "FIXED": Family.DECIMAL, "REAL": Family.FLOAT, "TEXT": Family.TEXT, "BOOLEAN": Family.BOOLEAN,
@@ -29,7 +30,7 @@ def column_type(name: str, length: int | None, precision: int | None, scale: int
 
 
 class Snowflake(Dialect):
-    name = "snowflake"
+    sqlglot_name = "snowflake"
     text_type = "VARCHAR"
     timestamp_type = "TIMESTAMP_NTZ"
 
@@ -93,8 +94,19 @@ class Snowflake(Dialect):
     def key_hash(self, text: str) -> str:
         return f"TO_NUMBER(UPPER(SUBSTR(MD5({text}), 1, 8)), 'XXXXXXXX')"
 
+    def fold(self, name: str) -> str:
+        return name.upper()
+
     def in_byte_order(self, text: str) -> str:
         return f"COLLATE({text}, '')"
 
     def random(self) -> str:
         return "UNIFORM(0::FLOAT, 1::FLOAT, RANDOM())"
+
+
+class SnowflakeHashing(Hashing):
+    def digest(self, content: str) -> str:
+        return f"LEFT(SHA2({content}, 256), {DIGEST_HEX})"
+
+    def concatenated(self, text: str, order: str) -> str:
+        return f"LISTAGG({text}, '') WITHIN GROUP (ORDER BY {order})"

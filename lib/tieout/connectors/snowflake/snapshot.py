@@ -1,23 +1,26 @@
-"""A Snowflake table or query as a side: small queries through the Python connector, rows through Spark's."""
+"""Snowflake at one Time Travel moment: small queries through the Python connector, rows through Spark's."""
 
 import hashlib
 import logging
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from tieout.connectors.side import Row, Side, described, relation_of
-from tieout.connectors.snowflake.connection import connect, connector_options
-from tieout.connectors.snowflake.dialect import Snowflake, column_type
-from tieout.control.sides import SnowflakeConfig
-from tieout.errors import ControlError, RunError, TieoutError
-from tieout.model.hints import with_hint
-from tieout.model.plan import ColumnType, Kind, Role
+from tieout.connectors.connection import Row
+from tieout.connectors.connector import Opening
+from tieout.connectors.relation import Relation
+from tieout.connectors.side import Side
+from tieout.connectors.snapshot import Named, Snapshot
+from tieout.connectors.snowflake.connection import QUERY_TAG, SnowflakeConnection
+from tieout.connectors.snowflake.dialect import column_type
+from tieout.connectors.snowflake.settings import SnowflakeConfig
+from tieout.control.references import RenewableSecret
+from tieout.errors import RunError, TieoutError
+from tieout.model.plan import ColumnType, Kind
 from tieout.model.scope import Scope
-from tieout.runtime.spark import Engine
+from tieout.runtime.spark import LazySpark
 from tieout.sql import statements
 from tieout.sql.reading import Reading
 from tieout.sql.user_sql import name_parts
@@ -27,72 +30,63 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _STATEMENT_BYTES = 900_000
-# One for the process: the Spark connector keeps a session open for each set of options that it has seen.
-_TAG = f"tieout-{uuid.uuid4().hex[:12]}"
 
 
-class SnowflakeSide(Side):
-    dialect = Snowflake()
-    fingerprints = True
-    readers = 4
+def snowflake_side(settings: SnowflakeConfig, opening: Opening) -> Side:
+    connection = SnowflakeConnection(opening.role, settings)
+    snapshot = SnowflakeSnapshot(connection, Named.of(opening.role, settings, connection.dialect))
+    address = f"snowflake://{settings.account}/{settings.database}/{settings.table or '(query)'}"
+    return Side(address, connection, snapshot, _SnowflakeRelation(settings, connection.dialect, snapshot))
 
-    def __init__(self, role: Role, config: SnowflakeConfig, engine: Engine) -> None:
-        super().__init__(
-            role, config, engine, f"snowflake://{config.account}/{config.database}/{config.table or '(query)'}"
-        )
-        self._config = config
-        self._connection: Any = None
-        self._at = ""
-        self._parameters = {
-            "TIMEZONE": "UTC",
-            "QUERY_TAG": _TAG,
-            "STATEMENT_TIMEOUT_IN_SECONDS": int(config.statement_timeout.total_seconds()),
-            "ABORT_DETACHED_QUERY": True,
-            "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
-            "TIMESTAMP_INPUT_FORMAT": "AUTO",
-            "DATE_INPUT_FORMAT": "AUTO",
-            "ROWS_PER_RESULTSET": 0,
-        }
-        self.relation = relation_of(config.table, config.query, self.dialect, role)
-        self._tables = [name for name in (config.table and self.relation, self.event_log_table()) if name]
+
+class _SnowflakeRelation(Relation):
+    def frame(
+        self, spark: LazySpark, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int = 0
+    ) -> "DataFrame":
+        """Also casts whole numbers: Snowflake has no integer type, so a BIGINT reaches Spark as a wide decimal."""
+        frame = super().frame(spark, reading, scopes, extra, limit)
+        whole = [reading.plan.slot(column) for column in reading.plan.columns if column.kind is Kind.INTEGER]
+        types = dict.fromkeys(whole, "long") | ({"late": "int"} if reading.late else {})
+        return frame.withColumns({name: frame[name].cast(kind) for name, kind in types.items()})
+
+
+class SnowflakeSnapshot(Snapshot):
+    """Where Time Travel is not available, it hashes the rows before and after they are read instead."""
+
+    def __init__(self, connection: SnowflakeConnection, named: Named) -> None:
+        super().__init__(connection.role, named)
+        self._connection = connection
+        self._tables = [name for name in (named.relation if named.is_table else None, named.event_log) if name]
         self._created: list[str] = []
+        self._at = ""
 
     def prepare(self, cutoff: datetime | None) -> None:
-        self._connection = connect(self._config, self._parameters)
+        self._connection.open()
 
     def pin(self) -> None:
-        self._connection = self._connection or connect(self._config, self._parameters)
+        self._connection.open()
         self._created = self._creation_times()
         clock = "TO_CHAR(CONVERT_TIMEZONE('UTC', CURRENT_TIMESTAMP()), 'YYYY-MM-DD HH24:MI:SS.FF3')"
-        account, region, moment = self._execute(f"SELECT CURRENT_ACCOUNT(), CURRENT_REGION(), {clock}")[0]
+        account, region, moment = self.execute(f"SELECT CURRENT_ACCOUNT(), CURRENT_REGION(), {clock}")[0]
         self.identity = f"Snowflake account {account} in {region}"
-        self.read_point = {"query_tag": self._parameters["QUERY_TAG"], "taken_at": f"{moment.replace(' ', 'T')}Z"}
-        self.read_point["relations_sha256"] = hashlib.sha256(repr(self._created).encode()).hexdigest()
-        self.describe(f"SELECT * FROM {self.relation}")
+        created = hashlib.sha256(repr(self._created).encode()).hexdigest()
+        self.record(query_tag=QUERY_TAG, taken_at=f"{moment.replace(' ', 'T')}Z", relations_sha256=created)
+        self.describe(f"SELECT * FROM {self.named.relation}")
         at = f" AT(TIMESTAMP => '{moment} +00:00'::TIMESTAMP_TZ)"
         try:
-            if not self._config.table:
+            if not self.named.is_table:
                 raise RunError("a query cannot be read at a past moment")
-            for table in filter(None, (self.relation, self.event_log_table())):
-                self._execute(f"SELECT 1 FROM {table}{at} LIMIT 1")
+            for table in self._tables:
+                self.execute(f"SELECT 1 FROM {table}{at} LIMIT 1")
         except RunError as error:
             log.warning("the %s is not pinned, so it is watched for changes: %s", self.role, error)
-            self.read_point |= {"time_travel": False, "reason": str(error)}
+            self.record(time_travel=False, reason=str(error))
         else:
             self._at = at
-            self.relation += at
-            self.read_point["time_travel"] = True
+            self.record(time_travel=True)
 
-    def _creation_times(self) -> list[str]:
-        """These tell a table from one that has taken its name, whose past Time Travel would read just as well."""
-        times = []
-        for table in self._tables:
-            *place, name = name_parts(table)
-            within = ".".join(map(self.dialect.quote, place))
-            with self._cursor(wrong_sql=True) as cursor:
-                found = cursor.execute(f"SHOW OBJECTS LIKE {self.dialect.string(name)} IN SCHEMA {within}").fetchall()
-            times += [str(created) for created, listed, *_ in found if listed == name]
-        return times
+    def at_the_moment(self, table: str) -> str:
+        return table + self._at
 
     def confirm(self) -> None:
         if self._creation_times() != self._created:
@@ -103,9 +97,6 @@ class SnowflakeSide(Side):
             if self._created and self._creation_times() != self._created:
                 return "found that its table was swapped or replaced"
         return None
-
-    def pinned_table(self, name: str) -> str:
-        return name + self._at
 
     @contextmanager
     def unchanged(self, reading: Reading, scope: Scope) -> Iterator[None]:
@@ -118,75 +109,61 @@ class SnowflakeSide(Side):
         try:
             yield
         except RunError:
-            self._confirm(witness, before)  # a change explains a miscount better than the miscount does
+            self._require_same(witness, before)  # a change explains a miscount better than the miscount does
             raise
-        self._confirm(witness, before)
+        self._require_same(witness, before)
 
-    def _confirm(self, witness: str, before: list[Row]) -> None:
-        self.read_point["changed"] = self.query(witness) != before
-        if self.read_point["changed"]:
-            raise RunError(
-                f"the {self.role} changed while it was read, and has no Time Travel: run again when its load is done"
-            )
+    def warnings(self) -> list[str]:
+        token = self._connection.config.token
+        fixed = token and not isinstance(token, RenewableSecret)
+        return [f"the {self.role}'s OAuth token cannot be renewed, so a run that outlasts it fails"] if fixed else []
 
     def release(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection is not None:
-            with suppress(Exception):
-                connection.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({int(connection.session_id)})")
-            connection.close()
+        self._connection.close()
 
-    def describe(self, sql: str) -> dict[str, ColumnType]:
+    def describe(self, sql: str) -> list[tuple[str, ColumnType]]:
         from snowflake.connector.constants import FIELD_ID_TO_NAME
 
-        with self._cursor(wrong_sql=True) as cursor:
+        with self._connection.cursor(wrong_sql=True) as cursor:
             fields = cursor.describe(f"{sql} LIMIT 0")
-        return described(
-            self.role,
-            [
-                (f.name, column_type(FIELD_ID_TO_NAME[f.type_code], f.internal_size, f.precision, f.scale, True))
-                for f in fields
-            ],
-        )
+        return [
+            (f.name, column_type(FIELD_ID_TO_NAME[f.type_code], f.internal_size, f.precision, f.scale, True))
+            for f in fields
+        ]
 
-    def _execute(self, sql: str) -> list[Row]:
-        with self._cursor() as cursor:
-            return list(cursor.execute(sql).fetchall())
+    def execute(self, sql: str, *, wrong_sql: bool = False) -> list[Row]:
+        with self._connection.cursor(wrong_sql=wrong_sql) as cursor:
+            cursor.execute(sql)
+            return [tuple(row) for row in cursor.fetchall()]
 
-    def read(self, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int = 0) -> "DataFrame":
-        """Snowflake has no integer type: a BIGINT reaches Spark as a decimal of 38 digits."""
-        frame = super().read(reading, scopes, extra, limit)
-        whole = [reading.plan.slot(column) for column in reading.plan.columns if column.kind is Kind.INTEGER]
-        types = dict.fromkeys(whole, "long") | ({"late": "int"} if reading.late else {})
-        return frame.withColumns({name: frame[name].cast(kind) for name, kind in types.items()})
-
-    def _load(self, selects: Sequence[str]) -> "DataFrame":
+    def frame(self, spark: LazySpark, selects: Sequence[str]) -> "DataFrame":
         queries = [selects[0]]
         for select in selects[1:]:
             if len(queries[-1].encode()) + len(select.encode()) < _STATEMENT_BYTES:
                 queries[-1] += f" UNION ALL {select}"
             else:
                 queries.append(select)
-        options = connector_options(self._config, self._parameters)
+        options = self._connection.spark_options()
         frames = [
-            self.engine.spark.read.format("net.snowflake.spark.snowflake").options(**options, query=query).load()
+            spark.session.read.format("net.snowflake.spark.snowflake").options(**options, query=query).load()
             for query in queries
         ]
         return reduce(lambda left, right: left.union(right), frames)
 
-    @contextmanager
-    def _cursor(self, *, wrong_sql: bool = False) -> Iterator[Any]:
-        from snowflake.connector import Error, ProgrammingError
+    def _creation_times(self) -> list[str]:
+        """When each table was made. That tells it from one that has taken its name, whose past Time Travel would
+        read just as well."""
+        times, dialect = [], self._connection.dialect
+        for table in self._tables:
+            *place, name = name_parts(table)
+            show = f"SHOW OBJECTS LIKE {dialect.string(name)} IN SCHEMA {'.'.join(map(dialect.quote, place))}"
+            times += [str(created) for created, listed, *_ in self.execute(show, wrong_sql=True) if listed == name]
+        return times
 
-        if self._connection is None:
-            raise RunError(f"the {self.role}'s session was closed")
-        try:
-            with self._connection.cursor() as cursor:
-                yield cursor
-        except Error as error:
-            wrong = (
-                wrong_sql and isinstance(error, ProgrammingError) and (error.sqlstate or "").startswith(("42", "02"))
+    def _require_same(self, witness: str, before: list[Row]) -> None:
+        changed = self.query(witness) != before
+        self.record(changed=changed)
+        if changed:
+            raise RunError(
+                f"the {self.role} changed while it was read, and has no Time Travel: run again when its load is done"
             )
-            raise (ControlError if wrong else RunError)(
-                with_hint(f"the {self.role} says: {' '.join(str(error).split())}")
-            ) from None

@@ -8,7 +8,7 @@ _MICROSECONDS = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"
 
 
 class Spark(Dialect):
-    name = "spark"
+    sqlglot_name = "spark"
     text_type = "STRING"
     timestamp_type = "TIMESTAMP_NTZ"
 
@@ -79,6 +79,10 @@ class Spark(Dialect):
 
     def key_hash(self, text: str) -> str:
         return f"CAST(CONV(SUBSTR(MD5({text}), 1, 8), 16, 10) AS BIGINT)"
+
+    def addend(self, number: str, operand: Operand) -> str:
+        # Spark sums integers in 64 bits.
+        return f"CAST({number} AS DECIMAL(20, 0))" if operand.type.family is Family.INTEGER else number
 
     def in_byte_order(self, text: str) -> str:
         return text

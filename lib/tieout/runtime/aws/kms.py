@@ -6,7 +6,7 @@ from botocore.exceptions import ClientError
 from cryptography.hazmat.primitives import serialization
 
 from tieout.evidence.signing import EcdsaKey, Key, labelled_digest
-from tieout.model.formats import Document
+from tieout.model.record import JsonObject
 from tieout.runtime.aws.session import client, code_of, region_of, translated
 
 
@@ -22,7 +22,7 @@ class _KmsKey(Key):
         with translated(f"find the KMS key {self._name}"):
             return str(self._kms.describe_key(KeyId=self._name)["KeyMetadata"]["Arn"])
 
-    def details(self) -> Document:
+    def details(self) -> JsonObject:
         return {"kms_key_arn": self._arn}
 
 
@@ -42,7 +42,7 @@ class KmsHmacKey(_KmsKey):
                     return False
                 raise
 
-    def _request(self, content: bytes) -> Document:
+    def _request(self, content: bytes) -> dict[str, str | bytes]:
         return {"KeyId": self._arn, "Message": labelled_digest(content), "MacAlgorithm": "HMAC_SHA_256"}
 
 

@@ -6,13 +6,13 @@ of a path is the record, and everything is found through ListObjectVersions.
 
 import base64
 import tempfile
-import time
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 from http import HTTPStatus
 from typing import IO
 
 from botocore.exceptions import ClientError
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from tieout.errors import ControlError, EvidenceError, RunError
 from tieout.evidence.retention import years_after
@@ -23,7 +23,10 @@ from tieout.runtime.aws.session import CONNECTIONS, client, code_of, translated
 _MAX_OBJECT_BYTES = 5 * 1024**3
 _IN_MEMORY = 32 << 20
 _NO_LOCK = ("ObjectLockConfigurationNotFoundError", "NoSuchObjectLockConfiguration", "InvalidRequest")
-_RACES = 5
+
+
+def _lost_a_race(error: BaseException) -> bool:
+    return isinstance(error, ClientError) and code_of(error) == "ConditionalRequestConflict"
 
 
 class S3Store(Store):
@@ -53,7 +56,7 @@ class S3Store(Store):
             )
 
     def try_write(self) -> str:
-        """An upload in parts needs the same rights as a locked put, and is no object until it is completed."""
+        """Begins an upload in parts, which needs the rights of a locked put and is no object until it is done."""
         path = f"runs/trial-{uuid.uuid4().hex}"
         address = self._address(path, None)
         with translated(f"write to {self.location} with a COMPLIANCE lock"):
@@ -120,32 +123,34 @@ class S3Store(Store):
             return None
         until = years_after(now(), self._years).replace(microsecond=0) + timedelta(seconds=1)
         with translated(f"write {self.location}/{path}"):
-            for race in range(_RACES):
-                body.seek(0)
-                try:
-                    version = self._s3.put_object(
-                        **self._address(path, None),
-                        Body=body,
-                        IfNoneMatch="*",
-                        ChecksumSHA256=base64.b64encode(bytes.fromhex(sha256)).decode(),
-                        ContentType="application/json" if path.endswith(".json") else "application/octet-stream",
-                        ObjectLockMode="COMPLIANCE",
-                        ObjectLockRetainUntilDate=until,
-                    ).get("VersionId")
-                    break
-                except ClientError as error:
-                    if code_of(error) == "PreconditionFailed":
-                        return self._own_retry(path, sha256, size)
-                    if code_of(error) != "ConditionalRequestConflict" or race == _RACES - 1:
-                        raise
-                    time.sleep(0.1 * 2**race)
+            try:
+                version = self._put(path, body, sha256, until)
+            except ClientError as error:
+                if code_of(error) == "PreconditionFailed":
+                    return self._own_retry(path, sha256, size)
+                raise
         lock = self.lock(path, version)
         if not version or lock.mode != "COMPLIANCE" or lock.until is None or lock.until < until:
             raise RunError(f"{self.location}/{path} was stored without the COMPLIANCE lock that was asked for")
         return Listed(version)
 
+    @retry(retry=retry_if_exception(_lost_a_race), stop=stop_after_attempt(5), wait=wait_exponential(0.1), reraise=True)
+    def _put(self, path: str, body: IO[bytes], sha256: str, until: datetime) -> str | None:
+        """Writes a locked object if the path is free, and returns its version."""
+        body.seek(0)
+        version: str | None = self._s3.put_object(
+            **self._address(path, None),
+            Body=body,
+            IfNoneMatch="*",
+            ChecksumSHA256=base64.b64encode(bytes.fromhex(sha256)).decode(),
+            ContentType="application/json" if path.endswith(".json") else "application/octet-stream",
+            ObjectLockMode="COMPLIANCE",
+            ObjectLockRetainUntilDate=until,
+        ).get("VersionId")
+        return version
+
     def _own_retry(self, path: str, sha256: str, size: int) -> Listed | None:
-        """The put may have succeeded once, lost its answer, and been repeated by boto3."""
+        """The object that holds the path, if it is this very one: boto3 repeats a put whose answer was lost."""
         first = self.listing(path).get(path)
         if first is None:
             return None

@@ -1,0 +1,26 @@
+"""A table of the catalog. Only a Delta table can be pinned, at its newest version."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from tieout.connectors.snapshot import relation_of
+from tieout.connectors.spark.snapshot import FrameSnapshot, SparkConnection
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+
+class CatalogSnapshot(FrameSnapshot):
+    def load(self) -> "DataFrame":
+        from pyspark.errors import AnalysisException
+
+        name = relation_of(self.role, self.settings, SparkConnection.dialect)
+        self.identity = f"table {name.lower()}"
+        current = self.spark.session.sql(f"SELECT * FROM {name}")
+        self.record(pinned=False)
+        if self.named.is_table:
+            with suppress(AnalysisException):  # only Delta tables have a history
+                version = self.execute(f"DESCRIBE HISTORY {name} LIMIT 1")[0][0]
+                current = self.spark.session.sql(f"SELECT * FROM {name} VERSION AS OF {int(version)}")
+                self.record(pinned=True, version=version)
+        return current

@@ -1,0 +1,100 @@
+"""A kind of side: all that the rest of tieout needs to know of it."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+
+from tieout.control.sides import SideOptions
+from tieout.errors import ControlError
+from tieout.model.plan import Role
+from tieout.model.surroundings import Sizes
+from tieout.runtime.jars import SparkInstall
+from tieout.runtime.location import Location
+from tieout.runtime.spark import LazySpark
+
+if TYPE_CHECKING:
+    from tieout.connectors.side import Side
+
+_S = TypeVar("_S", bound=SideOptions)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What a side may need beside its settings."""
+
+    role: Role
+    spark: LazySpark
+    scratch: Location | None = None  # a folder that executors can read; with none, only the driver may read the side
+    expected: Collection[str] = ()  # names that its columns are likely to have
+    sizes: Sizes = field(default_factory=Sizes)
+
+
+@dataclass(frozen=True)
+class Address:
+    """A side as `tieout init` was given it."""
+
+    role: Role
+    text: str
+    table_option: str | None
+    folder: Path  # where the control will be
+
+    @property
+    def scheme(self) -> str:
+        return self.text.removeprefix("jdbc:").partition(":")[0]
+
+    @property
+    def table(self) -> str:
+        if not self.table_option:
+            raise ControlError(f"give --{self.role}-table")
+        return self.table_option
+
+    @property
+    def on_s3(self) -> bool:
+        return self.text.startswith("s3://")
+
+    @property
+    def path(self) -> str | None:
+        """The path as the control should have it, or None if there is no such file or folder."""
+        if self.on_s3:
+            return self.text
+        return os.path.relpath(self.text, self.folder) if "://" not in self.text and Path(self.text).exists() else None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The settings that an address stands for."""
+
+    settings: dict[str, str]
+    password: str | None = None  # apart, since the control must not hold it
+    remark: str | None = None  # for the control's author
+    sure: bool = True  # if not, it is used only when no other kind knows the address
+
+
+class Connector(ABC, Generic[_S]):
+    """Every command loads these, so each imports its driver only when a side is opened."""
+
+    name: ClassVar[str]  # the side's `type`
+    settings: type[_S]
+    hints: ClassVar[Mapping[str, str]] = {}  # what to do about the errors that match each pattern
+    address_form: ClassVar[str] = "a file or folder"
+
+    @abstractmethod
+    def open(self, settings: _S, opening: Opening) -> "Side":
+        """Builds the side. It connects to nothing yet."""
+
+    @abstractmethod
+    def propose(self, address: Address) -> Proposal | None:
+        """The settings for `tieout init`, or None if the address is not of this kind."""
+
+    def jars(self, spark: SparkInstall) -> list[str]:
+        """The Maven coordinates of what Spark needs to read it."""
+        return []
+
+
+def with_hint(message: str, *hints: Mapping[str, str]) -> str:
+    hint = next((hint for each in hints for pattern, hint in each.items() if re.search(pattern, message)), None)
+    return f"{message} ({hint})" if hint else message

@@ -1,0 +1,25 @@
+"""Delta tables, by their path."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tieout.connectors.connector import Address, Connector, Opening, Proposal
+from tieout.connectors.delta.settings import DeltaConfig
+
+if TYPE_CHECKING:
+    from tieout.connectors.side import Side
+
+
+class DeltaConnector(Connector[DeltaConfig]):
+    name = "delta"
+    settings = DeltaConfig
+
+    def open(self, settings: DeltaConfig, opening: Opening) -> "Side":
+        from tieout.connectors.delta.snapshot import DeltaSnapshot
+
+        return DeltaSnapshot(settings, opening).side(f"delta:{settings.path}")
+
+    def propose(self, address: Address) -> Proposal | None:
+        if address.path and (address.on_s3 or Path(address.text, "_delta_log").is_dir()):
+            return Proposal({"type": self.name, "path": address.path}, sure=False)
+        return None

@@ -1,0 +1,51 @@
+"""The kinds of side. To add one, give it a folder beside this file and a line in CONNECTORS."""
+
+import operator
+from functools import cache, reduce
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field, create_model
+
+from tieout.connectors import catalog, csv, delta, parquet, postgres, snowflake
+from tieout.connectors.connector import Address, Connector, Opening, Proposal
+from tieout.control.control import Control
+from tieout.control.sides import SideOptions
+from tieout.errors import ControlError
+from tieout.model.plan import ROLES
+
+if TYPE_CHECKING:
+    from tieout.connectors.side import Side
+
+CONNECTORS: tuple[Connector[Any], ...] = (
+    postgres.PostgresConnector(),
+    snowflake.SnowflakeConnector(),
+    delta.DeltaConnector(),
+    parquet.ParquetConnector(),
+    catalog.CatalogConnector(),
+    csv.CsvConnector(),
+)
+
+
+@cache
+def control_model() -> type[Control]:
+    """Control, with sides that are each of one of these kinds."""
+    kinds = reduce(operator.or_, (connector.settings for connector in CONNECTORS))
+    sides: dict[str, Any] = {
+        role: Annotated[kinds, Field(discriminator="type", description=Control.model_fields[role].description)]
+        for role in ROLES
+    }
+    return create_model("Control", __base__=Control, __doc__=Control.__doc__, **sides)
+
+
+def open_side(settings: SideOptions, opening: Opening) -> "Side":
+    return next(each for each in CONNECTORS if isinstance(settings, each.settings)).open(settings, opening)
+
+
+def propose(address: Address) -> Proposal:
+    proposals = [proposal for connector in CONNECTORS if (proposal := connector.propose(address))]
+    if not proposals:
+        *forms, last = sorted(dict.fromkeys(each.address_form for each in CONNECTORS), key=lambda form: " " in form)
+        raise ControlError(
+            f"--{address.role} is no database address, and no file that exists: give {', '.join(forms)}, or {last}"
+        )
+    return max(proposals, key=lambda proposal: proposal.sure)

@@ -1,0 +1,136 @@
+"""The table or query of a side."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tieout.connectors.snapshot import Snapshot
+from tieout.control.sides import EventLog, SideOptions
+from tieout.errors import ControlError
+from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan
+from tieout.model.scope import Scope
+from tieout.runtime.spark import LazySpark
+from tieout.sql import statements
+from tieout.sql.dialect import Dialect
+from tieout.sql.reading import Reading
+from tieout.sql.schema import Schema
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+SAMPLE_ROWS = 100_000
+
+
+class Relation:
+    """Its columns, and how its rows are best read. This class knows nothing of indexes; a subclass may."""
+
+    def __init__(self, settings: SideOptions, dialect: Dialect, snapshot: Snapshot) -> None:
+        self.settings, self.dialect, self.snapshot, self.role = settings, dialect, snapshot, snapshot.role
+
+    @property
+    def sql(self) -> str:
+        return self.snapshot.at_the_moment(self.snapshot.named.relation)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self._schema_of(self.sql)
+
+    def describe(self, sql: str) -> dict[str, ColumnType]:
+        columns = self.snapshot.describe(sql)
+        names = [name for name, _ in columns]
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            raise ControlError(
+                f"the {self.role} has more than one column named {repeated[0]!r}: give each its own name"
+            )
+        return dict(columns)
+
+    def settle(self, kinds: dict[str, Kind] | None) -> None:
+        """Gives types to columns that have none, as in a CSV file. With None, it guesses them from the first rows."""
+
+    def reading(self, plan: Plan, cutoff: datetime | None) -> Reading:
+        settings, relation, arrived, updated = self.settings, self.sql, None, None
+        if isinstance(settings.arrived_at, str):
+            arrived = _time_column(self.schema, settings.arrived_at, f"{self.role}.arrived_at")
+        elif settings.arrived_at and cutoff:
+            relation, arrived = self._with_event_log(plan, settings.arrived_at, cutoff)
+        if settings.updated_at:
+            updated = _time_column(self.schema, settings.updated_at, f"{self.role}.updated_at")
+        where, indexed = self.snapshot.named.where, self.is_indexed(plan)
+        return Reading(self.dialect, plan, self.role, relation, where, arrived, updated, cutoff, indexed)
+
+    def frame(
+        self, spark: LazySpark, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int = 0
+    ) -> "DataFrame":
+        """The rows of the scopes, with the `extra` expressions beside the plan's. With `limit`, so many of each."""
+        selects = [statements.rows(reading, scope, extra) + (f" LIMIT {limit}" if limit else "") for scope in scopes]
+        self.snapshot.keep(selects)
+        return self.snapshot.frame(spark, selects).toDF(*statements.row_columns(reading), *extra)
+
+    def count(self, reading: Reading, scope: Scope) -> int:
+        return int(self.snapshot.query(statements.count(reading, scope))[0][0])
+
+    def estimate(self, reading: Reading, scope: Scope) -> int:
+        return self.count(reading, scope)
+
+    def tiles(self, reading: Reading, scope: Scope, value: str, parts: int, rows: int) -> tuple[list[str], int]:
+        """Where equal parts of the rows start along `value`, from a sample, and the row count that it suggests."""
+        share = min(1.0, max(SAMPLE_ROWS, 100 * parts) / max(rows, 1))
+        found = self.snapshot.query(self._tiles_sql(reading, scope, value, parts, share, rows))
+        return [low for low, _ in found], round(sum(int(count) for _, count in found) / share)
+
+    def partitions(self, reading: Reading, scope: Scope, rows: int) -> list[Scope]:
+        """Disjoint scopes that together are `scope`, to be read in parallel."""
+        return [scope]
+
+    def is_unique(self, plan: Plan) -> bool:
+        """Whether the system guarantees that no key, as compared, occurs twice."""
+        return False
+
+    def declared_key(self) -> list[str]:
+        """The columns of the table's primary key or of a unique index, where the system enforces one."""
+        return []
+
+    def is_indexed(self, plan: Plan) -> bool:
+        return False
+
+    def is_in_order(self, column: Column) -> bool:
+        """Whether a range of the column costs about its own rows to read, and not a scan of them all.
+
+        Column stores skip files by their lowest and highest values, and numbers are mostly loaded in order.
+        """
+        return column.whole
+
+    def table_rows(self) -> int | None:
+        """Roughly how many rows the whole table has, where that is free to know."""
+        return None
+
+    def _tiles_sql(self, reading: Reading, scope: Scope, value: str, parts: int, share: float, rows: int) -> str:
+        return statements.tiles(reading, scope, value, parts, share)
+
+    def _schema_of(self, relation: str) -> Schema:
+        def type_of(sql: str) -> ColumnType:
+            return next(iter(self.describe(f"SELECT {sql} AS tieout_value FROM {relation}").values()))
+
+        columns = self.describe(f"SELECT * FROM {relation}")
+        return Schema(self.role, self.dialect, self.settings.timezone, columns, type_of)
+
+    def _with_event_log(self, plan: Plan, log: EventLog, cutoff: datetime) -> tuple[str, Operand]:
+        """The relation joined to its log, and the arrival time in that."""
+        setting = f"{self.role}.arrived_at"
+        if len(log.key) != len(plan.key):
+            raise ControlError(f"{setting}.key: name the log's {len(plan.key)} key column(s), in the key's order")
+        table = self.snapshot.at_the_moment(str(self.snapshot.named.event_log))
+        schema = self._schema_of(table)
+        at = _time_column(schema, log.column, f"{setting}.column")
+        logged = [self.dialect.stored(schema.column(name, f"{setting}.key")) for name in log.key]
+        own = [self.dialect.stored(column.operand(self.role)) for column in plan.key]
+        joined = statements.with_arrivals(self.sql, own, table, logged, at.sql, self.dialect.moment(cutoff, at))
+        return joined, Operand("tieout_logged", at.type, at.zone)
+
+
+def _time_column(schema: Schema, name: str, setting: str) -> Operand:
+    operand = schema.column(name, setting)
+    if operand.type.family not in (Family.TIMESTAMP, Family.INSTANT):
+        raise ControlError(f"{setting}: {name} is {operand.type.name}: name a timestamp column")
+    return operand

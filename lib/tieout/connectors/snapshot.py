@@ -1,0 +1,125 @@
+"""A side's system at one moment."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Self
+
+from tieout.connectors.connection import Row
+from tieout.control.sides import EventLog, SideOptions, TableOrQuery
+from tieout.evidence.records.read_point import ReadPoint
+from tieout.model.plan import ColumnType, Role
+from tieout.model.scope import Scope
+from tieout.runtime.spark import LazySpark
+from tieout.sql.dialect import Dialect
+from tieout.sql.reading import Reading
+from tieout.sql.user_sql import enclosed, table_name
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+
+@dataclass(frozen=True)
+class Named:
+    """What a side's settings name, as SQL that is safe to set inside a statement."""
+
+    relation: str
+    is_table: bool
+    where: str | None
+    event_log: str | None
+
+    @classmethod
+    def of(cls, role: Role, settings: SideOptions, dialect: Dialect, view: str | None = None) -> Self:
+        """`view` stands in for the settings' table or query."""
+        log = settings.arrived_at
+        return cls(
+            view or relation_of(role, settings, dialect),
+            isinstance(settings, TableOrQuery) and settings.table is not None,
+            settings.where and enclosed(settings.where, dialect, f"{role}.where"),
+            table_name(log.table, dialect, f"{role}.arrived_at.table") if isinstance(log, EventLog) else None,
+        )
+
+
+def relation_of(role: Role, settings: SideOptions, dialect: Dialect) -> str:
+    assert isinstance(settings, TableOrQuery)
+    if settings.table:
+        return table_name(settings.table, dialect, f"{role}.table")
+    return f"{enclosed(str(settings.query), dialect, f'{role}.query')} AS tieout_query"
+
+
+class Snapshot(ABC):
+    """From `pin` to `release`, every query and every read sees the same data."""
+
+    def __init__(self, role: Role, named: Named) -> None:
+        self.role, self.named = role, named
+        self.identity: str | None = None  # equal for two sides that are not independent
+        self.read_point = ReadPoint()
+        self._statements: list[str] = []
+
+    def prepare(self, cutoff: datetime | None) -> None:  # noqa: B027 - optional
+        """Does what may take long, before either side holds anything. Raises if the side is a copy that lacks
+        commits from before `cutoff`, or from before now if there is none."""
+
+    @abstractmethod
+    def pin(self) -> None:
+        """Connects, fixes the moment, and records the read point."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Ends every query and session. Safe to call twice, and after a failed `pin`."""
+
+    @abstractmethod
+    def describe(self, sql: str) -> list[tuple[str, ColumnType]]:
+        """The statement's columns, with no scan. Raises ControlError if the statement is wrong."""
+
+    @abstractmethod
+    def execute(self, sql: str) -> list[Row]:
+        """Runs a statement whose result has a bounded size."""
+
+    @abstractmethod
+    def frame(self, spark: LazySpark, selects: Sequence[str]) -> "DataFrame":
+        """The rows of all the statements, for Spark to read."""
+
+    def confirm(self) -> None:  # noqa: B027 - optional
+        """Raises unless every read so far saw what was pinned."""
+
+    @contextmanager
+    def unchanged(self, reading: Reading, scope: Scope) -> Iterator[None]:
+        """Raises if the rows that the block has read were not all of one moment and one table."""
+        yield
+        self.confirm()
+
+    def interruption(self, cause: str) -> str | None:
+        """After a failure with this cause: what happened to this side, if pinning it again would mend that."""
+        return None
+
+    def at_the_moment(self, table: str) -> str:
+        """The SQL that reads a table as of the pin."""
+        return table
+
+    def try_sessions(self) -> int:
+        """Opens as many sessions at once as a run may, and says how many that is."""
+        return 1
+
+    def warnings(self) -> list[str]:
+        """What `tieout check` should say may stop a long run."""
+        return []
+
+    def record(self, **facts: object) -> None:
+        """Adds to the read point."""
+        self.read_point = ReadPoint.of(self.read_point, **facts)
+
+    def query(self, sql: str) -> list[Row]:
+        """Executes a statement, and keeps it for the evidence."""
+        self.keep([sql])
+        return self.execute(sql)
+
+    def keep(self, statements: Sequence[str]) -> None:
+        self._statements += statements
+
+    def take_statements(self) -> list[str]:
+        """The statements that have been kept since the last call."""
+        taken, self._statements = self._statements, []
+        return taken

@@ -1,0 +1,27 @@
+"""The types of a DataFrame's columns."""
+
+from pyspark.sql.types import DecimalType, StructField
+
+from tieout.model.plan import ColumnType, Family
+
+_FAMILIES = {
+    "byte": Family.INTEGER, "short": Family.INTEGER, "integer": Family.INTEGER, "long": Family.INTEGER,
+    "decimal": Family.DECIMAL, "float": Family.FLOAT, "double": Family.FLOAT,
+    "string": Family.TEXT, "char": Family.TEXT, "varchar": Family.TEXT, "boolean": Family.BOOLEAN,
+    "date": Family.DATE, "timestamp": Family.INSTANT, "timestamp_ntz": Family.TIMESTAMP, "binary": Family.BINARY,
+    "array": Family.ARRAY, "map": Family.JSON, "struct": Family.JSON, "variant": Family.JSON,
+}  # fmt: skip
+_DIGITS = {"byte": 3, "short": 5, "integer": 10, "long": 19, "float": 6, "double": 15}
+
+
+def column_type(field: StructField) -> ColumnType:
+    kind = field.dataType.typeName()
+    family = _FAMILIES.get(kind, Family.OTHER)
+    name = field.metadata.get("__CHAR_VARCHAR_TYPE_STRING") or field.dataType.simpleString()
+    if isinstance(field.dataType, DecimalType):
+        places = field.dataType.scale
+        return ColumnType(family, name, field.dataType.precision - places, places, places == 0, field.nullable)
+    if family is Family.TEXT and name.endswith(")"):
+        return ColumnType(family, name, int(name.partition("(")[2][:-1]), nullable=field.nullable)
+    scale = {Family.INTEGER: 0, Family.TIMESTAMP: 6, Family.INSTANT: 6}.get(family)
+    return ColumnType(family, name, _DIGITS.get(kind), scale, family is Family.INTEGER, field.nullable)

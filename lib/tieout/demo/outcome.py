@@ -1,0 +1,19 @@
+"""What a demo prints."""
+
+from typing import Generic, TypeVar
+
+from tieout.evidence.verify import VerificationResult
+from tieout.model.record import Record
+from tieout.model.verdict import Status
+
+_R = TypeVar("_R", bound=Record)
+
+
+class DemoOutcome(Record, Generic[_R]):
+    status: Status  # it passes if it found exactly what it planted
+    planted: int
+    found: int
+    control: str
+    report: str
+    run: _R
+    verification: VerificationResult

@@ -1,0 +1,45 @@
+"""Looks in other periods for the keys that a side lacks in this one."""
+
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from tieout.diff.engine import Read
+from tieout.diff.layout import Layout
+from tieout.model.period import ONE_DAY, Period
+from tieout.model.plan import ROLES, Role
+from tieout.model.scope import During, KeyRange, Outside, Scope, key_batches
+from tieout.runtime.location import Location
+from tieout.tables.work_area import keys_of_class
+
+MAX_LOOKED_UP_KEYS = 50_000
+NEARBY_DAYS = 7
+
+
+@dataclass
+class Elsewhere:
+    layout: Layout
+    reads: tuple[Read, Read]
+    period: Period
+    span: KeyRange | None
+    rows: int = 0  # that it has asked for
+    notes: list[str] = field(default_factory=list)
+
+    def __call__(self, role: Role, staged: Location) -> Read | None:
+        own, scopes = self.reads[ROLES.index(role)], self._scopes(role, staged)
+        count = sum(own.relation.count(own.reading, scope) for scope in scopes)
+        self.rows += count
+        return replace(own, scopes=scopes, rows=count) if count else None
+
+    def _scopes(self, role: Role, staged: Location) -> list[Scope]:
+        other = "t" if role == "source" else "s"
+        columns = [self.layout.name(other, column) for column in self.layout.plan.key]
+        keys = list(islice(keys_of_class(staged, f"missing_in_{role}", columns), MAX_LOOKED_UP_KEYS + 1))
+        if len(keys) <= MAX_LOOKED_UP_KEYS:
+            return [(Outside(self.period), batch) for batch in key_batches(keys)]
+        self.notes.append(
+            f"the {role} lacks more than {MAX_LOOKED_UP_KEYS:,} keys, so they were looked for only "
+            f"{NEARBY_DAYS} days around the period"
+        )
+        margin = NEARBY_DAYS * ONE_DAY
+        nearby = Period.between(self.period.first - margin, self.period.last + margin, self.period.zone)
+        return [(During((nearby,)), Outside(self.period), *filter(None, [self.span]))]

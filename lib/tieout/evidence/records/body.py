@@ -1,0 +1,23 @@
+"""The kinds of entry that a chain holds."""
+
+from typing import ClassVar
+
+from tieout.model.record import OpenEnum, Record
+
+
+class EntryKind(OpenEnum):
+    RUN = "run"
+    SWEEP = "sweep"
+    APPROVAL = "approval"
+    INCIDENT = "incident"
+    FOLLOW_UP = "follow_up"
+    ACCEPTANCE = "acceptance"
+    THRESHOLD_DECISION = "threshold_decision"
+    DRILL = "drill"
+    STREAM_SUMMARY = "stream_summary"
+
+
+class Body(Record):
+    """What an entry says. An entry of an unknown kind has a body of just this class."""
+
+    entry_kind: ClassVar[EntryKind]

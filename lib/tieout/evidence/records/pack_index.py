@@ -1,0 +1,31 @@
+"""The signed index of an audit pack."""
+
+from datetime import date, timedelta
+from typing import ClassVar
+
+from tieout.evidence.records.signed import Signed
+from tieout.model.calendar import Calendar, Streaming
+from tieout.model.record import Record, Stamp
+
+
+class PackScope(Record):
+    """What a pack is about, and the settings that its summary was worked out with."""
+
+    control_id: str
+    quarter: str
+    checkpoint: str  # the head of its chain
+    as_of: Stamp
+    timezone: str
+    close_out_seconds: int
+    starts_on: date | None
+    streaming: Streaming = None
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.timezone, timedelta(seconds=self.close_out_seconds), self.starts_on, self.streaming)
+
+
+class PackIndex(PackScope, Signed):
+    record_type: ClassVar[str] = "pack"
+
+    pages: dict[str, str]  # each page's SHA-256

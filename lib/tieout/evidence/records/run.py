@@ -1,0 +1,227 @@
+"""The records of one run: its claim, its checks, its manifest, and what the chain repeats of that."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self, cast
+
+from pydantic import model_validator
+
+from tieout.evidence.records.body import Body, EntryKind
+from tieout.evidence.records.check import Check, RowCheck, RowMode
+from tieout.evidence.records.drift import Drift
+from tieout.evidence.records.read_point import ReadPoints
+from tieout.evidence.records.signed import Pointer, Signed
+from tieout.model.bridge import StoredBridge
+from tieout.model.discrepancy import Class
+from tieout.model.record import JsonObject, Money, Record, Stamp
+from tieout.model.verdict import RunKind, Status
+
+KEYS_FILE = "keys.json"
+
+
+class Amounts(Record):
+    """A run's totals in one currency, as of the cut-off."""
+
+    currency: str | None
+    source: Money
+    target: Money
+    delta: Money
+    unexplained: Money  # what late rows do not explain of `delta`
+    late: Money  # what has reached the target since
+
+
+class Books(Record):
+    """A run's totals."""
+
+    source_rows: int
+    target_rows: int
+    late_rows: int
+    amounts: tuple[Amounts, ...]
+    row_check: RowCheck
+
+    def in_currency(self, currency: str | None) -> list[Amounts]:
+        return [amounts for amounts in self.amounts if amounts.currency == currency]
+
+
+class Tolerated(Record):
+    """The rows that differ only inside a column's tolerance."""
+
+    rows: int
+    amount_delta: Money | None
+
+
+class Only(Record):
+    """What a partial run was limited to."""
+
+    keys: int | None = None  # how many; KEYS_FILE lists them
+    days: tuple[str, ...] | None = None
+    segment: str | None = None
+
+
+class Keys(Record):
+    """The content of KEYS_FILE."""
+
+    keys: tuple[tuple[str, ...], ...]
+
+
+class Claim(Signed):
+    """Reserves a run id."""
+
+    record_type: ClassVar[str] = "claim"
+
+    control_id: str
+    run_id: str
+    attempt: str | None
+
+
+class Context(Record):
+    """What a run's manifest and each of its check records repeat."""
+
+    period: str
+    source_system: str
+    target_system: str
+    cutoff: Stamp | None
+    provisional: bool
+    partial: bool
+    independence_waiver: str | None
+    late_events_count: int | None
+    adjustment_journal_ref: str | None
+    error: str | None = None
+
+
+class SealedCheck(Check, Context, Signed):
+    record_type: ClassVar[str] = "check"
+
+
+class Header(Record):
+    """What a manifest says of any run, with or without a verdict."""
+
+    kind: RunKind
+    status: Status
+    started_at: Stamp
+    attempt: str | None
+    rerun_of: str | None
+    reason: str | None
+    only: Only | None
+    code_version: str
+    control: JsonObject  # its settings, without the secrets
+    control_sha256: str
+    read_points: tuple[ReadPoints, ...]  # one for each chunk
+    files: tuple[Pointer, ...]
+
+
+class Outcome(Record):
+    """What a manifest says of a run that reached a verdict."""
+
+    incident_id: str | None
+    books: Books
+    discrepancies: dict[Class, int]
+    discrepancies_sha256: str
+    tolerated: Tolerated
+    bridge: StoredBridge
+    headline: str | None
+    longest_latency: int | None  # seconds
+    worst_segment: str | None
+    strategy: str
+    strategy_reason: str | None
+    rows_fetched: int
+    resumed_chunks: int
+    resume_key: str | None
+    layout: JsonObject  # as `diff/layout.py` stores it
+    sql: dict[str, tuple[str, ...]]
+    notes: tuple[str, ...]
+    spark_version: str | None
+    stream: Drift | None = None
+
+
+class Manifest(Header, Context, Signed):
+    """The record that makes a run exist, and that holds the digest of each of its files."""
+
+    record_type: ClassVar[str] = "manifest"
+
+    control_id: str
+    run_id: str
+    timestamp: Stamp
+    records: tuple[Pointer, ...]
+    write_once: bool
+    retention_years: int | None
+
+    @classmethod
+    def class_for(cls, fields: JsonObject) -> type[Self]:
+        return cls if fields.get("status") == Status.ERROR else cast("type[Self]", VerdictManifest)
+
+    def files_in(self, folder: str) -> list[Pointer]:
+        return [pointer for pointer in self.files if f"/{folder}/" in pointer.path]
+
+
+class VerdictManifest(Manifest, Outcome):
+    """The manifest of a run that passed or failed."""
+
+
+@dataclass(frozen=True)
+class SealedRun:
+    manifest: Manifest
+    checks: tuple[SealedCheck, ...]
+
+
+class RunSummary(Body):
+    """What the chain repeats of a manifest, so that history can be read without opening every run."""
+
+    entry_kind: ClassVar[EntryKind] = EntryKind.RUN
+
+    run_id: str
+    kind: RunKind
+    period: str
+    status: Status
+    partial: bool
+    provisional: bool
+    attempt: str | None
+    rerun_of: str | None
+    only: Only | None
+    control_sha256: str
+    manifest: Pointer
+    # These are None for a run that ended in an error.
+    books: Books | None
+    discrepancies: dict[Class, int] | None
+    tolerated: Tolerated | None
+    incident_id: str | None
+    resume_key: str | None
+    late_events_count: int | None
+    longest_latency: int | None
+    stream: Drift | None
+
+    @classmethod
+    def of_manifest(cls, manifest: Manifest, pointer: Pointer) -> Self:
+        fields = manifest.as_read()
+        return cls.model_validate({name: fields.get(name) for name in cls.model_fields} | {"manifest": pointer})
+
+    @model_validator(mode="after")
+    def _a_verdict_has_its_figures(self) -> Self:
+        if self.status is not Status.ERROR and None in (self.books, self.discrepancies, self.tolerated):
+            raise ValueError("a run with a verdict has books")
+        return self
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the run has a verdict on its whole, closed period."""
+        return self.status is not Status.ERROR and not (self.partial or self.provisional)
+
+    @property
+    def compared_every_row(self) -> bool:
+        return self.books is not None and self.books.row_check.mode is RowMode.ALL
+
+    @property
+    def found_wrong_rows(self) -> bool:
+        return any(found is not Class.LATE_ARRIVAL for found in self.discrepancies or ())
+
+
+class Run(RunSummary):
+    """A run as history sees it: its summary, with its entry's place and time."""
+
+    sequence: int
+    timestamp: Stamp
+
+
+def incident_id_of(run_id: str) -> str:
+    """The id of the incident that a failed run opens. It shares the run's number, and so is as unique."""
+    _, day, number = run_id.split("-")
+    return f"INC-{day[:4]}-{day[4:6]}-{day[6:]}-{number}"

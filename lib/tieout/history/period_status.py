@@ -1,0 +1,54 @@
+"""One line of `tieout status`."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Self
+
+from tieout.evidence.records.check import RowMode
+from tieout.model.record import Record
+from tieout.model.verdict import Status
+
+
+class State(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    MISSING = "missing"
+
+
+class PeriodStatus(Record):
+    period: str
+    status: State
+    first_run: str | None
+    first_verdict: Status | None
+    latest_run: str | None
+    latest_verdict: Status | None
+    rows: RowMode | None
+    runs: int
+    note: str | None
+
+    @classmethod
+    def without_runs(
+        cls,
+        period: str,
+        status: State,
+        note: str | None,
+        runs: int = 0,
+        verdicts: tuple[Status | None, Status | None] = (None, None),
+    ) -> Self:
+        """A line that rests on no run's verdict, such as a stream's. `verdicts` are the first and the latest."""
+        return cls(
+            period=period,
+            status=status,
+            first_run=None,
+            first_verdict=verdicts[0],
+            latest_run=None,
+            latest_verdict=verdicts[1],
+            rows=None,
+            runs=runs,
+            note=note,
+        )
+
+
+def all_passed(lines: Sequence[PeriodStatus]) -> bool:
+    """The gate of `tieout status`. One that was asked about nothing has seen nothing pass."""
+    return bool(lines) and all(line.status is State.PASSED for line in lines)

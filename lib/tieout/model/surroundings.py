@@ -1,0 +1,28 @@
+"""The clock and the sizes that a command works with. They are passed in, so that a test can choose its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from tieout.model.period import now
+from tieout.model.scope import MAX_KEYS
+
+Clock = Callable[[], datetime]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """They decide how work is cut up, and never a verdict."""
+
+    bucket_rows: float = 128  # with 0.01% of rows differing, 1.3% of all rows share a bucket with one
+    chunk_rows: int = 10_000_000  # unless the control gives its own
+    probe_from_rows: int = 50_000  # below this, fingerprinting everything costs no more than a probe
+    whole_slice_above: float = 0.5  # once this share of a slice's buckets differs, one plain scan is cheaper
+    rows_per_reader: int = 20_000  # fewer are not worth a connection of their own
+    rerun_keys: int = MAX_KEYS  # beyond this, a re-run reads whole days
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    clock: Clock = now
+    sizes: Sizes = field(default_factory=Sizes)

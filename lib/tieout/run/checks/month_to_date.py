@@ -1,0 +1,73 @@
+"""The check of drift that stays under each day's threshold, and adds up over the month."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from tieout.control.control import Thresholds
+from tieout.evidence.records.check import Check
+from tieout.evidence.records.entry import Entries
+from tieout.model.numbers import money, percent_text, plus, times, total
+from tieout.model.period import Period
+from tieout.model.verdict import Metric, Status
+from tieout.run.checks.totals import Figures
+
+
+class EarlierDay(NamedTuple):
+    source: Decimal
+    unexplained: Decimal
+    passed: bool
+
+
+class DriftCheck(Check):
+    days: int
+
+
+def month_to_date(figures: Figures, entries: Entries) -> Iterator[Check]:
+    """One for each currency, in a run of one whole day. It uses the latest complete run of each earlier day."""
+    period = figures.request.period
+    if not (figures.request.is_daily and period and period.is_day):
+        return
+    month = Period.between(period.first.replace(day=1), period.first, period.zone)
+    days = {day.isoformat() for day in month.days()[:-1]}
+    latest = {run.period: run for run in entries.runs if run.period in days and run.is_final}
+    for today in figures.amounts():
+        earlier = [
+            EarlierDay(amounts.source, amounts.unexplained, run.status is Status.PASS)
+            for run in latest.values()
+            if run.books
+            for amounts in run.books.in_currency(today.currency)
+        ]
+        yield drift_check(earlier, today.source, today.unexplained, figures.thresholds, today.currency or None)
+
+
+def drift_check(
+    earlier: Sequence[EarlierDay], source: Decimal, delta: Decimal, thresholds: Thresholds, currency: str | None = None
+) -> DriftCheck:
+    """Judges the month's signed drift, given today's source total and unexplained difference.
+
+    Only days that passed are judged again, since a failed one has raised its own alarm; and a day that does not
+    add to the drift cannot fail for it. Any other drift beyond the allowance is a warning.
+    """
+    sources, cap = [source, *(day.source for day in earlier)], thresholds.month_to_date
+    signed = total([delta, *(day.unexplained for day in earlier)])
+    unnoticed = total([delta, *(day.unexplained for day in earlier if day.passed)])
+    largest = max(amount.copy_abs() for amount in sources)
+    allowance = times(largest, times(thresholds.sum, Decimal("0.01"))) if cap is None else cap
+    grows = times(delta, unnoticed) > 0 and (cap is not None or unnoticed != delta)
+    unless_failed = Status.WARN if signed.copy_abs() > allowance else Status.PASS
+    month = total(sources)
+    return DriftCheck(
+        metric_type=Metric.MONTH_TO_DATE,
+        status=Status.FAIL if grows and unnoticed.copy_abs() > allowance else unless_failed,
+        source_value=money(month),
+        target_value=money(plus(month, signed)),
+        delta_abs=money(signed.copy_abs()),
+        delta_pct=percent_text(signed, month),
+        threshold_pct=percent_text(allowance, month),
+        threshold_abs=money(allowance),
+        raw_delta=money(signed),
+        unexplained_delta=money(unnoticed),
+        currency=currency,
+        days=len(sources),
+    )

@@ -1,0 +1,77 @@
+"""What reading the sides has shown."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from tieout.diff.comparison import Comparison
+from tieout.diff.layout import Layout
+from tieout.diff.pair import read_points
+from tieout.evidence.records.check import RowCheck, RowMode
+from tieout.evidence.records.drift import Drift
+from tieout.evidence.records.entry import Entry
+from tieout.evidence.records.follow_up import Sweep
+from tieout.evidence.records.read_point import ReadPoints
+from tieout.evidence.records.run import Tolerated
+from tieout.model.distribution import Shape
+from tieout.model.numbers import total
+from tieout.model.totals import GroupName, Totals, currencies, merged
+from tieout.run.request import Request
+from tieout.tables.work_area import FinishedChunk
+
+Shapes = tuple[dict[GroupName, Shape], dict[GroupName, Shape]]
+
+
+@dataclass(frozen=True)
+class Findings:
+    request: Request
+    started_at: datetime
+    layout: Layout
+    columns: tuple[int, int]  # how many each side has
+    measures_lateness: bool
+    chunks: list[FinishedChunk]  # what was compared row by row
+    totals: tuple[Totals, Totals]  # of all the run's rows, compared one by one or not
+    row_check: RowCheck
+    read_points: list[ReadPoints]
+    statements: dict[str, list[str]]
+    shapes: Shapes | None = None
+    notes: tuple[str, ...] = ()
+    resumed_chunks: int = 0
+    resume_key: str | None = None
+    sweep: Entry[Sweep] | None = None  # of the rows that arrived late for earlier days
+    drift: Drift | None = None  # of a stream
+    healed_keys: int = 0
+
+    @classmethod
+    def of(cls, comparison: Comparison, request: Request, started_at: datetime, chunks: list[FinishedChunk]) -> Self:
+        """The findings of a run in which every row was compared. It takes the sides' statements."""
+        source, target = (len(side.relation.schema.columns) for side in comparison.pair.sides)
+        return cls(
+            request,
+            started_at,
+            comparison.layout,
+            (source, target),
+            comparison.measures_lateness,
+            chunks,
+            compared_totals(chunks),
+            RowCheck(mode=RowMode.ALL),
+            [read_points(comparison.pair.sides)],
+            {
+                role: [*(sql for chunk in chunks for sql in chunk.statements.get(role, ())), *since]
+                for role, since in comparison.pair.take_statements().items()
+            },
+        )
+
+    @property
+    def tolerated(self) -> Tolerated:
+        """The rows inside a tolerance. Their money is left out where there are several currencies."""
+        staged = [chunk.staged for chunk in self.chunks]
+        summable = self.layout.plan.amount and len(currencies(self.totals)) == 1
+        return Tolerated(
+            rows=sum(each.tallies.get("tolerated", 0) for each in staged),
+            amount_delta=total(each.tolerated_amount for each in staged) if summable else None,
+        )
+
+
+def compared_totals(chunks: list[FinishedChunk]) -> tuple[Totals, Totals]:
+    return merged(chunk.totals[0] for chunk in chunks), merged(chunk.totals[1] for chunk in chunks)

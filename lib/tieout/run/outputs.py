@@ -1,0 +1,28 @@
+"""Where a control's runs are stored and sealed."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from tieout.control.control import Control
+from tieout.diff.engine import Engine
+from tieout.diff.pair import Sides
+from tieout.evidence.writer import EvidenceWriter
+from tieout.runtime.location import Location
+from tieout.tables.discrepancies import DiscrepancyTable
+
+
+@dataclass(frozen=True)
+class Outputs:
+    control: Control
+    evidence: EvidenceWriter
+    engine: Engine  # which writes the table
+    source_system: str
+    target_system: str
+
+    @classmethod
+    def of(cls, control: Control, evidence: EvidenceWriter, engine: Engine, sides: Sides) -> Self:
+        return cls(control, evidence, engine, sides[0].system, sides[1].system)
+
+    @property
+    def table(self) -> DiscrepancyTable:
+        return DiscrepancyTable(Location(self.control.output.delta), self.control.control_id)

@@ -1,0 +1,30 @@
+"""The steps of a run, in order."""
+
+from tieout.evidence.records.run import SealedRun
+from tieout.run.attempt import Attempt
+from tieout.run.chunks import Chunks
+from tieout.run.judge import judge
+from tieout.run.late_arrivals import find_late_arrivals, journal
+from tieout.run.measure import measure
+from tieout.run.seal import seal
+from tieout.run.store import store
+
+
+def reconcile(attempt: Attempt) -> SealedRun:
+    """Pins, measures, narrows, matches, stores, judges and seals. The sides are let go before anything is stored."""
+    outputs = attempt.outputs
+    with attempt.pin() as comparison, Chunks(attempt, comparison) as chunks:
+        for chunk in chunks.unfinished():
+            with comparison.unchanged(chunk):
+                measured = measure(attempt, comparison, chunk)
+                narrowed = chunks.narrow(measured)
+                matched = comparison.match(measured.compared, narrowed, attempt.work.new_folder())
+            chunks.finish(measured, matched)
+        findings = chunks.findings()
+        late = find_late_arrivals(attempt, comparison)
+    if earlier := attempt.sealed_already():
+        return earlier
+    findings = journal(outputs, late, findings)
+    stored = store(outputs, attempt.claim(findings), findings)
+    checks = judge(outputs.control.thresholds, findings, stored.bridge, outputs.evidence.entries)
+    return seal(outputs, findings, stored, checks)

@@ -1,0 +1,37 @@
+"""Reads the files of sealed runs from the evidence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
+
+import pyarrow as pa
+
+from tieout.evidence import canonical
+from tieout.evidence.reader import EvidenceReader
+from tieout.evidence.records.run import KEYS_FILE, Keys, Manifest
+from tieout.model.record import JsonObject
+from tieout.model.scope import Key
+from tieout.tables.reading import batches
+
+
+@dataclass(frozen=True)
+class SealedContents:
+    """History's `RunContents`, as the evidence has them."""
+
+    evidence: EvidenceReader
+
+    def discrepancy_files(self, manifest: Manifest) -> Iterator[IO[bytes]]:
+        return (self.evidence.file(pointer) for pointer in manifest.files_in("discrepancies"))
+
+    def discrepancies(self, run_id: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        return batches(self.discrepancy_files(self.evidence.manifest(run_id)), columns)
+
+    def keys(self, run_id: str) -> tuple[Key, ...]:
+        for pointer in self.evidence.manifest(run_id).files:
+            if pointer.path.endswith(f"/{KEYS_FILE}"):
+                with self.evidence.file(pointer) as file:
+                    return Keys.model_validate(canonical.decode(file.read())).keys
+        return ()
+
+    def settings(self, run_id: str) -> JsonObject:
+        return self.evidence.manifest(run_id).control

@@ -1,0 +1,189 @@
+"""The real Spark connector, JDBC driver and Python connector, against the stand-in."""
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from support.tables import SnowflakeTables
+from tieout.diff.pair import open_sides, pinned
+from tieout.run.jars import JAR_SETS
+from tieout.run.loading import load_control
+from tieout.runtime.spark import LazySpark, find_spark
+
+COLUMNS, ROWS = {"id": "int", "amount": "numeric(10,2)"}, [(1, "1.50"), (2, "2.50")]
+
+
+@pytest.fixture
+def sides(spark_lab, snowflake):
+    yield spark_lab.source.make(COLUMNS, ROWS), SnowflakeTables(snowflake.login).make(COLUMNS, ROWS)
+    snowflake.before = None
+
+
+def load_during_the_run(snowflake, table):
+    def load(statement, run):
+        if "COUNT(CASE" in statement:
+            snowflake.before = None
+            run(f"UPDATE {table} SET amount = 99")
+
+    snowflake.before = load
+
+
+def encrypted_key():
+    protection = serialization.BestAvailableEncryption(b"open sesame")
+    key = rsa.generate_private_key(65537, 2048)
+    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, protection)
+    return {"private_key": pem.decode(), "private_key_passphrase": "open sesame"}
+
+
+@pytest.mark.parametrize(
+    ("login", "authenticator"),
+    [
+        (encrypted_key, "SNOWFLAKE_JWT"),
+        (lambda: {"token": "an-oauth-token"}, "OAUTH"),
+        (lambda: {"password": "a-password"}, None),
+    ],
+    ids=["key pair", "oauth", "password"],
+)
+def test_both_drivers_log_in_with_the_zone_and_the_tag(spark_lab, snowflake, sides, login, authenticator):
+    target = {name: value for name, value in sides[1].items() if name != "password"} | login()
+    snowflake.logins.clear()
+    outcome = spark_lab.control(sides[0], target)("full", "--strategy", "rows", expect=0)
+    tag = spark_lab.manifest(outcome)["read_points"][0]["target"]["query_tag"]
+    assert {entry["CLIENT_APP_ID"] for entry in snowflake.logins} == {"PythonConnector", "JDBC"}
+    for entry in snowflake.logins:
+        assert entry.get("AUTHENTICATOR") == authenticator
+        assert entry.get("TOKEN") if authenticator else entry["PASSWORD"] == "a-password"
+        assert {name.upper(): value for name, value in entry["SESSION_PARAMETERS"].items()}["QUERY_TAG"] == tag
+    assert any("timezone = 'UTC'" in statement for statement in snowflake.statements)
+
+
+def test_every_query_reads_one_moment_through_time_travel(spark_lab, snowflake, sides):
+    load_during_the_run(snowflake, sides[1]["table"])
+    outcome = spark_lab.control(*sides, amount="amount")("full", "--strategy", "rows", expect=0)
+    assert spark_lab.manifest(outcome)["read_points"][0]["target"]["time_travel"] is True
+    assert SnowflakeTables(snowflake.login).sql(f"SELECT MIN(amount) FROM {sides[1]['table']}") == [(99,)]
+
+
+def test_without_time_travel_a_change_is_noticed_and_recorded(spark_lab, snowflake, sides):
+    snowflake.no_time_travel.add(sides[1]["table"].upper())
+    lab = spark_lab.control(*sides)
+    point = lab.manifest(lab("full", expect=0))["read_points"][0]["target"]
+    assert (point["time_travel"], point["changed"]) == (False, False)
+    load_during_the_run(snowflake, sides[1]["table"])
+    outcome = lab("full", expect=1)
+    assert "changed while it was read" in outcome["error"]
+    assert lab.manifest(outcome)["read_points"][0]["target"]["changed"] is True
+
+
+def test_a_table_that_is_swapped_in_is_pinned_again(spark_lab, snowflake, sides):
+    table = sides[1]["table"]
+
+    def swap(statement, run):
+        if "COUNT(CASE" in statement:
+            snowflake.before = None
+            run(f"CREATE OR REPLACE TABLE {table} AS SELECT * FROM {table} WHERE id = 1")
+
+    snowflake.before = swap
+    outcome = spark_lab.control(*sides)("full", expect=3)
+    assert ("swapped or replaced" in outcome["notes"][0], outcome["target_rows"]) == (True, 1)
+
+
+def test_quoted_names_are_kept_and_unquoted_ones_folded(spark_lab, snowflake, sides):
+    SnowflakeTables(snowflake.login).sql(
+        f'CREATE TABLE "Odd ""One" AS SELECT id, amount AS "Net Amount" FROM {sides[1]["table"]}'
+    )
+    target = sides[1] | {"table": 'marts."Odd ""One"'}
+    outcome = spark_lab.control(sides[0], target, columns={"id": None, "amount": {"target": '"Net Amount"'}})(
+        "check", expect=0
+    )
+    assert '"Net Amount"' in outcome["target"]["sql"][1]
+    assert 'FROM "MARTS"."Odd ""One" AT(' in outcome["target"]["sql"][1]
+
+
+def test_two_sides_in_one_account_are_not_independent(spark_lab, sides):
+    assert "same Snowflake account" in spark_lab.control(sides[1], sides[1])("check", expect=2).err
+
+
+def test_conversions_that_snowflake_would_round_are_refused(spark_lab, snowflake, sides):
+    target = SnowflakeTables(snowflake.login).make({"id": "int", "ratio": "float8", "fine": "numeric(30,12)"}, [])
+    columns = {
+        "id": None,
+        "ratio": {"source": "amount", "as": "decimal"},
+        "fine": {"source": "amount", "target_factor": "0.01"},
+    }
+    message = spark_lab.control(sides[0], target, columns=columns)("check", expect=2).err
+    assert "columns.ratio: Snowflake rounds a FLOAT" in message
+    assert "columns.fine: Snowflake would round" in message
+
+
+def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(spark_lab, snowflake, sides):
+    lab, file = spark_lab, spark_lab.folder / "token"
+    login = {name: value for name, value in sides[1].items() if name != "password"}
+
+    def expire(statement, _):
+        if "COUNT(CASE" in statement:
+            snowflake.expired_tokens.add(file.read_text())
+            file.write_text(f"{file.read_text()}-renewed")
+            snowflake.before = None
+
+    file.write_text("first-token")
+    snowflake.before = expire
+    lab.control(sides[0], login | {"token": "${file:token}"})("full", "--strategy", "rows", expect=0)
+    assert snowflake.logins[-1]["TOKEN"] == "first-token-renewed"
+
+    file.write_text("second-token")
+    lab.change(target=login | {"token": "second-token"})
+    snowflake.before = expire
+    outcome = lab("full", "--strategy", "rows", expect=1)
+    assert ("OAuth token has expired" in outcome["error"], "second-token" in outcome.out) == (True, False)
+    assert "OAuth token has expired" in lab("full", expect=1)["error"]
+    assert "cannot be renewed" in lab.change(target=login | {"token": "third-token"})("check", expect=0)["warnings"][-1]
+
+
+def test_integers_that_arrive_as_wide_decimals_compare_as_integers(spark_lab, snowflake):
+    columns = {"id": "bigint", "cents": "bigint", "note": "text"}
+    rows = [(2**63 - 1, -(2**63), "a"), (2, 200, "b"), (3, 300, "c")]
+    source = spark_lab.source.make(columns, rows)
+    target = SnowflakeTables(snowflake.login).make(columns | {"id": "numeric(38,0)"}, [rows[0], (2, 201, "b")])
+    narrow = SnowflakeTables(snowflake.login).make({"id": "int", "cents": "int"}, [(2, 201)])
+    outcome = spark_lab.control(source, target, amount="cents")("full", "--strategy", "rows", expect=3)
+    assert spark_lab.classes(outcome) == [("2", "value_mismatch"), ("3", "missing_in_target")]
+
+    control, engine = load_control(str(spark_lab.change(target=narrow).path)), LazySpark()
+    with engine.borrowed(), pinned(control, open_sides(control, engine)) as pair:
+        frames = [
+            side.relation.frame(engine, reading, [()], {})
+            for side, reading in zip(pair.sides, pair.readings(None), strict=True)
+        ]
+    assert frames[1].dtypes == frames[0].dtypes == [("c0", "bigint"), ("c1", "bigint")]
+
+
+def test_a_missing_table_may_be_a_missing_grant(lab, snowflake):
+    lab.control(lab.source.make(COLUMNS, ROWS), snowflake.login | {"table": "not_granted"})
+    assert "lacks USAGE or SELECT" in lab("full", expect=2).err
+
+
+def test_init_proposes_a_key_pair(lab, snowflake, sides, monkeypatch):
+    def init(user, name):
+        address = f"snowflake://{user}@stand-in/WAREHOUSE/MARTS?url={snowflake.login['url']}"
+        tables = ("--source-table", sides[0]["table"], "--target-table", sides[1]["table"])
+        return lab.command(
+            "init", "--source", sides[0]["url"], "--target", address, *tables, "--out", lab.folder / name
+        )
+
+    assert "needs a key pair" in init("tester", "none.yaml").err
+    assert "ended password-only sign-in" in init("tester:a-password", "password.yaml").out
+    for name, value in encrypted_key().items():
+        monkeypatch.setenv(f"SNOWFLAKE_{name.upper()}", value)
+    assert init("tester", "control.yaml").code == 0
+    assert 'private_key: "${SNOWFLAKE_PRIVATE_KEY}"' in lab.path.read_text()
+    lab("full", expect=0)
+    assert snowflake.logins[-1]["AUTHENTICATOR"] == "SNOWFLAKE_JWT"
+
+
+def test_the_default_jars_are_snowflakes_supported_pair(monkeypatch):
+    monkeypatch.delenv("TIEOUT_SNOWFLAKE_CONNECTOR", raising=False)
+    assert JAR_SETS["snowflake"](find_spark()) == [
+        "net.snowflake:spark-snowflake_2.13:3.2.2-spark_4.1",
+        "net.snowflake:snowflake-jdbc:4.0.2",
+    ]

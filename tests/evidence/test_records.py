@@ -1,0 +1,67 @@
+"""The record parser takes only what was signed, and fails in one way."""
+
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.keys import ecdsa_pair
+from tieout.errors import EvidenceError
+from tieout.evidence import canonical
+from tieout.evidence.records.run import Manifest
+from tieout.evidence.records.signed import Signed
+from tieout.evidence.signing import EcdsaKey, HmacKey, Keyring, Signer
+
+PRIVATE, PUBLIC = ecdsa_pair()
+KEYS = [HmacKey("k", b"secret"), EcdsaKey("k", PRIVATE.encode())]
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(-99, 99) | st.text(max_size=5), lambda inner: st.lists(inner, max_size=3)
+)
+
+
+class Note(Signed):
+    record_type = "check"
+
+
+@pytest.mark.parametrize("key", KEYS, ids=lambda key: key.algorithm)
+def test_no_mutation_of_a_record_opens(key):
+    draw, keyring = random.Random(1), Keyring([key])
+    record = Signer(key, "me", attested=False).sign(Note, value="1.50", note="é\n", rows=[1, None]).content
+    assert keyring.open(record, Note).value == "1.50"
+    for _ in range(3000):
+        at = draw.randrange(len(record))
+        inserted = draw.choice(
+            [b"", draw.randbytes(1), b" ", b'"', b"A", b"\\ud800", b"1e400", b"9" * 5000, b"[" * 5000]
+        )
+        mutated = record[:at] + inserted + record[at + draw.randrange(3) :]
+        if mutated != record:
+            with pytest.raises(EvidenceError):
+                keyring.open(mutated, Note)
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(["signature", "key_id", "signature_alg", "type"]),
+        JSON | st.sampled_from(["k", "00", "HMAC-SHA256"]),
+    )
+)
+def test_no_unsigned_document_opens(document):
+    with pytest.raises(EvidenceError):
+        Keyring(KEYS[:1]).open(canonical.encode(document), Note)
+
+
+def test_oversized_input_is_refused():
+    with pytest.raises(EvidenceError, match="larger than any record"):
+        canonical.decode(b" " * (canonical.MAX_DOCUMENT_BYTES + 1))
+
+
+def test_a_public_key_is_no_hmac_secret():
+    forged = Signer(HmacKey("k", PUBLIC.encode()), "me", attested=False).sign(Note).content
+    with pytest.raises(EvidenceError, match="does not hold"):
+        Keyring([EcdsaKey("k", PUBLIC.encode())]).open(forged, Note)
+
+
+def test_one_kind_of_record_cannot_stand_for_another():
+    with pytest.raises(EvidenceError, match="not a manifest"):
+        Keyring(KEYS[:1]).open(Signer(KEYS[0], "me", attested=False).sign(Note).content, Manifest)

@@ -1,0 +1,41 @@
+"""Different buckets must never have the same bytes, whichever way the rows are laid out."""
+
+import itertools
+
+import pytest
+
+from tieout.diff.pair import open_sides, pinned
+from tieout.model.scope import Stripe, Striped
+from tieout.run.loading import load_control
+from tieout.runtime.spark import LazySpark
+from tieout.sql import fingerprint
+
+VALUES = {
+    "text": [None, "", "a", "aa", "~", "|", "1:a|", "\x01", "ÿ"],
+    "bigint": [None, 1, 11, -1],
+    "numeric": [None, "1", "11", "1.1", "NaN"],
+    "bytea": [None, "", r"\x00", r"\xff", r"\xffffffff"],
+    "date": [None, "2000-01-01", "1999-12-31"],
+}
+
+
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize("declared", VALUES)
+def test_no_value_imitates_a_null_or_the_edge_of_a_row_or_a_column(lab, declared, native):
+    """Each bucket is one way to fill two rows of two columns."""
+    fillings = list(itertools.product(VALUES[declared], repeat=4))
+    rows = [(2 * n + row, *filling[2 * row : 2 * row + 2]) for n, filling in enumerate(fillings) for row in (0, 1)]
+    columns = {"id": "int", "a": declared, "b": declared}
+    lab.control(lab.source.make(columns, rows), lab.target.make(columns, rows[:1]))
+    control = load_control(str(lab.path))
+    with pinned(control, open_sides(control, LazySpark())) as pair:
+        piece = Striped((Stripe(0, len(rows) - 1, 2),))
+        reading = pair.readings(None)[0]
+        # With the same keys in each, only the values can tell two buckets apart.
+        sql = fingerprint.buckets(
+            pair.sides[0].connection.hashing, reading, (), piece, native=native, count_keys=False, seek=False
+        )
+        keyless = sql.replace('"id" AS c0', '"id" % 2 AS c0').replace('CAST("id" AS text)', "'key'")
+        assert keyless != sql
+        digests = {digest for _, _, digest, _ in pair.sides[0].snapshot.query(keyless)}
+    assert len(digests) == len(fillings)

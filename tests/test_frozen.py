@@ -1,0 +1,76 @@
+"""What format 1 stored must open, whole, in every later release. Never make these samples again: add new ones."""
+
+import shutil
+
+import pytest
+
+from support.lab import ROOT
+from tieout.run.loading import load_control, load_policy
+from tieout.run.saved_chunks import SavedChunks, Schedule
+from tieout.runtime.evidence import open_evidence
+from tieout.runtime.location import Location
+from tieout.runtime.spark import LazySpark
+from tieout.stream.follower import Stream
+from tieout.tables.work_area import FinishedChunk
+
+TABLE = "CREATE TABLE {} AS SELECT id, (id * 1.25 + {})::numeric(12, 2) AS amount, DATE '2026-08-10' + id % 3 AS day"
+
+
+@pytest.fixture
+def stored(lab, monkeypatch):
+    shutil.copytree(ROOT / "tests" / "frozen" / "1", lab.folder, dirs_exist_ok=True)
+    for role in ("source", "target"):
+        monkeypatch.setenv(f"{role.upper()}_URL", lab.postgres.url(role))
+    return lab
+
+
+def test_its_evidence_delta_tables_and_pack_verify(stored):
+    assert stored("verify", expect=0)["runs"] == 3
+    assert (
+        stored.command("verify", "--pack", stored.folder / "pack.zip", "--key", stored.folder / "sample.key").code == 0
+    )
+
+
+def test_its_history_reads(stored):
+    assert [(day["period"], day["status"]) for day in stored("status", "--to", "2026-08-11", expect=3).json] == [
+        ("2026-08-10", "failed"),
+        ("2026-08-11", "passed"),
+    ]
+    rows = stored("discrepancies", "--state", "all").json
+    assert sorted({(row["key"], row["class"], row["amount_delta"]) for row in rows}) == [
+        ("3", "value_mismatch", "-0.06"),
+        ("6", "late_arrival", "-7.50"),
+    ]
+    (entry,) = stored("adjustments").json
+    assert (entry["adjusted_value"], entry["approved_by"]) == ("1743.69", "controller")
+    assert [incident["state"] for incident in stored("incident").json] == ["closed", "open"]
+    for scope in (("--run", rows[0]["run_id"]), ("--quarter", "2026Q3")):
+        stored("report", *scope, "--out", stored.folder / "report.html", expect=0)
+
+
+def test_its_control_adds_to_its_chain_and_table(stored, spark):
+    for tables, fault in ((stored.source, "0"), (stored.target, "(id = 5)::int")):
+        tables.sql(
+            f"{TABLE.format('frozen', fault)}, timestamptz '2026-08-10' AS loaded_at FROM generate_series(1, 9) id"
+        )
+    assert stored("daily", "--date", "2026-08-12", expect=3)["discrepancies"] == {"value_mismatch": 1}
+    assert stored("verify", expect=0)["runs"] == 4
+
+
+def test_its_saved_chunks_open(stored):
+    saved = SavedChunks(open_evidence(load_policy(str(stored.path))), Location(f"{stored.folder}/chunks"), "sample")
+    assert len(saved.load("schedule", Schedule).spans) == 2
+    assert saved.load("chunk", FinishedChunk).totals[0].rows == 90
+
+
+def test_its_stream_goes_on_from_its_checkpoint(stored, spark, broker, monkeypatch):
+    """The checkpoint's one trigger has swept, and seen key 3 differ."""
+    for tables, fault in ((stored.source, "0"), (stored.target, "(id = 3)::int")):
+        tables.sql(f"{TABLE.format('frozen_wallets', fault)} FROM generate_series(1, 9) id")
+        tables.sql("ALTER TABLE frozen_wallets ADD PRIMARY KEY (id)")
+    broker.kafka.create_topic("frozen")
+    monkeypatch.setenv("KAFKA_SERVERS", broker.kafka.address)
+    stream = Stream(load_control(str(stored.folder / "stream.yaml")), LazySpark())
+    result = stream.run(lambda: True).document()
+    assert result["pending_keys"] + result["drifted_keys"] == 1  # a second trigger may confirm it before the stop
+    assert result["counts"]["keys_checked"] == result["counts"]["triggers"]
