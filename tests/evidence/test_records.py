@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.keys import ecdsa_pair
-from tieout.errors import EvidenceError
+from tieout.errors import EvidenceError, RunError
 from tieout.evidence import canonical
+from tieout.evidence.records.entry import Entry
+from tieout.evidence.records.follow_up import Approval
 from tieout.evidence.records.run import Manifest
 from tieout.evidence.records.signed import Signed
 from tieout.evidence.signing import EcdsaKey, HmacKey, Keyring, Signer
@@ -65,3 +67,30 @@ def test_a_public_key_is_no_hmac_secret():
 def test_one_kind_of_record_cannot_stand_for_another():
     with pytest.raises(EvidenceError, match="not a manifest"):
         Keyring(KEYS[:1]).open(Signer(KEYS[0], "me", attested=False).sign(Note).content, Manifest)
+
+
+def entry(**fields):
+    """The bytes of an entry that is signed as it stands, as a later release might write it."""
+    place = {"type": "entry", "format": 1, "control_id": "C", "sequence": 1, "previous": None, "once": None}
+    signer = {"signed_by": "me", "signed_by_source": "self-asserted", "signature_alg": "HMAC-SHA256", "key_id": "k"}
+    unsigned = place | signer | {"timestamp": "2026-08-14T00:00:00Z", "retention_years": None} | fields
+    return canonical.encode(unsigned | {"signature": KEYS[0].sign(canonical.encode(unsigned)).hex()})
+
+
+def test_fields_and_kinds_of_a_later_release_survive_and_the_bytes_stay_as_read():
+    content = entry(kind="approval", body={"adjustment_id": "A", "place": {"x": [1]}}, witness="w")
+    opened = Keyring(KEYS[:1]).open(content, Entry)
+    assert (type(opened.body), opened.body.document()) == (Approval, {"adjustment_id": "A", "place": {"x": [1]}})
+    assert (opened.content, opened.document()["witness"]) == (content, "w")
+    assert opened.as_read()["timestamp"] == "2026-08-14T00:00:00Z" != opened.document()["timestamp"]
+    unknown = Keyring(KEYS[:1]).open(entry(kind="waiver", body={"name": "n"}), Entry)
+    assert (unknown.kind, unknown.body.document()) == ("waiver", {"name": "n"})
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [({"format": 99, "body": 7}, "format 99: upgrade"), ({"body": {}}, "no readable `body.adjustment_id`")],
+)
+def test_a_signed_record_that_this_release_cannot_read_is_not_called_forged(fields, said):
+    with pytest.raises(RunError, match=said):
+        Keyring(KEYS[:1]).open(entry(kind="approval", **fields), Entry)
