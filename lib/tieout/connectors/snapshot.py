@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from tieout.connectors.connection import Row
 from tieout.control.sides import EventLog, SideOptions, TableOrQuery
@@ -51,6 +51,8 @@ def relation_of(role: Role, settings: SideOptions, dialect: Dialect) -> str:
 
 class Snapshot(ABC):
     """From `pin` to `release`, every query and every read sees the same data."""
+
+    stands_in: ClassVar[bool] = False  # it is not what the control names, and nothing tells it from another such
 
     def __init__(self, role: Role, named: Named) -> None:
         self.role, self.named = role, named

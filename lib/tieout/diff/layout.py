@@ -30,7 +30,7 @@ class Layout:
     def stored(self) -> JsonObject:
         """As a manifest holds it."""
         stored: JsonObject = TypeAdapter(Layout).dump_python(self, mode="json")
-        return stored
+        return stored | {"source_extras": [*sorted(self.source_extras)], "target_extras": [*sorted(self.target_extras)]}
 
     def extras(self, side: str) -> frozenset[str]:
         return self.source_extras if side == "s" else self.target_extras

@@ -123,6 +123,11 @@ def _compare(attempt: Attempt, today: Comparison, day: Period, after: datetime, 
     findings = []
     for batch in key_batches(keys):
         chunk = earlier.compare((*earlier.scope, batch), attempt.work.new_folder())
+        if (read := chunk.totals[1].rows) < len(set(batch.keys)):
+            raise RunError(
+                f"{len(batch.keys):,} rows arrived late for {day.label}, but their keys find only {read:,}: "
+                "the target changed while it was read, so run again"
+            )
         request = Request(RunKind.LATE_SWEEP, day, Strategy.ROWS, (batch,))
         findings.append(Findings.of(earlier, request, attempt.started_at, [chunk]))
     return _Day(day, measures.totals(earlier.pair.sides[1], earlier.readings[1], earlier.scope), findings)

@@ -7,7 +7,6 @@ from typing import ClassVar, TypeVar
 
 from pydantic import TypeAdapter
 
-from tieout.connectors.spark.snapshot import GivenSnapshot
 from tieout.diff.buckets import Survey
 from tieout.diff.comparison import Comparison
 from tieout.errors import EvidenceError, NewerFormatError
@@ -103,7 +102,7 @@ def resume_key(comparison: Comparison) -> str:
     # A file or a table that was replaced is other data, where a table that was written to has only moved on.
     data = [digest for snapshot in snapshots for digest in snapshot.read_point.digests]
     # Nothing tells one DataFrame from another.
-    data += [uuid.uuid4().hex for snapshot in snapshots if isinstance(snapshot, GivenSnapshot)]
+    data += [uuid.uuid4().hex for snapshot in snapshots if snapshot.stands_in]
     settings, plan = comparison.control.without_secrets(), comparison.layout.stored()["plan"]
     return canonical.sha256(
         canonical.encode({"run": [CODE_VERSION, settings, label_of(comparison.period), plan, [*data]]})

@@ -95,6 +95,8 @@ class FrameSnapshot(Snapshot):
 class GivenSnapshot(FrameSnapshot):
     """A caller's DataFrame, in the place of what the control names."""
 
+    stands_in = True
+
     def __init__(self, settings: SideOptions, opening: Opening, frame: "DataFrame") -> None:
         super().__init__(settings, opening)
         self._given = frame
