@@ -46,7 +46,7 @@ SESSION = """
 0 | rerun C RUN --reason why --key 9 --keys keys.txt | Partial: it read only 2 key(s)
 0 | rerun C RUN --reason why --segment FR | Partial: it read only the segment FR
 3 | status C --quarter 2026Q3 | failed
-0 | status C --from 2026-08-11 --to 2026-08-12 --json | "status": "passed"
+3 | status C --from 2026-08-11 --to 2026-08-12 --json | "status": "passed"
 0 | discrepancies C --run RUN --state all --class value_mismatch --cause unknown --column amount | '3.75' → '0'
 0 | discrepancies C --segment DE --key 3 --period 2026Q3 --limit 1 --json | "state": "open"
 0 | discrepancies C --out a.csv | Wrote 1 discrepancies

@@ -10,7 +10,7 @@ def loads(lab):
     """Three days of 100 rows of 10.00, all loaded on time."""
     source, target = (
         lab.source.select(ROWS.format("")),
-        lab.target.select(ROWS.format(", now() - interval '99 years' AS at")),
+        lab.target.select(ROWS.format(", timestamptz '2026-08-10 00:00Z' AS at")),
     )
     lab.control(source, target | {"arrived_at": "at"}, amount="amount", period="day")
     lab.day = lambda day, *options, expect=0: lab("daily", "--date", f"2026-08-{day}", *options, expect=expect)
