@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from tieout.audit.reports import run_page_of
 from tieout.control.control import Control
 from tieout.errors import ControlError, RunError
+from tieout.evidence.records.run import STAND_IN
 from tieout.model.plan import ROLES, Role
 from tieout.model.verdict import RunKind, Status, Strategy
 from tieout.report.result import RunResult
@@ -71,7 +72,8 @@ def reconcile(
 ) -> Result:
     """Runs a control, given as a file or as its settings, and seals the result.
 
-    `source` and `target` take the place of the control's sides. `period` is a day or an hour ("2026-08-14T13"),
+    `source` and `target` take the place of the control's sides; the run is sealed as that, and passes no day.
+    `period` is a day or an hour ("2026-08-14T13"),
     which gets the daily checks; a quarter ("2026Q3"); a range ("2026-08-01..2026-08-14"); or None for every row.
     Settings that name no `output` and no `signing` get a temporary folder and a throwaway key, for a quick look
     in local mode.
@@ -90,7 +92,7 @@ def reconcile(
     span = None if period is None else loaded.calendar.period(str(period))
     kind = RunKind.DAILY if span and span.first == span.last else RunKind.FULL
     result = runner.run(Request(kind, span, Strategy(strategy)))
-    if result.source_rows is None or result.target_rows is None:
+    if result.status is Status.ERROR or result.source_rows is None or result.target_rows is None:
         raise RunError(result.error)
     return Result(
         run_id=result.run_id,
@@ -120,8 +122,6 @@ def _control(given: str | os.PathLike[str] | Mapping[str, object], frames: Mappi
         settings = dict(written)
     for role in frames:
         named = side if isinstance(side := settings.get(role), Mapping) else {}
-        kept = {
-            name: named[name] for name in ("name", "where", "timezone", "arrived_at", "updated_at") if name in named
-        }
-        settings[role] = kept | {"type": "table", "table": "dataframe"}
+        kept = {name: named[name] for name in ("where", "timezone", "arrived_at", "updated_at") if name in named}
+        settings[role] = kept | STAND_IN
     return control_from(settings, folder, origin)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import batch
+
 import evidence
 import stream
 

@@ -43,7 +43,7 @@ def test_the_days_and_the_journal_are_tied_to_the_quarter():
     story.run("2026-09-30")
     adjust(story, "100.00", "107.50")
     story.run("2026Q3", total="210")
-    tie = quarter_verdicts(story.calendar, story.entries, QUARTER, story.now).tie_out
+    tie = quarter_verdicts(story.history, QUARTER, story.now).tie_out
     assert tie.days_without_totals == 1
     assert [(line.side, line.daily, line.remainder) for line in tie.lines if line.measure == "amount"] == [
         ("source", 200, 10),
@@ -55,10 +55,10 @@ def test_an_incident_is_open_then_healed_then_closed_and_keeps_its_ticket():
     story, name = Story(), {"incident_id": "INC-1", "run_id": None}
     story.add(Incident(**name, control_id="CTL-1", period="all", severity=2, summary="", runbook="", channels=()))
     story.add(FollowUp(**name, servicenow_ticket="T-7"))
-    states = [incidents(story.entries)[0].state]
+    states = [incidents(story.history)[0].state]
     story.run("all", kind="stream", stream={"episodes": [], "healed": ["INC-1"], "drifted_keys": 0})
-    states.append(incidents(story.entries)[0].state)
+    states.append(incidents(story.history)[0].state)
     story.add(Investigation(**name, cause="a hot-fix", remediation="reloaded", review=None), by="engineer")
-    (incident,) = incidents(story.entries)
+    (incident,) = incidents(story.history)
     assert [*states, incident.state] == ["open", "healed", "closed"]
     assert (incident.servicenow_ticket, incident.closed_by) == ("T-7", "engineer")

@@ -1,6 +1,6 @@
 """Which days pass, by scenario. Each story is of the 10th, 11th and 12th."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
@@ -70,3 +70,22 @@ def test_a_stream_that_has_gone_quiet_is_missing():
     assert story.lines(last=None)["stream"].status == "passed"
     story.now = story.now.replace(hour=3)
     assert story.lines(last=None)["stream"].status == "missing"
+
+
+def test_a_stream_passes_only_a_day_that_its_summaries_cover():
+    story = Story(streaming="only")
+    story.interval("08-10T12:00", length=timedelta(seconds=1))
+    for hour in range(48):
+        if hour != 30:
+            story.interval(f"08-{11 + hour // 24}T{hour % 24:02}:01", length=timedelta(minutes=58))
+    assert story.states()[:3] == ["missing", "passed", "missing"]
+
+
+def test_an_error_stands_until_its_work_is_done():
+    story = Story()
+    story.run(DAY)
+    story.run("2026-08-10T13", "error")
+    story.run("2026-08-10T14")
+    assert story.states()[0] == "missing"
+    story.run("2026-08-10T13")
+    assert story.states()[0] == "passed"

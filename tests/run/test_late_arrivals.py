@@ -25,3 +25,63 @@ def test_a_late_row_that_its_own_key_does_not_find_is_no_pass(loads):
     target = loads.settings["target"]
     loads.change(target=target | {"table": f"{target['table']}_v"})
     assert "their keys find only 0" in loads.day(11, expect=1)["error"]
+
+
+def journal(lab):
+    return [
+        (each["original_value"], each["adjusted_value"], each["late_event_count"]) for each in lab("adjustments").json
+    ]
+
+
+@pytest.mark.parametrize("stamped", ["id <= 21", "TRUE"])
+def test_a_row_that_is_stamped_again_is_not_counted_again(loads, stamped):
+    signed = loads.day(10)
+    loads.in_target(f"UPDATE {{}} SET at = '2026-08-12 03:00Z' WHERE day = '2026-08-10' AND {stamped}")
+    loads.day(11)
+    again = loads("rerun", signed["run_id"], "--all", "--reason", "look", expect=0)
+    assert (journal(loads), loads("incident").json) == ([], [])
+    assert (again["target_rows"], again["amounts"][0]["target"]) == (100, "1000.00")
+
+
+def test_an_adjusted_value_is_the_true_total_among_rows_that_were_stamped_again(spark, loads):
+    loads.change(starts_on="2026-08-10").day(10)
+    for day, key in ((11, 303), (12, 306)):
+        at = f"'2026-08-{day} 09:00Z'"
+        loads.in_source(f"INSERT INTO {{}} VALUES ({key}, 7, '2026-08-10')")
+        loads.in_target(f"INSERT INTO {{}} VALUES ({key}, 7, '2026-08-10', {at})")
+        loads.in_target(f"UPDATE {{}} SET at = {at} WHERE id IN (3, 6, 303)")
+        loads.day(day)
+    assert journal(loads) == [("1000.00", "1007.00", 1), ("1007.00", "1014.00", 1)]
+    loads("full", "--quarter", "2026Q3", expect=0)
+    for _ in range(2):  # before and after the day is run again, with all of its rows
+        tie = loads("audit-pack", "--quarter", "2026Q3", "--out", loads.folder / "pack.zip")["tie_out"]["lines"]
+        assert [line["remainder"] for line in tie if line["side"] == "target"] == ["0", "0.00"]
+        loads.day(10)
+
+
+def test_a_wrong_value_in_a_row_that_was_stamped_again_fails_its_day(spark, loads):
+    loads.day(10)
+    loads.in_target("UPDATE {} SET amount = 11, at = '2026-08-11 09:00Z' WHERE id = 3")
+    loads.day(11, expect=3)
+    assert (journal(loads), loads("status", "--to", "2026-08-10", expect=3).json[0]["status"]) == ([], "failed")
+
+
+def test_an_error_in_the_sweep_loses_none_of_the_days_findings(spark, loads):
+    loads.in_target("INSERT INTO {} VALUES (NULL, 1, '2026-08-10', '2026-08-11 09:00Z')")
+    loads.in_target("UPDATE {} SET amount = 11 WHERE id = 1")
+    outcomes = [loads.day(day, expect=1) for day in (11, 11)]
+    assert [loads.classes(each) for each in outcomes] == [[("1", "value_mismatch")]] * 2
+    assert [row["key"] for row in loads("discrepancies").json] == ["1"]
+    assert loads("status", "--to", "2026-08-11", expect=3).json[-1]["status"] == "failed"
+    assert loads("incident").json[0]["run_id"] == outcomes[0]["run_id"]
+    loads.in_target("DELETE FROM {0} WHERE id IS NULL; UPDATE {0} SET amount = 10")
+    loads.day(11)
+    loads("status", "--to", "2026-08-11", expect=0)
+
+
+def test_a_run_under_an_unapproved_change_leaves_the_window_to_one_that_counts(spark, loads):
+    loads("daily", "--date", "2026-08-10", expect=0)
+    loads.in_target("UPDATE {} SET amount = 11, at = '2026-08-11 09:00Z' WHERE id = 3")
+    sides = {role: loads.settings[role] for role in ("source", "target")}
+    loads.change(**{role: side | {"where": "id <> 3"} for role, side in sides.items()}).day(11)
+    assert loads.change(**sides).day(11, expect=3).check("late_events")["status"] == "fail"

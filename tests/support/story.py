@@ -5,14 +5,17 @@ from datetime import UTC, date, datetime, timedelta
 import pyarrow as pa
 
 from tieout.evidence.records.check import RowCheck
+from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.drift import StreamSummary
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.run import Amounts, Books, RunSummary
 from tieout.evidence.signing import HmacKey, Signer
+from tieout.history.history import History
 from tieout.history.items import Selection, items
 from tieout.history.status import statuses
 from tieout.model.calendar import Calendar
 from tieout.model.period import stamp
+from tieout.model.plan import ROLES
 from tieout.tables.discrepancies import SCHEMA
 from tieout.tables.reading import STORED_COLUMNS
 
@@ -32,6 +35,36 @@ class Story:
         self.calendar, self.entries = Calendar(**calendar), Entries()
         self.now = datetime(2026, 10, 2, tzinfo=UTC)
         self._rows, self._keys = {}, {}
+        self.edit()
+
+    @property
+    def history(self):
+        return History(self.calendar, self.entries, self)
+
+    def edit(self, columns=("id", "day", "amount", "payee"), tolerance=None, identity=None, **changes):
+        """From now on the control is the first one with just these changes."""
+        side = {"type": "postgres", "url": "postgresql://host/db", "table": "payouts"}
+        settings = {"source": side, "target": side, "thresholds": {"sum": "0.01%"}, "row_check": "all"}
+        settings |= {"timezone": "UTC", "close_out": "14400s", "allow_empty": False}
+        settings |= {"starts_on": str(self.calendar.starts_on)} if self.calendar.starts_on else {}
+        for name, value in changes.items():
+            settings[name] = settings[name] | value if isinstance(settings.get(name), dict) else value
+        how = {"kind": "decimal", "tolerance": tolerance, "trim": False, "ignore_case": False}
+        self.version = ControlVersion(
+            settings=settings,
+            systems={role: {"identity": identity} for role in ROLES},
+            columns={name: {"source": name, "target": name} | how for name in columns},
+            uses={"key": ["id"], "period": ["day"] if "day" in columns else []},
+        )
+        return self
+
+    def tick(self):
+        self.now += timedelta(seconds=1)
+        return self.now
+
+    def begin(self):
+        """The start of a run that is sealed later."""
+        return {"begun_after": len(self.entries), "loaded_after": len(self.entries), "begun_at": self.tick()}
 
     def add(self, body, by="runner"):
         self.now += timedelta(minutes=1)
@@ -39,8 +72,22 @@ class Story:
         place |= {"timestamp": stamp(self.now), "retention_years": None, "kind": body.entry_kind.value}
         self.entries.add(Signer(HmacKey("k", b"k"), by, attested=False).sign(Entry, body=body.document(), **place))
 
-    def run(self, period, status="pass", *, found=(), keys=None, mode="all", total="100", **fields):
-        """Adds a run that lists the rows `found`, and returns its id."""
+    def run(
+        self,
+        period,
+        status="pass",
+        *,
+        found=(),
+        keys=None,
+        mode="all",
+        total="100",
+        begun=None,
+        pins=(),
+        by="runner",
+        **fields,
+    ):
+        """Adds a run that lists the rows `found`, and returns its id. `pins` are the moments at which it read."""
+        begun, pins = begun or self.begin(), pins or [self.tick()]
         run_id = f"RECON-20261002-{len(self.entries.runs) + 1:03}"
         self._rows[run_id], self._keys[run_id] = list(found), tuple((key,) for key in keys or ())
         amounts = Amounts(currency=None, source=total, target=total, delta=0, unexplained=0, late=0)
@@ -56,18 +103,29 @@ class Story:
             "control_sha256": "",
             "manifest": {"path": "", "sha256": "", "bytes": 0, "version_id": None},
         }
+        summary["coverage"] = begun | {
+            "version": None if status == "error" else self.version.digest,
+            "systems": {},
+            "stand_in": False,
+            "asked": repr((period, keys)),
+            "read": {role: {"first": pins[0], "last": pins[-1]} for role in ROLES},
+            "wrong_days": sorted({row["day"] for row in found if row["day"] and row["class"] != "late_arrival"}),
+            "filled": None,
+        }
         if status != "error":
+            summary["control"] = self.version
             summary |= {"books": books, "tolerated": {"rows": 0, "amount_delta": None}}
             summary["discrepancies"] = {kind: classes.count(kind) for kind in classes}
         summary |= fields
-        self.add(RunSummary(**summary | {"partial": summary["only"] is not None}))
+        self.add(RunSummary(**summary | {"partial": summary["only"] is not None}), by)
+        begun["sealed_as"] = len(self.entries)
         return run_id
 
     def interval(self, start, status="pass", length=timedelta(hours=1)):
         """Adds a stream's summary."""
         start = datetime.fromisoformat(f"2026-{start}Z")
         about = dict.fromkeys(("source_system", "target_system", "topic", "control_sha256", "code_version"), "")
-        about |= {name: {} for name in ("problems", "counts", "highest", "at_end", "stream")}
+        about |= {name: {} for name in ("problems", "counts", "highest", "at_end")} | {"stream": {"silence": "900s"}}
         self.add(StreamSummary(from_=start, to=start + length, next_by=start + 3 * length, status=status, **about))
 
     def discrepancies(self, run_id, columns=None):
@@ -77,13 +135,13 @@ class Story:
         return self._keys[run_id]
 
     def lines(self, first=FIRST, last=LAST):
-        return {line.period: line for line in statuses(self.calendar, self.entries, self.now, first, last)}
+        return {line.period: line for line in statuses(self.history, self.now, first, last)}
 
     def states(self, first=FIRST, last=LAST):
         return [line.status for line in self.lines(first, last).values()]
 
     def items(self, **wanted):
-        return list(items(self.calendar, self.entries, self, self.now, Selection(**wanted)))
+        return list(items(self.history, self.now, Selection(**wanted)))
 
     def item_states(self):
         return {item.key: item.state for item in self.items()}

@@ -1,32 +1,30 @@
-"""Makes an audit pack, and checks one with nothing but a key."""
+"""Makes an audit pack."""
 
+import io
 import json
 import logging
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
 from tieout.audit.reports import quarter_page, run_page_of, verified_summary
-from tieout.audit.verify import parse_head
+from tieout.audit.sheets import sheets
 from tieout.control.control import Policy
-from tieout.errors import ControlError, EvidenceError
-from tieout.evidence.pack import Pack, write_pack
-from tieout.evidence.reader import EvidenceReader
-from tieout.evidence.records.entry import Entries
-from tieout.evidence.records.pack_index import PackIndex, PackScope
-from tieout.evidence.signing import AnonymousKeyring, EcdsaKey, HmacKey, Key
-from tieout.evidence.verify import Level, Validity, Verification, verify
+from tieout.evidence.pack import write_pack
+from tieout.evidence.records.pack_index import PackScope
 from tieout.evidence.writer import EvidenceWriter
+from tieout.history.history import History
 from tieout.history.period_status import State
-from tieout.history.quarter import quarter_verdicts, touches
+from tieout.history.quarter import runs_in
 from tieout.history.tie_out import TieOut
 from tieout.model.period import Period
 from tieout.model.record import Record
+from tieout.model.verdict import RunKind
 from tieout.report.pages import render
+from tieout.report.workbook import write_workbook
+from tieout.tables.sealed import SealedContents
 
 log = logging.getLogger(__name__)
-_SUMMARY = "summary.json"
-_MAX_KEY_BYTES = 16_384
+SUMMARY, REPORT, WORKBOOK = "summary.json", "report.html", "workbook.xlsx"
 
 
 class MadePack(Record):
@@ -35,79 +33,54 @@ class MadePack(Record):
     runs: int
     days: dict[State, int]
     tie_out: TieOut
+    to_do: tuple[str, ...]
 
 
 def make_pack(policy: Policy, evidence: EvidenceWriter, quarter: Period, out: Path, moment: datetime) -> MadePack:
-    """Packs the whole chain, so that an omission shows, and the quarter's runs in full."""
-    head = evidence.chain.head
-    summary = verified_summary(policy, evidence, quarter, moment)
+    """Packs the whole chain, so that an omission shows, and the quarter's runs in full. Of other runs it packs only
+    the manifests that the summary rests on."""
+    head, contents = evidence.chain.head, SealedContents(evidence)
+    history = History(policy.calendar, evidence.entries, contents)
+    summary = verified_summary(policy, evidence, history, quarter, moment)
     if not policy.signing.algorithm.startswith("ECDSA"):
         log.warning(
             "with HMAC, whoever can verify this pack can also forge one: sign with ECDSA-P256 for an outside auditor"
         )
-    ours = {run.run_id for run in evidence.entries.runs if touches(run.period, quarter)}
-    chained, listing = {pointer.path for pointer in evidence.chain.pointers}, evidence.store.listing()
-    paths = {path: listed for path, listed in listing.items() if path in chained or path.split("/")[1] in ours}
-    pages = {
-        _SUMMARY: json.dumps(summary.document(), indent=1, ensure_ascii=False),
-        "report.html": quarter_page(policy, summary, head, moment),
+    runs = [seen.run for seen in runs_in(history, quarter)]
+    paged = {run.run_id: f"runs/{run.run_id}.html" for run in runs if run.kind is not RunKind.STREAM}
+    texts = {
+        SUMMARY: json.dumps(summary.document(), indent=1, ensure_ascii=False),
+        REPORT: quarter_page(policy, summary, runs, head, moment, paged),
         "README.txt": render("README.txt", q=summary, head=str(head)),
-    }
+    } | {name: run_page_of(evidence, run_id, f"../{REPORT}") for run_id, name in paged.items()}
     if quarterly := summary.tie_out.quarterly_run:
-        pages["quarterly-run.html"] = run_page_of(evidence, quarterly)
+        texts["quarterly-run.html"] = run_page_of(evidence, quarterly, REPORT)
+    workbook = io.BytesIO()
+    write_workbook(workbook, sheets(evidence, history, summary, quarter, moment))
+    pages = {name: text.encode() for name, text in texts.items()} | {WORKBOOK: workbook.getvalue()}
+
+    ours, listing = {run.run_id for run in runs}, evidence.store.listing()
+    named = {pointer.path for pointer in evidence.chain.pointers}
+    named |= {run.manifest.path for run in evidence.entries.runs if run.run_id in contents.consulted}
+    paths = {path: listed for path, listed in listing.items() if path in named or path.split("/")[1] in ours}
+    stated = policy.calendar
     scope = PackScope(
         control_id=policy.control_id,
         quarter=quarter.label,
         checkpoint=str(head),
         as_of=moment,
-        timezone=policy.timezone,
-        close_out_seconds=int(policy.close_out.total_seconds()),
-        starts_on=policy.starts_on,
-        streaming=policy.calendar.streaming,
+        timezone=stated.zone,
+        close_out_seconds=int(stated.close_out.total_seconds()),
+        starts_on=stated.starts_on,
+        streaming=stated.streaming,
+        dated=stated.dated,
     )
-    write_pack(
-        out, evidence.store, paths, {name: page.encode() for name, page in pages.items()}, evidence.signer, scope
-    )
+    write_pack(out, evidence.store, paths, pages, evidence.signer, scope)
     return MadePack(
-        file=str(out), checkpoint=str(head), runs=len(ours), days=summary.day_counts, tie_out=summary.tie_out
+        file=str(out),
+        checkpoint=str(head),
+        runs=len(ours),
+        days=summary.day_counts,
+        tie_out=summary.tie_out,
+        to_do=summary.to_do,
     )
-
-
-def verify_pack(file: Path, key_files: Sequence[Path], kept_head: str | None) -> Verification:
-    keyring, kept = AnonymousKeyring(map(_key, key_files)), parse_head(kept_head)
-    try:
-        pack = Pack(file)
-        index = pack.index(keyring)
-    except EvidenceError as error:
-        result = Verification(file.name)
-        result.add(Level.INVALID, str(file), str(error))
-        return result
-    quarter = Period.quarter(index.quarter, index.timezone)
-    result = verify(pack, keyring, index.control_id, kept, lambda run: touches(run.period, quarter))
-    if str(result.head) != index.checkpoint:
-        result.add(Level.INVALID, "evidence/chain", "the chain does not end where the pack's index says")
-    for path in pack.listing("runs/") if result.status is Validity.VALID else ():
-        if path.split("/")[1] not in result.manifests:
-            result.add(Level.INVALID, path, "it belongs to no run of this quarter, so nothing here vouches for it")
-    if result.status is Validity.VALID:
-        reader = EvidenceReader(pack, keyring, index.control_id)
-        result.attempt(_SUMMARY, lambda: _check_summary(pack, index, reader.entries, quarter))
-    return result
-
-
-def _key(file: Path) -> Key:
-    with file.open("rb") as stream:
-        content = stream.read(_MAX_KEY_BYTES).rstrip(b"\r\n")
-    if not content:
-        raise ControlError(f"--key: {file} is empty")
-    # Never both: anyone could make an HMAC with a public key for its secret.
-    return EcdsaKey(str(file), content) if b"-----BEGIN" in content else HmacKey(str(file), content)
-
-
-def _check_summary(pack: Pack, index: PackIndex, entries: Entries, quarter: Period) -> None:
-    """Raises unless the summary follows from the evidence. Its signature shows only who wrote it."""
-    worked_out = quarter_verdicts(index.calendar, entries, quarter, index.as_of).document()
-    with pack.member(_SUMMARY) as file:
-        stated = json.load(file)
-    if wrong := [name for name, value in worked_out.items() if stated.get(name) != value]:
-        raise EvidenceError(f"its {', '.join(wrong)} do not follow from the evidence")

@@ -1,17 +1,21 @@
 """Gathers what a report shows. Evidence that does not verify gets no report."""
 
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
 from tieout.control.control import Policy
+from tieout.delivery.history import history_of
 from tieout.errors import ControlError, EvidenceError, RunError
 from tieout.evidence.chain import Head
 from tieout.evidence.reader import EvidenceReader
+from tieout.evidence.records.run import Run
 from tieout.evidence.verify import Level, Validity, verify
+from tieout.history.history import History
 from tieout.history.incidents import references
 from tieout.history.period_status import State
-from tieout.history.quarter import QuarterSummary, quarter_summary, touches
+from tieout.history.quarter import QuarterSummary, quarter_summary, runs_in, touches
 from tieout.model.period import Period
-from tieout.model.verdict import Status
+from tieout.model.verdict import RunKind, Status
 from tieout.report import charts
 from tieout.report.pages import render
 from tieout.report.result import RunResult
@@ -24,17 +28,22 @@ def report(policy: Policy, evidence: EvidenceReader, subject: str | Period | Non
     if not evidence.entries.runs:
         raise ControlError(f"{policy.control_id} has no run yet: start with `tieout full {policy.origin}`")
     if isinstance(subject, Period):
-        return quarter_page(policy, verified_summary(policy, evidence, subject, moment), evidence.chain.head, moment)
+        history = history_of(policy, evidence)
+        summary, runs = verified_summary(policy, evidence, history, subject, moment), runs_in(history, subject)
+        return quarter_page(policy, summary, [seen.run for seen in runs], evidence.chain.head, moment, {})
     return run_page_of(evidence, subject or evidence.entries.runs[-1].run_id)
 
 
-def run_page_of(evidence: EvidenceReader, run_id: str) -> str:
+def run_page_of(evidence: EvidenceReader, run_id: str, quarter_at: str | None = None) -> str:
+    """`quarter_at` is where the quarter's page lies, seen from this one."""
     run = evidence.run(run_id)
     result = RunResult.of_run(run, evidence.store.location, references(evidence.entries))
-    return run_page(result, run.manifest, SealedContents(evidence).discrepancies(run_id))
+    return run_page(result, run.manifest, SealedContents(evidence).discrepancies(run_id), quarter_at)
 
 
-def verified_summary(policy: Policy, evidence: EvidenceReader, quarter: Period, moment: datetime) -> QuarterSummary:
+def verified_summary(
+    policy: Policy, evidence: EvidenceReader, history: History, quarter: Period, moment: datetime
+) -> QuarterSummary:
     """Verifies the chain and the quarter's runs, and sums the quarter up."""
     result = verify(
         evidence.store, evidence.keyring, evidence.control_id, None, lambda run: touches(run.period, quarter)
@@ -43,10 +52,14 @@ def verified_summary(policy: Policy, evidence: EvidenceReader, quarter: Period, 
         first = next(finding for level in Level for finding in result.findings if finding.level is level)
         error = EvidenceError if result.status is Validity.INVALID else RunError
         raise error(f"{first.path}: {first.problem}: see `tieout verify`")
-    return quarter_summary(policy, evidence.entries, SealedContents(evidence), quarter, moment)
+    thresholds = policy.thresholds.model_dump(mode="json", exclude_none=True)
+    return quarter_summary(history, quarter, moment, policy.description, thresholds)
 
 
-def quarter_page(policy: Policy, summary: QuarterSummary, head: Head, moment: datetime) -> str:
+def quarter_page(
+    policy: Policy, summary: QuarterSummary, runs: Sequence[Run], head: Head, moment: datetime, pages: Mapping[str, str]
+) -> str:
+    """`pages` has the address of each run's own page, where there is one."""
     amounts, limits = {day.period: day.amounts for day in summary.days}, policy.thresholds
     currencies = sorted({each.currency for day in summary.days for each in day.amounts}, key=str)
     squares = [
@@ -55,12 +68,15 @@ def quarter_page(policy: Policy, summary: QuarterSummary, head: Head, moment: da
             day.status,
             day.status is State.PASSED and day.first_verdict is Status.FAIL,
             day.latest_run,
+            day.status is State.PASSED and not day.daily_run and summary.streaming != "only",
         )
         for day in summary.days
     ]
     return render(
         "quarter.html",
         q=summary,
+        runs=[run for run in runs if run.kind is not RunKind.STREAM],
+        pages=pages,
         months=charts.months(Period.quarter(summary.quarter, "UTC").days(), squares),
         drifts=[charts.drift(amounts, currency, limits.sum, limits.month_to_date) for currency in currencies],
         head=str(head),

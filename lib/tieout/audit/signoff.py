@@ -1,19 +1,21 @@
-"""What people sign into the chain: an acceptance, an approval, or an incident's outcome. None changes a verdict."""
+"""What people sign into the chain: acceptances, approvals, claims, and incidents' outcomes. None changes a run."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from tieout.control.control import Policy
+from tieout.delivery.history import history_of
 from tieout.delivery.journal import copy_journal
 from tieout.errors import ControlError, RunError
-from tieout.evidence.records.follow_up import Acceptance, Approval, FollowUp, Investigation
+from tieout.evidence.records.follow_up import Acceptance, Approval, ChangeApproval, ChangeClaim, FollowUp, Investigation
 from tieout.evidence.writer import EvidenceWriter
+from tieout.history.changes import Change, changes
 from tieout.history.incidents import IncidentStatus, find_incident
 from tieout.history.items import LIVE, Item, Selection, difference_digest, items
 from tieout.history.journal import JournalEntry, journal
 from tieout.model.discrepancy import ItemState
-from tieout.tables.sealed import SealedContents
+from tieout.model.people import person
 
 log = logging.getLogger(__name__)
 
@@ -22,19 +24,41 @@ def items_of(policy: Policy, evidence: EvidenceWriter, wanted: Selection) -> Ite
     """The items as of now. Raises if `wanted` names a run that there is not."""
     if wanted.run_id:
         evidence.manifest(wanted.run_id)
-    return items(policy.calendar, evidence.entries, SealedContents(evidence), evidence.clock(), wanted)
+    return items(history_of(policy, evidence), evidence.clock(), wanted)
 
 
-def accept(policy: Policy, evidence: EvidenceWriter, key: str, reason: str, until: date) -> Iterator[Item]:
-    """Records that a key's open differences are known and borne, and returns them."""
+def accept(policy: Policy, evidence: EvidenceWriter, keys: Sequence[str], reason: str, until: date) -> Iterator[Item]:
+    """Records that the keys' open differences are known and borne, and returns them. It signs for all or for none."""
     if until < evidence.clock().date():
         raise ControlError(f"--until {until} is in the past: an acceptance needs a date on which it expires")
-    found = list(items_of(policy, evidence, Selection(states=LIVE, key=key)))
-    if not found:
-        raise ControlError(f"no open discrepancy has the key {key!r}: `tieout discrepancies` lists them")
-    days, differences = sorted({item.day for item in found}, key=str), sorted(set(map(difference_digest, found)))
-    evidence.append(Acceptance(key=key, reason=reason, until=until, days=tuple(days), differences=tuple(differences)))
-    return items_of(policy, evidence, Selection(states=frozenset({ItemState.ACCEPTED}), key=key))
+    found = {key: list(items_of(policy, evidence, Selection(states=LIVE, key=key))) for key in keys}
+    if unknown := [key for key, own in found.items() if not own]:
+        raise ControlError(f"no open discrepancy has the key {unknown[0]!r}: `tieout discrepancies` lists them")
+    for key, own in found.items():
+        days, digests = sorted({item.day for item in own}, key=str), sorted(set(map(difference_digest, own)))
+        evidence.append(Acceptance(key=key, reason=reason, until=until, days=tuple(days), differences=tuple(digests)))
+    accepted = frozenset({ItemState.ACCEPTED})
+    return (item for key in found for item in items_of(policy, evidence, Selection(states=accepted, key=key)))
+
+
+def claim_change(policy: Policy, evidence: EvidenceWriter, change_id: str) -> Change:
+    """Signs that a change of the control is the signer's own, whoever first ran it."""
+    if refusal := history_of(policy, evidence).versions.claim_refusal(change_id):
+        raise ControlError(refusal)
+    evidence.append(ChangeClaim(change_id=change_id), once=f"claim:{change_id}")
+    return _change(policy, evidence, change_id)
+
+
+def approve_change(policy: Policy, evidence: EvidenceWriter, change_id: str, reason: str) -> Change:
+    """Signs a weakening as the second person. The passes that were made under it then count."""
+    if refusal := history_of(policy, evidence).versions.approval_refusal(change_id, evidence.signer.identity):
+        raise ControlError(refusal)
+    evidence.append(ChangeApproval(change_id=change_id, reason=reason))
+    return _change(policy, evidence, change_id)
+
+
+def _change(policy: Policy, evidence: EvidenceWriter, change_id: str) -> Change:
+    return next(change for change in changes(history_of(policy, evidence)) if change.change_id == change_id)
 
 
 def approve(policy: Policy, evidence: EvidenceWriter, adjustment_id: str) -> JournalEntry:
@@ -46,8 +70,8 @@ def approve(policy: Policy, evidence: EvidenceWriter, adjustment_id: str) -> Jou
                 return each
         raise ControlError(f"there is no adjustment {adjustment_id!r}: `tieout adjustments` lists them")
 
-    if entry().signed_by.casefold() == evidence.signer.identity.casefold():
-        raise ControlError(f"{evidence.signer.identity} prepared {adjustment_id}, so someone else must approve it")
+    if person(entry().signed_by) == person(evidence.signer.identity):
+        raise ControlError(f"{entry().signed_by} prepared {adjustment_id}, so someone else must approve it")
     evidence.append(Approval(adjustment_id=adjustment_id), once=f"approval:{adjustment_id}")
     try:
         copy_journal(policy, evidence.entries)
@@ -57,10 +81,10 @@ def approve(policy: Policy, evidence: EvidenceWriter, adjustment_id: str) -> Jou
 
 
 def record_outcome(
-    evidence: EvidenceWriter, name: str, cause: str | None, remediation: str | None, review: str | None
+    policy: Policy, evidence: EvidenceWriter, name: str, cause: str | None, remediation: str | None, review: str | None
 ) -> IncidentStatus:
     """Closes an incident. A later record, such as the review, adds to an earlier one and leaves it in the chain."""
-    known = find_incident(evidence.entries, name)
+    known = find_incident(history_of(policy, evidence), name)
     cause, remediation = cause or known.cause, remediation or known.remediation
     if not (cause and remediation):
         raise ControlError("an outcome needs both --cause and --remediation")
@@ -75,4 +99,4 @@ def record_outcome(
             review=review or known.review,
         )
     )
-    return find_incident(evidence.entries, name)
+    return find_incident(history_of(policy, evidence), name)

@@ -1,14 +1,15 @@
 """The auditor's commands."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.console import print_json, print_table, say, word
+from tieout.cli.console import print_json, print_records, print_table, say, word
 from tieout.cli.runs import runner_for
 from tieout.cli.show import show_verification
+from tieout.delivery.history import history_of
 from tieout.errors import ControlError
 from tieout.evidence.verify import Validity
 from tieout.model.period import Period
@@ -46,8 +47,8 @@ def verify(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check the evidence. Exits 0 if valid, 3 if invalid, and 1 if it could not be checked."""
-    from tieout.audit.pack import verify_pack
     from tieout.audit.verify import verify_control
+    from tieout.audit.verify_pack import verify_pack
 
     if control and not (pack or keys):
         result = verify_control(load_policy(control), checkpoint, delta=delta)
@@ -101,7 +102,35 @@ def audit_pack(
     else:
         days = ", ".join(f"{count} {state}" for state, count in made.days.items())
         say(f"Wrote {out}: {made.runs:,} runs; days {days}.")
+        for each in made.to_do:
+            say(word("warn"), each)
         say(f"To check it: tieout verify --pack {out} --key KEY_FILE")
+    return o.Exit.PASSED
+
+
+@commands.command()
+def sample(
+    context: typer.Context,
+    control: o.ControlFile,
+    quarter: Annotated[str, typer.Option(metavar="2026Q3")],
+    seed: Annotated[str, typer.Option(help="Any text. The same seed draws the same sample.")],
+    of: Annotated[Literal["days", "items"], typer.Option(help="What to draw.")] = "days",
+    size: Annotated[int, typer.Option(min=1, max=100_000)] = 25,
+    as_json: o.AsJson = False,
+) -> o.Exit:
+    """Draw a seeded sample of a quarter's days or items, for an auditor's tests."""
+    from tieout.audit.sample import Population
+    from tieout.audit.sample import sample as draw
+
+    policy, evidence = o.opened(context, control)
+    history, period = history_of(policy, evidence), Period.quarter(quarter, policy.timezone)
+    found = draw(history, str(evidence.chain.head), period, Population(of), size, seed, evidence.clock())
+    if as_json:
+        print_json(found)
+    else:
+        say(f"{len(found.drawn):,} of {found.population:,} {of}, with the seed {seed!r}, at {found.checkpoint}")
+        names = "period status daily_run latest_run key day class amount_delta currency state run_id"
+        print_records(found.drawn, names, False, "There is nothing to draw.")
     return o.Exit.PASSED
 
 

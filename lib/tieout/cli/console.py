@@ -26,7 +26,7 @@ _WIDTH_IN_A_PIPE = 200
 _CONTROL_CHARACTERS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
 _STYLES = {
     **dict.fromkeys(("pass", "passed", "valid", "resolved", "healed", "closed", "caught"), "green"),
-    **dict.fromkeys(("fail", "failed", "invalid", "open", "missed"), "bold red"),
+    **dict.fromkeys(("fail", "failed", "invalid", "open", "missed", "unapproved"), "bold red"),
     **dict.fromkeys(("warn", "error", "missing", "could_not_check", "unchecked", "accepted"), "yellow"),
 }
 
@@ -76,9 +76,13 @@ def print_table(columns: Mapping[str, str], rows: Iterable[Mapping[str, object]]
     for name, heading in columns.items():
         table.add_column(heading, justify="right" if name in right else "left", overflow="fold")
     for row in rows:
-        cells = ("" if row.get(name) is None else str(row[name]) for name in columns)
+        cells = (_cell(row.get(name)) for name in columns)
         table.add_row(*(word(cell.translate(_CONTROL_CHARACTERS)) for cell in cells))
     out().print(table)
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
 def print_records(rows: Iterable[Record], names: str, as_json: bool, empty: str) -> None:

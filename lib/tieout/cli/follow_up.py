@@ -1,5 +1,6 @@
 """The commands of the days after a run. None needs Spark."""
 
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,9 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.console import print_json, print_records, say
+from tieout.cli.console import log, print_json, print_records, say
+from tieout.delivery.history import history_of
 from tieout.errors import ControlError
-from tieout.history.incidents import IncidentState, find_incident, incidents
+from tieout.evidence.tail import require_whole_tail
+from tieout.history.changes import changes as list_changes
+from tieout.history.incidents import IncidentState, find_incident, incidents, with_repairs
 from tieout.history.journal import journal
 from tieout.history.period_status import all_passed
 from tieout.history.status import statuses
@@ -41,9 +45,13 @@ def status(
         period = o.span(quarter, first, last, policy.timezone)
         assert period
         days = period.first, period.last
-    lines = statuses(policy.calendar, evidence.entries, evidence.clock(), *days)
+    require_whole_tail(evidence, evidence.clock())
+    history = history_of(policy, evidence)
+    lines = statuses(history, evidence.clock(), *days)
+    for stretch in history.versions.unapproved:
+        log.warning("%s weakens the control and is unapproved: tieout changes %s", stretch.change_id, control)
     nothing = "No period of that range has closed since the control's start."
-    print_records(lines, "period status latest_run first_verdict rows note", as_json, nothing)
+    print_records(lines, "period status daily_run latest_run first_verdict rows note", as_json, nothing)
     return o.Exit.PASSED if all_passed(lines) else o.Exit.FAILED
 
 
@@ -60,8 +68,12 @@ def discrepancies(
     key: str | None = None,
     period: Annotated[str | None, typer.Option(help="A day, a quarter or FIRST..LAST.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help=f"On a screen, {_SHOWN_ITEMS} by default.")] = None,
-    out: Annotated[Path | None, typer.Option("--out", "--csv", metavar="FILE.csv", help="Export them.")] = None,
-    accept: Annotated[str | None, typer.Option(metavar="KEY", help="Accept this key's open differences.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "--csv", metavar="FILE", help="Export them, as .csv or .xlsx.")
+    ] = None,
+    accept: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="Accept its open differences; may be repeated.")
+    ] = None,
     reason: Annotated[str | None, typer.Option(help="Why they are accepted.")] = None,
     until: Annotated[str | None, typer.Option(metavar="DATE", help="The last day of the acceptance.")] = None,
     by: o.By = None,
@@ -69,10 +81,10 @@ def discrepancies(
 ) -> o.Exit:
     """List, filter, export or accept discrepancies."""
     from tieout.audit import signoff
-    from tieout.history.items import EXPORTED_COLUMNS, Selection
+    from tieout.history.items import Selection
 
     policy, evidence = o.opened(context, control, by)
-    state = state or ("all" if run or accept is not None else "open")
+    state = state or ("all" if run or accept else "open")
     if state not in _STATES or class_ not in (None, *Class):
         raise ControlError(f"--state is one of {', '.join(_STATES)}; --class is one of {', '.join(Class)}")
     if cause not in (None, *Cause):
@@ -87,14 +99,13 @@ def discrepancies(
         column=column,
         period=policy.calendar.period(period) if period else None,
     )
-    if accept is None:
+    if not accept:
         rows = signoff.items_of(policy, evidence, wanted)
     else:
         expiry = parse_day(o.text_given(until, "--until, the acceptance's last day"))
         rows = filter(wanted.holds, signoff.accept(policy, evidence, accept, o.text_given(reason, "--reason"), expiry))
     if out:
-        with out.open("w", encoding="utf-8-sig", newline="") as file:
-            count = write_csv(file, EXPORTED_COLUMNS, islice(rows, limit))
+        count = _export(out, islice(rows, limit))
         print_json({"file": str(out), "rows": count}) if as_json else say(f"Wrote {count:,} discrepancies to {out}")
     elif as_json:
         print_json(islice(rows, limit))
@@ -105,6 +116,18 @@ def discrepancies(
         if next(rows, None):
             say("… and more, in no order: narrow with --cause, --class or --column, or use --limit or --out FILE.csv")
     return o.Exit.PASSED
+
+
+def _export(out: Path, rows: Iterable["Item"]) -> int:
+    from tieout.audit.sheets import item_sheet
+    from tieout.history.items import EXPORTED_COLUMNS
+    from tieout.report.workbook import write_workbook
+
+    if out.suffix.lower() == ".xlsx":
+        with out.open("wb") as workbook:
+            return write_workbook(workbook, [item_sheet(rows)])
+    with out.open("w", encoding="utf-8-sig", newline="") as file:
+        return write_csv(file, EXPORTED_COLUMNS, rows)
 
 
 def _differences(item: "Item") -> str:
@@ -131,6 +154,37 @@ def adjustments(
 
 
 @commands.command()
+def changes(
+    context: typer.Context,
+    control: o.ControlFile,
+    claim: Annotated[str | None, typer.Option(metavar="ID", help="Sign that this change is your own.")] = None,
+    approve: Annotated[str | None, typer.Option(metavar="ID", help="Sign this weakening. Its author cannot.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Why it is approved.")] = None,
+    by: o.By = None,
+    as_json: o.AsJson = False,
+) -> o.Exit:
+    """List the changes of the control, or claim or approve one."""
+    from tieout.audit import signoff
+
+    if claim is not None and approve is not None:
+        raise ControlError("give --claim or --approve, not both: a change's author cannot approve it")
+    policy, evidence = o.opened(context, control, by)
+    if approve is not None:
+        rows = [signoff.approve_change(policy, evidence, approve, o.text_given(reason, "--reason"))]
+    elif claim is not None:
+        rows = [signoff.claim_change(policy, evidence, claim)]
+    else:
+        rows = list_changes(history_of(policy, evidence))
+    worded = (
+        row.of(row, what="\n".join(map(str, row.changed)), weakens_because="\n".join(row.weakenings) or None)
+        for row in rows
+    )
+    names = "change_id run_id what author state weakens_because approved_by reason"
+    print_records(rows if as_json else worded, names, as_json, "The control has not changed since its first run.")
+    return o.Exit.PASSED
+
+
+@commands.command()
 def incident(
     context: typer.Context,
     control: o.ControlFile,
@@ -146,14 +200,15 @@ def incident(
     """List incidents, or record an investigation's outcome."""
     from tieout.audit.signoff import record_outcome
 
-    _, evidence = o.opened(context, control, by)
-    names = "incident_id severity period state run_id servicenow_ticket cause"
+    policy, evidence = o.opened(context, control, by)
+    history = history_of(policy, evidence)
+    names = "incident_id severity period state run_id repaired_by servicenow_ticket cause"
     if cause or remediation or review:
-        found = record_outcome(evidence, o.text_given(name, "--id, the incident"), cause, remediation, review)
+        found = record_outcome(policy, evidence, o.text_given(name, "--id, the incident"), cause, remediation, review)
     elif name:
-        found = find_incident(evidence.entries, name)
+        (found,) = with_repairs(history, [find_incident(history, name)])
     else:
-        print_records(incidents(evidence.entries), names, as_json, "There are no incidents.")
+        print_records(with_repairs(history, incidents(history)), names, as_json, "There are no incidents.")
         return o.Exit.PASSED
     if as_json:
         print_json(found)

@@ -149,7 +149,7 @@ def stream(
 
     wanted = math.inf if length is None else seconds_to_run(check_streamable(settings), length)
     following = Stream(settings, spark_for(settings, kafka=True), o.surroundings(context))
-    result = following.run(lambda: following.seconds >= wanted, fresh=fresh)
+    result = following.run(lambda: following.has_run_for(wanted), fresh=fresh)
     print_json(result) if as_json else show_stream(result)
     return o.exit_for([result.status])
 

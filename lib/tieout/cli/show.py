@@ -19,7 +19,7 @@ _BRIDGE_LINES = 12
 
 def show_run(result: RunResult, origin: str) -> None:
     say(word(result.status, loud=True), f"{result.control_id} · {result.period} · {result.run_id}")
-    if result.status is Status.ERROR:
+    if result.source_rows is None:
         return
     for line in filter(None, (result.headline, *qualifiers(result))):
         say(line)
@@ -44,7 +44,7 @@ def show_run(result: RunResult, origin: str) -> None:
         say(f"Journalled: {result.adjustment_journal_ref}")
     say(f"Strategy: {result.strategy}; {result.rows_fetched:,} rows fetched.")
     say(f"Evidence: {result.evidence} ({'locked' if result.write_once else 'a folder, not write-once'})")
-    if result.status is Status.FAIL:
+    if result.incident_id:
         say(f"Incident {result.incident_id}. Next: tieout discrepancies {origin} --run {result.run_id}")
 
 

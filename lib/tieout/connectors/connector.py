@@ -31,6 +31,7 @@ class Opening:
     scratch: Location | None = None  # a folder that executors can read; with none, only the driver may read the side
     expected: Collection[str] = ()  # names that its columns are likely to have
     sizes: Sizes = field(default_factory=Sizes)
+    masks: bool = False  # some column is masked, so no message may quote a value
 
 
 @dataclass(frozen=True)

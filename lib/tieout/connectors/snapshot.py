@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from tieout.connectors.connection import Row
 from tieout.control.sides import EventLog, SideOptions, TableOrQuery
+from tieout.evidence.records.coverage import System
 from tieout.evidence.records.read_point import ReadPoint
 from tieout.model.plan import ColumnType, Role
 from tieout.model.scope import Scope
@@ -57,6 +58,7 @@ class Snapshot(ABC):
     def __init__(self, role: Role, named: Named) -> None:
         self.role, self.named = role, named
         self.identity: str | None = None  # equal for two sides that are not independent
+        self.system = System()  # what tells it from another, from one run to the next
         self.read_point = ReadPoint()
         self._statements: list[str] = []
 

@@ -79,12 +79,15 @@ class Policy(Section):
     starts_on: date | None = None
     """The first day that must be reconciled; by default the first day that was."""
     thresholds: Thresholds = Thresholds()
+    approvers: Names | None = None
+    """Who may approve a change that weakens the control; by default anyone but its author."""
     output: Output
     signing: Signing
     alerts: Alerts = Alerts()
 
     _origin: str = PrivateAttr(default="CONTROL")
     _streaming: Streaming = PrivateAttr(default=None)
+    _dated: bool = PrivateAttr(default=False)
 
     @field_validator("format")
     @classmethod
@@ -107,7 +110,7 @@ class Policy(Section):
 
     @property
     def calendar(self) -> Calendar:
-        return Calendar(self.timezone, self.close_out, self.starts_on, self._streaming)
+        return Calendar(self.timezone, self.close_out, self.starts_on, self._streaming, self._dated)
 
 
 class Control(Policy):
@@ -145,10 +148,13 @@ class Control(Policy):
                     raise ValueError(f"{setting}: {name!r} is not an entry of `columns`: add it there")
         if self.currency and not self.amount:
             raise ValueError("currency: it needs an `amount`")
-        masked = any(column and column.mask for column in (self.columns or {}).values())
-        if masked and not self.output.mask_key:
+        if self.masks and not self.output.mask_key:
             raise ValueError("output.mask_key: masked columns need this secret")
         return self
+
+    @property
+    def masks(self) -> bool:
+        return any(column and column.mask for column in (self.columns or {}).values())
 
     def named_columns(self) -> dict[str, tuple[str, ...]]:
         single = {"period": self.period, "amount": self.amount, "currency": self.currency}

@@ -71,7 +71,7 @@ def build_control(
     model: type[Control], document: Mapping[str, object], folder: Path, origin: str, fetchers: Fetchers
 ) -> Control:
     """`model` is the Control that knows each kind of side. Relative paths start at `folder`."""
-    return _build(model, model, document, folder, origin, fetchers)
+    return _with_calendar(_build(model, model, document, folder, origin, fetchers), document)
 
 
 def build_policy(
@@ -89,9 +89,13 @@ def build_policy(
     if isinstance(output := kept.get("output"), dict):
         unread = {"mask_key"} if delivers else {"mask_key", "index"}
         kept["output"] = {key: value for key, value in output.items() if key not in unread}
-    policy = _build(Policy, model, kept, folder, origin, fetchers)
+    return _with_calendar(_build(Policy, model, kept, folder, origin, fetchers), document)
+
+
+def _with_calendar(policy: _P, document: Mapping[str, object]) -> _P:
+    policy._dated = bool(document.get("period"))
     if document.get("stream"):
-        policy._streaming = "also" if document.get("period") else "only"
+        policy._streaming = "also" if policy._dated else "only"
     return policy
 
 

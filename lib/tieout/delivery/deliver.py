@@ -12,6 +12,7 @@ from tieout.connectors.failure import cause_of
 from tieout.control.control import Policy
 from tieout.control.outputs import PagerDutyConfig, ServiceNowConfig
 from tieout.delivery import index
+from tieout.delivery.history import history_of
 from tieout.delivery.incidents import open_due_incidents
 from tieout.delivery.journal import copy_journal
 from tieout.errors import RunError
@@ -54,14 +55,15 @@ def deliver(policy: Policy, evidence: EvidenceWriter, *, rebuild_index: bool = F
 
     if not attempt(partial(open_due_incidents, policy, evidence)):
         page_error(policy, "its incidents", problems[-1])
-    pagerduty, servicenow, known = policy.alerts.pagerduty, policy.alerts.servicenow, incidents(evidence.entries)
+    pagerduty, servicenow = policy.alerts.pagerduty, policy.alerts.servicenow
+    known = incidents(history_of(policy, evidence)) if pagerduty or servicenow else []
     for incident in known:
         if pagerduty and Channel.PAGERDUTY in incident.channels and not incident.pagerduty_incident:
             attempt(partial(_page, pagerduty, evidence, incident))
     for incident in known:
         if servicenow and Channel.SERVICENOW in incident.channels and not incident.servicenow_ticket:
             attempt(partial(_open_ticket, servicenow, evidence, incident))
-    for incident in incidents(evidence.entries):
+    for incident in incidents(history_of(policy, evidence)) if pagerduty else ():
         if pagerduty and incident.healed_by and incident.pagerduty_incident:
             attempt(partial(_resolve, pagerduty, evidence, incident, incident.pagerduty_incident))
     attempt(partial(copy_journal, policy, evidence.entries))

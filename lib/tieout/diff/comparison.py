@@ -51,20 +51,28 @@ class Counted:
 
 class Comparison:
     def __init__(
-        self, control: Control, pair: Pair, engine: Engine, sizes: Sizes, period: Period | None, strategy: Strategy
+        self,
+        control: Control,
+        pair: Pair,
+        engine: Engine,
+        sizes: Sizes,
+        period: Period | None,
+        strategy: Strategy,
+        *,
+        lateness: bool = True,
     ) -> None:
-        """Raises ControlError if a side does not accept its statement."""
+        """Raises ControlError if a side does not accept its statement. Without `lateness`, every row is on time."""
         self.control, self.pair, self.engine, self.sizes, self.period = control, pair, engine, sizes, period
         self.cutoff = period.cutoff(control.close_out) if period else None
-        self.readings = pair.readings(self.cutoff)
+        self.readings = pair.readings(self.cutoff if lateness else None)
         self.scope = pair.scope(period)
         pair.try_statements(self.readings, self.scope)
         strategy = Strategy.ROWS if control.output.extracts else strategy
         self.fingerprinter = Fingerprinter(pair, self.readings, strategy, sizes)
 
-    def of(self, period: Period | None, strategy: Strategy) -> "Comparison":
+    def of(self, period: Period | None, strategy: Strategy, *, lateness: bool = True) -> "Comparison":
         """Another comparison of the same pinned sides."""
-        return Comparison(self.control, self.pair, self.engine, self.sizes, period, strategy)
+        return Comparison(self.control, self.pair, self.engine, self.sizes, period, strategy, lateness=lateness)
 
     @property
     def measures_lateness(self) -> bool:

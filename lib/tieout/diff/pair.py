@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tieout.connectors.connector import Opening
 from tieout.connectors.failure import cause_of
+from tieout.connectors.masked_errors import without_values
 from tieout.connectors.registry import open_side
 from tieout.connectors.side import Side
 from tieout.connectors.spark.snapshot import GivenSnapshot
@@ -89,7 +90,7 @@ def open_sides(
     """Builds both sides, and connects to neither. `frames` take the place of what the control names."""
 
     def opened(role: Role) -> Side:
-        opening = Opening(role, spark, scratch, _named(control, role), sizes or Sizes())
+        opening = Opening(role, spark, scratch, _named(control, role), sizes or Sizes(), control.masks)
         if frames and role in frames:
             return GivenSnapshot(control.side(role), opening, frames[role]).side(f"DataFrame ({role})")
         return open_side(control.side(role), opening)
@@ -120,10 +121,13 @@ def pinned(control: Control, sides: Sides, period: Period | None = None) -> Iter
             for snapshot in snapshots:
                 snapshot.confirm()
         except Exception as error:
+            told = without_values(error) if control.masks else error
             for snapshot in snapshots:
                 if reason := snapshot.interruption(cause_of(error)):
-                    raise InterruptedReadError(f"the read of the {snapshot.role} {reason}") from error
-            raise
+                    raise InterruptedReadError(f"the read of the {snapshot.role} {reason}") from told
+            if told is error:
+                raise
+            raise told from None
 
 
 def shared_identity(sides: Sides) -> str | None:

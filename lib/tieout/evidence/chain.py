@@ -6,16 +6,18 @@ A place is claimed by a conditional put, so racing writers queue up and cannot f
 import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 from tieout.errors import EvidenceError, RunError
 from tieout.evidence import canonical
+from tieout.evidence.bundles import bundle_path, bundles_of, read_bundle, stored_bundles
 from tieout.evidence.records.body import Body
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.signed import Pointer
 from tieout.evidence.signing import Keyring, Signer
-from tieout.evidence.store import ReadableStore, Store
+from tieout.evidence.store import Listed, ReadableStore, Store
 from tieout.model.period import stamp
 
 _T = TypeVar("_T")
@@ -63,7 +65,9 @@ class Chain:
         self._store, self._keyring, self._control_id = store, keyring, control_id
         self.entries = Entries()
         self.pointers: list[Pointer] = []
+        self.listing: dict[str, Listed] = {}  # as of the last refresh
         self.refresh()
+        self.length_when_opened = len(self.entries)
 
     @property
     def head(self) -> Head:
@@ -71,15 +75,16 @@ class Chain:
 
     def refresh(self) -> None:
         """Reads the entries that others have added since."""
-        listing = self._store.listing("chain/")
+        listing = self.listing = self._store.listing("chain/")
         last = max((sequence_of(path) or 0 for path in listing), default=0)
+        bundled = self._bundled(last - 1)  # the head is always read from its own place
 
         def fetch(sequence: int) -> tuple[Entry[Body], Pointer]:
             path = entry_path(sequence)
             # A listing may miss an entry that is written while it runs.
             version = listing[path].version_id if path in listing else None
             try:
-                content = self._store.read(path, version)
+                content = (bundled.get(sequence) if path in listing else None) or self._store.read(path, version)
                 entry = open_entry(content, self._keyring, self._control_id, sequence)
             except EvidenceError as error:
                 raise EvidenceError(
@@ -115,6 +120,24 @@ class Chain:
             if pointer := self._store.create(entry_path(entry.sequence), entry.content):
                 self.entries.add(entry)
                 self.pointers.append(pointer)
+                self._bundle(self._store)
                 return entry
             self.refresh()
         raise RunError(f"lost {_MAX_RACES} races for a place in the chain: too many runs at once")
+
+    def _bundled(self, length: int) -> dict[int, bytes]:
+        """The unread entries up to that place, as far as bundles have them."""
+        wanted = [places for places in stored_bundles(length, self.listing) if places[-1] > len(self.entries)]
+
+        def fetch(places: range) -> dict[int, bytes]:
+            return read_bundle(self._store, places, self.listing[bundle_path(places)].version_id)
+
+        return {place: line for each in in_parallel(self._store, fetch, wanted) for place, line in each.items()}
+
+    def _bundle(self, store: Store) -> None:
+        """Writes the bundles that are due, where requests are dear. One that fails is left to the next writer."""
+        for places in bundles_of(len(self.entries)) if store.readers > 1 else ():
+            if (path := bundle_path(places)) not in self.listing:
+                with suppress(RunError):
+                    written = store.create(path, b"\n".join(self.entries[place].content for place in places))
+                    self.listing[path] = Listed(written.version_id if written else None)

@@ -8,6 +8,7 @@ from functools import partial
 
 from tieout.errors import EvidenceError, RunError
 from tieout.evidence import canonical
+from tieout.evidence.bundles import places_in, read_bundle
 from tieout.evidence.chain import Head, entry_path, in_parallel, open_entry, sequence_of
 from tieout.evidence.reader import run_files
 from tieout.evidence.records.body import Body
@@ -114,7 +115,7 @@ class _Verifier:
         self._result = Verification(control_id)
         # The chain first: a run that is sealed between the two listings is then seen whole.
         self._chain = store.listing("chain/")
-        self._listing = {p: listed for p, listed in store.listing().items() if sequence_of(p) is None}
+        self._listing = {p: listed for p, listed in store.listing().items() if not p.startswith("chain/")}
         self._listing |= self._chain
         self._bound: set[str] = set()
         self._digests: dict[int, str] = {}
@@ -125,6 +126,8 @@ class _Verifier:
         places = sorted(place for path in self._chain if (place := sequence_of(path)))
         in_parallel(self._store, lambda place: result.attempt(entry_path(place), partial(self._entry, place)), places)
         self._links(places)
+        bundles = [(path, each) for path in self._chain if (each := places_in(path))]
+        in_parallel(self._store, lambda bundle: result.attempt(bundle[0], partial(self._bundle, *bundle)), bundles)
         if kept and self._digests.get(kept.sequence) != kept.sha256:
             fate = "is another one now" if kept.sequence in self._digests else "is gone: the chain's tail was cut off"
             result.add(Level.INVALID, entry_path(kept.sequence), f"the entry of your checkpoint {fate}")
@@ -148,6 +151,11 @@ class _Verifier:
         self._digests[place] = canonical.sha256(content)
         entry = self._entries[place] = open_entry(content, self._keyring, self._result.control_id, place)
         self._locked(path, entry)
+
+    def _bundle(self, path: str, places: range) -> None:
+        held = read_bundle(self._store, places, self._version(path))
+        if [canonical.sha256(line) for line in held.values()] != [self._digests.get(place) for place in places]:
+            raise EvidenceError("it is no copy of the entries that it names")
 
     def _links(self, places: list[int]) -> None:
         result = self._result

@@ -128,7 +128,7 @@ class EvidenceWriter(EvidenceReader):
         return prefix, max((int(match[2]) for match in taken if match), default=0)
 
     def _link(self, manifest: Manifest, pointer: Pointer) -> None:
-        self.append(RunSummary.of_manifest(manifest, pointer), once=f"run:{manifest.run_id}")
+        self.append(RunSummary.of_manifest(manifest, pointer, self.entries.versions), once=f"run:{manifest.run_id}")
 
     def _sign(self, record: type[S], /, *parts: Record, **fields: JsonValue) -> S:
         return self.signer.sign(record, *parts, **fields, control_id=self.control_id, timestamp=stamp(self.clock()))

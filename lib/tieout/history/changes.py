@@ -1,35 +1,106 @@
-"""How the control's settings changed from run to run."""
+"""The changes of the control, as people read them."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 
-from tieout.evidence.records.run import Run
-from tieout.history.contents import RunContents
+from tieout.evidence.records.coverage import ControlVersion
+from tieout.evidence.records.run import Run, RunSummary
+from tieout.history.history import History
+from tieout.history.versions import ChangeState, Stretch, change_id_of
+from tieout.history.weakening import weakenings
 from tieout.model.record import JsonObject, Record, Stamp
 
 
-class SettingChange(Record):
-    run_id: str  # the first that had the new value
-    timestamp: Stamp
+class ChangedSetting(Record):
     setting: str
     before: str | None
     after: str | None
 
+    def __str__(self) -> str:
+        return f"{self.setting}: {self.before or '(not set)'} → {self.after or '(not set)'}"
 
-def setting_changes(runs: Sequence[Run], contents: RunContents, among: Collection[str]) -> Iterator[SettingChange]:
-    """Each setting in which one of the runs `among` differs from the run before it."""
-    for before, after in pairwise(runs):
-        if after.run_id in among and before.control_sha256 != after.control_sha256:
-            old, new = (dict(_flat(contents.settings(run.run_id))) for run in (before, after))
-            for name in sorted(old.keys() | new.keys()):
-                if old.get(name) != new.get(name):
-                    yield SettingChange(
-                        run_id=after.run_id,
-                        timestamp=after.timestamp,
-                        setting=name,
-                        before=old.get(name),
-                        after=new.get(name),
-                    )
+
+class Change(Record):
+    change_id: str
+    timestamp: Stamp  # when it was first used
+    run_id: str | None  # None if a stream's summary was the first to use it
+    changed: tuple[ChangedSetting, ...]
+    author: str
+    claimed: bool
+    weakens: bool
+    weakenings: tuple[str, ...]
+    state: ChangeState
+    approved_by: str | None
+    approved_at: Stamp | None
+    reason: str | None
+
+
+class SettingChange(ChangedSetting):
+    """One setting of a change, as summary.json lists them under `control_changes`."""
+
+    run_id: str | None
+    timestamp: Stamp
+
+
+def changes(history: History) -> list[Change]:
+    """Oldest first."""
+    return [*_of_format_1(history), *(_change(history, each) for each in history.versions.stretches if each.previous)]
+
+
+def _change(history: History, stretch: Stretch) -> Change:
+    assert stretch.previous
+    body, approval = stretch.first.body, stretch.approval
+    own = [] if stretch.waits_for else stretch.weakenings
+    return Change(
+        change_id=stretch.change_id,
+        timestamp=stretch.first.timestamp,
+        run_id=body.run_id if isinstance(body, RunSummary) else None,
+        changed=tuple(_changed(stretch.previous, stretch.version)),
+        author=stretch.author,
+        claimed=stretch.claimed,
+        weakens=bool(own),
+        weakenings=tuple(map(str, own)),
+        state=history.versions.state(stretch),
+        approved_by=approval.signed_by if approval else None,
+        approved_at=approval.timestamp if approval else None,
+        reason=approval.body.reason if approval else None,
+    )
+
+
+def _of_format_1(history: History) -> Iterator[Change]:
+    runs = (run for run in history.entries.runs if run.coverage is None and run.books)
+    firsts = (next(same) for _, same in groupby(runs, key=lambda run: run.control_sha256))
+    used: list[tuple[Run, ControlVersion]] = [(run, each) for run in firsts if (each := history.seen(run).version)]
+    for (_, old), (run, new) in pairwise(used):
+        if changed := tuple(_changed(old, new)):
+            weaker = weakenings(old, new, history.versions.first_day)
+            yield Change(
+                change_id=change_id_of(run.sequence),
+                timestamp=run.timestamp,
+                run_id=run.run_id,
+                changed=changed,
+                author=run.signed_by,
+                claimed=False,
+                weakens=bool(weaker),
+                weakenings=tuple(map(str, weaker)),
+                state=ChangeState.BEFORE_THE_RULE,
+                approved_by=None,
+                approved_at=None,
+                reason=None,
+            )
+
+
+def _changed(old: ControlVersion, new: ControlVersion) -> Iterator[ChangedSetting]:
+    """The settings that differ; or, if none does, what they now name that they did not."""
+    found = list(_differences(old.settings, new.settings))
+    yield from found or _differences(*(each.document() | {"settings": None} for each in (old, new)))
+
+
+def _differences(old: JsonObject, new: JsonObject) -> Iterator[ChangedSetting]:
+    before, after = dict(_flat(old)), dict(_flat(new))
+    for name in sorted(before.keys() | after.keys()):
+        if before.get(name) != after.get(name):
+            yield ChangedSetting(setting=name, before=before.get(name), after=after.get(name))
 
 
 def _flat(settings: JsonObject, prefix: str = "") -> Iterator[tuple[str, str]]:

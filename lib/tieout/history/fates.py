@@ -1,78 +1,139 @@
-"""Follows each run's discrepancies through the runs after it.
+"""Follows each run's discrepancies through the runs that read after it.
 
-A discrepancy is resolved only by a later run that compared its key and did not list it.
+A discrepancy is closed only by a run that covers the one which found it, compared its key, and did not list it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.evidence.records.run import Only, Run
+from tieout.evidence.records.run import Only
 from tieout.history.contents import RunContents
-from tieout.model.calendar import Calendar
-from tieout.model.discrepancy import SPREAD_OVER_DAYS, Class
+from tieout.history.coverage import Seen, covers, read_after, weakened
+from tieout.history.weakening import Reach, Weakening
+from tieout.model.discrepancy import SPREAD_OVER_DAYS, Class, ItemState
 from tieout.model.period import Period, stamp
 from tieout.model.scope import key_text
-from tieout.model.verdict import Status
 
 FATE_COLUMNS = ("first_seen", "closed_by", "closed_as")
-_TRACKED = ["key", "class", "day", "segment"]
+_TRACKED = ["key", "class", "day", "segment", "differing_columns"]
 _SPREAD = pa.array(SPREAD_OVER_DAYS, pa.string())
 
 
-@dataclass
+@dataclass(eq=False)
 class Fates:
     """One run's discrepancies, in their stored order, and what became of each."""
 
-    run: Run
-    period: Period | None
+    seen: Seen
     table: pa.Table  # the tracked columns and FATE_COLUMNS
+
+    @property
+    def wrong(self) -> pa.Array:
+        return pc.not_equal(self.table["class"], Class.LATE_ARRIVAL)
 
     @property
     def live(self) -> pa.Array:
         """Which of them are failures that no later run has spoken on."""
-        return pc.and_(pc.is_null(self.table["closed_by"]), pc.not_equal(self.table["class"], Class.LATE_ARRIVAL))
+        return pc.and_(pc.is_null(self.table["closed_by"]), self.wrong)
 
     def put(self, name: str, where: pa.Array, value: object) -> None:
         column = pc.if_else(where, value, self.table[name])
         self.table = self.table.set_column(self.table.column_names.index(name), name, column)
 
 
-def follow(calendar: Calendar, runs: Sequence[Run], contents: RunContents) -> list[Fates]:
+@dataclass
+class _Pending:
+    """The fates that are still undecided, by day, so that a daily run looks only at those that it can decide."""
+
+    by_day: dict[date | None, list[Fates]] = field(default_factory=dict)  # None for longer runs
+
+    def keep(self, fates: Fates) -> None:
+        """Holds them for as long as any is live."""
+        period = fates.seen.period
+        held = self.by_day.setdefault(period.first if period and period.first == period.last else None, [])
+        held[:] = [each for each in held if each is not fates] + ([fates] if pc.any(fates.live).as_py() else [])
+
+    def overlapping(self, period: Period | None) -> list[Fates]:
+        days = list(self.by_day) if period is None else [None, *period.days()]
+        found = (fates for day in days for fates in self.by_day.get(day, ()))
+        return [each for each in found if not (period and each.seen.period) or period.overlaps(each.seen.period)]
+
+
+def follow(runs: Sequence[Seen], contents: RunContents) -> list[Fates]:
     """The fates of each run that has discrepancies, oldest first."""
-    every: list[Fates] = []
-    pending: list[Fates] = []
-    for run in runs:
-        if run.status is Status.ERROR or not (run.discrepancies or pending):
+    every: dict[Seen, Fates] = {}
+    pending = _Pending()
+    for at, seen in enumerate(runs):
+        if seen.run.books is None:
             continue
-        period = calendar.period(run.period)
-        current = _load(run, period, contents) if run.discrepancies else None
-        for earlier in pending:
-            _close(earlier, current, _looked_at(earlier, run, period, contents), run)
-        every += [current] if current else []
-        pending = [each for each in (*pending, current) if each and pc.any(each.live).as_py()]
-    return every
+        current = _load(seen, contents) if seen.run.discrepancies else None
+        for earlier in pending.overlapping(seen.period):
+            if _decide(earlier, seen, current, contents):
+                pending.keep(earlier)
+        if current:
+            every[seen] = current
+            for rival in _sealed_meanwhile(runs, at) if seen.run.found_wrong_rows else ():
+                _decide(current, rival, every.get(rival), contents)
+            pending.keep(current)
+    return list(every.values())
 
 
-def _load(run: Run, period: Period | None, contents: RunContents) -> Fates:
-    table = pa.concat_tables(contents.discrepancies(run.run_id, _TRACKED))
-    for name, value in zip(FATE_COLUMNS, (stamp(run.timestamp), None, None), strict=True):
+def _sealed_meanwhile(runs: Sequence[Seen], at: int) -> Iterator[Seen]:
+    """The runs that ended while this one was reading. They may have read later than it did."""
+    start = bisect_right(runs, runs[at].coverage.begun_after, hi=at, key=lambda seen: seen.run.sequence)
+    return (seen for seen in runs[start:at] if seen.run.books)
+
+
+def _load(seen: Seen, contents: RunContents) -> Fates:
+    table = pa.concat_tables(contents.discrepancies(seen.run.run_id, _TRACKED))
+    for name, value in zip(FATE_COLUMNS, (stamp(seen.run.timestamp), None, None), strict=True):
         table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), table.num_rows))
-    return Fates(run, period, table)
+    return Fates(seen, table)
 
 
-def _looked_at(earlier: Fates, run: Run, period: Period | None, contents: RunContents) -> pa.Array:
+def _decide(earlier: Fates, later: Seen, listing: Fates | None, contents: RunContents) -> bool:
+    """Marks what the later run lists again, which keeps its age, and closes the rest of what it covers."""
+    looked_at = _looked_at(earlier, later, contents)
+    if not (pc.any(looked_at).as_py() and read_after(later, earlier.seen)):
+        return False
+    if listing:
+        listed = listing.table.filter(listing.wrong)["key"].combine_chunks()
+        again = pc.and_(looked_at, pc.is_in(earlier.table["key"], listed))
+        carried = earlier.table.filter(again)
+        since = carried["first_seen"].take(pc.index_in(listing.table["key"], carried["key"].combine_chunks()))
+        listing.put("first_seen", pc.fill_null(pc.less(since, listing.table["first_seen"]), False), since)
+        earlier.put("closed_as", again, ItemState.LISTED_AGAIN.value)
+        earlier.put("closed_by", again, later.run.run_id)
+        looked_at = pc.and_not(looked_at, again)
+    if covers(later, earlier.seen, sums=False):
+        hidden = _out_of_reach(earlier.table, weakened(earlier.seen, later))
+        earlier.put("closed_as", looked_at, pc.if_else(hidden, ItemState.EXCLUDED.value, ItemState.RESOLVED.value))
+        earlier.put("closed_by", looked_at, later.run.run_id)
+    return True
+
+
+def _out_of_reach(table: pa.Table, lost: list[Weakening]) -> pa.Array:
+    """Which of the discrepancies a run with these weakenings could have missed. No filter tells which rows it hid."""
+    columns = [each.column for each in lost if each.reach is Reach.COLUMN]
+    if not columns or any(each.reach is Reach.ANY for each in lost):
+        return pa.repeat(any(each.reach is Reach.ANY for each in lost), table.num_rows)
+    differing = table["differing_columns"].combine_chunks()
+    rows = pc.list_parent_indices(differing).filter(pc.is_in(pc.list_flatten(differing), pa.array(columns)))
+    return pc.is_in(pa.array(range(table.num_rows), rows.type), rows)
+
+
+def _looked_at(earlier: Fates, later: Seen, contents: RunContents) -> pa.Array:
     """Which of the earlier discrepancies the run has compared. One day or segment cannot show that a key whose
     rows are spread over several was mended."""
-    table, only = earlier.table, run.only or Only()
+    table, only, period = earlier.table, later.run.only or Only(), later.period
     nothing = pa.repeat(False, table.num_rows)
-    if not run.compared_every_row:
+    if not later.run.compared_every_row:
         return nothing
-    whole = period is None or (
-        earlier.period and period.start <= earlier.period.start and earlier.period.end <= period.end
-    )
+    whole = later.holds(earlier.seen.period)
     seen, days, spread = earlier.live, only.days, pc.is_in(table["class"], _SPREAD)
     if not whole:
         if period is None or period.hour is not None:
@@ -80,24 +141,11 @@ def _looked_at(earlier: Fates, run: Run, period: Period | None, contents: RunCon
         days = days or tuple(day.isoformat() for day in period.days())
     if days:
         on_the_day = pc.is_in(table["day"], pa.array(days))
-        one_day = whole and earlier.period and earlier.period.is_day
+        one_day = whole and earlier.seen.period and earlier.seen.period.is_day
         seen = pc.and_(seen, on_the_day if one_day else pc.and_not(on_the_day, spread))
     if only.segment is not None:
         seen = pc.and_(seen, pc.and_not(pc.is_in(table["segment"], pa.array([only.segment])), spread))
     if only.keys is not None and pc.any(seen).as_py():
-        keys = pa.array([key_text(key) for key in contents.keys(run.run_id)], pa.string())
+        keys = pa.array([key_text(key) for key in contents.keys(later.run.run_id)], pa.string())
         seen = pc.and_(seen, pc.is_in(table["key"], keys))
     return seen
-
-
-def _close(earlier: Fates, current: Fates | None, seen: pa.Array, run: Run) -> None:
-    """Marks what the run has seen as resolved or as listed again. A key that is listed again keeps its age."""
-    again = pa.repeat(False, earlier.table.num_rows)
-    if current and pc.any(seen).as_py():
-        listed = current.table.filter(current.live)["key"].combine_chunks()
-        again = pc.and_(seen, pc.is_in(earlier.table["key"], listed))
-        carried = earlier.table.filter(again)
-        since = carried["first_seen"].take(pc.index_in(current.table["key"], carried["key"].combine_chunks()))
-        current.put("first_seen", pc.fill_null(pc.less(since, current.table["first_seen"]), False), since)
-    earlier.put("closed_as", seen, pc.if_else(again, "listed_again", "resolved"))
-    earlier.put("closed_by", seen, run.run_id)

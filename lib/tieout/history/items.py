@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 from tieout.evidence import canonical
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.follow_up import Acceptance
-from tieout.evidence.records.run import Run
-from tieout.history.contents import RunContents
+from tieout.history.coverage import Seen
 from tieout.history.fates import FATE_COLUMNS, follow
-from tieout.model.calendar import Calendar
+from tieout.history.history import History
 from tieout.model.discrepancy import Cause, Class, Discrepancy, ItemState
 from tieout.model.period import Period
 from tieout.model.record import JsonObject, Stamp
@@ -68,18 +67,17 @@ class Selection:
 
 
 def items(
-    calendar: Calendar,
-    entries: Entries,
-    contents: RunContents,
+    history: History,
     moment: datetime,
     wanted: Selection,
-    runs: Sequence[Run] | None = None,
+    runs: Sequence[Seen] | None = None,
 ) -> Iterator[Item]:
     """The wanted items as of `moment`. With `runs`, no other run is taken into account."""
+    entries, contents = history.entries, history.contents
     accepted, only_live = _acceptances(entries, moment.date()), wanted.states <= LIVE
     control_id = next((entry.control_id for entry in entries), "")
-    for fates in follow(calendar, entries.runs if runs is None else runs, contents):
-        run_id, live = fates.run.run_id, fates.live
+    for fates in follow(history.runs if runs is None else runs, contents):
+        run_id, live = fates.seen.run.run_id, fates.live
         if wanted.run_id not in (None, run_id) or (only_live and not pc.any(live).as_py()):
             continue
         offset = 0

@@ -24,6 +24,7 @@ class PeriodStatus(Record):
     latest_verdict: Status | None
     rows: RowMode | None
     runs: int
+    daily_run: bool  # whether a run of just this day gave it a verdict
     note: str | None
 
     @classmethod
@@ -45,6 +46,7 @@ class PeriodStatus(Record):
             latest_verdict=verdicts[1],
             rows=None,
             runs=runs,
+            daily_run=False,
             note=note,
         )
 

@@ -5,22 +5,24 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from tieout.control.control import Policy
-from tieout.evidence.records.entry import Entries
 from tieout.evidence.records.run import Amounts
 from tieout.history import signoffs, status, stream
-from tieout.history.changes import SettingChange, setting_changes
-from tieout.history.contents import RunContents
-from tieout.history.incidents import IncidentStatus, incidents
+from tieout.history.changes import Change, SettingChange, changes
+from tieout.history.coverage import Seen
+from tieout.history.history import History
+from tieout.history.incidents import IncidentStatus, incidents, with_repairs
 from tieout.history.items import LIVE, Item, Selection, items
 from tieout.history.journal import JournalEntry, journal
 from tieout.history.period_status import PeriodStatus, State
-from tieout.history.tie_out import TieOut, tie_out
-from tieout.model.calendar import Calendar, Streaming
+from tieout.history.tie_out import TieOut, added_to, tie_out
+from tieout.history.to_do import to_do
+from tieout.history.versions import ChangeState
+from tieout.model.calendar import Streaming
 from tieout.model.discrepancy import ItemState
 from tieout.model.numbers import ZERO
 from tieout.model.period import Period
-from tieout.model.record import JsonObject, Record
+from tieout.model.plan import ROLES, Role
+from tieout.model.record import JsonObject, Record, Stamp
 from tieout.model.verdict import Status
 
 _LISTED_OPEN_ITEMS = 200
@@ -28,11 +30,12 @@ _AGES = ((1, "today"), (7, "1 to 6 days"), (30, "7 to 29 days"), (90, "30 to 89 
 
 
 class Day(PeriodStatus):
-    amounts: tuple[Amounts, ...]  # of its latest complete run
+    amounts: tuple[Amounts, ...]  # of the run whose totals stand
+    run_at: Stamp | None = None  # when its latest verdict was sealed
 
 
 class QuarterVerdicts(Record):
-    """What follows from the chain alone, and so can be worked out again from a pack."""
+    """The part of a summary that every format has."""
 
     days: tuple[Day, ...]
     longer_runs: tuple[PeriodStatus, ...]
@@ -68,10 +71,15 @@ class QuarterSummary(QuarterVerdicts):
     description: str | None
     quarter: str
     streaming: Streaming
+    dated: bool
+    has_ended: bool
+    sides: dict[Role, tuple[str, ...]]  # each system and table that the quarter's runs read
     thresholds: JsonObject
     open_items: OpenItems
     control_changes: tuple[SettingChange, ...]
+    changes: tuple[Change, ...]
     runs: dict[Status, int]
+    to_do: tuple[str, ...]
 
     @property
     def quarterly(self) -> PeriodStatus | None:
@@ -87,52 +95,87 @@ class QuarterSummary(QuarterVerdicts):
         return any(line.status is State.FAILED for line in (*self.days, *self.other_lines))
 
     @property
-    def is_complete(self) -> bool:
-        """Whether everything that is due has passed, and the quarterly run ties to the days."""
-        tied = self.quarterly is not None and not any(line.remainder for line in self.tie_out.lines)
-        passed = all(line.status is State.PASSED for line in (*self.days, *self.other_lines))
-        return bool(self.days) and passed and (tied or self.streaming == "only")
+    def badge(self) -> str:
+        return "Needs attention" if self.to_do else "Complete"
 
 
 def touches(label: str, quarter: Period) -> bool:
     """Whether the period of that label overlaps the quarter. The whole table overlaps every quarter."""
     period = Period.parse(label, quarter.zone)
-    return period is None or (period.first <= quarter.last and period.last >= quarter.first)
+    return period is None or period.overlaps(quarter)
 
 
-def quarter_verdicts(calendar: Calendar, entries: Entries, quarter: Period, moment: datetime) -> QuarterVerdicts:
-    due = status.due_days(calendar, entries.runs, moment, quarter.first, quarter.last)
-    latest = {run.period: run for run in entries.runs if run.is_final}
-    amounts = {label: run.books.amounts for label, run in latest.items() if run.books}
+def runs_in(history: History, quarter: Period) -> list[Seen]:
+    return [seen for seen in history.runs if seen.period is None or seen.period.overlaps(quarter)]
+
+
+def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> QuarterVerdicts:
+    entries, due = history.entries, status.due_days(history, moment, quarter.first, quarter.last)
+    books = {day.isoformat(): history.books_of(day.isoformat()) for day in due}
+    sealed_at = {run.run_id: run.timestamp for run in entries.runs}
     adjustments = tuple(entry for entry in journal(entries) if touches(entry.period, quarter))
+    adjusted = {entry.period for entry in adjustments}
+    added = [added_to(books.get(day), [entry for entry in adjustments if entry.period == day]) for day in adjusted]
+
+    def day(line: PeriodStatus) -> Day:
+        run = books[line.period]
+        amounts = run.books.amounts if run and run.books else ()
+        return Day.of(line, amounts=amounts, run_at=sealed_at.get(line.latest_run or ""))
+
     return QuarterVerdicts(
-        days=tuple(Day.of(day, amounts=amounts.get(day.period, ())) for day in status.each_day(calendar, entries, due)),
-        longer_runs=tuple(status.longer_periods(calendar, entries.runs, quarter.days())),
+        days=tuple(map(day, status.each_day(history, due))),
+        longer_runs=tuple(status.longer_periods(history, quarter.days(), quarter.first)),
         stream=tuple(stream.interval_counts(entries, quarter)),
-        stream_status=stream.status_up_to(calendar, entries, moment, quarter.last),
+        stream_status=stream.status_up_to(history, moment, quarter.last),
         journal=adjustments,
-        incidents=tuple(incident for incident in incidents(entries) if touches(incident.period, quarter)),
-        tie_out=tie_out(latest.get(quarter.label), [latest.get(day.isoformat()) for day in due], adjustments),
+        incidents=tuple(with_repairs(history, [each for each in incidents(history) if touches(each.period, quarter)])),
+        tie_out=tie_out(history.books_of(quarter.label), list(books.values()), added),
         drills=signoffs.drills(entries),
         threshold_decisions=signoffs.threshold_decisions(entries),
     )
 
 
 def quarter_summary(
-    policy: Policy, entries: Entries, contents: RunContents, quarter: Period, moment: datetime
+    history: History, quarter: Period, moment: datetime, description: str | None, thresholds: JsonObject
 ) -> QuarterSummary:
-    runs = [run for run in entries.runs if touches(run.period, quarter)]
-    return QuarterSummary.of(
-        quarter_verdicts(policy.calendar, entries, quarter, moment),
-        control_id=policy.control_id,
-        description=policy.description,
-        quarter=quarter.label,
-        streaming=policy.calendar.streaming,
-        thresholds=policy.thresholds.model_dump(mode="json", exclude_none=True),
-        open_items=_open_items(items(policy.calendar, entries, contents, moment, Selection(states=LIVE), runs)),
-        control_changes=tuple(setting_changes(entries.runs, contents, {run.run_id for run in runs})),
-        runs=Counter(run.status for run in runs),
+    """All but the description and the thresholds follows from the evidence."""
+    runs, calendar = runs_in(history, quarter), history.calendar
+    ours = {seen.run.run_id for seen in runs}
+    used = {seen.stretch.change_id for seen in runs if seen.stretch}
+    relevant = tuple(
+        change
+        for change in changes(history)
+        if change.run_id in ours
+        or change.change_id in used
+        or change.state is ChangeState.UNAPPROVED
+        or quarter.holds(change.timestamp)
     )
+    summary = QuarterSummary.of(
+        quarter_verdicts(history, quarter, moment),
+        control_id=history.entries[1].control_id,
+        description=description,
+        quarter=quarter.label,
+        streaming=calendar.streaming,
+        dated=calendar.dated,
+        has_ended=calendar.last_closed_day(moment).first >= quarter.last,
+        sides={role: _sides(history, runs, role) for role in ROLES},
+        thresholds=thresholds,
+        open_items=_open_items(items(history, moment, Selection(states=LIVE), runs)),
+        control_changes=tuple(
+            SettingChange.of(each, run_id=change.run_id, timestamp=change.timestamp)
+            for change in relevant
+            for each in change.changed
+        ),
+        changes=relevant,
+        runs=Counter(seen.run.status for seen in runs),
+        to_do=(),
+    )
+    return summary.model_copy(update={"to_do": tuple(to_do(summary))})
+
+
+def _sides(history: History, runs: list[Seen], role: Role) -> tuple[str, ...]:
+    versions = [seen.version for seen in runs if seen.version] or list(filter(None, [history.versions.standard]))
+    return tuple(dict.fromkeys(version.place(role) for version in versions))
 
 
 def _open_items(live: Iterable[Item]) -> OpenItems:

@@ -1,118 +1,154 @@
 """Which days have passed, failed, or were never checked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from datetime import date, datetime
 
-from tieout.evidence.records.entry import Entries
-from tieout.evidence.records.run import Run
 from tieout.history import stream
-from tieout.history.period_status import PeriodStatus, State
-from tieout.model.calendar import Calendar
-from tieout.model.period import Period
+from tieout.history.coverage import Seen
+from tieout.history.history import History
+from tieout.history.period_status import PeriodStatus, State, all_passed
+from tieout.history.standing import Word, standing
+from tieout.model.period import WHOLE_TABLE, Period
 from tieout.model.verdict import RunKind, Status
 
 
 def statuses(
-    calendar: Calendar, entries: Entries, moment: datetime, first: date | None = None, last: date | None = None
+    history: History, moment: datetime, first: date | None = None, last: date | None = None
 ) -> list[PeriodStatus]:
-    """A line for each due day from `first` to `last`, for each longer period that was run, and for the stream."""
-    runs = entries.runs
-    undated = (runs or calendar.streaming) and all(calendar.period(run.period) is None for run in runs)
-    days = [] if undated and not (first or calendar.starts_on) else due_days(calendar, runs, moment, first, last)
-    streamed = stream.status_up_to(calendar, entries, moment, last)
-    return [*each_day(calendar, entries, days), *longer_periods(calendar, runs, days), *filter(None, [streamed])]
+    """A line for each due day from `first` to `last`, for each longer period that was run, and for the stream.
+    If all of those have passed, a line for whatever else keeps the gate shut."""
+    calendar, runs = history.calendar, history.entries.runs
+    undated = (runs or calendar.streaming) and all(run.period == WHOLE_TABLE for run in runs)
+    days = [] if undated and not (first or calendar.starts_on) else due_days(history, moment, first, last)
+    streamed = stream.status_up_to(history, moment, last)
+    lines = [*each_day(history, days), *longer_periods(history, days, first), *filter(None, [streamed])]
+    return [*lines, *_obstacles(history)] if all_passed(lines) else lines
 
 
-def due_days(
-    calendar: Calendar, runs: Sequence[Run], moment: datetime, first: date | None, last: date | None
-) -> list[date]:
+def due_days(history: History, moment: datetime, first: date | None, last: date | None) -> list[date]:
     """The closed days from the control's start, and any before it that failed: moving the start hides nothing."""
+    calendar = history.calendar
+    if history.runs and not (calendar.dated or calendar.streaming):
+        return []
     closed = calendar.last_closed_day(moment).first
-    periods = (calendar.period(run.period) for run in runs if run.kind is not RunKind.LATE_SWEEP)
+    periods = (seen.period for seen in history.runs if seen.run.kind is not RunKind.LATE_SWEEP)
     start = first or calendar.starts_on or min((period.first for period in periods if period), default=closed)
     start, last = max(start, calendar.starts_on or start), min(last or closed, closed)
-    failures = (calendar.period(run.period) for run in runs if run.status is Status.FAIL)
+    failures = (seen.period for seen in history.runs if seen.run.failed)
     failed = {period.first for period in failures if period and period.first == period.last}
     earlier = sorted(day for day in failed if (first or day) <= day < start and day <= last)
     return earlier + (Period.between(start, last, calendar.zone).days() if start <= last else [])
 
 
-def each_day(calendar: Calendar, entries: Entries, days: list[date]) -> list[PeriodStatus]:
-    """A day's state is its latest verdict; or, where a control only streams, what the stream made of it.
+def each_day(history: History, days: list[date]) -> list[PeriodStatus]:
+    """A day's standing by its own runs and by longer ones; or, where a control only streams, by the stream."""
+    if history.calendar.streaming == "only":
+        return stream.status_of_days(history, [Period.day(day, history.calendar.zone) for day in days])
+    words = words_by_day(history, days)
+    return [standing(day.isoformat(), words[day.isoformat()]) for day in days]
 
-    A longer run that passes with no discrepancy passes each of its days. One that fails, or tolerates some, says
-    nothing of a single day, and is listed as a period of its own. Any run of part of a day can fail that day.
+
+def words_by_day(history: History, days: list[date]) -> dict[str, list[Word]]:
+    """Any run of part of a day can fail it, and a longer one that fails, fails each closed day with a wrong row.
+
+    A longer run with no wrong row passes each day in which it found rows. One over the whole table, or into days
+    that are still open, passes only a day that has failed: no day was due to it.
     """
-    if calendar.streaming == "only":
-        return stream.status_of_days(entries, [Period.day(day, calendar.zone) for day in days])
-    own: dict[date, list[Run]] = {day: [] for day in days}
-    for run in entries.runs:
-        period = calendar.period(run.period)
-        clean = run.is_final and run.status is Status.PASS and not run.found_wrong_rows
-        if period and (period.first == period.last or clean):
-            for day in own.keys() & set(period.days()):
-                own[day].append(run)
-    return [_status(day.isoformat(), own[day]) for day in days]
+    words: dict[str, list[Word]] = {day.isoformat(): [] for day in days}
+    wide: list[Seen] = []
+    for seen in history.runs if days else ():
+        period, run = seen.period, seen.run
+        if period and period.first == period.last:
+            words.get(period.first.isoformat(), []).append(Word(seen, verdict_of(seen)))
+        elif run.kind is RunKind.STREAM or (period and (period.last < days[0] or period.first > days[-1])):
+            continue
+        elif run.failed:
+            for day in words.keys() & seen.coverage.wrong_days:
+                words[day] += [Word(seen, Status.FAIL)] if day <= _closed_for(history, seen) else []
+        elif run.status is Status.PASS and not (run.partial or run.found_wrong_rows):
+            if period and not run.provisional:
+                for day in words.keys() & map(date.isoformat, period.days()):
+                    words[day].append(Word(seen, Status.PASS if _has_rows(seen, day) else None))
+            elif run.coverage:
+                wide.append(seen)
+    for day, own in words.items():
+        if wide and any(word.verdict in (Status.FAIL, Status.ERROR) for word in own):
+            own += [Word(seen, Status.PASS) for seen in wide if _read_when_closed(history, seen, day)]
+            own.sort(key=lambda word: word.seen.run.sequence)
+    return words
 
 
-def longer_periods(calendar: Calendar, runs: Sequence[Run], days: list[date]) -> list[PeriodStatus]:
+def longer_periods(history: History, days: list[date], first: date | None = None) -> list[PeriodStatus]:
     """A line for each quarter and range that overlaps the days, and for runs over the whole table."""
-    labels: dict[str, None] = {}
     streamed: set[str] = set()  # a stream's runs, and re-runs of them, have a line of their own
-    for run in runs:
+    for run in history.entries.runs:
         if run.kind is RunKind.STREAM or (run.partial and run.rerun_of in streamed):
             streamed.add(run.run_id)
-    runs = [run for run in runs if run.run_id not in streamed]
-    for run in runs:
-        period = calendar.period(run.period)
-        overlaps = period and days and period.first <= days[-1] and period.last >= days[0]
-        if not run.provisional and (period is None or (overlaps and period.first != period.last)):
-            labels[run.period] = None
-    return [_status(label, [run for run in runs if run.period == label]) for label in labels]
+    longer = [
+        seen
+        for seen in history.runs
+        if seen.run.run_id not in streamed and (seen.period is None or _is_longer_and_among(seen.period, days))
+    ]
+    periods = {seen.run.period: seen.period for seen in longer if not seen.run.provisional}
+    lines = [standing(label, list(words_on(label, period, longer))) for label, period in periods.items()]
+    calendar = history.calendar
+    if first and not (calendar.dated or calendar.streaming):
+        start = Period.day(first, calendar.zone).start
+        if not any(seen.counts and seen.run.is_final and seen.run.timestamp >= start for seen in longer):
+            stale = {"status": State.MISSING, "note": f"the table has not been checked since before {first}"}
+            return [line.model_copy(update=stale) if line.status is State.PASSED else line for line in lines]
+    return lines
 
 
-def _verdicts(label: str, runs: list[Run]) -> list[Run]:
-    """The runs whose verdicts count for the period. A pass ends a failure only if it looked at what failed."""
-    verdicts: list[Run] = []
-    failures: list[Run] = []
-    for run in runs:
-        if run.status is Status.FAIL and not run.provisional:
-            verdicts.append(run)
-            failures.append(run)
-        elif run.is_final and "T" not in run.period:
-            thin = not run.compared_every_row and any(failure.discrepancies for failure in failures)
-            # Over a longer period, differences inside a tolerance can hide what broke a day's sums.
-            coarse = failures and run.period != label and run.tolerated and run.tolerated.rows
-            if not (thin or coarse):
-                verdicts.append(run)
-                failures = []
-    return verdicts
+def words_on(label: str, period: Period | None, runs: list[Seen]) -> Iterator[Word]:
+    """What the period's own runs say; and, once one has failed or erred, each clean run of a period that holds it."""
+    troubled = False
+    for seen in runs:
+        if seen.run.period == label:
+            troubled |= seen.run.status is not Status.PASS
+            yield Word(seen, verdict_of(seen))
+        elif troubled and verdict_of(seen) is Status.PASS and seen.holds(period) and not seen.run.found_wrong_rows:
+            yield Word(seen, Status.PASS)
 
 
-def _status(label: str, runs: list[Run]) -> PeriodStatus:
-    verdicts = _verdicts(label, runs)
-    if not verdicts:
-        return PeriodStatus.without_runs(label, State.MISSING, _note(runs, passed=False), len(runs))
-    first, latest = verdicts[0], verdicts[-1]
-    passed = latest.status is Status.PASS
-    return PeriodStatus(
-        period=label,
-        status=State.PASSED if passed else State.FAILED,
-        first_run=first.run_id,
-        first_verdict=first.status,
-        latest_run=latest.run_id,
-        latest_verdict=latest.status,
-        rows=latest.books.row_check.mode if latest.books else None,
-        runs=len(runs),
-        note=_note([run for run in runs if run.sequence > latest.sequence], passed=passed),
-    )
+def verdict_of(seen: Seen) -> Status | None:
+    """What a run says of its own period; or, if that is an hour, of its day."""
+    run = seen.run
+    if run.failed and not run.provisional:
+        return Status.FAIL
+    if run.status is Status.ERROR:
+        return Status.ERROR
+    return Status.PASS if run.is_final and not (seen.period and seen.period.hour is not None) else None
 
 
-def _note(since: list[Run], *, passed: bool) -> str | None:
-    """Says why the last of the runs since the latest verdict gave none."""
-    if since and since[-1].status is Status.ERROR:
-        return f"{since[-1].run_id} could not finish"
-    if since and not passed:
-        lack = "was provisional" if since[-1].provisional else "did not check all of it"
-        return f"{since[-1].run_id} {lack}, and cannot pass it"
-    return None
+def _is_longer_and_among(period: Period, days: list[date]) -> bool:
+    return bool(days) and period.first != period.last and period.first <= days[-1] and period.last >= days[0]
+
+
+def _closed_for(history: History, seen: Seen) -> str:
+    """The last day that had closed when the run began to read."""
+    return history.calendar.last_closed_day(seen.coverage.begun_at).label
+
+
+def _has_rows(seen: Seen, day: str) -> bool:
+    filled = seen.run.coverage.filled if seen.run.coverage else None
+    return filled is None or any(label[:10] <= day <= label[-10:] for label in filled)
+
+
+def _read_when_closed(history: History, seen: Seen, day: str) -> bool:
+    inside = seen.period is None or str(seen.period.first) <= day <= str(seen.period.last)
+    return inside and _has_rows(seen, day) and day <= _closed_for(history, seen)
+
+
+def _obstacles(history: History) -> Iterator[PeriodStatus]:
+    """Unapproved changes, and a control whose last try ended in an error, whatever it was asked."""
+    for stretch in history.versions.unapproved:
+        note = f"this change of the control is unapproved: {'; '.join(map(str, stretch.weakenings))}"
+        yield PeriodStatus.without_runs(stretch.change_id, State.MISSING, note)
+    for seen in reversed(history.runs):
+        run = seen.run
+        if run.coverage is None or seen.counts:
+            return
+        if run.status is Status.ERROR and run.kind is not RunKind.STREAM and not run.coverage.stand_in:
+            yield PeriodStatus.without_runs(run.period, State.MISSING, f"{run.run_id} could not finish", 1)
+            return

@@ -1,15 +1,18 @@
 """What a stream's sealed summaries and runs say of it now, and of days gone by.
 
-As with a daily run, a later pass ends a failure: a summary passes only with no drift open.
+As with a daily run, a later pass ends a failure: a summary passes only with no drift open. One that passed under
+an unapproved change is as none.
 """
 
-from collections import Counter
-from datetime import date, datetime
+from collections import Counter, defaultdict
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from tieout.evidence.records.drift import StreamSummary
-from tieout.evidence.records.entry import Entries
+from tieout.evidence.records.entry import Entries, Entry
+from tieout.history.history import History
 from tieout.history.period_status import PeriodStatus, State
-from tieout.model.calendar import Calendar
+from tieout.history.weakening import quantity
 from tieout.model.period import Period, stamp
 from tieout.model.record import Record
 from tieout.model.verdict import RunKind, Status
@@ -23,15 +26,16 @@ class IntervalCount(Record):
     failed: int
 
 
-def status_up_to(calendar: Calendar, entries: Entries, moment: datetime, last: date | None) -> PeriodStatus | None:
+def status_up_to(history: History, moment: datetime, last: date | None) -> PeriodStatus | None:
     """The stream's line for the time up to the end of `last`. None if there is no stream, or it began after that.
 
     It is passed once a summary has passed after that end. Until then, it is passed only on a recent summary that
     passed, with no drift open and no error since.
     """
+    calendar, entries = history.calendar, history.entries
     if not calendar.streaming:
         return None
-    summaries = entries.of(StreamSummary)
+    summaries = _summaries(history)
     ours = [run for run in entries.runs if run.kind is RunKind.STREAM]
     runs = [run for run in ours if run.status is not Status.ERROR]
 
@@ -58,20 +62,28 @@ def status_up_to(calendar: Calendar, entries: Entries, moment: datetime, last: d
     return line(State.FAILED, _why(latest))
 
 
-def status_of_days(entries: Entries, days: list[Period]) -> list[PeriodStatus]:
-    """A line for each day of a control that only streams. A day is missing if no summary is of any part of it."""
-    summaries = [entry.body for entry in entries.of(StreamSummary)]
+def status_of_days(history: History, days: list[Period], *, whole: bool = True) -> list[PeriodStatus]:
+    """A line for each day of a control that only streams. It is missing unless summaries cover the `whole` of it."""
+    summaries = [entry.body for entry in _summaries(history)]
     last_pass = max((summary.from_ for summary in summaries if summary.status is Status.PASS), default=None)
+    by_day: dict[date, list[StreamSummary]] = defaultdict(list)
+    zone = ZoneInfo(history.calendar.zone)
+    for summary in summaries:
+        for each in Period.between(
+            summary.from_.astimezone(zone).date(), summary.to.astimezone(zone).date(), "UTC"
+        ).days():
+            by_day[each].append(summary)
     lines = []
     for day in days:
-        start, end = day.start, day.end
-        own = [summary for summary in summaries if summary.from_ < end and summary.to >= start]
+        own = by_day[day.first]
         failed = [summary for summary in own if summary.status is not Status.PASS]
         if not own:
             lines.append(PeriodStatus.without_runs(day.label, State.MISSING, "the stream did not run"))
         elif failed and (last_pass is None or failed[-1].from_ >= last_pass):
             verdicts = Status.FAIL, Status.FAIL
             lines.append(PeriodStatus.without_runs(day.label, State.FAILED, _why(failed[-1]), verdicts=verdicts))
+        elif whole and (gap := _first_gap(day, own)):
+            lines.append(PeriodStatus.without_runs(day.label, State.MISSING, f"nothing was checked from {stamp(gap)}"))
         else:
             verdicts = Status.passing_if(not failed), Status.PASS
             lines.append(PeriodStatus.without_runs(day.label, State.PASSED, None, verdicts=verdicts))
@@ -85,6 +97,22 @@ def interval_counts(entries: Entries, period: Period) -> list[IntervalCount]:
         IntervalCount(day=day, passed=counts[day, Status.PASS], failed=counts[day, Status.FAIL])
         for day in sorted({day for day, _ in counts})
     ]
+
+
+def _summaries(history: History) -> list[Entry[StreamSummary]]:
+    every = history.entries.of(StreamSummary)
+    return [entry for entry in every if entry.body.status is not Status.PASS or history.counts(entry)]
+
+
+def _first_gap(day: Period, summaries: list[StreamSummary]) -> datetime | None:
+    """Where the stream first checked nothing for longer than its `silence`."""
+    reached, allowed = day.start, timedelta(0)
+    for summary in summaries:
+        allowed = timedelta(seconds=float(quantity(summary.stream["silence"])))
+        if summary.from_ - reached > allowed:
+            return reached
+        reached = reached if "paused" in summary.problems else max(reached, summary.to)
+    return reached if day.end - reached > allowed else None
 
 
 def _why(summary: StreamSummary) -> str:

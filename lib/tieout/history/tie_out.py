@@ -1,10 +1,12 @@
 """Ties the days as they were signed off, plus the journal, to the quarter as it stood later."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 
-from tieout.evidence.records.follow_up import Adjustment, Measure
+from tieout.evidence.records.follow_up import Measure
 from tieout.evidence.records.run import Books, Run
+from tieout.history.journal import JournalEntry
 from tieout.model.numbers import ZERO, minus, money, plus, total
 from tieout.model.plan import Role
 from tieout.model.record import Exact, Record
@@ -26,19 +28,48 @@ class TieOut(Record):
     lines: tuple[TieOutLine, ...]
 
 
-def tie_out(quarterly: Run | None, daily: Sequence[Run | None], journal: Sequence[Adjustment]) -> TieOut:
-    """`daily` has the latest complete run of each due day, or None."""
+@dataclass(frozen=True)
+class Added:
+    """What the journal adds to the target's sealed totals."""
+
+    rows: Mapping[str | None, int]  # by currency
+    amounts: Mapping[str | None, Decimal]
+
+
+def added_to(run: Run | None, journal: Sequence[JournalEntry]) -> Added:
+    """What a day's journal entries add to the totals of its run. A run that came after an entry, and counted its
+    rows as on time, has them already."""
+    rows, amounts, books = {}, {}, run.books if run else None
+    for currency in {entry.currency for entry in journal}:
+        own = [entry for entry in journal if entry.currency == currency]
+        since = [entry for entry in own if run is None or entry.signed_at > run.timestamp]
+        sealed = books.in_currency(currency) if books else []
+        late = min(books.late_rows, sum(entry.late_event_count for entry in own if entry not in since)) if books else 0
+        rows[currency] = late + sum(entry.late_event_count for entry in since)
+        if own[-1].measure is not Measure.AMOUNT:
+            continue
+        if books and since:
+            amounts[currency] = minus(since[-1].adjusted_value, total(each.target for each in sealed))
+        elif books and books.late_rows <= sum(entry.late_event_count for entry in journal):
+            amounts[currency] = total(each.late for each in sealed)
+        else:
+            amounts[currency] = total(minus(entry.adjusted_value, entry.original_value) for entry in own)
+    return Added(rows, amounts)
+
+
+def tie_out(quarterly: Run | None, daily: Sequence[Run | None], added: Sequence[Added]) -> TieOut:
+    """`daily` has the run that stands for each due day, or None."""
     days = [run.books for run in daily if run and run.books]
     whole = quarterly.books if quarterly else None
     return TieOut(
         quarterly_run=quarterly.run_id if quarterly else None,
         days_without_totals=len(daily) - len(days),
-        lines=(*_rows(whole, days, journal), *_amounts(whole, days, journal)) if whole else (),
+        lines=(*_rows(whole, days, added), *_amounts(whole, days, added)) if whole else (),
     )
 
 
-def _rows(whole: Books, days: list[Books], journal: Sequence[Adjustment]) -> list[TieOutLine]:
-    late = sum(entry.late_event_count for entry in journal)
+def _rows(whole: Books, days: list[Books], added: Sequence[Added]) -> list[TieOutLine]:
+    late = sum(sum(each.rows.values()) for each in added)
     source = sum(day.source_rows for day in days), 0, whole.source_rows
     target = sum(day.target_rows for day in days), late, whole.target_rows + whole.late_rows
     return [
@@ -47,15 +78,14 @@ def _rows(whole: Books, days: list[Books], journal: Sequence[Adjustment]) -> lis
     ]
 
 
-def _amounts(whole: Books, days: list[Books], journal: Sequence[Adjustment]) -> list[TieOutLine]:
+def _amounts(whole: Books, days: list[Books], added: Sequence[Added]) -> list[TieOutLine]:
     lines = []
     for currency in sorted({amounts.currency for books in (*days, whole) for amounts in books.amounts}, key=str):
         daily = [amounts for books in days for amounts in books.in_currency(currency)]
         later = whole.in_currency(currency)
-        own = (entry for entry in journal if entry.currency == currency and entry.measure is Measure.AMOUNT)
-        added = total(minus(entry.adjusted_value, entry.original_value) for entry in own)
+        late = total(each.amounts.get(currency, ZERO) for each in added)
         source = total(each.source for each in daily), ZERO, total(each.source for each in later)
-        target = total(each.target for each in daily), added, total(plus(each.target, each.late) for each in later)
+        target = total(each.target for each in daily), late, total(plus(each.target, each.late) for each in later)
         lines += [
             _line("source", Measure.AMOUNT, currency, *source),
             _line("target", Measure.AMOUNT, currency, *target),

@@ -46,6 +46,7 @@ class Bridge:
     by_day: dict[str, int] = field(default_factory=dict)
     longest_latency: int | None = None  # seconds
     late_rows_net: int = 0  # what the late arrivals add to the target's count less the source's
+    wrong_days: tuple[str, ...] = ()  # those with any discrepancy but a late arrival
 
     @property
     def rows(self) -> int:

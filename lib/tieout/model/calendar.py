@@ -16,6 +16,7 @@ class Calendar:
     close_out: timedelta = timedelta(hours=4)
     starts_on: date | None = None
     streaming: Streaming = None
+    dated: bool = True  # whether its rows have a `period`
 
     def period(self, label: str) -> Period | None:
         """The period that has this label, or None for the whole table."""

@@ -43,6 +43,7 @@ class ItemState(StrEnum):
 
     OPEN = "open"
     RESOLVED = "resolved"
+    EXCLUDED = "excluded"  # an approved change has put it out of the control's reach
     ACCEPTED = "accepted"
     LOGGED = "logged"  # a late arrival, which never was a failure
     LISTED_AGAIN = "listed_again"  # a later run has the item now

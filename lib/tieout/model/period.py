@@ -114,6 +114,10 @@ class Period:
     def holds(self, moment: datetime) -> bool:
         return self.start <= moment < self.end
 
+    def overlaps(self, other: "Period") -> bool:
+        """Whether they share a day."""
+        return self.first <= other.last and self.last >= other.first
+
     def cutoff(self, close_out: timedelta) -> datetime:
         """The last moment at which a row is on time. `close_out` is elapsed time, not clock time."""
         return self.end + close_out

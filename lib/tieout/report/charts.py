@@ -89,10 +89,11 @@ class Square:
     state: str = "not due"
     mended: bool = False  # it failed first, and has passed since
     latest_run: str | None = None
+    by_a_longer_run: bool = False  # it has passed, and had no daily run
 
     @property
     def look(self) -> str:
-        return "mended" if self.mended else self.state.replace(" ", "-")
+        return "longer" if self.by_a_longer_run else "mended" if self.mended else self.state.replace(" ", "-")
 
 
 def months(days: Sequence[date], due: Sequence[Square]) -> list[list[Square]]:

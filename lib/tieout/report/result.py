@@ -38,6 +38,7 @@ class RunResult(References):
     reason: str | None
     resumed_chunks: int | None
     write_once: bool
+    stand_in: bool  # a side was a caller's DataFrame
     error: str | None
     source_rows: int | None
     target_rows: int | None
@@ -54,6 +55,7 @@ class RunResult(References):
     fixed: int | None = None
     remaining: int | None = None
     new: int | None = None
+    unapproved_change: str | None = None  # of a run that has just ended: what keeps it from counting
 
     follow_ups: dict[str | None, References] = Field(exclude=True)  # of the incidents that the checks name
 
@@ -86,6 +88,7 @@ class RunResult(References):
             rerun_of=manifest.rerun_of,
             reason=manifest.reason,
             write_once=manifest.write_once,
+            stand_in=bool(manifest.coverage and manifest.coverage.stand_in),
             error=manifest.error,
             headline=outcome.headline if outcome else None,
             tolerated=outcome.tolerated if outcome else None,

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from tieout.evidence.records.check import RowMode
 from tieout.evidence.records.run import Manifest, VerdictManifest
 from tieout.model.discrepancy import Class, Discrepancy
+from tieout.model.plan import ROLES
 from tieout.report import charts, wording
 from tieout.report.pages import render
 from tieout.report.result import RunResult
@@ -18,9 +19,13 @@ _LARGEST, _LATEST = 200, 25
 _ROW_COLUMNS = 14
 
 
-def run_page(result: RunResult, manifest: Manifest, discrepancies: Iterable[pa.Table]) -> str:
+def run_page(
+    result: RunResult, manifest: Manifest, discrepancies: Iterable[pa.Table], quarter_at: str | None = None
+) -> str:
     if not isinstance(manifest, VerdictManifest):
-        return render("run.html", run=result, manifest=manifest, qualifiers=[], sql={})
+        return render(
+            "run.html", run=result, manifest=manifest, qualifiers=[], sql={}, places={}, quarter_at=quarter_at
+        )
     largest, late = _extremes(discrepancies)
     names = list(next((row.source_row or row.target_row or () for row in largest), ()))
     # In a wide table, the columns that differ matter more than the first ones.
@@ -31,6 +36,8 @@ def run_page(result: RunResult, manifest: Manifest, discrepancies: Iterable[pa.T
         run=result,
         manifest=manifest,
         sql=manifest.sql,
+        quarter_at=quarter_at,
+        places={role: version.place(role) for role in ROLES} if (version := manifest.version) else {},
         qualifiers=wording.qualifiers(result),
         checks=[wording.check_row(check) for check in result.checks],
         warnings=wording.warnings(result.checks),

@@ -95,6 +95,12 @@ def qualifiers(result: RunResult) -> list[str]:
         said.append(
             f"Provisional: the period closes at {result.cutoff:%Y-%m-%d %H:%M} UTC, so this run cannot pass it."
         )
+    if result.stand_in:
+        said.append("It read a caller's DataFrame in the place of a side, so it passes no period of the control.")
+    if result.unapproved_change:
+        said.append(
+            f"It passes nothing until a second person approves {result.unapproved_change}: see `tieout changes`."
+        )
     if only := result.only:
         parts = (
             only.keys is not None and f"{only.keys:,} key(s)",

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tieout.control.control import Control
+from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.diff.engine import Engine
 from tieout.diff.pair import Sides, pinned
@@ -13,7 +14,9 @@ from tieout.model.period import label_of
 from tieout.model.progress import Progress
 from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import Status
+from tieout.run.coverage import Begun
 from tieout.run.findings import Findings
+from tieout.run.manifest import settings_digest
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
 from tieout.runtime.location import Location
@@ -34,11 +37,14 @@ class Attempt:
         self.control, self.evidence, self.request = control, evidence, request
         self.surroundings, self.progress = surroundings, progress
         self.started_at = surroundings.clock()
+        self.begun = Begun(self.started_at, len(evidence.entries))
         self.work = WorkArea(Location(control.output.delta), control.control_id)
         self._open_sides = open_sides
         self.sides = open_sides(self.work.own)
         self.outputs = Outputs.of(control, evidence, engine, self.sides)
         self.interruptions: list[str] = []  # why each earlier pin ended
+        self.restamped = False
+        self.so_far: Findings | None = None  # what is sealed with the error, if one comes now
         self.run_id: str | None = None
         self.spent_folders: list[Location] = []  # to be removed once the run is sealed
 
@@ -49,16 +55,31 @@ class Attempt:
             self.sides = self._open_sides(self.work.own)
         period, sizes = self.request.period, self.surroundings.sizes
         with pinned(self.control, self.sides, period) as pair:
-            yield Comparison(self.control, pair, self.outputs.engine, sizes, period, self.request.strategy)
+            comparison = Comparison(self.control, pair, self.outputs.engine, sizes, period, self.request.strategy)
+            self.restamped = self._was_restamped(comparison)
+            yield comparison.of(period, self.request.strategy, lateness=False) if self.restamped else comparison
+
+    def _was_restamped(self, comparison: Comparison) -> bool:
+        """Whether rows that an earlier run of the day counted as on time now say that they came late."""
+        period, reading = comparison.period, comparison.readings[1]
+        signed = self.outputs.history.books_of(period.label) if period and period.is_day and reading.late else None
+        if not (signed and signed.books):
+            return False
+        target = measures.totals(comparison.pair.sides[1], reading, comparison.scope).all
+        return target.late_rows > 0 and target.rows_at_cutoff < signed.books.target_rows
 
     def sealed_already(self) -> SealedRun | None:
-        """The verdict that another attempt with this token has sealed. A driver that its cluster had given up for
-        lost may have gone on, and finished first."""
+        """The verdict that another attempt with this token has sealed, if it was asked the same. A driver that its
+        cluster had given up for lost may have gone on, and finished first."""
         self.evidence.chain.refresh()
         request = self.request
-        ours = (request.attempt, label_of(request.period), request.kind)
+        early = bool(request.period and self.started_at < request.period.cutoff(self.control.close_out))
+        ours = (request.attempt, label_of(request.period), request.kind, request.rerun_of, bool(request.only), early)
         for run in self.evidence.entries.runs if request.attempt else ():
-            if (run.attempt, run.period, run.kind) == ours and run.status is not Status.ERROR:
+            if (run.attempt, run.period, run.kind, run.rerun_of, run.partial, run.provisional) != ours:
+                continue
+            same = run.control_sha256 == settings_digest(self.control)
+            if run.status is not Status.ERROR and same and (not run.coverage or run.coverage.asked == request.digest):
                 return self.evidence.run(run.run_id)
         return None
 
@@ -67,5 +88,6 @@ class Attempt:
         self.run_id = self.evidence.claim(self.request.attempt)
         # The saved chunks first, so that a kill leaves none that points to a folder which is gone.
         self.spent_folders = [self.work.resume_folder(findings.resume_key)] if findings.resume_key else []
-        self.spent_folders += {Location(chunk.folder.rpartition("/")[0]) for chunk in findings.chunks}
+        if self.work.is_alone:
+            self.spent_folders += {Location(chunk.folder.rpartition("/")[0]) for chunk in findings.chunks}
         return self.run_id

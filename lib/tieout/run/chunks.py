@@ -7,6 +7,7 @@ so duplicates and rows that moved between days are found as in a single pass, an
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from typing import Self
 
 from tieout.diff import buckets
@@ -18,7 +19,9 @@ from tieout.errors import RunError
 from tieout.evidence.records.check import RowMode
 from tieout.model.period import label_of, stamp
 from tieout.model.scope import KeyRange, NoPeriod
+from tieout.model.verdict import Status
 from tieout.run.attempt import Attempt
+from tieout.run.coverage import Begun, filled_days
 from tieout.run.findings import Findings
 from tieout.run.measure import Measured
 from tieout.run.saved_chunks import SavedChunks, Schedule, resume_key
@@ -35,6 +38,7 @@ class Chunks:
         self._attempt, self._comparison = attempt, comparison
         self._finished: list[FinishedChunk] = []
         self._resumed = self._rows_done = 0
+        self._count_of_chunks, self._begun = 1, attempt.begun
         self._showing = False
         self._daily: Measured | None = None
         self._saving: tuple[SavedChunks, Schedule] | None = None  # only for a run of several chunks
@@ -52,9 +56,10 @@ class Chunks:
             yield Chunk((*scope, *request.only))
             return
         schedule = self._schedule()
+        self._count_of_chunks = len(schedule.spans)
         self._show(schedule.survey.rows)
         for number, span in enumerate(schedule.spans, 1):
-            if self._saving and (saved := self._saving[0].chunk(schedule, number)):
+            if saved := self._saved(number):
                 log.info("chunk %d of %d was finished by an earlier attempt", number, len(schedule.spans))
                 self._resumed += 1
                 self._add(saved)
@@ -87,6 +92,8 @@ class Chunks:
             saved.save_chunk(schedule, len(self._finished), self._finished[-1])
             self._attempt.work.saved_chunks += 1
             log.info("chunk %d of %d is done", len(self._finished), len(schedule.spans))
+        if self._count_of_chunks > 1 and self._found_any():
+            self._attempt.so_far = replace(self._gathered(), unfinished=True)
 
     def findings(self) -> Findings:
         """What all the chunks have shown. Raises if that is nothing at all."""
@@ -94,33 +101,71 @@ class Chunks:
         attempt, request = self._attempt, self._attempt.request
         notes = [] if request.only else self._undated_rows()
         notes += [f"{reason}, so both sides were pinned again" for reason in attempt.interruptions]
-        found = Findings.of(self._comparison, request, attempt.started_at, self._finished)
-        found = replace(found, notes=tuple(notes), resumed_chunks=self._resumed)
+        if attempt.restamped:
+            notes.append("`arrived_at` was stamped again on rows that were on time, so lateness was not measured")
+        filled = self._filled()
+        found = replace(self._gathered(), notes=tuple(notes), filled=filled)
         if daily := self._daily:
             found = replace(found, totals=daily.totals, row_check=daily.row_check, shapes=daily.shapes)
-        if self._saving:
-            points = [chunk.read_points for chunk in self._finished]
-            found = replace(found, read_points=points, resume_key=self._saving[0].key)
         if not (any(side.rows for side in found.totals) or attempt.control.allow_empty or request.may_be_empty):
             raise RunError(
                 f"no rows compared: both sides are empty for {label_of(request.period)}. "
                 "If that can be right, give `allow_empty: true`"
             )
+        attempt.so_far = found if daily or self._found_any() else None
         return found
+
+    def _gathered(self) -> Findings:
+        found = Findings.of(self._comparison, self._attempt.request, self._begun, list(self._finished))
+        points = [chunk.read_points for chunk in self._finished] if self._count_of_chunks > 1 else found.read_points
+        return replace(
+            found,
+            started_at=self._attempt.started_at,
+            resumed_chunks=self._resumed,
+            read_points=points,
+            resume_key=self._saving[0].key if self._saving else None,
+        )
+
+    def _found_any(self) -> bool:
+        return any(chunk.staged.tallies.get("kept") for chunk in self._finished)
+
+    def _filled(self) -> tuple[str, ...] | None:
+        """The days that a longer run may pass. It costs a query, so it is asked only where some day could be."""
+        attempt, request = self._attempt, self._attempt.request
+        if request.is_daily or attempt.control.allow_empty:
+            return None
+        wrong = self._found_any() and not self._comparison.measures_lateness
+        troubled = any(run.status is not Status.PASS for run in attempt.evidence.entries.runs)
+        wanted = self._comparison.pair.plan.period and (request.period or troubled) and not (request.only or wrong)
+        return filled_days(self._comparison) if wanted else ()
+
+    def _saved(self, number: int) -> FinishedChunk | None:
+        """A chunk with discrepancies is read again if anything was found since: they may have been mended."""
+        if self._saving is None:
+            return None
+        saved, schedule = self._saving
+        chunk = saved.chunk(schedule, number)
+        overtaken = any(
+            run.books and run.sequence > schedule.chain_length for run in self._attempt.evidence.entries.runs
+        )
+        return None if chunk and overtaken and chunk.staged.tallies.get("kept") else chunk
 
     def _schedule(self) -> Schedule:
         """The schedule of an earlier attempt that can be resumed, or else a new one."""
         attempt, comparison = self._attempt, self._comparison
-        key, moment, entries = resume_key(comparison), attempt.surroundings.clock(), attempt.evidence.entries
+        key, moment = resume_key(comparison, attempt.request), attempt.surroundings.clock()
         saved = SavedChunks(attempt.evidence, attempt.work.resume_folder(key), key)
-        fresh = attempt.request.fresh and not attempt.work.saved_chunks
-        schedule = None if fresh else saved.resumable_schedule(entries, comparison.cutoff, moment)
+        ours = attempt.work.hold(key)
+        fresh = not ours or (attempt.request.fresh and not attempt.work.saved_chunks)
+        schedule = None if fresh else saved.resumable_schedule(attempt.evidence.entries, comparison.cutoff, moment)
         if schedule is None:
-            survey = comparison.survey(comparison.scope)
+            survey, begun = comparison.survey(comparison.scope), attempt.begun
             spans = buckets.split(KeyRange(survey.column), survey.bounds, self._count(survey))
-            schedule = Schedule(attempt.work.own.name, survey, tuple(spans), stamp(moment), len(entries))
-            saved.start(schedule)
-        self._saving = (saved, schedule) if len(schedule.spans) > 1 else None
+            schedule = Schedule(attempt.work.own.name, survey, tuple(spans), stamp(begun.at), begun.after)
+            if ours:
+                saved.start(schedule)
+        self._saving = (saved, schedule) if ours and len(schedule.spans) > 1 else None
+        self._begun = Begun(datetime.fromisoformat(schedule.started_at), schedule.chain_length)
         return schedule
 
     def _count(self, survey: Survey) -> int:

@@ -8,6 +8,7 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.layout import Layout
 from tieout.diff.pair import read_points
 from tieout.evidence.records.check import RowCheck, RowMode
+from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Sweep
@@ -16,6 +17,7 @@ from tieout.evidence.records.run import Tolerated
 from tieout.model.distribution import Shape
 from tieout.model.numbers import total
 from tieout.model.totals import GroupName, Totals, currencies, merged
+from tieout.run.coverage import Begun, version_of
 from tieout.run.request import Request
 from tieout.tables.work_area import FinishedChunk
 
@@ -26,6 +28,8 @@ Shapes = tuple[dict[GroupName, Shape], dict[GroupName, Shape]]
 class Findings:
     request: Request
     started_at: datetime
+    begun: Begun
+    version: ControlVersion | None
     layout: Layout
     columns: tuple[int, int]  # how many each side has
     measures_lateness: bool
@@ -41,14 +45,19 @@ class Findings:
     sweep: Entry[Sweep] | None = None  # of the rows that arrived late for earlier days
     drift: Drift | None = None  # of a stream
     healed_keys: int = 0
+    filled: tuple[str, ...] | None = None  # see `Coverage`
+    error: str | None = None  # what stopped the run after it had found these
+    unfinished: bool = False  # some chunks were not read
 
     @classmethod
-    def of(cls, comparison: Comparison, request: Request, started_at: datetime, chunks: list[FinishedChunk]) -> Self:
+    def of(cls, comparison: Comparison, request: Request, begun: Begun, chunks: list[FinishedChunk]) -> Self:
         """The findings of a run in which every row was compared. It takes the sides' statements."""
         source, target = (len(side.relation.schema.columns) for side in comparison.pair.sides)
         return cls(
             request,
-            started_at,
+            begun.at,
+            begun,
+            version_of(comparison.control, comparison.pair),
             comparison.layout,
             (source, target),
             comparison.measures_lateness,

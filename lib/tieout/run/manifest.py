@@ -5,6 +5,7 @@ from datetime import datetime
 
 from tieout.control.control import Control
 from tieout.evidence import canonical
+from tieout.evidence.records.coverage import Coverage, read_spans
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Sweep
 from tieout.evidence.records.read_point import ReadPoints, unknown_positions
@@ -16,6 +17,7 @@ from tieout.model.period import label_of
 from tieout.model.scope import During, Equals, KeyIn, Scope
 from tieout.model.verdict import Status
 from tieout.run.checks.totals import Figures
+from tieout.run.coverage import Begun
 from tieout.run.findings import Findings
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
@@ -61,6 +63,7 @@ def header(
     status: Status,
     read_points: Sequence[ReadPoints],
     files: Sequence[Pointer],
+    covered: Coverage,
 ) -> Header:
     return Header(
         kind=request.kind,
@@ -75,6 +78,26 @@ def header(
         control_sha256=settings_digest(control),
         read_points=tuple(read_points),
         files=tuple(files),
+        coverage=covered,
+    )
+
+
+def coverage(
+    outputs: Outputs, request: Request, begun: Begun, findings: Findings | None = None, bridge: Bridge | None = None
+) -> Coverage:
+    version = findings.version if findings else None
+    longer = request.period is None or request.period.first != request.period.last
+    return Coverage(
+        version=version.digest if version else None,
+        systems=version.systems if version else {},
+        stand_in=outputs.stand_in,
+        asked=request.digest,
+        loaded_after=outputs.evidence.chain.length_when_opened,
+        begun_after=begun.after,
+        begun_at=begun.at,
+        read=read_spans(findings.read_points if findings else ()),
+        wrong_days=bridge.wrong_days if bridge and longer else (),
+        filled=findings.filled if findings else None,
     )
 
 

@@ -47,7 +47,8 @@ def _row_check(attempt: Attempt, comparison: Comparison, counted: Counted) -> Ro
     if any(side.all.late_rows for side in counted.totals):
         return RowCheck(mode=RowMode.ALL, because="late rows are set aside only once they are shown to be equal")
     figures = Figures(control.thresholds, request, comparison.pair.plan, counted.totals, Bridge())
-    if failed := [check.metric_type for check in judge_totals(figures, attempt.evidence.entries) if check.failed]:
+    checks = judge_totals(figures, attempt.outputs.history, stand_in=attempt.outputs.stand_in)
+    if failed := [check.metric_type for check in checks if check.failed]:
         return RowCheck(mode=RowMode.ALL, because=f"{' and '.join(dict.fromkeys(failed))} failed")
     if isinstance(wanted, Sample):
         return RowCheck(mode=RowMode.SAMPLE, one_in=wanted.sample, seed=wanted.seed or label_of(request.period))

@@ -3,6 +3,7 @@
 from tieout.evidence.records.run import SealedRun
 from tieout.run.attempt import Attempt
 from tieout.run.chunks import Chunks
+from tieout.run.findings import Findings
 from tieout.run.judge import judge
 from tieout.run.late_arrivals import find_late_arrivals, journal
 from tieout.run.measure import measure
@@ -12,7 +13,6 @@ from tieout.run.store import store
 
 def reconcile(attempt: Attempt) -> SealedRun:
     """Pins, measures, narrows, matches, stores, judges and seals. The sides are let go before anything is stored."""
-    outputs = attempt.outputs
     with attempt.pin() as comparison, Chunks(attempt, comparison) as chunks:
         for chunk in chunks.unfinished():
             with comparison.unchanged(chunk):
@@ -24,7 +24,11 @@ def reconcile(attempt: Attempt) -> SealedRun:
         late = find_late_arrivals(attempt, comparison)
     if earlier := attempt.sealed_already():
         return earlier
-    findings = journal(outputs, late, findings)
+    return conclude(attempt, journal(attempt.outputs, late, findings))
+
+
+def conclude(attempt: Attempt, findings: Findings) -> SealedRun:
+    outputs = attempt.outputs
     stored = store(outputs, attempt.claim(findings), findings)
-    checks = judge(outputs.control.thresholds, findings, stored.bridge, outputs.evidence.entries)
+    checks = judge(outputs.control.thresholds, findings, stored.bridge, outputs.history)
     return seal(outputs, findings, stored, checks)

@@ -1,8 +1,9 @@
 """What a run is asked to do."""
 
+import hashlib
 from dataclasses import dataclass
 
-from tieout.model.period import Period
+from tieout.model.period import Period, label_of
 from tieout.model.scope import Scope
 from tieout.model.verdict import RunKind, Strategy
 
@@ -18,6 +19,12 @@ class Request:
     reason: str | None = None
     attempt: str | None = None  # the runs of one token give one verdict
     fresh: bool = False  # ignore the chunks that an earlier attempt saved
+
+    @property
+    def digest(self) -> str:
+        """Equal for two requests that ask for the same rows to be checked in the same way."""
+        asked = repr((self.kind.value, label_of(self.period), self.only, self.rerun_of))
+        return hashlib.sha256(asked.encode()).hexdigest()
 
     @property
     def is_daily(self) -> bool:

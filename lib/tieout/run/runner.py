@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING
 from tieout.connectors.failure import cause_of
 from tieout.control.control import Control
 from tieout.delivery import deliver
+from tieout.delivery.history import history_of
 from tieout.diff.pair import Sides, open_sides, read_points
 from tieout.diff.spark_engine import SparkEngine
 from tieout.errors import ControlError, EvidenceError, InterruptedReadError, RunError
 from tieout.evidence.records.run import SealedRun
 from tieout.history.incidents import references
 from tieout.model.period import Period, label_of
-from tieout.model.plan import Role
+from tieout.model.plan import ROLES, Role
 from tieout.model.progress import Progress
 from tieout.model.surroundings import Surroundings
 from tieout.report.result import RunResult
 from tieout.run.attempt import Attempt
-from tieout.run.reconcile import reconcile
+from tieout.run.outputs import Outputs
+from tieout.run.reconcile import conclude, reconcile
 from tieout.run.request import Request
 from tieout.run.seal import seal_error
 from tieout.runtime import yarn
@@ -51,22 +53,26 @@ class Runner:
         self._signalled = False
 
     def run(self, request: Request) -> RunResult:
-        """The result, also of a run that ended in an error. Raises only if not even that could be sealed."""
+        """The result, also of a run that ended in an error. It raises if not even that could be sealed, and after
+        sealing an error that the control's author must mend."""
         control, evidence = self.control, self.evidence
         try:
             with self.spark.borrowed():
-                attempt = Attempt(control, evidence, self.engine, request, self.sides, self.surroundings, self.progress)
-                sealed = self._conclude(attempt)
-        except ControlError:
-            raise
+                sealed, stopped_by = self._conclude(request)
         except Exception as error:
             cause = cause_of(error)
             deliver.page_error(control, label_of(request.period), cause)
-            if isinstance(error, EvidenceError):  # which no retry would mend
+            if isinstance(error, ControlError | EvidenceError):  # which no retry would mend
                 raise
             raise RunError(cause) from error
         undelivered = deliver.after_run(control, evidence, sealed.manifest)
-        return RunResult.of_run(sealed, evidence.store.location, references(evidence.entries), undelivered)
+        if isinstance(stopped_by, ControlError):
+            raise stopped_by
+        self._signalled = isinstance(stopped_by, KeyboardInterrupt)
+        result = RunResult.of_run(sealed, evidence.store.location, references(evidence.entries), undelivered)
+        (stretch,) = (seen.stretch for seen in history_of(control, evidence).runs if seen.run.run_id == result.run_id)
+        unapproved = (stretch.waits_for or stretch).change_id if stretch and not stretch.counts else None
+        return result.model_copy(update={"unapproved_change": unapproved})
 
     def each_day(self, request: Request, days: Period) -> Iterator[RunResult]:
         """Runs the request for each of the days in turn. An error does not stop it, but a signal does."""
@@ -80,31 +86,38 @@ class Runner:
     def sides(self, scratch: Location) -> Sides:
         return open_sides(self.control, self.spark, scratch, self.frames, self.surroundings.sizes)
 
-    def _conclude(self, attempt: Attempt) -> SealedRun:
-        """Seals a verdict, or else the error that stood in its way."""
-        self.evidence.preflight()
-        unsealed = self.evidence.recover()
+    def _conclude(self, request: Request) -> tuple[SealedRun, BaseException | None]:
+        """Seals a verdict; or else the error that stood in its way, which it returns too."""
+        control, evidence = self.control, self.evidence
+        evidence.preflight()
+        unsealed = evidence.recover()
+        try:
+            attempt = Attempt(control, evidence, self.engine, request, self.sides, self.surroundings, self.progress)
+        except ControlError as error:
+            outputs = Outputs(control, evidence, self.engine, ROLES[0], ROLES[1], stand_in=bool(self.frames))
+            return seal_error(outputs, request, self.surroundings.clock(), cause_of(error), {}), error
         if earlier := attempt.sealed_already():
             log.info("this attempt was sealed before, as %s", earlier.manifest.run_id)
-            return earlier
+            return earlier, None
         try:
             for run_id, token in unsealed.items():
-                if token and token == attempt.request.attempt:
+                if token and token == request.attempt:
                     attempt.outputs.table.drop(run_id)
-            self.spark.reach(Location(self.control.output.delta))
+            self.spark.reach(Location(control.output.delta))
             attempt.outputs.table.check()
             sealed = _pinning_again_if_need_be(attempt)
-            attempt.work.clear(*attempt.spent_folders, attempt.work.own)
-        except ControlError:
-            _clear_unless_resumable(attempt)
-            raise
+            attempt.work.clear(*attempt.spent_folders)
+            _clear_unless_wanted(attempt, wanted=not attempt.work.is_alone)
         except (Exception, KeyboardInterrupt) as error:
             yarn.leave_to_the_next_driver()
             log.debug("the run failed", exc_info=error)
-            self._signalled = isinstance(error, KeyboardInterrupt)
-            _clear_unless_resumable(attempt)
-            return _seal_error(attempt, cause_of(error))
-        return sealed
+            try:
+                return _seal_error(attempt, error), error
+            finally:
+                _clear_unless_wanted(attempt, wanted=True)
+        finally:
+            attempt.work.let_go()
+        return sealed, None
 
 
 def _pinning_again_if_need_be(attempt: Attempt) -> SealedRun:
@@ -122,12 +135,19 @@ def _pinning_again_if_need_be(attempt: Attempt) -> SealedRun:
             log.warning("%s; pinning both sides again", error)
 
 
-def _clear_unless_resumable(attempt: Attempt) -> None:
-    if not attempt.work.saved_chunks:
+def _clear_unless_wanted(attempt: Attempt, *, wanted: bool) -> None:
+    """Removes the attempt's folder, unless it has saved chunks and another attempt may want them."""
+    if not (wanted and attempt.work.saved_chunks):
         attempt.work.clear(attempt.work.own)
 
 
-def _seal_error(attempt: Attempt, cause: str) -> SealedRun:
+def _seal_error(attempt: Attempt, error: BaseException) -> SealedRun:
+    cause = cause_of(error)
+    if attempt.so_far and not attempt.run_id and not isinstance(error, KeyboardInterrupt):
+        try:
+            return conclude(attempt, replace(attempt.so_far, error=cause))
+        except Exception as second:
+            log.warning("what was found before the error could not be sealed with it: %s", cause_of(second))
     try:
         # The verdict may have been sealed just before the failure; it then stands.
         if attempt.run_id and attempt.run_id not in attempt.evidence.recover():
@@ -136,4 +156,5 @@ def _seal_error(attempt: Attempt, cause: str) -> SealedRun:
             attempt.outputs.table.drop(attempt.run_id)
         return seal_error(attempt.outputs, attempt.request, attempt.started_at, cause, read_points(attempt.sides))
     except Exception as second:
-        raise RunError(f"{cause}; and no record of it could be sealed: {cause_of(second)}") from second
+        kind = ControlError if isinstance(error, ControlError) else RunError
+        raise kind(f"{cause}; and no record of it could be sealed: {cause_of(second)}") from second

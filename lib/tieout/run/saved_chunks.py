@@ -18,6 +18,7 @@ from tieout.model.formats import CODE_VERSION, SAVED_CHUNK_FORMAT
 from tieout.model.period import label_of
 from tieout.model.scope import KeyRange
 from tieout.model.verdict import Status
+from tieout.run.request import Request
 from tieout.runtime.location import Location
 from tieout.tables.work_area import FinishedChunk, rows_in
 
@@ -96,13 +97,14 @@ class SavedChunks:
             file.write(content)
 
 
-def resume_key(comparison: Comparison) -> str:
+def resume_key(comparison: Comparison, request: Request) -> str:
     """A digest that is equal for two attempts only if their chunks mean the same."""
     snapshots = [side.snapshot for side in comparison.pair.sides]
     # A file or a table that was replaced is other data, where a table that was written to has only moved on.
     data = [digest for snapshot in snapshots for digest in snapshot.read_point.digests]
     # Nothing tells one DataFrame from another.
     data += [uuid.uuid4().hex for snapshot in snapshots if snapshot.stands_in]
+    data += filter(None, [request.rerun_of])  # a re-run is asked for because the rows have changed
     settings, plan = comparison.control.without_secrets(), comparison.layout.stored()["plan"]
     return canonical.sha256(
         canonical.encode({"run": [CODE_VERSION, settings, label_of(comparison.period), plan, [*data]]})

@@ -13,6 +13,7 @@ from tieout.model.plan import ROLES
 from tieout.model.scope import KeyIn
 from tieout.model.verdict import Status, verdict
 from tieout.run import manifest
+from tieout.run.coverage import Begun
 from tieout.run.findings import Findings
 from tieout.run.judge import judge_error
 from tieout.run.outputs import Outputs
@@ -32,11 +33,14 @@ def seal(outputs: Outputs, findings: Findings, stored: Stored, checks: list[Chec
     files = [*rows, *_attach_extracts(outputs, run_id, findings), *_attach_texts(outputs, run_id, findings)]
     late = stored.bridge.by_class.get(Class.LATE_ARRIVAL, 0) if findings.measures_lateness else None
     status = verdict(check.status for check in checks)
+    covered = manifest.coverage(outputs, request, findings.begun, findings, stored.bridge)
     return outputs.evidence.seal(
         run_id,
-        manifest.context(outputs, request, findings.started_at, late_rows=late, sweep=findings.sweep),
+        manifest.context(
+            outputs, request, findings.started_at, late_rows=late, sweep=findings.sweep, error=findings.error
+        ),
         checks,
-        manifest.header(outputs.control, request, findings.started_at, status, findings.read_points, files),
+        manifest.header(outputs.control, request, findings.started_at, status, findings.read_points, files, covered),
         manifest.outcome(
             outputs, findings, stored.bridge, own if own in incidents else next(iter(incidents), None), rows
         ),
@@ -45,11 +49,12 @@ def seal(outputs: Outputs, findings: Findings, stored: Stored, checks: list[Chec
 
 def seal_error(outputs: Outputs, request: Request, started_at: datetime, cause: str, points: ReadPoints) -> SealedRun:
     """Seals a run that could not finish, under an id of its own."""
+    covered = manifest.coverage(outputs, request, Begun(started_at, len(outputs.evidence.entries)))
     return outputs.evidence.seal(
         outputs.evidence.claim(request.attempt),
         manifest.context(outputs, request, started_at, error=cause),
         judge_error(),
-        manifest.header(outputs.control, request, started_at, Status.ERROR, [points], []),
+        manifest.header(outputs.control, request, started_at, Status.ERROR, [points], [], covered),
         None,
     )
 

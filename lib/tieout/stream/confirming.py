@@ -12,6 +12,7 @@ from tieout.model.period import milliseconds
 from tieout.model.scope import MAX_KEYS, Key, KeyIn, Scope, key_batches
 from tieout.model.totals import Totals
 from tieout.model.verdict import RunKind, Strategy
+from tieout.run.coverage import Begun
 from tieout.run.findings import Findings
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
@@ -69,7 +70,7 @@ class Confirmer:
             episodes.open[key] = episodes.open.pop(key)
         drifted = tuple(sorted(differing.intersection(due)))
         if drifted or healed:
-            result.sealed = episodes.seal(outputs, self._findings(drifted, healed), healed)
+            result.sealed = episodes.seal(outputs, self._findings(drifted, healed, outputs), healed)
         if not queued["due"]:
             episodes.spreading = None
         episodes.witnessed |= episodes.open.keys() & asked
@@ -100,11 +101,11 @@ class Confirmer:
         self._witness("asked", self._compare(self.comparison, (KeyIn(keys),), "asked"))
         return set(texts(self.tables.place("asked"), self.tracker.key))
 
-    def _findings(self, drifted: tuple[Key, ...], healed: set[Key]) -> Findings:
+    def _findings(self, drifted: tuple[Key, ...], healed: set[Key], outputs: Outputs) -> Findings:
         comparison = self.comparison
         chunks = [self._compare(comparison, (KeyIn(drifted),), "drifted")] if drifted else []
         request = Request(RunKind.STREAM, None, only=(KeyIn((*drifted, *sorted(healed))),))
-        return Findings.of(comparison, request, self.started_at, chunks)
+        return Findings.of(comparison, request, Begun(self.started_at, len(outputs.evidence.entries)), chunks)
 
 
 def _one_list(keys: list[Key]) -> tuple[Key, ...]:

@@ -74,7 +74,7 @@ class Episodes:
         ended = sorted({self.open[key] for key in healed} - remaining.keys())
         drift = Drift(episodes=tuple(found), healed=tuple(ended), drifted_keys=remaining.total() + len(rows))
         findings = replace(findings, drift=drift, healed_keys=len(healed))
-        checks = judge(outputs.control.thresholds, findings, stored.bridge, outputs.evidence.entries)
+        checks = judge(outputs.control.thresholds, findings, stored.bridge, outputs.history)
         seal(outputs, findings, stored, checks)
         self._follow(drift, [str(row.key) for row in rows], healed)
         return drift

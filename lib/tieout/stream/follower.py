@@ -25,6 +25,7 @@ from tieout.evidence.records.read_point import unknown_positions
 from tieout.model.period import milliseconds
 from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import RunKind, Status, Strategy
+from tieout.run.coverage import version_of
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
 from tieout.run.seal import seal_error
@@ -35,7 +36,7 @@ from tieout.stream import topic
 from tieout.stream.episodes import ATTEMPT, Episodes
 from tieout.stream.health import Bookkeeper
 from tieout.stream.result import RaisedEpisode, StreamResult
-from tieout.stream.rules import check_streamable
+from tieout.stream.rules import TRIGGERS_TO_CONFIRM, check_streamable
 from tieout.stream.state import FRESH, State, StateStore
 from tieout.stream.trigger import Trigger, TriggerOutcome
 
@@ -77,6 +78,10 @@ class Stream:
         """The time from its first trigger to its latest."""
         return ((self._state.checked_at or 0) - self._first_checked_at) / 1000 if self.counts else 0
 
+    def has_run_for(self, seconds: float) -> bool:
+        """Whether it has, in enough triggers to confirm what its first one found."""
+        return self.seconds >= seconds and self.counts["triggers"] > TRIGGERS_TO_CONFIRM
+
     def run(self, done: Callable[[], bool], *, fresh: bool = False) -> StreamResult:
         """Runs until `done` or a signal. Whatever else ends it is sealed as an error, paged, and raised."""
         started_at = self._clock()
@@ -117,6 +122,9 @@ class Stream:
         for place in (self._output, self._store.checkpoint):
             self._spark.reach(place)
         self._outputs.table.check()
+        with pinned(self._control, open_sides(self._control, self._spark)) as pair:
+            check_streamable(self._control, pair)
+            self._books.version = version_of(self._control, pair)
         if fresh:
             with suppress(RunError):  # what can still be read of its last interval is evidence
                 if interval := self._store.load().interval:
@@ -126,8 +134,6 @@ class Stream:
         self._state = self._store.load()
         if self._state.checked_at is None and (summaries := self._evidence.entries.of(StreamSummary)):
             self._state.checked_at = milliseconds(summaries[-1].body.to)
-        with pinned(self._control, open_sides(self._control, self._spark)) as pair:
-            check_streamable(self._control, pair)
         self._recover()
 
     def _recover(self) -> None:
@@ -191,6 +197,7 @@ class Stream:
         with pinned(self._control, sides) as pair:
             moment = self._clock()
             check_streamable(self._control, pair)
+            self._books.version = version_of(self._control, pair)
             comparison = Comparison(self._control, pair, self._outputs.engine, self._sizes, None, Strategy.ROWS)
             trigger = Trigger(comparison, self._spark, self._config, self._store, self._state, batch, moment)
             # After a restart, the first trigger may hold old offsets, and its target has had no second look.

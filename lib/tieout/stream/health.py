@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 
 from tieout.control.stream import StreamConfig
 from tieout.delivery import runbooks
+from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.drift import IntervalVerdict, StreamSummary
 from tieout.model.formats import CODE_VERSION
 from tieout.model.period import milliseconds
 from tieout.run.manifest import settings_digest
 from tieout.run.outputs import Outputs
 from tieout.stream.interval import Interval, stamp_of
-from tieout.stream.rules import shortest_run
+from tieout.stream.rules import TRIGGERS_TO_CONFIRM, shortest_run
 from tieout.stream.state import State
 from tieout.stream.trigger import TriggerOutcome
 
@@ -25,6 +26,7 @@ _LASTING = ("silent", "lag", "null_keys", "empty")
 class Bookkeeper:
     config: StreamConfig
     outputs: Outputs
+    version: ControlVersion | None = None  # known once the sides are pinned
     summaries: list[IntervalVerdict] = field(default_factory=list)  # those that it has sealed
 
     def after(self, state: State, batch: int, now: int, outcome: TriggerOutcome, drifted_keys: int) -> State:
@@ -34,7 +36,7 @@ class Bookkeeper:
         if interval and (interval.is_over(now, length) or self.outputs.evidence.entries.find(_once(interval))):
             self.seal(interval)
             interval = None
-        interval = interval or Interval(now, now)
+        interval = interval or Interval(now, now, version=self.version.digest if self.version else None)
         following = replace(
             state,
             batch=batch,
@@ -44,6 +46,7 @@ class Bookkeeper:
             heard_at=now if outcome.counts["events"] else state.heard_at or now,
             swept_at=now if outcome.counts["sweeps"] else state.swept_at,
             first_swept_at=state.first_swept_at if state.plan == outcome.plan else now,
+            first_swept_batch=state.first_swept_batch if state.plan == outcome.plan else batch,
             swept_problems=state.swept_problems if outcome.swept_problems is None else outcome.swept_problems,
             behind_since=(state.behind_since or now) if outcome.behind else None,
             interval=interval,
@@ -57,6 +60,7 @@ class Bookkeeper:
             problems["paused"] = f"nothing was checked for {pause // 1000:,} s, until {stamp_of(now)}"
         levels = {"pending_keys": outcome.pending_keys, "drifted_keys": drifted_keys, "lag_ms": outcome.lag}
         young = now - (following.first_swept_at or now) < milliseconds(shortest_run(self.config))
+        young |= batch - following.first_swept_batch < TRIGGERS_TO_CONFIRM  # slow triggers take longer than that
         levels["unconfirmed_keys"] = outcome.pending_keys if young else outcome.overdue_keys
         levels["state_rows"] = sum(rows for _, rows in outcome.tables.values())
         interval.add(now, dict(+outcome.counts), levels, problems)
@@ -79,9 +83,13 @@ class Bookkeeper:
             self.outputs.evidence.append(runbooks.of_stream(self.outputs.control, name, problem), once)
 
     def seal(self, interval: Interval) -> None:
-        control, evidence, verdict = self.outputs.control, self.outputs.evidence, interval.verdict()
+        control, evidence, version = self.outputs.control, self.outputs.evidence, self.version
+        assert version
         if evidence.entries.find(_once(interval)):
             return
+        if interval.version not in (None, version.digest):
+            interval = replace(interval, problems=interval.problems | {"changed": "the control changed meanwhile"})
+        verdict = interval.verdict()
         summary = StreamSummary.of(
             verdict,
             counts=interval.counts,
@@ -94,6 +102,8 @@ class Bookkeeper:
             stream=control.without_secrets()["stream"],
             control_sha256=settings_digest(control),
             code_version=CODE_VERSION,
+            version=version.digest,
+            control=None if version.digest in evidence.entries.versions else version,
         )
         evidence.append(summary, _once(interval))
         self.summaries.append(verdict)

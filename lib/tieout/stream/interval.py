@@ -25,6 +25,7 @@ class Interval:
     peaks: dict[str, int] = field(default_factory=dict)  # the highest of any trigger
     latest: dict[str, int] = field(default_factory=dict)  # as of its last trigger
     problems: dict[str, str] = field(default_factory=dict)  # by kind
+    version: str | None = None  # the digest of the control under which it began
 
     def add(self, end: int, counts: dict[str, int], levels: dict[str, int], problems: dict[str, str]) -> None:
         self.end, self.latest = end, levels

@@ -11,6 +11,8 @@ from tieout.errors import ControlError
 from tieout.model.plan import Family, Plan
 from tieout.stream.debezium_values import READABLE_ARRAYS, READERS
 
+TRIGGERS_TO_CONFIRM = 3  # a key that has never matched is drift once so many have missed it
+
 
 def check_streamable(control: Control, pair: Pair | None = None) -> StreamConfig:
     """Returns the stream's settings, or raises. With `pair`, it also checks what only the tables can tell."""
@@ -45,7 +47,7 @@ def _check_readable(plan: Plan) -> None:
 
 def shortest_run(config: StreamConfig) -> timedelta:
     """The time that the first sweep's findings need to be confirmed."""
-    return config.grace + 3 * config.trigger
+    return config.grace + TRIGGERS_TO_CONFIRM * config.trigger
 
 
 def seconds_to_run(config: StreamConfig, length: str) -> float:

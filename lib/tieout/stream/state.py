@@ -35,6 +35,7 @@ class State:
     heard_at: int | None = None
     swept_at: int | None = None
     first_swept_at: int | None = None  # for these columns
+    first_swept_batch: int = 0
     swept_problems: dict[str, str] = field(default_factory=dict)  # they stand until the next sweep
     behind_since: int | None = None
     spells: dict[str, int] = field(default_factory=dict)  # each lasting problem, and the batch in which it began

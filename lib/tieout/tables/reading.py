@@ -50,6 +50,7 @@ class _Running:
     columns: Counter[str] = field(default_factory=Counter)
     latency: int | None = None
     late_rows_net: int = 0
+    wrong_days: set[str] = field(default_factory=set)
 
 
 def bridge_of(files: Iterable[IO[bytes]]) -> Bridge:
@@ -64,6 +65,7 @@ def bridge_of(files: Iterable[IO[bytes]]) -> Bridge:
         dict(sorted(running.days.items())),
         running.latency,
         running.late_rows_net,
+        tuple(sorted(running.wrong_days)),
     )
 
 
@@ -81,6 +83,8 @@ def _add(running: _Running, table: pa.Table) -> None:
         line.gross = plus(line.gross, row["gross_sum"] or ZERO)
     for counter, values in ((running.days, table["day"]), (running.columns, pc.list_flatten(differing))):
         counter.update({item["values"]: item["counts"] for item in pc.value_counts(pc.drop_null(values)).to_pylist()})
+    wrong = table["day"].filter(pc.not_equal(table["class"], Class.LATE_ARRIVAL))
+    running.wrong_days.update(pc.unique(pc.drop_null(wrong)).to_pylist())
     late_in = table.filter(pc.equal(table["class"], Class.LATE_ARRIVAL))["late_in"]
     for item in pc.value_counts(late_in).to_pylist():
         running.late_rows_net += item["counts"] * {"source": 1, "target": -1, "both": 0}[item["values"]]

@@ -1,7 +1,7 @@
 """Reads the files of sealed runs from the evidence."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 import pyarrow as pa
@@ -9,7 +9,6 @@ import pyarrow as pa
 from tieout.evidence import canonical
 from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.run import KEYS_FILE, Keys, Manifest
-from tieout.model.record import JsonObject
 from tieout.model.scope import Key
 from tieout.tables.reading import batches
 
@@ -19,6 +18,7 @@ class SealedContents:
     """History's `RunContents`, as the evidence has them."""
 
     evidence: EvidenceReader
+    consulted: set[str] = field(default_factory=set)  # the runs whose manifests history has asked for
 
     def discrepancy_files(self, manifest: Manifest) -> Iterator[IO[bytes]]:
         return (self.evidence.file(pointer) for pointer in manifest.files_in("discrepancies"))
@@ -33,5 +33,6 @@ class SealedContents:
                     return Keys.model_validate(canonical.decode(file.read())).keys
         return ()
 
-    def settings(self, run_id: str) -> JsonObject:
-        return self.evidence.manifest(run_id).control
+    def manifest(self, run_id: str) -> Manifest:
+        self.consulted.add(run_id)
+        return self.evidence.manifest(run_id)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from filelock import BaseFileLock, FileLock, Timeout
 
 from tieout.errors import TieoutError
 from tieout.evidence.records.read_point import ReadPoints
@@ -65,6 +66,8 @@ class WorkArea:
         self._root = output / "_work" / control_id
         self.own = self._root / f"{now():%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
         self.saved_chunks = 0  # chunks in `own` that a later attempt may want
+        self.is_alone = True  # no other live attempt can be using the chunks that this one has
+        self._locks: dict[str, BaseFileLock] = {}
 
     def new_folder(self) -> Location:
         return self.own / uuid.uuid4().hex[:8]
@@ -72,6 +75,26 @@ class WorkArea:
     def resume_folder(self, key: str) -> Location:
         """Where the attempts that have this resume key save their chunks."""
         return self._root / f"resume-{key[:32]}"
+
+    def hold(self, key: str) -> bool:
+        """Takes the saved chunks of this resume key, unless a live attempt has them. Where there are no locks, as on
+        S3, attempts share them, and leave their folders to be removed days later."""
+        if key not in self._locks:
+            try:
+                if self._root.on_s3:
+                    raise NotImplementedError
+                self._locks[key] = FileLock(f"{self.resume_folder(key).uri}.lock").acquire(timeout=0).lock
+            except Timeout:
+                return False
+            except (NotImplementedError, OSError):
+                self.is_alone = False
+        return True
+
+    def let_go(self) -> None:
+        while self._locks:
+            _, lock = self._locks.popitem()
+            Path(lock.lock_file).unlink(missing_ok=True)
+            lock.release()
 
     def clear(self, *folders: Location) -> None:
         """Removes the folders, and what killed runs left days ago. A failure here changes no verdict."""

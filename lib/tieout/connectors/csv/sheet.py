@@ -38,6 +38,11 @@ class Sheet:
     header_line: int
     headings: list[str]  # "" where a column has none
     footer_rows: int | None = None
+    masks: bool = False
+
+    def shown(self, cell: object) -> str:
+        """A cell, or what is made of it, for a message."""
+        return "(withheld)" if self.masks else repr(cell[:60]) if isinstance(cell, str) else str(cell)
 
     def problem(self, line: int, text: str) -> ControlError:
         return ControlError(f"{self.name}, line {line}: {text}")

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -64,7 +65,8 @@ class CsvSnapshot(FrameSnapshot):
             shutil.copyfileobj(original, written)
             written.seek(0)
             sha256, size = digest_of(written)
-        sheet = self.sheet = open_sheet(copy, location.name, self.settings, self._opening.expected)
+        sheet = open_sheet(copy, location.name, self.settings, self._opening.expected)
+        self.sheet = replace(sheet, masks=self._opening.masks)
         self.identity = f"file {location.path}"
         self.record(sha256=sha256, bytes=size, taken_at=now())
         self.record(encoding=sheet.encoding, delimiter=sheet.delimiter, header_line=sheet.header_line)

@@ -41,7 +41,7 @@ class _Spelling:
             as_others = f" as line {self.narrowed_at} spells one" if self.narrowed_at else ""
             raise sheet.problem(
                 line,
-                f"{heading} is {cell[:60]!r}, which is not a {self.what}{as_others}. Mend the cell; "
+                f"{heading} is {sheet.shown(cell)}, which is not a {self.what}{as_others}. Mend the cell; "
                 "or see the settings "
                 f"`{self.setting}`, `null_values` and, for closing rows, `footer_rows`",
             )
@@ -56,10 +56,12 @@ class _Spelling:
         for pair, (line, cell) in self.disputes.items():
             if set(pair) <= set(self.possible):
                 readings = " or ".join(
-                    f'`{self.setting}: "{choice}"` ({self.read(cell, choice)})' for choice in self.possible
+                    f'`{self.setting}: "{choice}"` ({sheet.shown(self.read(cell, choice))})' for choice in self.possible
                 )
                 raise sheet.problem(
-                    line, f"{cell!r} can be read in more than one way, and no other cell decides it: give {readings}"
+                    line,
+                    f"{sheet.shown(cell)} can be read in more than one way, and no other cell decides it: "
+                    f"give {readings}",
                 )
         return self.possible[0]
 
@@ -100,7 +102,9 @@ class TypedSheet:
             number = csv_cells.number(cell, self.decimal_mark)
             if "e+" in cell.lower() and number and int(number.as_tuple().exponent) > -2:  # it does not show its cents
                 raise self._sheet.problem(
-                    line, f"{heading} is {cell[:60]!r}: a spreadsheet's exponent hides digits, so export it again"
+                    line,
+                    f"{heading} is {self._sheet.shown(cell)}: a spreadsheet's exponent hides digits, "
+                    "so export it again",
                 )
             return number
         if kind in (Kind.DATE, Kind.TIMESTAMP):
@@ -108,7 +112,7 @@ class TypedSheet:
         if kind is Kind.BOOLEAN:
             if (value := csv_cells.boolean(cell)) is None:
                 raise self._sheet.problem(
-                    line, f"{heading} is {cell[:60]!r}, which is neither true nor false: mend the cell"
+                    line, f"{heading} is {self._sheet.shown(cell)}, which is neither true nor false: mend the cell"
                 )
             return value
         return cell.strip().lower() if kind is Kind.UUID else cell

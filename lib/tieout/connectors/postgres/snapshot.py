@@ -14,12 +14,16 @@ from tieout.connectors.postgres.sessions import Sessions
 from tieout.connectors.snapshot import Named, Snapshot
 from tieout.control.postgres_url import TLS_FILES
 from tieout.errors import RunError
+from tieout.evidence.records.coverage import System
 from tieout.evidence.records.read_point import Position
 from tieout.model.plan import ColumnType
 from tieout.runtime.spark import LazySpark
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
+
+_WHERE_WE_ARE = """SELECT pg_postmaster_start_time()::text, current_database(),
+    (SELECT relnamespace::regnamespace || '.' || quote_ident(relname) FROM pg_class WHERE oid = to_regclass({}))"""
 
 
 class PostgresSnapshot(Snapshot):
@@ -41,10 +45,13 @@ class PostgresSnapshot(Snapshot):
         self._facts = self.sessions.take(selects + ([f"SELECT FROM {named.event_log}"] if named.event_log else []))
         self.record(**self._facts)
         # A physical replica has its primary's system identifier, and is no more independent than an alias.
-        cluster = "pg_postmaster_start_time()::text"
+        cluster = None
         with suppress(RunError):
-            cluster = f"'{self.execute('SELECT system_identifier FROM pg_control_system()')[0][0]}'"
-        self.identity = "PostgreSQL database {}/{}".format(*self.execute(f"SELECT {cluster}, current_database()")[0])
+            cluster = self.execute("SELECT system_identifier FROM pg_control_system()")[0][0]
+        name = self._connection.dialect.string(named.relation) if named.is_table else "NULL"
+        started, database, table = self.execute(_WHERE_WE_ARE.format(name))[0]
+        self.identity = f"PostgreSQL database {cluster or started}/{database}"
+        self.system = System(identity=self.identity if cluster else None, table=table)
         if self.role == "source" and (position := self.read_point.position) and self.sessions.is_subscriber():
             basis = "it is a logical replica, which cannot tell what its publisher has"
             self.record(position=Position(lsn=position.lsn, complete_to=None, known=False, basis=basis))

@@ -18,6 +18,7 @@ from tieout.connectors.snowflake.dialect import column_type
 from tieout.connectors.snowflake.settings import SnowflakeConfig
 from tieout.control.references import RenewableSecret
 from tieout.errors import RunError, TieoutError
+from tieout.evidence.records.coverage import System
 from tieout.model.plan import ColumnType, Kind
 from tieout.model.scope import Scope
 from tieout.runtime.spark import LazySpark
@@ -69,6 +70,7 @@ class SnowflakeSnapshot(Snapshot):
         clock = "TO_CHAR(CONVERT_TIMEZONE('UTC', CURRENT_TIMESTAMP()), 'YYYY-MM-DD HH24:MI:SS.FF3')"
         account, region, moment = self.execute(f"SELECT CURRENT_ACCOUNT(), CURRENT_REGION(), {clock}")[0]
         self.identity = f"Snowflake account {account} in {region}"
+        self.system = System(identity=self.identity, table=self._tables[0] if self.named.is_table else None)
         created = hashlib.sha256(repr(self._created).encode()).hexdigest()
         self.record(query_tag=QUERY_TAG, taken_at=f"{moment.replace(' ', 'T')}Z", relations_sha256=created)
         self.describe(f"SELECT * FROM {self.named.relation}")

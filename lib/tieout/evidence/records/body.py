@@ -13,6 +13,8 @@ class EntryKind(OpenEnum):
     FOLLOW_UP = "follow_up"
     ACCEPTANCE = "acceptance"
     THRESHOLD_DECISION = "threshold_decision"
+    CHANGE_CLAIM = "change_claim"
+    CHANGE_APPROVAL = "change_approval"
     DRILL = "drill"
     STREAM_SUMMARY = "stream_summary"
 

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from tieout.evidence.records.body import Body, EntryKind
+from tieout.evidence.records.coverage import ControlVersion
 from tieout.model.discrepancy import Cause, Class
 from tieout.model.numbers import grouped
 from tieout.model.record import JsonObject, Money, Record, Stamp
@@ -58,3 +59,5 @@ class StreamSummary(IntervalVerdict, Body):
     stream: JsonObject
     control_sha256: str
     code_version: str
+    version: str | None = None  # the digest of the control as applied; format 1 has none
+    control: ControlVersion | None = None  # that version, in the first entry to use it

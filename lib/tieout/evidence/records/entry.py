@@ -5,8 +5,19 @@ from collections.abc import Iterable, Iterator
 from typing import ClassVar, Generic, Self, TypeVar, cast
 
 from tieout.evidence.records.body import Body, EntryKind
+from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.drift import StreamSummary
-from tieout.evidence.records.follow_up import Acceptance, Approval, Drill, FollowUp, Incident, Sweep, ThresholdDecision
+from tieout.evidence.records.follow_up import (
+    Acceptance,
+    Approval,
+    ChangeApproval,
+    ChangeClaim,
+    Drill,
+    FollowUp,
+    Incident,
+    Sweep,
+    ThresholdDecision,
+)
 from tieout.evidence.records.run import Run, RunSummary
 from tieout.evidence.records.signed import Signed
 from tieout.model.record import JsonObject, Stamp
@@ -15,7 +26,19 @@ B = TypeVar("B", bound=Body)
 B_co = TypeVar("B_co", bound=Body, covariant=True)
 _BODIES: dict[str, type[Body]] = {
     body.entry_kind: body
-    for body in (RunSummary, Sweep, Approval, Incident, FollowUp, Acceptance, ThresholdDecision, Drill, StreamSummary)
+    for body in (
+        RunSummary,
+        Sweep,
+        Approval,
+        Incident,
+        FollowUp,
+        Acceptance,
+        ThresholdDecision,
+        Drill,
+        StreamSummary,
+        ChangeClaim,
+        ChangeApproval,
+    )
 }
 
 
@@ -41,6 +64,7 @@ class Entries:
 
     def __init__(self, entries: Iterable[Entry[Body]] = ()) -> None:
         self.runs: list[Run] = []
+        self.versions: dict[str, ControlVersion] = {}  # by digest
         self._all: list[Entry[Body]] = []
         self._by_kind: dict[EntryKind, list[Entry[Body]]] = defaultdict(list)
         self._by_once: dict[str | None, Entry[Body]] = {}
@@ -53,12 +77,17 @@ class Entries:
     def __iter__(self) -> Iterator[Entry[Body]]:
         return iter(self._all)
 
+    def __getitem__(self, sequence: int) -> Entry[Body]:
+        return self._all[sequence - 1]
+
     def add(self, entry: Entry[Body]) -> None:
         self._all.append(entry)
         self._by_kind[entry.kind].append(entry)
         self._by_once[entry.once] = entry
+        if isinstance(entry.body, RunSummary | StreamSummary) and (version := entry.body.control):
+            self.versions[version.digest] = version
         if isinstance(entry.body, RunSummary):
-            place = {"sequence": entry.sequence, "timestamp": entry.timestamp}
+            place = {"sequence": entry.sequence, "timestamp": entry.timestamp, "signed_by": entry.signed_by}
             self.runs.append(Run.model_validate(dict(entry.body) | place))
 
     def of(self, body: type[B]) -> list[Entry[B]]:

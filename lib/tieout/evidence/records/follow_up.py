@@ -46,6 +46,21 @@ class Approval(Body):
     adjustment_id: str
 
 
+class ChangeClaim(Body):
+    """Its signer is the author of a change of the control."""
+
+    entry_kind: ClassVar[EntryKind] = EntryKind.CHANGE_CLAIM
+
+    change_id: str
+
+
+class ChangeApproval(Body):
+    entry_kind: ClassVar[EntryKind] = EntryKind.CHANGE_APPROVAL
+
+    change_id: str
+    reason: str
+
+
 class Severity(IntEnum):
     FAILURE = 2
     WARNING = 3

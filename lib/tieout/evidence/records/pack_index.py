@@ -19,10 +19,12 @@ class PackScope(Record):
     close_out_seconds: int
     starts_on: date | None
     streaming: Streaming = None
+    dated: bool = True
 
     @property
     def calendar(self) -> Calendar:
-        return Calendar(self.timezone, timedelta(seconds=self.close_out_seconds), self.starts_on, self.streaming)
+        close_out = timedelta(seconds=self.close_out_seconds)
+        return Calendar(self.timezone, close_out, self.starts_on, self.streaming, self.dated)
 
 
 class PackIndex(PackScope, Signed):

@@ -26,6 +26,11 @@ class ReadPoint(Record):
     relations_sha256: str | None = None
 
     @property
+    def stood_still(self) -> bool:
+        """Whether every row that was read is as of `taken_at`."""
+        return bool(self.snapshot or self.time_travel or self.sha256 or self.listing_sha256) or self.version is not None
+
+    @property
     def digests(self) -> list[str | None]:
         """These change when a file or a table is replaced, and stay when a table is only written to."""
         return [self.sha256, self.listing_sha256, self.relations_sha256]

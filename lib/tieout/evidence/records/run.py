@@ -1,21 +1,25 @@
 """The records of one run: its claim, its checks, its manifest, and what the chain repeats of that."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar, Self, cast
 
-from pydantic import model_validator
+from pydantic import TypeAdapter, model_validator
 
 from tieout.evidence.records.body import Body, EntryKind
 from tieout.evidence.records.check import Check, RowCheck, RowMode
+from tieout.evidence.records.coverage import ControlVersion, Coverage
 from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.signed import Pointer, Signed
 from tieout.model.bridge import StoredBridge
 from tieout.model.discrepancy import Class
+from tieout.model.plan import ROLES, Plan
 from tieout.model.record import JsonObject, Money, Record, Stamp
 from tieout.model.verdict import RunKind, Status
 
 KEYS_FILE = "keys.json"
+STAND_IN = {"type": "table", "table": "dataframe"}  # the settings of a side that is a caller's DataFrame
 
 
 class Amounts(Record):
@@ -27,6 +31,7 @@ class Amounts(Record):
     delta: Money
     unexplained: Money  # what late rows do not explain of `delta`
     late: Money  # what has reached the target since
+    target_rows: int | None = None  # where the control has a `currency`; format 1 has none
 
 
 class Books(Record):
@@ -107,10 +112,11 @@ class Header(Record):
     control_sha256: str
     read_points: tuple[ReadPoints, ...]  # one for each chunk
     files: tuple[Pointer, ...]
+    coverage: Coverage | None = None  # format 1 has none
 
 
 class Outcome(Record):
-    """What a manifest says of a run that reached a verdict."""
+    """What a manifest says of a run that has findings: one with a verdict, or one that erred after finding some."""
 
     incident_id: str | None
     books: Books
@@ -147,14 +153,32 @@ class Manifest(Header, Context, Signed):
 
     @classmethod
     def class_for(cls, fields: JsonObject) -> type[Self]:
-        return cls if fields.get("status") == Status.ERROR else cast("type[Self]", VerdictManifest)
+        return (
+            cls
+            if fields.get("status") == Status.ERROR and "books" not in fields
+            else cast("type[Self]", VerdictManifest)
+        )
+
+    @property
+    def version(self) -> ControlVersion | None:
+        """The control as the run applied it. None if it has no findings, or read a stand-in."""
+        return None
 
     def files_in(self, folder: str) -> list[Pointer]:
         return [pointer for pointer in self.files if f"/{folder}/" in pointer.path]
 
 
 class VerdictManifest(Manifest, Outcome):
-    """The manifest of a run that passed or failed."""
+    """The manifest of a run that has findings."""
+
+    @property
+    def version(self) -> ControlVersion | None:
+        sides = (self.control[role] for role in ROLES)
+        stand_in = any(isinstance(side, dict) and STAND_IN.items() <= side.items() for side in sides)
+        if self.coverage.stand_in if self.coverage else stand_in:
+            return None
+        plan = TypeAdapter(Plan).validate_python(self.layout["plan"])
+        return ControlVersion.applied(self.control, plan, self.coverage.systems if self.coverage else {})
 
 
 @dataclass(frozen=True)
@@ -179,7 +203,7 @@ class RunSummary(Body):
     only: Only | None
     control_sha256: str
     manifest: Pointer
-    # These are None for a run that ended in an error.
+    # These are None for a run that ended in an error with no findings.
     books: Books | None
     discrepancies: dict[Class, int] | None
     tolerated: Tolerated | None
@@ -188,11 +212,15 @@ class RunSummary(Body):
     late_events_count: int | None
     longest_latency: int | None
     stream: Drift | None
+    coverage: Coverage | None = None
+    control: ControlVersion | None = None  # in the first entry to use that version
 
     @classmethod
-    def of_manifest(cls, manifest: Manifest, pointer: Pointer) -> Self:
-        fields = manifest.as_read()
-        return cls.model_validate({name: fields.get(name) for name in cls.model_fields} | {"manifest": pointer})
+    def of_manifest(cls, manifest: Manifest, pointer: Pointer, known: Collection[str]) -> Self:
+        """`known` are the digests of the versions that the chain has."""
+        fields, digest = manifest.as_read(), manifest.coverage.version if manifest.coverage else None
+        own = {"manifest": pointer, "control": manifest.version if digest and digest not in known else None}
+        return cls.model_validate({name: fields.get(name) for name in cls.model_fields} | own)
 
     @model_validator(mode="after")
     def _a_verdict_has_its_figures(self) -> Self:
@@ -204,6 +232,11 @@ class RunSummary(Body):
     def is_final(self) -> bool:
         """Whether the run has a verdict on its whole, closed period."""
         return self.status is not Status.ERROR and not (self.partial or self.provisional)
+
+    @property
+    def failed(self) -> bool:
+        """Whether a check failed, be it in a run that could not finish."""
+        return self.status is Status.FAIL or (self.status is Status.ERROR and self.incident_id is not None)
 
     @property
     def compared_every_row(self) -> bool:
@@ -219,6 +252,7 @@ class Run(RunSummary):
 
     sequence: int
     timestamp: Stamp
+    signed_by: str
 
 
 def incident_id_of(run_id: str) -> str:

@@ -22,7 +22,9 @@ def late_events(findings: Findings, entries: Entries) -> Iterator[Check]:
         return
     sweep, period = findings.sweep.body, label_of(findings.request.period)
     since = (run for run in entries.runs if run.sequence > findings.sweep.sequence)
-    reported = any(run.period == period and run.status is Status.FAIL for run in since)
+    reported = any(
+        run.period == period and run.failed and not (run.coverage and run.coverage.stand_in) for run in since
+    )
     status = Status.PASS if not sweep.wrong else Status.WARN if reported else Status.FAIL
     journalled = sum(adjustment.late_event_count for adjustment in sweep.adjustments)
     yield LateEventsCheck.of(

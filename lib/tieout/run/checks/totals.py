@@ -48,6 +48,7 @@ class Figures:
                 delta=delta,
                 unexplained=minus(delta, self.set_aside(currency)),
                 late=target.late_amount,
+                target_rows=target.rows_at_cutoff if self.plan.currency else None,
             )
 
 

@@ -1,0 +1,98 @@
+"""The sheets of an audit pack's workbook. `verify` works them out again, so a change here needs a new format."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from decimal import Decimal
+
+from tieout.evidence.reader import EvidenceReader
+from tieout.history.coverage import Seen
+from tieout.history.history import History
+from tieout.history.items import EXPORTED_COLUMNS, Item, Selection, items
+from tieout.history.quarter import QuarterSummary, runs_in
+from tieout.model.period import Period
+from tieout.model.record import Record
+from tieout.report.workbook import Sheet
+
+_DAYS = "period status daily_run first_verdict first_run latest_run run_at rows note"
+_RUNS = (
+    "run_id kind period status counts partial provisional started_at sealed_at signed_by source target source_rows "
+    "target_rows discrepancies control_version incident_id rerun_of reason error"
+)
+_CHECKS = "run_id period check status currency segment source target difference unexplained percent limit_percent limit"
+_JOURNAL = (
+    "adjustment_id period currency measure original_value adjusted_value late_event_count reason signed_by signed_at "
+    "approved_by approved_at"
+)
+_INCIDENTS = (
+    "incident_id severity period state opened_at run_id repaired_by healed_by summary servicenow_ticket cause "
+    "remediation review closed_by closed_at"
+)
+_CHANGES = "change_id timestamp run_id changed weakens weakenings author claimed state approved_by approved_at reason"
+_FIRST_OF_AN_ITEM = (
+    "key day state class cause amount_delta currency segment run_id closed_by accepted_by accepted_until"
+)
+
+
+def sheets(
+    evidence: EvidenceReader, history: History, summary: QuarterSummary, quarter: Period, moment: datetime
+) -> list[Sheet]:
+    runs = runs_in(history, quarter)
+    about: list[tuple[str, object]] = [
+        ("Control", summary.control_id),
+        ("Quarter", quarter.label),
+        ("As of, UTC", moment),
+    ]
+    about += [(role.capitalize(), place) for role, places in summary.sides.items() for place in places]
+    about += [("State", summary.badge), *(("To do", each) for each in summary.to_do)]
+    return [
+        Sheet("Summary", ("what", "value"), about),
+        Sheet("Days", [*_DAYS.split(), "currency", "source", "target", "difference"], _days(summary)),
+        Sheet("Runs", _RUNS.split(), (_run(evidence, seen) for seen in runs)),
+        Sheet("Checks", _CHECKS.split(), _checks(evidence, runs)),
+        item_sheet(items(history, moment, Selection(), runs)),
+        _sheet("Journal", _JOURNAL.split(), summary.journal),
+        _sheet("Incidents", _INCIDENTS.split(), summary.incidents),
+        _sheet("Changes", _CHANGES.split(), summary.changes),
+    ]
+
+
+def item_sheet(found: Iterable[Item]) -> Sheet:
+    return _sheet("Items", list(dict.fromkeys([*_FIRST_OF_AN_ITEM.split(), *EXPORTED_COLUMNS])), found)
+
+
+def _sheet(title: str, columns: list[str], records: Iterable[Record]) -> Sheet:
+    fields = ["class_" if name == "class" else name for name in columns]
+    return Sheet(title, columns, ([getattr(record, name) for name in fields] for record in records))
+
+
+def _days(summary: QuarterSummary) -> Iterator[list[object]]:
+    """A row for each day and currency."""
+    for day in summary.days:
+        figures = [[each.currency, each.source, each.target, each.delta] for each in day.amounts]
+        yield from ([*(getattr(day, name) for name in _DAYS.split()), *each] for each in figures or [[None] * 4])
+
+
+def _run(evidence: EvidenceReader, seen: Seen) -> list[object]:
+    run, manifest = seen.run, evidence.manifest(seen.run.run_id)
+    return [
+        *(run.run_id, run.kind, run.period, run.status, seen.counts, run.partial, run.provisional),
+        *(manifest.started_at, run.timestamp, run.signed_by, manifest.source_system, manifest.target_system),
+        *((run.books.source_rows, run.books.target_rows) if run.books else (None, None)),
+        sum(run.discrepancies.values()) if run.discrepancies is not None else None,
+        seen.stretch.change_id if seen.stretch and seen.stretch.previous else None,
+        *(run.incident_id, run.rerun_of, manifest.reason, manifest.error),
+    ]
+
+
+def _checks(evidence: EvidenceReader, runs: list[Seen]) -> Iterator[list[object]]:
+    for run in (seen.run for seen in runs):
+        for check in evidence.run(run.run_id).checks:
+            figures = (
+                check.source_value,
+                check.target_value,
+                check.raw_delta or check.delta_abs,
+                check.unexplained_delta,
+            )
+            limits = (check.delta_pct, check.threshold_pct, check.threshold_abs)
+            numbers = (None if text is None else Decimal(text) for text in (*figures, *limits))
+            yield [run.run_id, run.period, check.metric_type, check.status, check.currency, check.segment, *numbers]

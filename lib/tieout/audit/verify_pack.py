@@ -1,0 +1,116 @@
+"""Checks an audit pack with nothing but a key. A signature shows only who wrote a page, so what the pages say is
+worked out again from the evidence."""
+
+import io
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from tieout.audit.pack import REPORT, SUMMARY, WORKBOOK
+from tieout.audit.sheets import sheets
+from tieout.audit.verify import parse_head
+from tieout.errors import ControlError, EvidenceError
+from tieout.evidence.pack import Pack, readable
+from tieout.evidence.reader import EvidenceReader
+from tieout.evidence.records.pack_index import PackIndex
+from tieout.evidence.signing import AnonymousKeyring, EcdsaKey, HmacKey, Key
+from tieout.evidence.verify import Level, Validity, Verification, verify
+from tieout.history import format_1
+from tieout.history.history import History
+from tieout.history.quarter import QuarterSummary, quarter_summary, touches
+from tieout.model.formats import Document
+from tieout.model.period import Period
+from tieout.report.workbook import check_workbook
+from tieout.tables.sealed import SealedContents
+
+_MAX_KEY_BYTES = 16_384
+_OLD_RULES = (
+    "it has format 1 and was checked by that format's rules, which know nothing of coverage or of approved changes: "
+    "make it again to have those applied"
+)
+
+
+def verify_pack(file: Path, key_files: Sequence[Path], kept_head: str | None) -> Verification:
+    keyring, kept = AnonymousKeyring(map(_key, key_files)), parse_head(kept_head)
+    try:
+        pack = Pack(file)
+        index = pack.index(keyring)
+    except EvidenceError as error:
+        result = Verification(file.name)
+        result.add(Level.INVALID, str(file), str(error))
+        return result
+    quarter = Period.quarter(index.quarter, index.timezone)
+    result = verify(pack, keyring, index.control_id, kept, lambda run: touches(run.period, quarter))
+    if str(result.head) != index.checkpoint:
+        result.add(Level.INVALID, "evidence/chain", "the chain does not end where the pack's index says")
+    if result.status is Validity.VALID:
+        reader = EvidenceReader(pack, keyring, index.control_id)
+        for path in pack.listing("runs/"):
+            if path.split("/")[1] not in result.manifests:
+                result.attempt(path, partial(_check_outsider, reader, path))
+        _check_pages(result, pack, index, reader, quarter)
+    return result
+
+
+def _key(file: Path) -> Key:
+    with file.open("rb") as stream:
+        content = stream.read(_MAX_KEY_BYTES).rstrip(b"\r\n")
+    if not content:
+        raise ControlError(f"--key: {file} is empty")
+    # Never both: anyone could make an HMAC with a public key for its secret.
+    return EcdsaKey(str(file), content) if b"-----BEGIN" in content else HmacKey(str(file), content)
+
+
+def _check_outsider(reader: EvidenceReader, path: str) -> None:
+    """Of a run of another quarter, a pack may hold the manifest that the chain points to."""
+    run_id = path.split("/")[1]
+    if path != f"runs/{run_id}/manifest.json":
+        raise EvidenceError("it belongs to no run of this quarter, so nothing here vouches for it")
+    reader.manifest(run_id)
+
+
+def _check_pages(result: Verification, pack: Pack, index: PackIndex, reader: EvidenceReader, quarter: Period) -> None:
+    history = History(index.calendar, reader.entries, SealedContents(reader))
+
+    def by_format_1() -> None:
+        if any(entry.format != 1 for entry in reader.entries):
+            raise EvidenceError("it claims format 1, but holds entries of a later one")
+        stated, worked_out = _stated(pack), format_1.quarter_verdicts(history, quarter, index.as_of).document()
+        lines = [*worked_out["days"], *worked_out["longer_runs"], *filter(None, [worked_out["stream_status"]])]
+        for line in lines:
+            del line["daily_run"]
+        _require_same(stated, worked_out)
+        result.add(Level.NOTICE, "pack.json", _OLD_RULES)
+
+    def by_todays_rules() -> None:
+        stated = _stated(pack)
+        summary = quarter_summary(
+            history, quarter, index.as_of, stated.get("description"), stated.get("thresholds", {})
+        )
+        _require_same(stated, summary.document())
+        result.attempt(REPORT, partial(_check_badge, pack, summary))
+        result.attempt(WORKBOOK, partial(workbook, summary))
+
+    def workbook(summary: QuarterSummary) -> None:
+        with pack.member(WORKBOOK) as file, readable():
+            check_workbook(io.BytesIO(file.read()), sheets(reader, history, summary, quarter, index.as_of))
+
+    result.attempt(SUMMARY, by_format_1 if index.format == 1 else by_todays_rules)
+
+
+def _stated(pack: Pack) -> Document:
+    with pack.member(SUMMARY) as file:
+        stated: Document = json.load(file)
+    return stated
+
+
+def _require_same(stated: Document, worked_out: Document) -> None:
+    if wrong := [name for name, value in worked_out.items() if stated.get(name) != value]:
+        raise EvidenceError(f"its {', '.join(wrong)} do not follow from the evidence")
+
+
+def _check_badge(pack: Pack, summary: QuarterSummary) -> None:
+    with pack.member(REPORT) as file:
+        if f'id="badge">{summary.badge}<'.encode() not in file.read():
+            raise EvidenceError(f'its badge is not "{summary.badge}", which follows from the evidence')

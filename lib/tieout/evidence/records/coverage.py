@@ -1,0 +1,110 @@
+"""What a run covered: when it read, which rows and columns of which systems, and how leniently it judged."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Self
+
+from tieout.evidence import canonical
+from tieout.evidence.records.read_point import ReadPoints
+from tieout.model.numbers import plain
+from tieout.model.plan import NUMBERS, ROLES, Column, Kind, Operand, Plan, Role
+from tieout.model.record import Exact, JsonObject, Record, Stamp
+
+
+class System(Record):
+    """What a side said of itself. It stays the same under another address or login."""
+
+    identity: str | None = None
+    table: str | None = None
+
+
+class ComparedColumn(Record):
+    source: str
+    target: str
+    kind: Kind
+    tolerance: Exact | None = None
+    trim: bool
+    ignore_case: bool
+
+    @classmethod
+    def of_column(cls, column: Column) -> Self:
+        def text(operand: Operand) -> str:
+            return (operand.stored_as or operand.sql) + (f" * {plain(operand.factor)}" if operand.factor else "")
+
+        return cls(
+            source=text(column.source),
+            target=text(column.target),
+            kind=Kind.DECIMAL if column.kind in NUMBERS else column.kind,
+            tolerance=column.tolerance,
+            trim=column.trim,
+            ignore_case=column.ignore_case,
+        )
+
+
+class ControlVersion(Record):
+    """The control as it was applied: its settings, and the systems and columns that they turned out to name."""
+
+    settings: JsonObject
+    systems: dict[Role, System]
+    columns: dict[str, ComparedColumn]
+    uses: dict[str, tuple[str, ...]]  # the columns of the key, the period, the amount, the currency and the segments
+
+    @classmethod
+    def applied(cls, settings: JsonObject, plan: Plan, systems: Mapping[Role, System]) -> Self:
+        single = {"period": plan.period_name, "amount": plan.amount_name, "currency": plan.currency_name}
+        return cls(
+            settings=settings,
+            systems={role: systems.get(role, System()) for role in ROLES},
+            columns={column.name: ComparedColumn.of_column(column) for column in plan.columns},
+            uses={"key": plan.key_names, "segments": plan.segment_names}
+            | {use: (name,) if name else () for use, name in single.items()},
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        return canonical.sha256(canonical.encode(self.document()))
+
+    def place(self, role: Role) -> str:
+        """A side in words: its name, its system, its table, and any filter."""
+        side = self.section(role)
+        parts = [side.get(name) for name in ("url", "account", "database", "schema", "path")]
+        parts.append(self.systems[role].table or side.get("table") or ("query" in side and f"({side['query']})"))
+        text = f"{side['type']} {' / '.join(str(part) for part in parts if part)}"
+        text += f", where {side['where']}" if "where" in side else ""
+        return f"{side['name']}: {text}" if "name" in side else text
+
+    def section(self, name: str) -> JsonObject:
+        found = self.settings.get(name)
+        return found if isinstance(found, dict) else {}
+
+
+class ReadSpan(Record):
+    """The first and the last moment at which a side was pinned, by that side's own clock."""
+
+    first: Stamp
+    last: Stamp
+
+
+class Coverage(Record):
+    """Places in the chain order two runs where they can, since they need no clock."""
+
+    version: str | None  # the ControlVersion's digest; None if it read a stand-in, or got no plan
+    systems: dict[Role, System]
+    stand_in: bool  # a side was a caller's DataFrame
+    asked: str  # a digest of the request
+    loaded_after: int  # how many entries the chain had when the control was read
+    begun_after: int  # and when the first row was read, by this attempt or one that it resumed
+    begun_at: Stamp
+    read: dict[Role, ReadSpan]  # of the sides that stood still
+    wrong_days: tuple[str, ...]  # of a run longer than a day: those on which it found wrong rows
+    filled: tuple[str, ...] | None  # and the days and ranges in which it found any row; None where that is not needed
+
+
+def read_spans(read_points: Sequence[ReadPoints]) -> dict[Role, ReadSpan]:
+    spans = {}
+    for role in ROLES:
+        points = [each.get(role) for each in read_points]
+        moments = [point.taken_at for point in points if point and point.taken_at and point.stood_still]
+        if moments and len(moments) == len(points):
+            spans[role] = ReadSpan(first=min(moments), last=max(moments))
+    return spans

@@ -1,0 +1,192 @@
+"""The versions of the control that runs have used, and which of them count.
+
+The *standard* is the latest version that counts. One that checks less than the standard counts only once a second
+person has approved it, and nothing that counts ever stops counting.
+"""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+
+from tieout.evidence.records.body import Body
+from tieout.evidence.records.coverage import ControlVersion
+from tieout.evidence.records.drift import StreamSummary
+from tieout.evidence.records.entry import Entries, Entry
+from tieout.evidence.records.follow_up import ChangeApproval, ChangeClaim
+from tieout.evidence.records.run import RunSummary
+from tieout.history.contents import RunContents
+from tieout.history.weakening import Weakening, approvers, weakenings
+from tieout.model.people import person
+from tieout.model.verdict import RunKind, Status
+
+
+class ChangeState(StrEnum):
+    NEUTRAL = "neutral"
+    APPROVED = "approved"
+    UNAPPROVED = "unapproved"
+    WAITING = "waiting"  # it weakens nothing itself, and keeps an unapproved weakening
+    WITHDRAWN = "withdrawn"  # never approved, and no longer in use
+    BEFORE_THE_RULE = "before_the_rule"
+
+
+@dataclass(eq=False)
+class Stretch:
+    """The runs that used one version, with no other version in between."""
+
+    first: Entry[Body]
+    version: ControlVersion
+    previous: ControlVersion | None  # None for the control's first version, which is no change
+    author: str
+    weakenings: list[Weakening] = field(default_factory=list)  # against the standard before it
+    claimed: bool = False
+    counts: bool = False
+    approval: Entry[ChangeApproval] | None = None
+    waits_for: "Stretch | None" = None
+
+    @property
+    def change_id(self) -> str:
+        return change_id_of(self.first.sequence)
+
+
+def change_id_of(sequence: int) -> str:
+    return f"CHG-{sequence}"
+
+
+class Versions:
+    """Format 1 recorded no coverage. Its runs all count, and the last of them is the first standard."""
+
+    def __init__(self, entries: Entries, contents: RunContents) -> None:
+        self.stretches: list[Stretch] = []
+        self._entries, self._contents = entries, contents
+        self._by_sequence: dict[int, Stretch] = {}
+        self._by_id: dict[str, Stretch] = {}
+        self._format_1: list[RunSummary] = []
+        self._standard: ControlVersion | None = None
+        self.first_day: date | None = None
+        for entry in entries:
+            match entry.body:
+                case RunSummary() as run:
+                    self._ran(entry, run)
+                case StreamSummary(version=str(digest)):
+                    self._used(entry, digest, entry.sequence)
+                case ChangeClaim(change_id=name) if not self.claim_refusal(name):
+                    self._by_id[name].author, self._by_id[name].claimed = entry.signed_by, True
+                case ChangeApproval() as approval if not self.approval_refusal(approval.change_id, entry.signed_by):
+                    self._approve(self._by_id[approval.change_id], entry)  # type: ignore[arg-type]
+
+    @property
+    def standard(self) -> ControlVersion | None:
+        while self._standard is None and self._format_1:
+            self._standard = self._contents.manifest(self._format_1.pop().run_id).version
+        return self._standard
+
+    @property
+    def unapproved(self) -> list[Stretch]:
+        """The weakenings that are in use and wait for a second person."""
+        return [stretch for stretch in self._pending() if self.state(stretch) is ChangeState.UNAPPROVED]
+
+    def stretch_at(self, sequence: int) -> Stretch | None:
+        """The stretch of the run or the stream's summary that is this entry."""
+        return self._by_sequence.get(sequence)
+
+    def would_count(self, version: ControlVersion) -> bool:
+        """Whether a run of this version would count if it were sealed now."""
+        return self.standard is None or not weakenings(self.standard, version, self.first_day)
+
+    def state(self, stretch: Stretch) -> ChangeState:
+        if stretch.counts:
+            return ChangeState.APPROVED if stretch.approval else ChangeState.NEUTRAL
+        if stretch not in self._pending():
+            return ChangeState.WITHDRAWN
+        return ChangeState.WAITING if stretch.waits_for else ChangeState.UNAPPROVED
+
+    def claim_refusal(self, change_id: str) -> str | None:
+        stretch = self._by_id.get(change_id)
+        if stretch is None or stretch.previous is None:
+            return f"there is no change {change_id!r} that can be signed: `tieout changes` lists them"
+        if stretch.claimed:
+            return f"{stretch.author} has claimed {change_id} already"
+        return f"{change_id} is approved, so its author stands" if stretch.approval else None
+
+    def approval_refusal(self, change_id: str, signer: str) -> str | None:
+        """Why this signer cannot approve the change now, or None."""
+        stretch = self._by_id.get(change_id)
+        if stretch is None or stretch.previous is None:
+            return f"there is no change {change_id!r} that can be signed: `tieout changes` lists them"
+        if stretch.counts:
+            return f"{change_id} is approved already" if stretch.approval else f"{change_id} weakens nothing"
+        if stretch.waits_for:
+            return f"{change_id} weakens nothing itself: approve {stretch.waits_for.change_id}"
+        allowed = approvers(self.standard) if self.standard else []
+        for each in self._kept_by(stretch):
+            if person(each.author) == person(signer):
+                return f"{each.author} is the author of {each.change_id}, so someone else must approve it"
+            if allowed and not each.claimed:
+                return f"the control names `approvers`, so its author must first give --claim {each.change_id}"
+        if allowed and person(signer) not in map(person, allowed):
+            return f"{signer} is not among the control's `approvers`: {', '.join(allowed)}"
+        return None
+
+    def _pending(self) -> list[Stretch]:
+        """The stretches since the standard's."""
+        start = len(self.stretches)
+        while start and not self.stretches[start - 1].counts:
+            start -= 1
+        return self.stretches[start:]
+
+    def _kept_by(self, stretch: Stretch) -> list[Stretch]:
+        """The change, and the unapproved ones just before it that weakened a setting which it leaves weakened."""
+        kept, settings = [stretch], {each.setting for each in stretch.weakenings}
+        for earlier in reversed(self.stretches[: self.stretches.index(stretch)]):
+            if earlier.counts:
+                break
+            if not earlier.waits_for and settings & {each.setting for each in earlier.weakenings}:
+                kept.append(earlier)
+        return kept
+
+    def _ran(self, entry: Entry[Body], run: RunSummary) -> None:
+        if run.coverage is None:
+            self._format_1 += [run] if run.books else []
+        elif run.coverage.version:
+            self._used(entry, run.coverage.version, run.coverage.loaded_after)
+        if run.kind is RunKind.DAILY and run.status is not Status.ERROR:
+            day = date.fromisoformat(run.period[:10])
+            self.first_day = min(day, self.first_day or day)
+
+    def _used(self, entry: Entry[Body], digest: str, loaded_after: int) -> None:
+        """A long run that ends after a change is no change back: it belongs where the control stood as it began."""
+        then = bisect_right(self.stretches, loaded_after, key=lambda stretch: stretch.first.sequence)
+        candidates = (*self.stretches[-1:], *self.stretches[max(then - 1, 0) : then])
+        stretch = next((each for each in candidates if each.version.digest == digest), None)
+        if stretch is None:
+            before = self.stretches[-1] if self.stretches else None
+            previous = before.version if before else self.standard
+            stretch = Stretch(entry, self._entries.versions[digest], previous, entry.signed_by)
+            self._judge(stretch, self.standard, before)
+            self.stretches.append(stretch)
+            self._by_id[stretch.change_id] = stretch
+            self._standard = stretch.version if stretch.counts else self._standard
+        self._by_sequence[entry.sequence] = stretch
+
+    def _judge(self, stretch: Stretch, standard: ControlVersion | None, before: Stretch | None) -> None:
+        stretch.weakenings = weakenings(standard, stretch.version, self.first_day) if standard else []
+        stretch.counts, stretch.waits_for = not stretch.weakenings, None
+        if stretch.weakenings and before and not before.counts and self._equal(before.version, stretch.version):
+            stretch.waits_for = before.waits_for or before
+
+    def _equal(self, one: ControlVersion, other: ControlVersion) -> bool:
+        return not (weakenings(one, other, self.first_day) or weakenings(other, one, self.first_day))
+
+    def _approve(self, approved: Stretch, approval: Entry[ChangeApproval]) -> None:
+        """Earlier versions that checked no less count with it, and later ones are judged against it."""
+        at = self.stretches.index(approved)
+        for earlier in self.stretches[: at + 1]:
+            if not earlier.counts and not weakenings(approved.version, earlier.version, self.first_day):
+                earlier.counts, earlier.approval = True, None if earlier.waits_for else approval
+        standard = approved.version
+        for before, later in zip(self.stretches[at:], self.stretches[at + 1 :], strict=False):
+            if not later.counts:
+                self._judge(later, standard, before)
+            standard = later.version if later.counts else standard
+        self._standard = standard

@@ -1,0 +1,176 @@
+"""Whether one version of a control checks less than another.
+
+A setting that is not known here to be neutral or stricter is a weakening when it changes, so a new setting is safe
+until someone gives it a rule.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from enum import Enum, auto
+
+from pydantic import JsonValue
+
+from tieout.evidence.records.coverage import ComparedColumn, ControlVersion
+from tieout.model.people import person
+from tieout.model.plan import ROLES, Role
+from tieout.model.record import JsonObject
+
+_NEUTRAL = {"format", "control_id", "description", "output", "signing", "alerts", "chunk_rows"}
+_APPLIED = {"columns", "key", "period", "amount", "currency", "segments"}  # judged by what they named
+_LOGIN = {"user", "password", "private_key", "private_key_passphrase", "token", "role", "iam_auth", "sslmode"}
+_NEUTRAL_IN_A_SIDE = {
+    *_LOGIN,
+    *("sslrootcert", "warehouse", "max_connections", "name", "updated_at", "encoding", "delimiter"),
+    *("statement_timeout", "lock_timeout", "snapshot_timeout", "catch_up_timeout"),
+}
+_ADDRESS = ("url", "account")
+_NEUTRAL_IN_A_STREAM = {"bootstrap_servers", "group_id", "kafka", "start", "checkpoint", "decimals", "max_events"}
+_STREAM_DELAYS = {"trigger", "grace", "sweep", "summary", "silence"}
+_FILE_NAME = re.compile(r"[^/]+\.(csv|tsv|txt|parquet)$", re.IGNORECASE)
+_DATE_IN_A_PATH = re.compile(r"(19|20)\d\d(\D{0,7}\d\d){0,2}")
+
+
+class Reach(Enum):
+    """Which earlier discrepancies a weakening can put out of sight."""
+
+    NONE = auto()
+    COLUMN = auto()
+    ANY = auto()
+
+
+@dataclass(frozen=True)
+class Weakening:
+    setting: str
+    what: str
+    reach: Reach = Reach.NONE
+    column: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.setting} {self.what}"
+
+
+def weakenings(old: ControlVersion, new: ControlVersion, first_day: date | None = None) -> list[Weakening]:
+    """Each way in which `new` checks less. `first_day` is the first that had a daily run."""
+    if old.digest == new.digest:
+        return []
+    found = [*_columns(old, new), *_thresholds(old.section("thresholds"), new.section("thresholds"))]
+    found += [each for role in ROLES for each in _side(role, old, new)]
+    found += _stream(old.section("stream"), new.section("stream"))
+    judged = _NEUTRAL | _APPLIED | {*ROLES, "thresholds", "stream"}
+    for name in _changed(old.settings, new.settings, judged):
+        if what := _setting(name, old.settings.get(name), new.settings.get(name), first_day):
+            found.append(Weakening(name, what, Reach.ANY if name == "timezone" else Reach.NONE))
+    return found
+
+
+def approvers(version: ControlVersion) -> list[str]:
+    return _names(version.settings.get("approvers"))
+
+
+def quantity(value: JsonValue) -> Decimal:
+    """A count, a percentage or a number of seconds, as the evidence writes it."""
+    return Decimal(str(value).rstrip("%s"))
+
+
+def _names(value: JsonValue) -> list[str]:
+    return list(map(str, value)) if isinstance(value, list) else []
+
+
+def _changed(old: JsonObject, new: JsonObject, but: set[str]) -> list[str]:
+    return sorted(name for name in (old.keys() | new.keys()) - but if old.get(name) != new.get(name))
+
+
+def _setting(name: str, old: JsonValue, new: JsonValue, first_day: date | None) -> str | None:
+    match name:
+        case "allow_empty":
+            return "lets an empty period pass" if new else None
+        case "independence_waiver":
+            return None if old else "lets both sides be one system"
+        case "close_out":
+            return "is longer" if quantity(new) > quantity(old) else None
+        case "starts_on":
+            before, after = (str(start or first_day or date.max) for start in (old, new))
+            return "is later" if after > before else None
+        case "row_check":
+            return "compares fewer rows, or others" if new != "all" and _one_in(new) >= _one_in(old) else None
+        case "approvers":
+            before_, after_ = ({person(each) for each in _names(names)} for names in (old, new))
+            return "lets others approve" if before_ and not (after_ and after_ <= before_) else None
+    return "has changed"
+
+
+def _one_in(row_check: JsonValue) -> Decimal:
+    if isinstance(row_check, dict):
+        return quantity(row_check["sample"])
+    return Decimal(1 if row_check == "all" else "Infinity")
+
+
+def _thresholds(old: JsonObject, new: JsonObject) -> Iterator[Weakening]:
+    for name in _changed(old, new, set()):
+        if name == "sum_cap" and name not in old:
+            continue
+        if name not in old or name not in new or quantity(new[name]) > quantity(old[name]):
+            yield Weakening(f"thresholds.{name}", "is looser")
+
+
+def _stream(old: JsonObject, new: JsonObject) -> Iterator[Weakening]:
+    if old and not new:
+        yield Weakening("stream", "is gone")
+    for name in _changed(old, new, _NEUTRAL_IN_A_STREAM) if old and new else ():
+        if name not in _STREAM_DELAYS or quantity(new[name]) > quantity(old[name]):
+            yield Weakening(f"stream.{name}", "is longer" if name in _STREAM_DELAYS else "has changed")
+
+
+def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weakening]:
+    before, after = old.section(role), new.section(role)
+    was, now = old.systems[role], new.systems[role]
+    told = was.identity and now.identity
+    if was.identity != now.identity if told else any(before.get(name) != after.get(name) for name in _ADDRESS):
+        yield Weakening(role, "is another system", Reach.ANY)
+    if was.table != now.table if was.table and now.table else before.get("table") != after.get("table"):
+        yield Weakening(f"{role}.table", "is another table", Reach.ANY)
+    for name in _changed(before, after, _NEUTRAL_IN_A_SIDE | {*_ADDRESS, "table"}):
+        match name:
+            case "path" if _series(str(before.get(name))) == _series(str(after.get(name))):
+                pass
+            case "where" if name in after:
+                yield Weakening(f"{role}.where", "leaves rows out", Reach.ANY)
+            case "arrived_at" if name in before:
+                yield Weakening(f"{role}.arrived_at", "has changed, so late rows may go unchecked")
+            case "where" | "arrived_at":
+                pass
+            case _:
+                yield Weakening(f"{role}.{name}", "has changed", Reach.ANY)
+
+
+def _series(path: str) -> str:
+    """What the paths of one series of files share: their folder, but for any date in it."""
+    return _DATE_IN_A_PATH.sub("#", _FILE_NAME.sub("*", path))
+
+
+def _columns(old: ControlVersion, new: ControlVersion) -> Iterator[Weakening]:
+    """Columns are told by what they read, so that renaming one is neutral."""
+    successors: dict[tuple[str, str], list[ComparedColumn]] = {}
+    for column in new.columns.values():
+        successors.setdefault((column.source, column.target), []).append(column)
+    placing = {*old.uses["key"], *old.uses["period"]}
+    for name, column in old.columns.items():
+        same = successors.get((column.source, column.target), [])
+        if not any(_as_strict(each, column) for each in same):
+            what = "is compared more leniently" if same else "is no longer compared as it was"
+            yield Weakening(f"columns.{name}", what, Reach.ANY if name in placing else Reach.COLUMN, name)
+    for use in old.uses:
+        before, after = (
+            {(each.source, each.target) for each in map(version.columns.__getitem__, version.uses[use])}
+            for version in (old, new)
+        )
+        if not before <= after or (use == "key" and before != after):
+            yield Weakening(use, "has changed", Reach.ANY if use in ("key", "period") else Reach.NONE)
+
+
+def _as_strict(new: ComparedColumn, old: ComparedColumn) -> bool:
+    looser = (new.tolerance or 0) > (old.tolerance or 0) or new.trim > old.trim or new.ignore_case > old.ignore_case
+    return new.kind is old.kind and not looser

@@ -1,0 +1,113 @@
+"""What late rows add to a day's sealed totals.
+
+`arrived_at` can be stamped again by an update, a reload or a repair. So rows are journalled only as far as the day
+has more of them than were counted, and an adjusted value is the target's own total.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Self
+
+from tieout.evidence.records.follow_up import Adjustment, Measure
+from tieout.evidence.records.run import Books
+from tieout.history.history import History
+from tieout.history.journal import JournalEntry, journal
+from tieout.history.tie_out import Added, added_to
+from tieout.model.numbers import ZERO, minus, money, plus, total
+from tieout.model.period import stamp
+from tieout.model.totals import Group, Totals
+from tieout.run.store import Stored
+
+
+@dataclass(frozen=True)
+class Booked:
+    """What the evidence has counted of the target's day so far."""
+
+    books: Books | None  # None if the day was never run
+    journal: list[JournalEntry]
+    added: Added
+
+    @classmethod
+    def of(cls, history: History, day: str) -> Self:
+        run, own = history.books_of(day), [entry for entry in journal(history.entries) if entry.period == day]
+        return cls(run.books if run else None, own, added_to(run, own))
+
+    @property
+    def rows(self) -> int:
+        return self.books.target_rows + sum(self.added.rows.values()) if self.books else 0
+
+    def rows_in(self, currency: str | None) -> int | None:
+        """None where the evidence has no count for one currency of several."""
+        counts = [each.target_rows for each in self.books.in_currency(currency)] if self.books else []
+        if self.books is None or all(each.currency == currency for each in self.books.amounts):
+            return self.rows
+        return None if None in counts else sum(filter(None, counts)) + self.added.rows.get(currency, 0)
+
+    def value(self, currency: str | None, measure: Measure) -> Decimal | None:
+        if self.books is None:
+            return next((each.adjusted_value for each in reversed(self.journal) if each.currency == currency), None)
+        if measure is Measure.ROWS:
+            return Decimal(self.rows)
+        return total(
+            [*(each.target for each in self.books.in_currency(currency)), self.added.amounts.get(currency, ZERO)]
+        )
+
+
+@dataclass(frozen=True)
+class Growth:
+    """The target's day as of the start of a sweep's window, and as of its end."""
+
+    day: str
+    measure: Measure
+    before: Totals
+    after: Totals
+    restamped: bool  # fewer rows are from before the window than were counted
+
+
+def adjustments(growth: Growth, booked: Booked, runs: Sequence[Stored], until: datetime) -> list[Adjustment]:
+    """One for each currency that has gained rows which are equal on both sides."""
+    made: list[Adjustment] = []
+    shown = (lambda value: Decimal(money(value))) if growth.measure is Measure.AMOUNT else Decimal
+    for currency, count, adjusted in _gains(growth, booked, runs):
+        original = booked.value(currency, growth.measure)
+        if booked.books is None and original == adjusted:  # journalled before, and stamped again
+            continue
+        made.append(
+            Adjustment(
+                adjustment_id=f"ADJ-{growth.day}-{len(booked.journal) + len(made) + 1:03}",
+                period=growth.day,
+                currency=currency,
+                measure=growth.measure,
+                original_value=shown(_value(growth, growth.before, currency) if original is None else original),
+                adjusted_value=shown(adjusted),
+                late_event_count=count,
+                reason=f"{count:,} row(s) equal to the source's arrived after the cut-off, by {stamp(until)}",
+                runs=tuple(run.run_id for run in runs),
+            )
+        )
+    return made
+
+
+def _gains(growth: Growth, booked: Booked, runs: Sequence[Stored]) -> Iterator[tuple[str | None, int, Decimal]]:
+    """Each currency's new rows, and its total with them. A late row that is wrong is in neither."""
+    wrong = any(run.bridge.wrong_rows for run in runs)
+    before, after = growth.before.by_currency(), growth.after.by_currency()
+    for currency in sorted(after, key=str):
+        equal = [line for run in runs for line in run.bridge.late if line.currency == currency]
+        count, value = sum(line.rows for line in equal), _value(growth, growth.after, currency)
+        if growth.restamped and not wrong:
+            rows, counted = after[currency].rows_at_cutoff, booked.rows_in(currency)
+            stamped = rows - before.get(currency, Group()).rows_at_cutoff
+            count = min(stamped, growth.after.all.rows_at_cutoff - booked.rows if counted is None else rows - counted)
+        elif wrong:
+            gain = minus(ZERO, total(line.net for line in equal)) if growth.measure is Measure.AMOUNT else count
+            value = plus(_value(growth, growth.before, currency), Decimal(gain))
+        if count > 0:
+            yield currency, count, value
+
+
+def _value(growth: Growth, totals: Totals, currency: str | None) -> Decimal:
+    group = totals.by_currency().get(currency, Group())
+    return group.amount_at_cutoff if growth.measure is Measure.AMOUNT else Decimal(group.rows_at_cutoff)

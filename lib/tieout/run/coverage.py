@@ -1,0 +1,48 @@
+"""Records what a run covered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import groupby
+
+from tieout.control.control import Control
+from tieout.diff.comparison import Comparison
+from tieout.diff.pair import Pair
+from tieout.evidence.records.coverage import ControlVersion
+from tieout.model.period import Period
+from tieout.sql import statements
+
+
+@dataclass(frozen=True)
+class Begun:
+    """When the first row was read: by the clock, and by the chain's length."""
+
+    at: datetime
+    after: int
+
+
+def version_of(control: Control, pair: Pair) -> ControlVersion | None:
+    """The control as it applies to these sides; None if one of them is a stand-in."""
+    if any(side.snapshot.stands_in for side in pair.sides):
+        return None
+    systems = {side.role: side.snapshot.system for side in pair.sides}
+    return ControlVersion.applied(control.without_secrets(), pair.plan, systems)
+
+
+def filled_days(comparison: Comparison) -> tuple[str, ...]:
+    """The days on which the target has rows, as labels of ranges. Where no row is wrong, the source has the same."""
+    rows = comparison.pair.sides[1].snapshot.query(statements.days(comparison.readings[1], comparison.scope))
+    return _ranges(sorted(filter(None, (day_of(text) for (text,) in rows))))
+
+
+def day_of(text: str | None) -> date | None:
+    """The date; or None for NULL, -infinity and the like, which are in no period."""
+    try:
+        return date.fromisoformat(text) if text and text >= "1900" else None
+    except ValueError:
+        return None
+
+
+def _ranges(days: Sequence[date]) -> tuple[str, ...]:
+    stretches = ([day for _, day in same] for _, same in groupby(enumerate(days), lambda at: at[1].toordinal() - at[0]))
+    return tuple(Period.between(each[0], each[-1], "UTC").label for each in stretches)
