@@ -98,7 +98,7 @@ def test_a_pair_that_cannot_be_compared_is_refused_by_name(lab, source, target, 
     outcome = lab.control(*sides, columns={"id": None, "odd": options})("full", expect=2)
     assert "columns.odd" in outcome.err
     assert mend in outcome.err
-    assert not lab.evidence.exists()
+    assert lab.verdicts() == ["error"]
 
 
 def test_unmapped_and_narrower_columns_are_warnings_in_the_evidence(lab):

@@ -13,7 +13,7 @@ STATUS = ("status", "--to", "2026-08-10")
 @pytest.fixture
 def long_chain(books, s3):
     """40 entries, of which the last is a run."""
-    books.bucket = s3.locked()
+    books.bucket = s3.new(locked=True)
     books.change(output={"delta": "delta", "evidence": f"s3://{books.bucket}/e"})
     evidence = open_evidence(load_policy(str(books.path)))
     for number in range(39):

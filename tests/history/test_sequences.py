@@ -219,12 +219,12 @@ def test_a_control_with_no_period_has_no_days_in_status_or_in_its_pack(books):
 
 @pytest.mark.parametrize("harm", ["ALTER TABLE {} RENAME TO gone_{}", "ALTER TABLE {} DROP amount"])
 def test_a_control_that_no_longer_fits_its_table_is_sealed_paged_and_shuts_the_gate(books, pagers, harm):
-    books.change(alerts=pagers.alerts).day(10)
+    books.change(alerts=pagers.settings).day(10)
     table = books.settings["target"]["table"]
     books.target.sql(harm.format(table, table))
     books.day(10, expect=2)
     (line,) = books("status", "--to", DAY, expect=3).json
-    assert (line["status"], "could not finish" in line["note"], len(pagers.events)) == ("missing", True, 1)
+    assert (line["status"], "could not finish" in line["note"], len(pagers.alerts)) == ("missing", True, 1)
     assert books("verify", expect=0)["runs"] == 2
 
 
@@ -271,12 +271,12 @@ def test_two_long_runs_at_once_both_end_rightly_and_neither_waits(spark, long_bo
 def test_no_masked_value_reaches_a_message(spark_lab, tables, kind, pagers):
     lab, columns = spark_lab, {"id": "int", "born": "text"}
     source, target = lab.source.make(columns, [(1, "1971-02-28")]), tables.make(columns, [(1, "1971-02-29")])
-    lab.control(source, target, columns={"id": None, "born": {"as": "date", "mask": True}}, alerts=pagers.alerts)
+    lab.control(source, target, columns={"id": None, "born": {"as": "date", "mask": True}}, alerts=pagers.settings)
     lab.change(output=lab.settings["output"] | {"mask_key": "a-key-for-masks"})
     outcome = lab.command("--verbose", "full", lab.path, "--json")
     sealed = "".join(file.read_text() for file in lab.evidence.rglob("*.json"))
-    assert (outcome.code != 0, len(pagers.events)) == (True, 1)
-    assert "1971" not in outcome.out + outcome.err + sealed + str(pagers.events)
+    assert (outcome.code != 0, len(pagers.alerts)) == (True, 1)
+    assert "1971" not in outcome.out + outcome.err + sealed + str(pagers.alerts)
 
 
 def test_several_keys_are_accepted_at_once_or_none_is(spark, books):

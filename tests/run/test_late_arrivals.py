@@ -34,7 +34,7 @@ def journal(lab):
 
 
 @pytest.mark.parametrize("stamped", ["id <= 21", "TRUE"])
-def test_a_row_that_is_stamped_again_is_not_counted_again(loads, stamped):
+def test_a_row_that_is_stamped_again_is_not_counted_again(spark, loads, stamped):
     signed = loads.day(10)
     loads.in_target(f"UPDATE {{}} SET at = '2026-08-12 03:00Z' WHERE day = '2026-08-10' AND {stamped}")
     loads.day(11)

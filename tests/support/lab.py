@@ -121,6 +121,10 @@ class Lab:
     def evidence(self):
         return self.folder / "evidence" / self.settings["control_id"]
 
+    def verdicts(self):
+        """The status of each run that is sealed."""
+        return [json.loads(file.read_text())["status"] for file in sorted(self.evidence.glob("runs/*/manifest.json"))]
+
     def manifest(self, outcome):
         return json.loads((self.evidence / "runs" / outcome["run_id"] / "manifest.json").read_text())
 

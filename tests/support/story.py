@@ -24,7 +24,7 @@ FIRST, LAST = date(2026, 8, 10), date(2026, 8, 12)
 
 def wrong(key, day="2026-08-10", kind="value_mismatch", **columns):
     """A row of a discrepancy file."""
-    row = {"period": day, "key": key, "class": kind, "cause": "unknown", "day": day, "differing_columns": []}
+    row = {"period": day or "all", "key": key, "class": kind, "cause": "unknown", "day": day, "differing_columns": []}
     return row | {"source_count": 1, "target_count": 1} | columns
 
 

@@ -319,7 +319,7 @@ def test_a_database_that_is_down_leaves_an_error_record_without_the_password(lab
 def test_wrong_names_and_sql_exit_2_before_any_scan(lab, change, named):
     both(lab, ROWS.format(3))
     assert named in lab.change(source=lab.settings["source"] | change)("full", expect=2).err
-    assert not lab.evidence.exists()
+    assert lab.verdicts() in ([], ["error"])
 
 
 def test_an_engine_that_fails_the_known_answer_has_its_rows_read(spark_lab, monkeypatch):
