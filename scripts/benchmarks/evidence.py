@@ -1,4 +1,4 @@
-"""How long `tieout verify` takes over seven years of daily runs in a folder.
+"""How long history takes, over up to seven years of daily runs in a folder. Every day has failed, and stays open.
 
 One failing day is run for real. The others are its records, files and manifest, sealed again under their own ids.
 """
@@ -17,11 +17,13 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tieout.demo import payouts
 from tieout.evidence.records.check import Check
+from tieout.evidence.records.coverage import Coverage
 from tieout.evidence.records.run import Context, Header, Outcome
 from tieout.run.loading import load_policy
 from tieout.runtime.evidence import open_evidence
 
 DAYS = 7 * 365 + 2
+TIEOUT = (sys.executable, "-m", "tieout")
 
 
 def only(part, record):
@@ -29,8 +31,8 @@ def only(part, record):
 
 
 def run(scratch: Path, scale: float) -> None:
-    tieout, folder = [sys.executable, "-m", "tieout"], scratch / "evidence"
-    demo = json.loads(subprocess.check_output([*tieout, "demo", "--rows", "1000", "--out", folder, "--json"]))
+    folder = scratch / "evidence"
+    demo = json.loads(subprocess.check_output([*TIEOUT, "demo", "--rows", "1000", "--out", folder, "--json"]))
     original = open_evidence(load_policy(demo["control"]))
     sealed = original.run(demo["run"]["run_id"])
     files = {pointer.path.split("/", 2)[2]: original.store.read(pointer.path) for pointer in sealed.manifest.files}
@@ -45,15 +47,26 @@ def run(scratch: Path, scale: float) -> None:
         json.dumps({"control_id": "YEARS", "output": {"delta": "none", "evidence": "years"}, "signing": signing})
     )
     evidence = open_evidence(load_policy(str(control)))
-    for day in (payouts.DAY - timedelta(days=n) for n in reversed(range(int(DAYS * scale)))):
+    print("| Days | `status`, s | `discrepancies`, s | `verify`, s |\n|--:|--:|--:|--:|")
+    days, wanted = int(DAYS * scale), [*(n for n in (100, 200, 400) if n < DAYS * scale), int(DAYS * scale)]
+    for count, day in enumerate((payouts.DAY - timedelta(days=n) for n in reversed(range(days))), 1):
         evidence.clock = partial(datetime.fromisoformat, f"{day + timedelta(days=1)}T06:00Z")
-        run_id = evidence.claim(None)
+        run_id, length = evidence.claim(None), len(evidence.entries)
         pointers = [evidence.attach(run_id, name, content) for name, content in files.items()]
-        evidence.seal(run_id, Context.of(context, period=str(day)), checks, Header.of(header, files=pointers), outcome)
+        coverage = Coverage.of(header.coverage, loaded_after=length, begun_after=length, begun_at=evidence.clock())
+        own = Header.of(header, files=pointers, coverage=coverage)
+        evidence.seal(run_id, Context.of(context, period=str(day)), checks, own, outcome)
+        if count in wanted:
+            lines, status = timed(control, "status", "--to", str(day))
+            open_items, listing = timed(control, "discrepancies", "--run", run_id)
+            verified, verify = timed(control, "verify", "--no-delta")
+            found = len(lines), len(open_items), verified["status"], verified["runs"]
+            if found != (count, demo["planted"], "valid", count):
+                sys.exit(f"after {count} days, history says {found}")
+            print(f"| {count:,} | {status:.1f} | {listing:.1f} | {verify:.1f} |", flush=True)
 
+
+def timed(control: Path, command: str, *options: str) -> tuple[list | dict, float]:
     started = time.monotonic()
-    result = json.loads(subprocess.check_output([*tieout, "verify", control, "--no-delta", "--json"]))
-    seconds = time.monotonic() - started
-    print(
-        f"verify: {result['runs']:,} runs and {result['objects']:,} objects are {result['status']}, in {seconds:.1f} s"
-    )
+    done = subprocess.run([*TIEOUT, command, control, *options, "--json"], stdout=subprocess.PIPE, check=False)
+    return json.loads(done.stdout), time.monotonic() - started

@@ -26,7 +26,9 @@ def test_wrong_rows_stay_failed_through_a_run_without_rows_and_a_later_start(spa
     books.change(row_check="none").day(10)
     assert day_status(books.change(starts_on="2026-08-11")) == "failed"
     books.in_target("UPDATE {} SET payee = 'p3' WHERE id = 3")
-    books.change(row_check="all").day(10)
+    later_start = books.change(row_check="all").day(10)["unapproved_change"]
+    assert day_status(books) == "failed"
+    books("changes", "--approve", later_start, "--reason", "agreed", "--by", "controller", expect=0)
     assert day_status(books) == "passed"
 
 

@@ -79,9 +79,9 @@ def test_a_quarter_and_a_run_that_ended_in_an_error(spark, books, browser):
     assert "says nothing about the data" in opened(browser, books).inner_text("h1")
 
     page = opened(browser, books.change(starts_on="2026-08-10"), "--quarter", "2026Q3")
-    assert (
-        page.inner_text("h1")
-        == "2 of 52 due days passed, 1 failed, 49 had no verdict; the quarterly run has no verdict yet."
+    assert page.inner_text("h1") == (
+        "The daily control ran on 3 of 52 due days. 2 passed, 1 failed, 49 had no verdict; "
+        "the quarterly run has no verdict yet."
     )
     assert [page.locator(f"#calendar .{look}").all_inner_texts() for look in ("passed", "mended", "failed")] == [
         ["10"],
