@@ -55,6 +55,23 @@ def _no_java_without_the_marker(request, monkeypatch):
         monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:+ThisTestNeedsTheJvmMarker")
 
 
+@pytest.fixture(autouse=True)
+def _spark_where_it_is_asked_for(request, monkeypatch):
+    if {"spark", "yarn"} & set(request.fixturenames):
+        monkeypatch.setenv("TIEOUT_ENGINE", "spark")
+    else:
+        monkeypatch.delenv("TIEOUT_ENGINE", raising=False)
+
+
+@pytest.fixture(params=["embedded", pytest.param("spark", marks=pytest.mark.jvm)])
+def engine(request, monkeypatch):
+    """The test runs once on each engine."""
+    if request.param == "spark":
+        request.getfixturevalue("spark")
+    monkeypatch.setenv("TIEOUT_ENGINE", request.param)
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with databases.serving() as server:
@@ -124,12 +141,17 @@ def broker(tmp_path_factory):
 
 @pytest.fixture
 def lab(postgres, tmp_path, capsys):
-    """Without Spark: for runs that fingerprints settle, and for jobs in their own process."""
+    """Without Spark: for the embedded engine, and for jobs in their own process."""
     return Lab(postgres, tmp_path, capsys)
 
 
 @pytest.fixture
 def spark_lab(lab, spark):
+    return lab
+
+
+@pytest.fixture
+def either_lab(lab, engine):
     return lab
 
 
@@ -189,7 +211,7 @@ def aws(_moto, monkeypatch):
 
 @pytest.fixture
 def books(lab):
-    """Three equal days, which fingerprints settle with no Spark."""
+    """Three equal days, which fingerprints settle."""
     query = (
         "SELECT id, id * 1.25 AS amount, DATE '2026-08-10' + id % 3 AS day, "
         "'p' || id AS payee FROM generate_series(1, 90) id"

@@ -47,7 +47,7 @@ def test_its_history_reads(stored):
         stored("report", *scope, "--out", stored.folder / "report.html", expect=0)
 
 
-def test_its_control_adds_to_its_chain_and_table(stored, spark):
+def test_its_control_adds_to_its_chain_and_table(stored, engine):
     for tables, fault in ((stored.source, "0"), (stored.target, "(id = 5)::int")):
         tables.sql(
             f"{TABLE.format('frozen', fault)}, timestamptz '2026-08-10' AS loaded_at FROM generate_series(1, 9) id"

@@ -15,12 +15,13 @@ from tieout.control.control import Control
 from tieout.errors import ControlError, RunError
 from tieout.evidence.records.run import STAND_IN
 from tieout.model.plan import ROLES, Role
-from tieout.model.verdict import RunKind, Status, Strategy
+from tieout.model.verdict import EngineName, RunKind, Status, Strategy
 from tieout.report.result import RunResult
 from tieout.run.loading import control_from, read_control_file, spark_for
 from tieout.run.request import Request
 from tieout.run.runner import Runner
 from tieout.runtime.location import Location
+from tieout.runtime.spark import active_session
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -38,6 +39,7 @@ class Result:
     target_rows: int
     amount_delta: Decimal | None
     discrepancies: Mapping[str, int]
+    engine: str
     _result: RunResult = field(repr=False)
     _runner: Runner = field(repr=False)
 
@@ -49,7 +51,7 @@ class Result:
         return self._result.document()
 
     def discrepancy_rows(self) -> "DataFrame":
-        """The run's rows of the Delta table."""
+        """The run's rows of the Delta table. It needs Spark, whichever engine ran."""
         control, spark = self._runner.control, self._runner.spark
         with spark.borrowed():
             table = spark.session.read.format("delta").load(
@@ -69,6 +71,7 @@ def reconcile(
     period: str | date | None = None,
     strategy: Literal["auto", "rows", "fingerprint"] = "auto",
     spark: "SparkSession | None" = None,
+    engine: Literal["auto", "embedded", "spark"] | None = None,
 ) -> Result:
     """Runs a control, given as a file or as its settings, and seals the result.
 
@@ -78,17 +81,20 @@ def reconcile(
     Settings that name no `output` and no `signing` get a temporary folder and a throwaway key, for a quick look
     in local mode.
 
-    Uses the caller's Spark session, and leaves its settings as they were. Raises ControlError for wrong settings,
-    and RunError when there is no verdict.
+    `engine` is by default TIEOUT_ENGINE, or else "auto": the caller's Spark session if there is one, whose settings
+    are left as they were. Raises ControlError for wrong settings, and RunError when there is no verdict.
     """
     if strategy not in ("auto", "rows", "fingerprint"):
         raise ControlError(f"strategy: {strategy!r} is none of auto, rows and fingerprint")
+    asked = engine or os.environ.get("TIEOUT_ENGINE") or EngineName.AUTO
+    if asked not in list(EngineName):
+        raise ControlError(f"engine: {asked!r} is none of auto, embedded and spark")
     frames: dict[Role, DataFrame] = {
         role: frame for role, frame in zip(ROLES, (source, target), strict=True) if frame is not None
     }
     loaded = _control(control, frames)
-    session = spark or next((frame.sparkSession for frame in frames.values()), None)
-    runner = Runner(loaded, spark_for(loaded, session), frames=frames)
+    session = spark or next((frame.sparkSession for frame in frames.values()), None) or active_session()
+    runner = Runner(loaded, spark_for(loaded, session), frames=frames, engine=EngineName(asked))
     span = None if period is None else loaded.calendar.period(str(period))
     kind = RunKind.DAILY if span and span.first == span.last else RunKind.FULL
     result = runner.run(Request(kind, span, Strategy(strategy)))
@@ -103,6 +109,7 @@ def reconcile(
         target_rows=result.target_rows,
         amount_delta=result.amount_delta,
         discrepancies={class_.value: count for class_, count in result.discrepancies.items()},
+        engine=result.engine,
         _result=result,
         _runner=runner,
     )

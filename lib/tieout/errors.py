@@ -23,3 +23,17 @@ class NewerFormatError(RunError):
 
 class EvidenceError(TieoutError):
     """Stored evidence is not what was sealed."""
+
+
+class NeedsSparkError(ControlError):
+    """The embedded engine cannot read a side just as Spark does."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"{reason}, so only Spark can read it: give `--engine spark`, after pip install 'tieout[local]' if need be"
+        )
+        self.reason = reason
+
+
+class CutReadError(RunError):
+    """A session ended in mid-read. Its snapshot may still be there for another."""

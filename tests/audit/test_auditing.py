@@ -127,7 +127,7 @@ def test_the_documented_openssl_recipe(books, algorithm):
         assert (done.returncode == 0) == holds, done
 
 
-def test_a_control_that_never_fails_is_suspect_and_gets_a_tighter_threshold(spark, books):
+def test_a_control_that_never_fails_is_suspect_and_gets_a_tighter_threshold(books):
     books.in_target("UPDATE {} SET amount = amount + 0.001 WHERE id = 3")
     books.change(row_check="none", thresholds={"sum": "1%", "count": 3})
     for day in (10, 11, 12, 11, 12):
@@ -148,7 +148,7 @@ def test_a_control_that_never_fails_is_suspect_and_gets_a_tighter_threshold(spar
     books("thresholds", "--decide", "sum=0.1", "--reason", "no unit", expect=2)
 
 
-def test_a_drill_shows_what_a_loose_control_misses_and_touches_no_database(spark, books):
+def test_a_drill_shows_what_a_loose_control_misses_and_touches_no_database(engine, books):
     before = books.in_target("SELECT * FROM {} ORDER BY id")
     outcome = books.change(row_check="none")("drill", "--date", "2026-08-10", "--attempt", "once", expect=3)
     assert books("drill", "--date", "2026-08-10", "--attempt", "once", expect=3).json == outcome.json
@@ -165,7 +165,7 @@ def test_a_drill_shows_what_a_loose_control_misses_and_touches_no_database(spark
 
 
 @pytest.mark.parametrize("extracts", [True, False])
-def test_masked_values_are_stored_nowhere_and_extracts_replay_to_the_same_result(spark, books, extracts):
+def test_masked_values_are_stored_nowhere_and_extracts_replay_to_the_same_result(engine, books, extracts):
     books.in_target(
         "UPDATE {0} SET payee = 'Jane Doe' WHERE id = 3; UPDATE {0} SET day = day + 1 WHERE id = 6; "
         "INSERT INTO {0} VALUES (9, 1, '2026-08-10', 'John Doe')"

@@ -83,7 +83,7 @@ def test_even_a_signed_page_must_follow_from_the_evidence(books, packed):
         assert (outcome.code, name in outcome.out) == (3, True)
 
 
-def test_the_workbook_and_the_pages_hold_what_an_auditor_works_from(spark, books, packed):
+def test_the_workbook_and_the_pages_hold_what_an_auditor_works_from(books, packed):
     books.in_target("UPDATE {} SET amount = amount - 0.06, payee = '=cmd|x' WHERE id = 3")
     failed = books.change(starts_on="2026-08-10", segments=["payee"], currency="payee").day(10, expect=3)
     books("discrepancies", "--accept", "3", "--reason", "=known", "--until", "2999-01-01", "--by", "controller")

@@ -18,8 +18,8 @@ STATEMENT = (
 )
 
 
-def test_a_statement_as_a_german_bank_saves_it(spark_lab):
-    lab, content = spark_lab, STATEMENT.encode("cp1252")
+def test_a_statement_as_a_german_bank_saves_it(either_lab):
+    lab, content = either_lab, STATEMENT.encode("cp1252")
     (lab.folder / "statement.csv").write_bytes(content)
     lab.control(
         {"type": "csv", "path": "statement.csv"}, lab.target.make(COLUMNS, ROWS), amount="amount", period="booked"
@@ -36,15 +36,15 @@ def test_a_statement_as_a_german_bank_saves_it(spark_lab):
     )
 
 
-def test_a_bad_cell_names_its_line_and_stops_the_run(spark_lab):
-    lab = spark_lab
+def test_a_bad_cell_names_its_line_and_stops_the_run(either_lab):
+    lab = either_lab
     (lab.folder / "statement.csv").write_text(STATEMENT.replace("-0,06", "n/a"), newline="")
     outcome = lab.control({"type": "csv", "path": "statement.csv"}, lab.target.make(COLUMNS, ROWS))("full", expect=2)
     assert "statement.csv, line 6: Amount is 'n/a'" in outcome.err
 
 
-def test_a_delta_side_stays_at_its_version(spark_lab, monkeypatch):
-    lab, path = spark_lab, spark_lab.folder / "ledger"
+def test_a_delta_side_stays_at_its_version(either_lab, monkeypatch):
+    lab, path = either_lab, either_lab.folder / "ledger"
     write_deltalake(path, arrow_table(COLUMNS, ROWS))
     pin = DeltaSnapshot.pin
     monkeypatch.setattr(
@@ -55,8 +55,8 @@ def test_a_delta_side_stays_at_its_version(spark_lab, monkeypatch):
     assert "use `type: delta`" in lab.change(target={"type": "parquet", "path": "ledger"})("full", expect=2).err
 
 
-def test_sides_and_outputs_on_s3(spark_lab, s3):
-    lab, data = spark_lab, Location(f"s3://{s3.new(locked=False)}")
+def test_sides_and_outputs_on_s3(either_lab, s3):
+    lab, data = either_lab, Location(f"s3://{s3.new(locked=False)}")
     with (data / "statement.csv").create() as file:
         file.write(STATEMENT.encode())
     with (data / "rows" / "part.parquet").create() as file:
@@ -73,7 +73,7 @@ def test_sides_and_outputs_on_s3(spark_lab, s3):
     assert lab("verify", expect=0)["runs"] == 2
 
 
-def test_a_file_that_has_not_come_yet_is_an_error_to_retry(spark_lab):
+def test_a_file_that_has_not_come_yet_is_an_error_to_retry(either_lab):
     for kind in ("csv", "parquet", "delta"):
-        spark_lab.control({"type": kind, "path": "absent"}, spark_lab.target.make(COLUMNS, ROWS))
-        assert "absent" in spark_lab("full", expect=1)["error"]
+        either_lab.control({"type": kind, "path": "absent"}, either_lab.target.make(COLUMNS, ROWS))
+        assert "absent" in either_lab("full", expect=1)["error"]

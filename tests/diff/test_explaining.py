@@ -1,22 +1,27 @@
-"""The join and the explanation, on DataFrames alone."""
+"""The join and the explanation, on each engine and with no database."""
 
 from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from chispa import assert_df_equality
 
-from tieout.diff.joiner import Joiner, table_rows
-from tieout.diff.layout import Layout
+from tieout.diff.engine import Extract, Match
+from tieout.diff.layout import SIDES, Layout
+from tieout.engines.choice import Engines
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan
+from tieout.model.verdict import EngineName
 from tieout.runtime.location import Location
+from tieout.runtime.parquet import write_parquet
 from tieout.runtime.spark import LazySpark
+from tieout.tables.discrepancies import DiscrepancyTable
 
 pytestmark = pytest.mark.core
 KINDS = {"id": Kind.TEXT, "amount": Kind.DECIMAL, "note": Kind.TEXT, "at": Kind.TIMESTAMP}
 NOON = "2026-08-14 12:00:00"
 
 
-def explained(spark, folder, source, target):
+def explained(engine, folder, source, target):
     operands = {name: Operand(name, ColumnType(Family(kind.value), "", scale=4)) for name, kind in KINDS.items()}
     plan = Plan(
         tuple(Column(name, kind, operands[name], operands[name]) for name, kind in KINDS.items()),
@@ -24,14 +29,15 @@ def explained(spark, folder, source, target):
         amount_name="amount",
     )
     layout = Layout(plan, frozenset({"updated"}), frozenset({"updated"}), "2026-08-15 04:00:00")
-    frames = [
-        spark.createDataFrame(rows, "c0 string, c1 string, c2 string, c3 string, updated string")
-        for rows in (source, target)
-    ]
-    staged = Joiner(spark, layout, None).stage(
-        frames, (len(source), len(target)), (False, False), Location(str(folder))
-    )
-    return table_rows(spark, layout, [staged], {"run_id": "r"})
+    folder, inputs = Location(str(folder)), []
+    for side, rows in zip(SIDES, (source, target), strict=True):
+        schema = layout.row_schema(side, masked=True)
+        write_parquet(folder / side / "rows.parquet", schema, [pa.table(list(zip(*rows, strict=True)), schema=schema)])
+        inputs.append(Extract(folder / side, len(rows)))
+    table = DiscrepancyTable(folder, "control")
+    table.ensure()
+    files = engine.append(table, layout, [engine.match(Match(layout, tuple(inputs), folder))], "run", "all")
+    return [row for file in files for row in pq.ParquetFile(file.uri).read().to_pylist()]
 
 
 def row(key, amount="1", note="a note", at=NOON, updated=NOON):
@@ -39,10 +45,10 @@ def row(key, amount="1", note="a note", at=NOON, updated=NOON):
 
 
 @pytest.fixture
-def session(spark):
-    engine = LazySpark(session=spark)
-    with engine.borrowed():
-        yield engine.session
+def session(engine):
+    spark = LazySpark()
+    with spark.borrowed():
+        yield Engines(EngineName(engine), spark).current
 
 
 def test_each_class_with_its_columns_rows_and_money(session, tmp_path):
@@ -64,14 +70,15 @@ def test_each_class_with_its_columns_rows_and_money(session, tmp_path):
         (None, "null_key", [], "5", None, Decimal(-5)),
         (None, "null_key", [], None, "5", Decimal(5)),
     ]
-    schema = (
-        "key string, class string, differing_columns array<string>, ours string, theirs string, "
-        "amount_delta decimal(38, 18)"
-    )
-    shown = found.selectExpr(
-        "key", "class", "differing_columns", "source_row.amount AS ours", "target_row.amount AS theirs", "amount_delta"
-    )
-    assert_df_equality(shown, session.createDataFrame(expected, schema), ignore_row_order=True, ignore_nullable=True)
+    shown = [
+        (
+            *(each[name] for name in ("key", "class", "differing_columns")),
+            *(each[name] and dict(each[name])["amount"] for name in ("source_row", "target_row")),
+            each["amount_delta"].normalize(),
+        )
+        for each in found
+    ]
+    assert sorted(shown, key=str) == sorted(expected, key=str)
 
 
 CAUSES = [
@@ -109,5 +116,5 @@ CAUSES = [
 )
 def test_causes(session, tmp_path, cases):
     source, target = ([row(f"{n:02}", **case[side]) for n, case in enumerate(cases)] for side in (1, 2))
-    found = explained(session, tmp_path, source, target).orderBy("key").collect()
-    assert [each.cause for each in found] == [case[0] for case in cases]
+    found = sorted(explained(session, tmp_path, source, target), key=lambda each: each["key"])
+    assert [each["cause"] for each in found] == [case[0] for case in cases]

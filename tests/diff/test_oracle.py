@@ -75,8 +75,8 @@ def oracle(source, target):
     ("kind", "key"),
     [*(("postgres", key) for key in KEYS), ("snowflake", "dense"), ("snowflake", "composite")],
 )
-def test_every_strategy_agrees_with_the_oracle(spark_lab, tables, kind, key):
-    lab, (key_columns, make_key) = spark_lab.sized(bucket_rows=8, probe_from_rows=0), KEYS[key]
+def test_every_strategy_agrees_with_the_oracle(either_lab, tables, kind, key):
+    lab, (key_columns, make_key) = either_lab.sized(bucket_rows=8, probe_from_rows=0), KEYS[key]
     sides = draw_tables(f"{kind}-{key}", make_key)
     columns = key_columns | {"amount": "numeric(14,4)", "note": "text", "day": "date"}
     source, target = (

@@ -80,8 +80,8 @@ ENGINES = pytest.mark.parametrize(
         if strategy != "rows" or kind == "postgres" or not case.found
     ],
 )
-def test_the_right_result(spark_lab, tables, kind, strategy, name):
-    lab, case = spark_lab, CASES[name]
+def test_the_right_result(either_lab, tables, kind, strategy, name):
+    lab, case = either_lab, CASES[name]
     lab.control(
         lab.source.make(case.columns, case.source), tables.make(case.columns, case.target), **case.settings or {}
     )
@@ -95,8 +95,8 @@ def test_the_right_result(spark_lab, tables, kind, strategy, name):
 
 
 @ENGINES
-def test_two_empty_sides_are_an_error_unless_allowed(spark_lab, tables, kind, strategy):
-    lab = spark_lab.control(spark_lab.source.make(ONE, []), tables.make(ONE, []))
+def test_two_empty_sides_are_an_error_unless_allowed(either_lab, tables, kind, strategy):
+    lab = either_lab.control(either_lab.source.make(ONE, []), tables.make(ONE, []))
     outcome = lab("full", "--strategy", strategy, expect=1)
     assert (outcome["status"], outcome["checks"][0]["status"]) == ("error", "error")
     assert "no rows compared" in outcome["error"]
@@ -104,34 +104,34 @@ def test_two_empty_sides_are_an_error_unless_allowed(spark_lab, tables, kind, st
 
 
 @ENGINES
-def test_sums_that_overflow_never_pass(spark_lab, tables, kind, strategy):
+def test_sums_that_overflow_never_pass(either_lab, tables, kind, strategy):
     source, target = ([(n, f"{digit}{'0' * 19}") for n in range(12)] for digit in (1, 2))
-    lab = spark_lab.control(spark_lab.source.make(HUGE, source), tables.make(HUGE, target), **SUMMED)
+    lab = either_lab.control(either_lab.source.make(HUGE, source), tables.make(HUGE, target), **SUMMED)
     assert lab("full", "--strategy", strategy)["status"] in ("fail", "error")
 
 
 @ENGINES
-def test_text_keys_under_a_linguistic_collation(spark_lab, tables, kind, strategy):
+def test_text_keys_under_a_linguistic_collation(either_lab, tables, kind, strategy):
     rows = [(key, "x") for key in ("a-b", "ab", "B", "a", "Z")]
-    source = spark_lab.source.make({"id": 'text collate "en-US-x-icu"', "a": "text"}, rows)
-    outcome = spark_lab.control(source, tables.make({"id": "text", "a": "text"}, rows))(
+    source = either_lab.source.make({"id": 'text collate "en-US-x-icu"', "a": "text"}, rows)
+    outcome = either_lab.control(source, tables.make({"id": "text", "a": "text"}, rows))(
         "full", "--strategy", strategy, expect=0
     )
     assert outcome["rows_fetched"] == (0 if outcome["strategy"] == "fingerprint" else 10)
 
 
 @ENGINES
-def test_120_columns_in_another_order_and_case(spark_lab, tables, kind, strategy):
+def test_120_columns_in_another_order_and_case(either_lab, tables, kind, strategy):
     names = ["id", "month", "month_num", *(f"col_{n}" for n in range(117))]
-    source = spark_lab.source.make(dict.fromkeys(names, "int"), [range(120)])
+    source = either_lab.source.make(dict.fromkeys(names, "int"), [range(120)])
     target = tables.make(dict.fromkeys(map(str.title, reversed(names)), "int"), [range(119, -1, -1)])
-    outcome = spark_lab.control(source, target)("full", "--strategy", strategy, expect=0)
-    assert len(spark_lab.manifest(outcome)["layout"]["plan"]["columns"]) == 120
+    outcome = either_lab.control(source, target)("full", "--strategy", strategy, expect=0)
+    assert len(either_lab.manifest(outcome)["layout"]["plan"]["columns"]) == 120
 
 
 @ENGINES
-def test_the_median_and_a_late_evening_row_in_a_tokyo_role(spark_lab, tables, kind, strategy):
-    lab = spark_lab
+def test_the_median_and_a_late_evening_row_in_a_tokyo_role(either_lab, tables, kind, strategy):
+    lab = either_lab
     rows = [(n, amount, "2026-08-14 23:30:00") for n, amount in enumerate((1, 2, 3, 10))]
     source = lab.source.make({"id": "int", "amount": "int", "created": "timestamptz"}, rows)
     target = tables.make({"id": "int", "amount": "int", "created": "timestamp"}, rows)

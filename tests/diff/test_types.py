@@ -33,20 +33,25 @@ def assert_verdicts(lab, outcome, held):
 
 
 @pytest.mark.parametrize(
-    "kind", [pytest.param("postgres", marks=pytest.mark.core), "snowflake", "delta", "table", "parquet", "csv", LIVE]
+    "kind", [pytest.param("postgres", marks=pytest.mark.core), "snowflake", "delta", "parquet", "csv", LIVE]
 )
-def test_each_pair_of_values_gets_its_verdict(spark_lab, tables, kind):
-    held = prepare(spark_lab, tables, CASES if kind == "csv" else CASES | UNCONVERTIBLE)
+def test_each_pair_of_values_gets_its_verdict(either_lab, tables, kind):
+    held = prepare(either_lab, tables, CASES if kind == "csv" else CASES | UNCONVERTIBLE)
     assert len(held) > 55
-    assert_verdicts(spark_lab, spark_lab("full", "--strategy", "rows", expect=3), held)
+    assert_verdicts(either_lab, either_lab("full", "--strategy", "rows", expect=3), held)
+
+
+@pytest.mark.parametrize("kind", ["table"])
+def test_and_in_a_table_of_sparks_catalog(spark_lab, tables, kind):
+    test_each_pair_of_values_gets_its_verdict(spark_lab, tables, kind)
 
 
 @pytest.mark.parametrize("kind", [pytest.param("snowflake", marks=pytest.mark.core), "delta", LIVE])
-def test_the_verdicts_hold_with_the_other_engine_as_the_source(spark_lab, tables, kind):
+def test_the_verdicts_hold_with_the_other_engine_as_the_source(either_lab, tables, kind):
     # Its uuid and json are text, which needs no `as` and gets none of its rules.
     cases = {name: case for name, case in CASES.items() if case.source_type != "int[]" or name == "arrays"}
-    held = prepare(spark_lab, tables, cases, mirrored=True)
-    assert_verdicts(spark_lab, spark_lab("full", "--strategy", "rows", expect=3), held)
+    held = prepare(either_lab, tables, cases, mirrored=True)
+    assert_verdicts(either_lab, either_lab("full", "--strategy", "rows", expect=3), held)
 
 
 def without_floats(cases, kind):
@@ -54,12 +59,12 @@ def without_floats(cases, kind):
 
 
 @pytest.mark.parametrize("kind", ["postgres", "snowflake", LIVE])
-def test_no_fingerprint_hides_a_difference(spark_lab, tables, kind):
+def test_no_fingerprint_hides_a_difference(either_lab, tables, kind):
     """With a bucket for nearly every row, a difference is not read merely for its neighbour's sake."""
-    spark_lab.sized(bucket_rows=0.001, whole_slice_above=1)
-    held = prepare(spark_lab, tables, without_floats(CASES | UNCONVERTIBLE, kind))
-    outcome = spark_lab("full", "--strategy", "fingerprint", expect=3)
-    assert_verdicts(spark_lab, outcome, held)
+    either_lab.sized(bucket_rows=0.001, whole_slice_above=1)
+    held = prepare(either_lab, tables, without_floats(CASES | UNCONVERTIBLE, kind))
+    outcome = either_lab("full", "--strategy", "fingerprint", expect=3)
+    assert_verdicts(either_lab, outcome, held)
     assert outcome["strategy"] == "fingerprint"
     assert outcome["rows_fetched"] < 2 * (len(held) - 20)
 
@@ -118,8 +123,8 @@ def test_unmapped_and_narrower_columns_are_warnings_in_the_evidence(lab):
     ]
 
 
-def test_tolerated_money_is_shown_so_that_the_total_ties(spark_lab):
-    lab, columns = spark_lab, {"id": "int", "amount": "numeric(12,4)"}
+def test_tolerated_money_is_shown_so_that_the_total_ties(either_lab):
+    lab, columns = either_lab, {"id": "int", "amount": "numeric(12,4)"}
     source = lab.source.make(columns, [(1, "10"), (2, "20"), (3, "30"), (4, "NaN")])
     target = lab.target.make(columns, [(1, "10.004"), (2, "20.003"), (3, "31"), (4, "2")])
     outcome = lab.control(source, target, amount="amount", columns={"id": None, "amount": {"tolerance": "0.005"}})(
@@ -131,8 +136,8 @@ def test_tolerated_money_is_shown_so_that_the_total_ties(spark_lab):
     assert outcome.check("sum_match")["unsummable_amounts"] == {"source": 1, "target": 0}
 
 
-def test_expressions_and_odd_names_stay_text(spark_lab):
-    lab, odd = spark_lab, 'it\'s "${odd}" `%s` ?'
+def test_expressions_and_odd_names_stay_text(either_lab):
+    lab, odd = either_lab, 'it\'s "${odd}" `%s` ?'
     source = lab.source.make({"id": "int", odd: "text", "extra": "jsonb"}, [(1, "a", '{"x": 1}'), (2, "b", "{}")])
     target = lab.target.make({"id": "int", "plain": "text", "flag": "boolean"}, [(1, "a", True), (2, "c", False)])
     escaped = odd.replace("${", "$${")

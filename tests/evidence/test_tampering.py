@@ -110,7 +110,7 @@ def test_keys_rotate_and_an_unknown_one_is_invalid(sealed):
     )
 
 
-def test_a_delta_table_that_differs_from_what_was_sealed(spark, books):
+def test_a_delta_table_that_differs_from_what_was_sealed(engine, books):
     books.in_target("UPDATE {} SET amount = 0 WHERE id IN (3, 6)")
     books.day(10, expect=3)
     path = books.folder / "delta" / "discrepancies"

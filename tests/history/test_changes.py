@@ -152,4 +152,34 @@ def test_the_next_file_says_nothing_of_the_one_before_where_no_period_tells_them
     story.edit(target={"path": "/in/b.csv"}, columns=["id"]).run("all")
     assert (story.states(), story.item_states()) == (["failed"], {"1": "open"})
     story.edit(target={"path": "/in/a.csv"}, columns=["id"]).run("all")
-    assert (story.states(), story.item_states()) == (["passed"], {"1": "resolved"})
+    assert (story.states(last=None), story.item_states()) == (["passed"], {"1": "resolved"})
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "neutral"),
+    [
+        ("parquet", "/lake/2026/prod/01/payouts", "/lake/2026/test/01/payouts", False),
+        ("parquet", "/lake/payouts_2026", "/lake/payouts_2026_backup01", False),
+        ("csv", "/in/account-2001/a.csv", "/in/account-1987/a.csv", False),
+        ("delta", "/lake/payouts_20260810", "/lake/payouts_20260811", False),
+        ("csv", "/in/2026/a.csv", "/in/2027/b.csv", True),
+        ("parquet", "/in/2026-08-31", "/in/2026-09-01", True),
+        ("parquet", "/in/year=2026/month=12/day=31", "/in/year=2027/month=01/day=01", True),
+    ],
+)
+def test_only_a_real_date_in_a_path_is_the_next_of_a_series(kind, old, new, neutral):
+    story = Story()
+    for path in (old, new):
+        story.edit(target={"type": kind, "path": path}).run("2026-08-10")
+    assert bool(story.history.versions.unapproved) is not neutral
+
+
+def test_a_stream_that_is_still_running_undoes_no_approval():
+    story = Story()
+    story.run("2026-08-10")
+    loaded = {"version": story.version.digest, "loaded_after": 0}
+    story.edit(thresholds={"sum": "1%"}).run("2026-08-11")
+    story.approve()
+    story.interval("10-02 00:00", **loaded)
+    story.run("2026-08-12")
+    assert story.states() == ["passed"] * 3

@@ -62,3 +62,30 @@ def test_an_acceptance_covers_that_very_difference_until_its_day(story):
     story.now -= timedelta(days=2)
     story.run(DAY, "fail", found=[wrong("1", target_row=[("amount", "9")])])
     assert story.item_states()["1"] == "open"
+
+
+def test_the_next_file_replaces_no_item_of_the_one_before():
+    story = Story(dated=False)
+    for name in "ab":
+        story.edit(target={"path": f"/in/{name}.csv"}, columns=["id"]).run("all", "fail", found=[wrong("1", None)])
+    story.run("all")
+    assert [item.state for item in story.items()] == ["open", "resolved"]
+
+
+def test_an_item_that_a_weaker_run_lists_again_is_excluded_and_not_resolved():
+    story = Story()
+    story.run("2026-08-10", "fail", found=[wrong("1", differing_columns=["amount", "payee"])])
+    story.edit(columns=["id", "day", "amount"])
+    story.run("2026-08-10", "fail", found=[wrong("1", differing_columns=["amount"])])
+    story.approve()
+    story.run("2026-08-10")
+    assert [item.state for item in story.items()] == ["excluded", "resolved"]
+
+
+def test_an_item_is_not_replaced_by_that_of_another_table():
+    story = Story()
+    story.run("2026-08-10", "fail", found=[wrong("1")])
+    story.edit(target={"table": "scratch"}).run("2026-08-10", "fail", found=[wrong("1")])
+    assert story.items()[0].state == "open"
+    story.edit().run("2026-08-10")
+    assert story.items()[0].state == "resolved"

@@ -65,7 +65,7 @@ def killed_after(lab, monkeypatch, number, *command):
         lab(*command)
 
 
-def test_a_resumed_quarter_does_not_overrule_a_later_failure(spark, long_books, monkeypatch):
+def test_a_resumed_quarter_does_not_overrule_a_later_failure(long_books, monkeypatch):
     lab = long_books.change(starts_on=DAY)
     killed_after(lab, monkeypatch, 2, "full", "--quarter", "2026Q3")
     lab.in_target(SPOIL)
@@ -77,7 +77,7 @@ def test_a_resumed_quarter_does_not_overrule_a_later_failure(spark, long_books, 
 
 
 @pytest.mark.parametrize(("at_first", "then", "state"), [(MEND, SPOIL, "failed"), (SPOIL, MEND, "passed")])
-def test_of_two_runs_the_one_that_read_later_stands(spark, books, monkeypatch, at_first, then, state):
+def test_of_two_runs_the_one_that_read_later_stands(books, monkeypatch, at_first, then, state):
     def meanwhile():
         books.in_target(then)
         assert books.day(10, expect=None).code == (3 if state == "failed" else 0)
@@ -89,7 +89,7 @@ def test_of_two_runs_the_one_that_read_later_stands(spark, books, monkeypatch, a
 
 
 @pytest.mark.parametrize("how", ["filter", "column", "thresholds"])
-def test_an_edit_passes_no_failed_day_until_a_second_person_approves(spark, books, how):
+def test_an_edit_passes_no_failed_day_until_a_second_person_approves(books, how):
     books.in_target("UPDATE {} SET amount = amount + 9 WHERE id = 3")
     books.day(10, expect=3)
     filtered = {role: books.settings[role] | {"where": "id <> 3"} for role in ("source", "target")}
@@ -135,7 +135,7 @@ def test_another_address_and_spelling_of_the_same_table_need_nobody(books):
 
 
 @pytest.mark.parametrize("span", [("--from", DAY, "--to", "2026-08-13"), ()])
-def test_a_run_into_open_days_fails_a_closed_one(spark, books, span):
+def test_a_run_into_open_days_fails_a_closed_one(books, span):
     books.at(datetime(2026, 8, 13, 12, tzinfo=UTC))("daily", *RANGE, expect=0)
     books.source.sql(f"DELETE FROM {books.settings['source']['table']} WHERE id = 3")
     books("full", *span, expect=3)
@@ -163,7 +163,7 @@ def test_days_that_only_the_quarter_passed_are_counted_apart(books):
     assert ">Needs attention<" in report
 
 
-def test_complete_waits_for_each_incident_and_adjustment(spark, lab):
+def test_complete_waits_for_each_incident_and_adjustment(lab):
     rows = "SELECT id, 10.00 AS amount, DATE '2026-09-29' + id % 2 AS day{} FROM generate_series(1, 20) id"
     source, target = lab.source.select(rows.format("")), lab.target.select(rows.format(", NULL::timestamptz AS at"))
     lab.control(source, target | {"arrived_at": "at"}, amount="amount", period="day", starts_on="2026-09-29")
@@ -236,7 +236,7 @@ def test_an_error_on_a_day_that_is_not_due_shuts_the_gate_until_a_run_works(book
     books("status", "--to", DAY, expect=0)
 
 
-def test_what_a_long_run_found_before_its_error_is_sealed_and_is_read_again(spark, long_books, monkeypatch):
+def test_what_a_long_run_found_before_its_error_is_sealed_and_is_read_again(long_books, monkeypatch):
     lab = long_books
     lab.in_target(SPOIL)
     after_chunk(monkeypatch, 2, lambda: 1 / 0)
@@ -248,7 +248,7 @@ def test_what_a_long_run_found_before_its_error_is_sealed_and_is_read_again(spar
     lab("verify", expect=0)
 
 
-def test_a_rerun_uses_no_chunk_from_before_the_mend(spark, long_books, monkeypatch):
+def test_a_rerun_uses_no_chunk_from_before_the_mend(long_books, monkeypatch):
     lab = long_books
     lab.in_target(SPOIL)
     failed = lab("full", *RANGE, expect=3)
@@ -257,7 +257,7 @@ def test_a_rerun_uses_no_chunk_from_before_the_mend(spark, long_books, monkeypat
     assert lab("rerun", failed["run_id"], "--all", "--reason", "mended", expect=0)["resumed_chunks"] == 0
 
 
-def test_two_long_runs_at_once_both_end_rightly_and_neither_waits(spark, long_books, monkeypatch):
+def test_two_long_runs_at_once_both_end_rightly_and_neither_waits(long_books, monkeypatch):
     lab, inner = long_books, []
     lab.in_target(SPOIL)
     after_chunk(monkeypatch, 2, lambda: inner.append(lab("full", *RANGE, expect=3)))
@@ -268,8 +268,8 @@ def test_two_long_runs_at_once_both_end_rightly_and_neither_waits(spark, long_bo
 
 
 @pytest.mark.parametrize("kind", ["postgres", "parquet", "csv"])
-def test_no_masked_value_reaches_a_message(spark_lab, tables, kind, pagers):
-    lab, columns = spark_lab, {"id": "int", "born": "text"}
+def test_no_masked_value_reaches_a_message(either_lab, tables, kind, pagers):
+    lab, columns = either_lab, {"id": "int", "born": "text"}
     source, target = lab.source.make(columns, [(1, "1971-02-28")]), tables.make(columns, [(1, "1971-02-29")])
     lab.control(source, target, columns={"id": None, "born": {"as": "date", "mask": True}}, alerts=pagers.settings)
     lab.change(output=lab.settings["output"] | {"mask_key": "a-key-for-masks"})
@@ -279,10 +279,57 @@ def test_no_masked_value_reaches_a_message(spark_lab, tables, kind, pagers):
     assert "1971" not in outcome.out + outcome.err + sealed + str(pagers.alerts)
 
 
-def test_several_keys_are_accepted_at_once_or_none_is(spark, books):
+def test_several_keys_are_accepted_at_once_or_none_is(books):
     books.in_target("UPDATE {} SET payee = 'wrong' WHERE id IN (3, 6, 9)")
     books.day(10, expect=3)
     terms = ("--reason", "known", "--until", "2999-01-01")
     books("discrepancies", "--accept", "9", "--accept", "12", *terms, expect=2)
     books("discrepancies", "--accept", "3", "--accept", "6", *terms, expect=0)
     assert items(books) == {"3": "accepted", "6": "accepted", "9": "open"}
+
+
+@pytest.mark.parametrize("allow_empty", [False, True])
+def test_the_next_months_files_clear_nothing_of_this_one(lab, allow_empty):
+    def files(name, day, ledger, bank):
+        for role, amount in (("source", ledger), ("target", bank)):
+            (lab.folder / f"{role}-{name}.csv").write_text(f"id,day,amount\n{day[6]},{day},{amount}\n")
+            yield role, {"type": "csv", "path": f"{role}-{name}.csv", "decimal_mark": "."}
+
+    lab.control(**dict(files("august", DAY, "10.00", "99.00")), amount="amount", period="day", allow_empty=allow_empty)
+    lab("daily", "--date", DAY, expect=3)
+    lab.change(**dict(files("september", "2026-09-10", "5.00", "5.00")))("full", "--quarter", "2026Q3", expect=0)
+    lab("daily", "--date", DAY, expect=0 if allow_empty else 1)
+    assert (days(lab)[DAY], items(lab)) == ("failed", {"8": "open"})
+    lab.change(**dict(files("corrected", DAY, "10.00", "10.00")))("daily", "--date", DAY, expect=0)
+    assert (days(lab)[DAY], items(lab)) == ("passed", {"8": "resolved"})
+
+
+def test_a_key_that_is_copied_into_another_day_is_not_passed_by_its_own(books):
+    books.at(datetime(2026, 8, 13, 12, tzinfo=UTC))("daily", *RANGE, expect=0)
+    books.in_target("INSERT INTO {} VALUES (3, 3.75, '2026-08-11', 'p3')")
+    books("full", "--from", DAY, "--to", "2026-08-13", expect=3)
+    books.day(10)
+    assert (days(books)[DAY], items(books)) == ("failed", {"3": "open"})
+    books.in_target("DELETE FROM {} WHERE id = 3 AND day = '2026-08-11'")
+    books("full", "--from", DAY, "--to", "2026-08-13", expect=0)
+    assert (days(books)[DAY], items(books)) == ("passed", {"3": "resolved"})
+
+
+def test_the_start_hides_no_day_that_a_range_failed(books):
+    books.day(12)
+    books.in_target(SPOIL)
+    books("full", "--from", DAY, "--to", "2026-08-11", expect=3)
+    assert days(books.change(starts_on="2026-08-12"))[DAY] == "failed"
+
+
+def test_a_quarter_whose_own_run_never_finished_is_not_complete(books, monkeypatch):
+    books("daily", *RANGE, expect=0)
+    after_chunk(monkeypatch, 1, lambda: 1 / 0)
+    books("full", "--quarter", "2026Q3", expect=1)
+    books("full", expect=0)
+    assert "There is no quarterly run yet." in pack(books)[1]["to_do"]
+
+
+def test_a_run_with_no_period_says_nothing_of_a_quarter_long_before(books):
+    books.at(datetime(2026, 10, 5, tzinfo=UTC)).change(period=None)("full", expect=0)
+    assert [books("status", "--quarter", quarter).code for quarter in ("2026Q2", "2026Q3")] == [3, 0]

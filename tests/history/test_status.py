@@ -89,3 +89,9 @@ def test_an_error_stands_until_its_work_is_done():
     assert story.states()[0] == "missing"
     story.run("2026-08-10T13")
     assert story.states()[0] == "passed"
+
+
+def test_a_second_of_streaming_passes_no_day_however_long_the_silence_may_be():
+    story = Story(streaming="only", dated=False)
+    story.interval("08-10 00:01", length=timedelta(seconds=1), silence="86400s")
+    assert story.lines()["2026-08-10"].status == "missing"

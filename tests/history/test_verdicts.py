@@ -9,7 +9,7 @@ def day_status(lab):
     return lab("status", "--to", "2026-08-10").json[0]["status"]
 
 
-def test_a_rerun_repeats_the_daily_checks_that_failed(spark, books):
+def test_a_rerun_repeats_the_daily_checks_that_failed(books):
     """The segment's sum is the only check that this drift breaks."""
     books.in_target("UPDATE {} SET amount = amount + 0.01 WHERE id = 3")
     columns = {"id": None, "day": None, "payee": None, "amount": {"tolerance": "0.01"}}
@@ -20,7 +20,7 @@ def test_a_rerun_repeats_the_daily_checks_that_failed(spark, books):
     assert day_status(books) == "failed"
 
 
-def test_wrong_rows_stay_failed_through_a_run_without_rows_and_a_later_start(spark, books):
+def test_wrong_rows_stay_failed_through_a_run_without_rows_and_a_later_start(books):
     books.in_target("UPDATE {} SET payee = 'wrong' WHERE id = 3")
     books.day(10, expect=3)
     books.change(row_check="none").day(10)
@@ -32,7 +32,7 @@ def test_wrong_rows_stay_failed_through_a_run_without_rows_and_a_later_start(spa
     assert day_status(books) == "passed"
 
 
-def test_rows_of_another_period_are_not_rerun_by_their_day(spark, books):
+def test_rows_of_another_period_are_not_rerun_by_their_day(books):
     books.sized(rerun_keys=1)
     books.in_target("UPDATE {} SET day = day - 1 WHERE id IN (2, 5)")
     failed = books("full", "--from", "2026-08-10", "--to", "2026-08-11", expect=3)

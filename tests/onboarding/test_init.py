@@ -10,8 +10,7 @@ MART = f"""SELECT invoice_no::text AS "INVOICE_REF", "Customer" AS "CUSTOMER", l
     total_cents * 0.01 AS "NET_EUR", issued_at::date AS "INVOICE_DATE", now() AS "_LOADED" FROM ({INVOICES}) i"""
 
 
-def test_two_unfamiliar_tables_get_from_init_to_a_report_in_three_commands(spark_lab):
-    lab = spark_lab
+def test_two_unfamiliar_tables_get_from_init_to_a_report_in_three_commands(lab):
     source = lab.source.select(INVOICES, "ALTER TABLE {} ADD PRIMARY KEY (invoice_no)")
     target = lab.target.select(MART, """UPDATE {} SET "NET_EUR" = 1 WHERE "INVOICE_REF" = '1009'""")
     arguments = [
@@ -47,8 +46,8 @@ def test_two_unfamiliar_tables_get_from_init_to_a_report_in_three_commands(spark
     assert "exists" in lab.command("init", *arguments, "--out", lab.path).err
 
 
-def test_init_reads_a_statement_and_keeps_a_variable_as_a_variable(spark_lab, monkeypatch):
-    lab, rows = spark_lab, [(f"00{n}", f"{n}.25", f"2026-08-{n + 10}") for n in range(1, 9)]
+def test_init_reads_a_statement_and_keeps_a_variable_as_a_variable(lab, monkeypatch):
+    lab, rows = lab, [(f"00{n}", f"{n}.25", f"2026-08-{n + 10}") for n in range(1, 9)]
     (lab.folder / "bank.csv").write_text(
         "Ref;Amount;Booking date\n"
         + "".join(f"{ref};{amount.replace('.', ',')};{day[-2:]}.08.2026\n" for ref, amount, day in rows)

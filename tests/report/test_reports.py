@@ -31,9 +31,9 @@ def opened(browser, lab, *options):
     return page
 
 
-def test_a_run_with_many_discrepancies(spark_lab, browser):
+def test_a_run_with_many_discrepancies(lab, browser):
     lab, query = (
-        spark_lab,
+        lab,
         "SELECT id, 'C' || id % 3 AS country, 'note' AS note, 10.0075 AS amount FROM generate_series(1, 30000) id",
     )
     quoted = HOSTILE.replace("'", "''")
@@ -68,7 +68,7 @@ def test_a_run_with_many_discrepancies(spark_lab, browser):
     assert "not what was sealed" in lab("report", "--out", lab.folder / "other.html", expect=3).err
 
 
-def test_a_quarter_and_a_run_that_ended_in_an_error(spark, books, browser):
+def test_a_quarter_and_a_run_that_ended_in_an_error(books, browser):
     books.day(10)
     books.in_target("UPDATE {} SET amount = amount + 1 WHERE id IN (1, 2)")
     books.day(11, expect=3)

@@ -27,9 +27,9 @@ def unsealed(monkeypatch, run):
 
 @pytest.mark.parametrize(
     ("key", "order", "chunks"),
-    [("n", "n", 8), ("n", "md5(n::text)", 3), ("md5(n::text)::uuid", "1", 8), ("md5(n::text)::uuid", "n", 3)],
+    [("n", "n", 8), ("n", "md5(n::text)", 1), ("md5(n::text)::uuid", "1", 8), ("md5(n::text)::uuid", "n", 1)],
 )
-def test_a_table_that_each_chunk_must_scan_gets_few_chunks(lab, key, order, chunks):
+def test_a_table_that_each_chunk_must_scan_is_one_chunk(lab, key, order, chunks):
     both(lab.sized(chunk_rows=500), f"SELECT {key} AS id FROM generate_series(1, 4000) n ORDER BY {order}")
     outcome = lab("full", expect=0)
     assert (outcome["source_rows"], len(lab.manifest(outcome)["read_points"])) == (4000, chunks)

@@ -163,8 +163,8 @@ def test_arrival_can_come_from_an_event_log(days):
     assert days("incident").json == []
 
 
-def test_late_rows_and_samples_on_snowflake(spark_lab, snowflake):
-    lab, columns = spark_lab, {"id": "int", "amount": "numeric(9,2)", "created": "timestamptz"}
+def test_late_rows_and_samples_on_snowflake(either_lab, snowflake):
+    lab, columns = either_lab, {"id": "int", "amount": "numeric(9,2)", "created": "timestamptz"}
     rows = [(n, n, f"2026-08-{10 + n % 2} 12:00:00+00:00") for n in range(200)]
     loaded = [(*row, "2026-08-11 05:00" if row[0] == 4 else "2026-08-10 13:00") for row in rows]
     target = SnowflakeTables(snowflake.login).make(columns | {"loaded": "timestamp"}, loaded) | {"arrived_at": "loaded"}

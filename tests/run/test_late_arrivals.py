@@ -34,7 +34,7 @@ def journal(lab):
 
 
 @pytest.mark.parametrize("stamped", ["id <= 21", "TRUE"])
-def test_a_row_that_is_stamped_again_is_not_counted_again(spark, loads, stamped):
+def test_a_row_that_is_stamped_again_is_not_counted_again(loads, stamped):
     signed = loads.day(10)
     loads.in_target(f"UPDATE {{}} SET at = '2026-08-12 03:00Z' WHERE day = '2026-08-10' AND {stamped}")
     loads.day(11)
@@ -43,7 +43,7 @@ def test_a_row_that_is_stamped_again_is_not_counted_again(spark, loads, stamped)
     assert (again["target_rows"], again["amounts"][0]["target"]) == (100, "1000.00")
 
 
-def test_an_adjusted_value_is_the_true_total_among_rows_that_were_stamped_again(spark, loads):
+def test_an_adjusted_value_is_the_true_total_among_rows_that_were_stamped_again(engine, loads):
     loads.change(starts_on="2026-08-10").day(10)
     for day, key in ((11, 303), (12, 306)):
         at = f"'2026-08-{day} 09:00Z'"
@@ -59,14 +59,14 @@ def test_an_adjusted_value_is_the_true_total_among_rows_that_were_stamped_again(
         loads.day(10)
 
 
-def test_a_wrong_value_in_a_row_that_was_stamped_again_fails_its_day(spark, loads):
+def test_a_wrong_value_in_a_row_that_was_stamped_again_fails_its_day(loads):
     loads.day(10)
     loads.in_target("UPDATE {} SET amount = 11, at = '2026-08-11 09:00Z' WHERE id = 3")
     loads.day(11, expect=3)
     assert (journal(loads), loads("status", "--to", "2026-08-10", expect=3).json[0]["status"]) == ([], "failed")
 
 
-def test_an_error_in_the_sweep_loses_none_of_the_days_findings(spark, loads):
+def test_an_error_in_the_sweep_loses_none_of_the_days_findings(loads):
     loads.in_target("INSERT INTO {} VALUES (NULL, 1, '2026-08-10', '2026-08-11 09:00Z')")
     loads.in_target("UPDATE {} SET amount = 11 WHERE id = 1")
     outcomes = [loads.day(day, expect=1) for day in (11, 11)]
@@ -79,9 +79,40 @@ def test_an_error_in_the_sweep_loses_none_of_the_days_findings(spark, loads):
     loads("status", "--to", "2026-08-11", expect=0)
 
 
-def test_a_run_under_an_unapproved_change_leaves_the_window_to_one_that_counts(spark, loads):
+def test_a_run_under_an_unapproved_change_leaves_the_window_to_one_that_counts(loads):
     loads("daily", "--date", "2026-08-10", expect=0)
     loads.in_target("UPDATE {} SET amount = 11, at = '2026-08-11 09:00Z' WHERE id = 3")
     sides = {role: loads.settings[role] for role in ("source", "target")}
     loads.change(**{role: side | {"where": "id <> 3"} for role, side in sides.items()}).day(11)
     assert loads.change(**sides).day(11, expect=3).check("late_events")["status"] == "fail"
+
+
+def late_for_the_tenth(loads, at):
+    loads.in_source("INSERT INTO {} VALUES (303, 7, '2026-08-10')")
+    loads.in_target(f"INSERT INTO {{}} VALUES (303, 7, '2026-08-10', '2026-08-{at} 09:00Z')")
+
+
+def test_a_row_that_was_spoilt_since_is_not_journalled_with_a_late_one(loads):
+    loads.day(10)
+    loads.in_target("UPDATE {} SET amount = 510 WHERE id = 3")
+    late_for_the_tenth(loads, 11)
+    loads.day(11, expect=3)
+    assert journal(loads) == [("1000.00", "1007.00", 1)]
+    assert [(row["key"], row["day"]) for row in loads("discrepancies").json] == [("3", "2026-08-10")]
+
+
+def test_a_wrong_late_row_of_an_earlier_window_is_not_journalled_with_a_right_one(loads):
+    loads.day(10)
+    loads.in_target("INSERT INTO {} VALUES (999, 5000, '2026-08-10', '2026-08-11 09:00Z')")
+    loads.day(11, expect=3)
+    late_for_the_tenth(loads, 12)
+    loads.day(12, expect=3)
+    assert journal(loads) == [("1000.00", "1007.00", 1)]
+
+
+def test_an_approval_passes_no_day_whose_late_rows_are_wrong(loads):
+    loads.day(10)
+    loads.in_target("INSERT INTO {} VALUES (999, 5000, '2026-08-10', '2026-08-11 09:00Z')")
+    change = loads.change(thresholds={"latency": "48h"}).day(11)["unapproved_change"]
+    loads("changes", "--approve", change, "--reason", "agreed", "--by", "controller", expect=0)
+    assert loads("status", "--to", "2026-08-11", expect=3).json[0]["status"] == "failed"

@@ -1,6 +1,7 @@
 """Different buckets must never have the same bytes, whichever way the rows are laid out."""
 
 import itertools
+from collections import Counter
 
 import pytest
 
@@ -11,7 +12,7 @@ from tieout.runtime.spark import LazySpark
 from tieout.sql import fingerprint
 
 VALUES = {
-    "text": [None, "", "a", "aa", "~", "|", "1:a|", "\x01", "ÿ"],
+    "text": [None, "", "a", "aa", "\x1e", "\x1f", "a\x1f", "1"],
     "bigint": [None, 1, 11, -1],
     "numeric": [None, "1", "11", "1.1", "NaN"],
     "bytea": [None, "", r"\x00", r"\xff", r"\xffffffff"],
@@ -19,9 +20,8 @@ VALUES = {
 }
 
 
-@pytest.mark.parametrize("native", [True, False])
 @pytest.mark.parametrize("declared", VALUES)
-def test_no_value_imitates_a_null_or_the_edge_of_a_row_or_a_column(lab, declared, native):
+def test_no_value_imitates_a_null_or_the_edge_of_a_row_or_a_column(lab, declared):
     """Each bucket is one way to fill two rows of two columns."""
     fillings = list(itertools.product(VALUES[declared], repeat=4))
     rows = [(2 * n + row, *filling[2 * row : 2 * row + 2]) for n, filling in enumerate(fillings) for row in (0, 1)]
@@ -31,11 +31,14 @@ def test_no_value_imitates_a_null_or_the_edge_of_a_row_or_a_column(lab, declared
     with pinned(control, open_sides(control, LazySpark())) as pair:
         piece = Striped((Stripe(0, len(rows) - 1, 2),))
         reading = pair.readings(None)[0]
+        asked = fingerprint.Asked(count_marks=True)
+        sql = fingerprint.buckets(pair.sides[0].connection.hashing, reading, (), piece, asked)
         # With the same keys in each, only the values can tell two buckets apart.
-        sql = fingerprint.buckets(
-            pair.sides[0].connection.hashing, reading, (), piece, native=native, count_keys=False, seek=False
-        )
-        keyless = sql.replace('"id" AS c0', '"id" % 2 AS c0').replace('CAST("id" AS text)', "'key'")
+        keyless = sql.replace("CAST(c0 AS text)", "'key'")
         assert keyless != sql
-        digests = {digest for _, _, digest, _ in pair.sides[0].snapshot.query(keyless)}
-    assert len(digests) == len(fillings)
+        found = {name // 2: (digest, marks) for name, _, digest, marks, *_ in pair.sides[0].snapshot.query(keyless)}
+    times = Counter(digest for digest, _ in found.values())
+    for number, filling in enumerate(fillings):
+        digest, marks = found[number]
+        assert bool(marks) == any(mark in str(value) for value in filling for mark in "\x1e\x1f")
+        assert marks or times[digest] == 1, filling

@@ -8,8 +8,10 @@ from tieout.evidence.records.check import RowCheck
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.drift import StreamSummary
 from tieout.evidence.records.entry import Entries, Entry
+from tieout.evidence.records.follow_up import ChangeApproval
 from tieout.evidence.records.run import Amounts, Books, RunSummary
 from tieout.evidence.signing import HmacKey, Signer
+from tieout.history.changes import changes
 from tieout.history.history import History
 from tieout.history.items import Selection, items
 from tieout.history.status import statuses
@@ -110,6 +112,9 @@ class Story:
             "asked": repr((period, keys)),
             "read": {role: {"first": pins[0], "last": pins[-1]} for role in ROLES},
             "wrong_days": sorted({row["day"] for row in found if row["day"] and row["class"] != "late_arrival"}),
+            "duplicate_days": sorted(
+                {row["day"] for row in found if row["class"] == "duplicate_key"} if len(period) != 10 else ()
+            ),
             "filled": None,
         }
         if status != "error":
@@ -121,12 +126,20 @@ class Story:
         begun["sealed_as"] = len(self.entries)
         return run_id
 
-    def interval(self, start, status="pass", length=timedelta(hours=1)):
+    def interval(self, start, status="pass", length=timedelta(hours=1), silence="900s", **fields):
         """Adds a stream's summary."""
         start = datetime.fromisoformat(f"2026-{start}Z")
         about = dict.fromkeys(("source_system", "target_system", "topic", "control_sha256", "code_version"), "")
-        about |= {name: {} for name in ("problems", "counts", "highest", "at_end")} | {"stream": {"silence": "900s"}}
+        about |= (
+            {name: {} for name in ("problems", "counts", "highest", "at_end")}
+            | {"stream": {"silence": silence}}
+            | fields
+        )
         self.add(StreamSummary(from_=start, to=start + length, next_by=start + 3 * length, status=status, **about))
+
+    def approve(self):
+        """The latest change."""
+        self.add(ChangeApproval(change_id=changes(self.history)[-1].change_id, reason="agreed"), "controller")
 
     def discrepancies(self, run_id, columns=None):
         yield pa.Table.from_pylist(self._rows[run_id], SCHEMA).select(columns or STORED_COLUMNS)

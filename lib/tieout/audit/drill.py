@@ -6,14 +6,14 @@ with the control's own thresholds and with outputs that are thrown away. Only th
 
 import secrets
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from pyspark.sql import DataFrame
-
-from tieout.audit.faults import planted
+from tieout.audit.faults import faults_for, plant, two_keys
 from tieout.control.control import Control
-from tieout.diff.comparison import Chunk, Comparison
-from tieout.diff.masking import masked
+from tieout.diff.comparison import Comparison
+from tieout.diff.counted import Chunk
+from tieout.diff.engine import Engine
 from tieout.diff.pair import pinned
 from tieout.errors import ControlError, RunError
 from tieout.evidence.records.follow_up import Drill, FaultOutcome, PlantedFault
@@ -41,44 +41,45 @@ def drill(runner: Runner, period: Period, attempt: str | None = None) -> HeldDri
     evidence = runner.evidence
     evidence.preflight()
     once = f"drill:{period.label}:{attempt}" if attempt else None
-    entry = (evidence.entries.find(once) if once else None) or evidence.append(_hold(runner, period), once)
+    entry = (evidence.entries.find(once) if once else None) or evidence.append(
+        runner.engines.run(partial(_hold, runner, period)), once
+    )
     assert isinstance(entry.body, Drill)
     caught = all(fault.caught_by for fault in entry.body.faults)
     return HeldDrill.of(entry.body, status=Status.passing_if(caught), entry=entry.sequence)
 
 
-def _hold(runner: Runner, period: Period) -> Drill:
+def _hold(runner: Runner, period: Period, engine: Engine) -> Drill:
     control, spark = runner.control, runner.spark
     output = Location(control.output.delta)
     work = WorkArea(output, control.control_id)
     spark.reach(output)
 
-    def trial(rows: DataFrame, number: int) -> RunResult:
+    def trial(target: Location) -> RunResult:
         with tempfile.TemporaryDirectory() as scratch:
-            same = _trial_control(control, plan, work.own / f"trial-{number}", Path(scratch))
-            trying = Runner(same, spark, runner.surroundings, frames={"source": source, "target": rows})
-            result = trying.run(Request(RunKind.DAILY, period))
+            same = _trial_control(control, plan, (work.own / "source", target), work.new_folder(), Path(scratch))
+            result = Runner(same, spark, runner.surroundings, engine=engine.name).run(Request(RunKind.DAILY, period))
         if result.status is Status.ERROR:
             raise RunError(f"the drill could not finish: {result.error}")
         return result
 
     try:
         with spark.borrowed():
-            plan = _read(runner, period, work.own)
-            source, target = (spark.session.read.parquet((work.own / role).for_spark) for role in ROLES)
-            slots = [plan.slot(column) for column in plan.key]
-            keys = [tuple(map(str, row)) for row in target.select(*slots).dropna().orderBy(*slots).take(2)]
+            plan = _read(runner, engine, period, work.own)
+            target = work.own / "target"
+            keys = two_keys(target, plan)
             if len(keys) < 2:
                 raise ControlError(
                     f"a drill needs at least two rows, and {period.label} has fewer: give another --date"
                 )
-            if trial(target, 0).status is not Status.PASS:
+            if trial(target).status is not Status.PASS:
                 raise ControlError(
                     f"{period.label} fails as it is, so a catch would show nothing: give a --date that passes"
                 )
             faults = []
-            for number, (name, rows) in enumerate(planted(target, plan, *keys), 1):
-                failed = tuple(check.metric_type for check in trial(rows, number).checks if check.failed)
+            for name, fault in faults_for(plan, *keys):
+                plant(fault, target, plan, spoilt := work.new_folder())
+                failed = tuple(check.metric_type for check in trial(spoilt).checks if check.failed)
                 outcome = FaultOutcome.CAUGHT if failed else FaultOutcome.MISSED
                 faults.append(PlantedFault(fault=name, outcome=outcome, caught_by=failed))
     finally:
@@ -86,18 +87,19 @@ def _hold(runner: Runner, period: Period) -> Drill:
     return Drill(period=period.label, faults=tuple(faults), thresholds=control.thresholds.model_dump(mode="json"))
 
 
-def _read(runner: Runner, period: Period, folder: Location) -> Plan:
+def _read(runner: Runner, engine: Engine, period: Period, folder: Location) -> Plan:
     """Writes each side's rows of the period into the folder, in their canonical form."""
     control = runner.control
     with pinned(control, runner.sides(folder), period) as pair:
-        comparison = Comparison(control, pair, runner.engine, runner.surroundings.sizes, period, Strategy.ROWS)
+        comparison = Comparison(control, pair, engine, runner.surroundings.sizes, period, Strategy.ROWS)
         for role, read in zip(ROLES, comparison.all_rows(comparison.measure(Chunk(comparison.scope))), strict=True):
-            compared = runner.engine.frame(read).select(*map(pair.plan.slot, pair.plan.columns))
-            masked(compared, pair.plan, control.output.mask_bytes).write.parquet((folder / role).for_spark)
+            engine.extract(comparison.layout, read, control.output.mask_bytes, folder / role)
     return pair.plan
 
 
-def _trial_control(control: Control, plan: Plan, delta: Location, scratch: Path) -> Control:
+def _trial_control(
+    control: Control, plan: Plan, sides: tuple[Location, Location], delta: Location, scratch: Path
+) -> Control:
     """The same control, over rows that are already in their canonical form."""
 
     def entry(column: Column) -> dict[str, object]:
@@ -118,7 +120,9 @@ def _trial_control(control: Control, plan: Plan, delta: Location, scratch: Path)
     zone = plan.period.source.zone if plan.period and plan.period.same_wall_clock else "UTC"
     kept = ("control_id", "timezone", "thresholds", "row_check")
     settings: dict[str, object] = {name: value for name, value in control.without_secrets().items() if name in kept}
-    settings |= {role: {"type": "table", "table": "drill", "timezone": zone} for role in ROLES}
+    settings |= {
+        role: {"type": "parquet", "path": side.uri, "timezone": zone} for role, side in zip(ROLES, sides, strict=True)
+    }
     settings |= {
         "columns": {column.name: entry(column) for column in plan.columns},
         "key": plan.key_names,

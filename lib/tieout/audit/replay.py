@@ -3,20 +3,20 @@
 import shutil
 from collections import defaultdict
 
-from pyspark.sql import DataFrame
-
 from tieout.control.control import Policy
-from tieout.diff.joiner import Joiner, table_rows
+from tieout.diff.engine import Engine, Extract, Match
 from tieout.diff.layout import Layout
+from tieout.engines.choice import Engines
 from tieout.errors import ControlError
 from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.run import VerdictManifest
-from tieout.model.plan import ROLES, Role
+from tieout.model.plan import Role
 from tieout.model.record import Record
-from tieout.model.verdict import Status
+from tieout.model.verdict import EngineName, Status
 from tieout.run.jars import jar_names, jar_sets
 from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark
+from tieout.tables.discrepancies import DiscrepancyTable
 from tieout.tables.reading import content_digest
 from tieout.tables.sealed import SealedContents
 from tieout.tables.work_area import Staged, WorkArea, rows_in
@@ -24,6 +24,7 @@ from tieout.tables.work_area import Staged, WorkArea, rows_in
 
 class Replayed(Record):
     run_id: str
+    engine: str
     status: Status
     sealed_sha256: str
     replayed_sha256: str
@@ -31,7 +32,7 @@ class Replayed(Record):
     discrepancies: int
 
 
-def replay(policy: Policy, evidence: EvidenceReader, run_id: str) -> Replayed:
+def replay(policy: Policy, evidence: EvidenceReader, run_id: str, asked: EngineName) -> Replayed:
     manifest = evidence.manifest(run_id)
     if not (isinstance(manifest, VerdictManifest) and manifest.files_in("extracts")):
         raise ControlError(f"{run_id} sealed no extracts: give `output.extracts: true` for later runs")
@@ -39,6 +40,7 @@ def replay(policy: Policy, evidence: EvidenceReader, run_id: str) -> Replayed:
     work = WorkArea(output, policy.control_id)
     spark = LazySpark(jar_sets(jar_names({"output": {"delta": output.uri}})))
     spark.reach(output)
+    engine, table = Engines(asked, spark).current, DiscrepancyTable(work.own, policy.control_id)
     try:
         chunks: dict[str, set[str]] = defaultdict(set)
         for pointer in manifest.files_in("extracts"):
@@ -47,16 +49,17 @@ def replay(policy: Policy, evidence: EvidenceReader, run_id: str) -> Replayed:
             with evidence.file(pointer) as original, (work.own / chunk / name / file).create() as copy:
                 shutil.copyfileobj(original, copy)
         with spark.borrowed():
-            joiner = Joiner(spark.session, layout, None)
-            staged = [_stage(joiner, work.own / chunk, names) for chunk, names in chunks.items()]
-            labels = {"run_id": run_id, "control_id": manifest.control_id, "period": manifest.period}
-            table_rows(spark.session, layout, staged, labels).write.parquet((work.own / "found").for_spark)
-        again = content_digest(file.open() for file in (work.own / "found").parquet_files())
+            staged = [_stage(engine, layout, work.own / chunk, names) for chunk, names in chunks.items()]
+            table.ensure()
+            again = content_digest(
+                file.open() for file in engine.append(table, layout, staged, run_id, manifest.period)
+            )
     finally:
         work.clear(work.own)
     sealed = content_digest(SealedContents(evidence).discrepancy_files(manifest))
     return Replayed(
         run_id=run_id,
+        engine=engine.name,
         status=Status.passing_if(again == sealed),
         sealed_sha256=sealed,
         replayed_sha256=again,
@@ -65,13 +68,11 @@ def replay(policy: Policy, evidence: EvidenceReader, run_id: str) -> Replayed:
     )
 
 
-def _stage(joiner: Joiner, folder: Location, names: set[str]) -> Staged:
-    def read(name: str) -> DataFrame:
-        return joiner.spark.read.parquet((folder / name).for_spark)
+def _stage(engine: Engine, layout: Layout, folder: Location, names: set[str]) -> Staged:
+    def extract(name: str) -> Extract:
+        return Extract(folder / name, rows_in(folder / name))
 
-    def elsewhere(role: Role, _: Location) -> DataFrame | None:
-        name = f"{role}-elsewhere"
-        return read(name) if name in names else None
+    def elsewhere(role: Role, _: Location) -> Extract | None:
+        return extract(name) if (name := f"{role}-elsewhere") in names else None
 
-    counts = rows_in(folder / "source"), rows_in(folder / "target")
-    return joiner.stage([read(role) for role in ROLES], counts, (False, False), folder, elsewhere)
+    return engine.match(Match(layout, (extract("source"), extract("target")), folder, elsewhere=elsewhere))

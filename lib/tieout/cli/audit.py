@@ -13,9 +13,8 @@ from tieout.delivery.history import history_of
 from tieout.errors import ControlError
 from tieout.evidence.verify import Validity
 from tieout.model.period import Period
-from tieout.model.verdict import Status
+from tieout.model.verdict import EngineName, Status
 from tieout.run.loading import load_policy
-from tieout.runtime.spark import find_spark
 
 commands = typer.Typer()
 _EXITS = {Validity.VALID: o.Exit.PASSED, Validity.INVALID: o.Exit.FAILED, Validity.COULD_NOT_CHECK: o.Exit.UNFINISHED}
@@ -171,12 +170,12 @@ def drill(
     context: typer.Context,
     control: o.ControlFile,
     date: o.Day = None,
+    engine: o.EngineOption = EngineName.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Plant faults in a day's rows as read, never in a database, and show which the control catches."""
-    runner = runner_for(context, control)
-    find_spark()
+    runner = runner_for(context, control, engine)
     from tieout.audit.drill import drill as hold_drill
 
     period = runner.control.calendar.day(date or None, runner.surroundings.clock())
@@ -195,13 +194,13 @@ def replay(
     context: typer.Context,
     control: o.ControlFile,
     run_id: Annotated[str, typer.Argument(metavar="RUN_ID")],
+    engine: o.EngineOption = EngineName.AUTO,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Compare a run's sealed extracts again, with no database. Exits 3 unless the result is identical."""
-    find_spark()
     from tieout.audit.replay import replay as join_again
 
-    replayed = join_again(*o.opened(context, control), run_id)
+    replayed = join_again(*o.opened(context, control), run_id, engine)
     same = "identical to" if replayed.status is Status.PASS else "NOT"
     message = f"{replayed.rows:,} rows give {replayed.discrepancies:,} discrepancies, {same} those sealed."
     print_json(replayed) if as_json else say(word(replayed.status, loud=True), message)

@@ -12,7 +12,7 @@ from tieout.errors import ControlError, EvidenceError
 from tieout.evidence.writer import EvidenceWriter
 from tieout.model.period import Period, parse_day
 from tieout.model.surroundings import Surroundings
-from tieout.model.verdict import Status, Strategy
+from tieout.model.verdict import EngineName, Status, Strategy
 from tieout.run.loading import load_policy
 from tieout.runtime.evidence import open_evidence
 
@@ -44,6 +44,9 @@ By = Annotated[
     str | None, typer.Option("--by", metavar="NAME", help="Who signs. On AWS it is the STS identity instead.")
 ]
 StrategyOption = Annotated[Strategy, typer.Option(help="Read every row, or only those whose fingerprints differ.")]
+EngineOption = Annotated[
+    EngineName, typer.Option(envvar="TIEOUT_ENGINE", help="What joins the rows. Embedded needs no Java.")
+]
 Attempt = Annotated[
     str | None,
     typer.Option(

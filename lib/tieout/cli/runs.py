@@ -10,7 +10,7 @@ from tieout.cli import options as o
 from tieout.cli.console import log, print_json, progress, say
 from tieout.cli.show import log_error, show_readiness, show_run, show_stream
 from tieout.errors import ControlError
-from tieout.model.verdict import RunKind, Strategy
+from tieout.model.verdict import EngineName, RunKind, Strategy
 from tieout.report.result import RunResult
 from tieout.run.loading import load_control, spark_for
 from tieout.run.request import Request
@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-def runner_for(context: typer.Context, path: str) -> "Runner":
+def runner_for(context: typer.Context, path: str, engine: EngineName) -> "Runner":
     from tieout.run.runner import Runner
 
     control = load_control(path)
-    return Runner(control, spark_for(control), o.surroundings(context), progress())
+    return Runner(control, spark_for(control), o.surroundings(context), progress(), engine=engine)
 
 
 def _finish(result: RunResult, origin: str, as_json: bool) -> o.Exit:
@@ -40,12 +40,14 @@ def _finish(result: RunResult, origin: str, as_json: bool) -> o.Exit:
 
 
 @commands.command()
-def check(context: typer.Context, control: o.ControlFile, as_json: o.AsJson = False) -> o.Exit:
+def check(
+    context: typer.Context, control: o.ControlFile, engine: o.EngineOption = EngineName.AUTO, as_json: o.AsJson = False
+) -> o.Exit:
     """Try each thing that a run needs, and print the plan and its SQL. Leaves no record, and pages nobody."""
-    from tieout.onboarding.check import Preflight
+    from tieout.onboarding.check import preflight_of
 
-    preflight = Preflight(load_control(control), o.surroundings(context))
-    readiness = preflight.run()
+    preflight = preflight_of(load_control(control), o.surroundings(context), engine)
+    readiness = preflight.readiness
     print_json(readiness) if as_json else show_readiness(readiness, preflight.plan)
     if problem := preflight.problem:
         log.error("%s", problem)
@@ -62,11 +64,12 @@ def daily(
     first: o.From = None,
     last: o.To = None,
     strategy: o.StrategyOption = Strategy.AUTO,
+    engine: o.EngineOption = EngineName.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check one day's count, sum, distribution and rows; with --from and --to, each day in turn."""
-    runner = runner_for(context, control)
+    runner = runner_for(context, control, engine)
     backfill = o.span(None, first, last, runner.control.timezone)
     if backfill is None:
         period = runner.control.calendar.day(date, runner.surroundings.clock(), hour)
@@ -94,11 +97,12 @@ def full(
     last: o.To = None,
     strategy: o.StrategyOption = Strategy.AUTO,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ignore the chunks that a killed attempt finished.")] = False,
+    engine: o.EngineOption = EngineName.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Compare every row of a quarter, a range of days, or the whole table."""
-    runner = runner_for(context, control)
+    runner = runner_for(context, control, engine)
     period = o.span(quarter, first, last, runner.control.timezone)
     return _finish(runner.run(Request(RunKind.FULL, period, strategy, attempt=attempt, fresh=fresh)), control, as_json)
 
@@ -116,6 +120,7 @@ def rerun(
     ] = None,
     segment: Annotated[str | None, typer.Option(help="Only this segment, as reports name it.")] = None,
     strategy: o.StrategyOption = Strategy.AUTO,
+    engine: o.EngineOption = EngineName.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
@@ -127,7 +132,9 @@ def rerun(
         RunKind.RERUN, None, strategy, rerun_of=run_id, reason=o.text_given(reason, "--reason"), attempt=attempt
     )
     return _finish(
-        check_again(runner_for(context, control), request, whole=whole, keys=named, segment=segment), control, as_json
+        check_again(runner_for(context, control, engine), request, whole=whole, keys=named, segment=segment),
+        control,
+        as_json,
     )
 
 
@@ -139,10 +146,13 @@ def stream(
         str | None, typer.Option("--for", metavar="8h", help="Stop after this long. By default it runs until a signal.")
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Discard the checkpoint. The evidence stays.")] = False,
+    engine: o.EngineOption = EngineName.AUTO,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check each key that changes, from Kafka, and raise what stays different beyond the grace window."""
     settings = load_control(control)
+    if engine is EngineName.EMBEDDED:
+        raise ControlError("a stream runs only on Spark: give `--engine spark`")
     find_spark()
     from tieout.stream.follower import Stream
     from tieout.stream.rules import check_streamable, seconds_to_run

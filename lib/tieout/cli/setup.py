@@ -14,7 +14,7 @@ from tieout.cli.show import log_error, show_run, show_stream, show_verification
 from tieout.demo.outcome import DemoOutcome
 from tieout.errors import ControlError
 from tieout.model.record import Record
-from tieout.model.verdict import Status
+from tieout.model.verdict import EngineName, Status
 from tieout.run.jars import JAR_SETS, jar_names, jar_sets
 from tieout.runtime.spark import find_spark
 
@@ -104,12 +104,13 @@ def init(
         list[str] | None, typer.Option(metavar="COLUMN", help="The source's key, if it is not found; may be repeated.")
     ] = None,
     out: Annotated[Path, typer.Option(metavar="FILE.yaml")] = Path("control.yaml"),
+    engine: o.EngineOption = EngineName.AUTO,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Look at two tables and write a control to edit."""
     from tieout.onboarding.init import initialise
 
-    made = initialise(out, [(source, source_table), (target, target_table or source_table)], key or ())
+    made = initialise(out, [(source, source_table), (target, target_table or source_table)], key or (), engine)
     if as_json:
         print_json(made)
         return o.Exit.PASSED

@@ -13,5 +13,6 @@ class Connection:
 
     dialect: ClassVar[Dialect]
     hashing: ClassVar[Hashing | None] = None  # None if it cannot compute fingerprints
-    is_database: ClassVar[bool] = True  # whether it runs queries itself, and not in Spark
+    is_database: ClassVar[bool] = True  # whether it runs queries itself, and not in the engine
+    takes_threads: ClassVar[bool] = True  # whether it can be asked from a thread other than the caller's
     readers = 1

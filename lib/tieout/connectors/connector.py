@@ -12,6 +12,7 @@ from tieout.control.sides import SideOptions
 from tieout.errors import ControlError
 from tieout.model.plan import Role
 from tieout.model.surroundings import Sizes
+from tieout.runtime.duck import LazyDuck
 from tieout.runtime.jars import SparkInstall
 from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark
@@ -32,6 +33,7 @@ class Opening:
     expected: Collection[str] = ()  # names that its columns are likely to have
     sizes: Sizes = field(default_factory=Sizes)
     masks: bool = False  # some column is masked, so no message may quote a value
+    duck: LazyDuck | None = None  # with the embedded engine
 
 
 @dataclass(frozen=True)

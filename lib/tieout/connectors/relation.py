@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tieout.connectors.snapshot import Snapshot
+from tieout.connectors.snapshot import Snapshot, Stream
 from tieout.control.sides import EventLog, SideOptions
 from tieout.errors import ControlError
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan
@@ -63,9 +63,23 @@ class Relation:
         self, spark: LazySpark, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int = 0
     ) -> "DataFrame":
         """The rows of the scopes, with the `extra` expressions beside the plan's. With `limit`, so many of each."""
+        frame = self.snapshot.frame(spark, self._selects(reading, scopes, extra, limit))
+        return frame.toDF(*statements.row_columns(reading), *extra)
+
+    def streams(self, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int = 0) -> list[Stream]:
+        """The same rows as `frame` gives, for the embedded engine."""
+        return self.snapshot.streams(self._selects(reading, scopes, extra, limit))
+
+    def _selects(self, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int) -> list[str]:
         selects = [statements.rows(reading, scope, extra) + (f" LIMIT {limit}" if limit else "") for scope in scopes]
         self.snapshot.keep(selects)
-        return self.snapshot.frame(spark, selects).toDF(*statements.row_columns(reading), *extra)
+        return selects
+
+    def text_bytes(self, reading: Reading, scope: Scope, columns: Sequence[Column], rows: int) -> tuple[int, int]:
+        """How many bytes those columns have in the mean row and in the widest, of a sample."""
+        sampling = self._page_sample(reading, statements.WIDTH_SAMPLE / rows, rows)
+        ((mean, widest),) = self.snapshot.query(statements.widths(reading, scope, columns, sampling))
+        return int(mean or 0), int(widest or 0)
 
     def count(self, reading: Reading, scope: Scope) -> int:
         return int(self.snapshot.query(statements.count(reading, scope))[0][0])
@@ -76,7 +90,8 @@ class Relation:
     def tiles(self, reading: Reading, scope: Scope, value: str, parts: int, rows: int) -> tuple[list[str], int]:
         """Where equal parts of the rows start along `value`, from a sample, and the row count that it suggests."""
         share = min(1.0, max(SAMPLE_ROWS, 100 * parts) / max(rows, 1))
-        found = self.snapshot.query(self._tiles_sql(reading, scope, value, parts, share, rows))
+        sampling = self._page_sample(reading, share, rows)
+        found = self.snapshot.query(statements.tiles(reading, scope, value, parts, 1 if sampling else share, sampling))
         return [low for low, _ in found], round(sum(int(count) for _, count in found) / share)
 
     def partitions(self, reading: Reading, scope: Scope, rows: int) -> list[Scope]:
@@ -105,8 +120,9 @@ class Relation:
         """Roughly how many rows the whole table has, where that is free to know."""
         return None
 
-    def _tiles_sql(self, reading: Reading, scope: Scope, value: str, parts: int, share: float, rows: int) -> str:
-        return statements.tiles(reading, scope, value, parts, share)
+    def _page_sample(self, reading: Reading, share: float, rows: int) -> str:
+        """A clause that draws that share of the table without a scan, if there is one that costs less than `rows`."""
+        return ""
 
     def _schema_of(self, relation: str) -> Schema:
         def type_of(sql: str) -> ColumnType:

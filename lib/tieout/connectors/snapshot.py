@@ -1,7 +1,7 @@
 """A side's system at one moment."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,7 +19,10 @@ from tieout.sql.reading import Reading
 from tieout.sql.user_sql import enclosed, table_name
 
 if TYPE_CHECKING:
+    from pyarrow import RecordBatch
     from pyspark.sql import DataFrame
+
+Stream = Callable[[], Iterator["RecordBatch"]]  # each call reads the same rows again
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,14 @@ class Snapshot(ABC):
     @abstractmethod
     def frame(self, spark: LazySpark, selects: Sequence[str]) -> "DataFrame":
         """The rows of all the statements, for Spark to read."""
+
+    @abstractmethod
+    def streams(self, selects: Sequence[str]) -> list[Stream]:
+        """The same for the embedded engine, in as many streams as may be read at once."""
+
+    def link_speed(self) -> float | None:
+        """How many bytes a second reach this machine from the side, where that can be measured."""
+        return None
 
     def confirm(self) -> None:  # noqa: B027 - optional
         """Raises unless every read so far saw what was pinned."""

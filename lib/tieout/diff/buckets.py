@@ -30,6 +30,9 @@ class Survey:
             if (span.low is None or bound > span.low) and (span.high is None or bound < span.high)  # type: ignore[operator]
         ]
 
+    def rows_in(self, span: KeyRange) -> int:
+        return self.rows * (len(self.inside(span)) + 1) // (len(self.bounds) + 1)
+
 
 @dataclass(frozen=True)
 class Bucket:

@@ -1,47 +1,48 @@
-"""Decides, for keys that do not plainly agree, which columns differ and what class the key is in."""
+"""Decides which columns of a key differ, and what class the key is in."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
-from pyspark.sql import Column as SparkColumn
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as f
-
-from tieout.diff.layout import SIDES, Layout, any_of, exact, micros
+from tieout.diff.expressions import all_of, any_of, exact, micros, money_type, same
+from tieout.diff.layout import SIDES, Layout
+from tieout.diff.rows import Rows
 from tieout.model.numbers import plain, times
 from tieout.model.plan import NUMBERS, Column, Kind
+from tieout.sql.engine_dialect import EngineDialect
 
 TOLERATED = "tolerated"
+_R = TypeVar("_R", bound=Rows)
 
 
-def with_differences(pairs: DataFrame, layout: Layout) -> DataFrame:
-    """Adds `d_c1` and so on, true where the column differs beyond its options, and `within` where one differs
+def plainly_equal(layout: Layout) -> str:
+    """Whether a joined key needs no further look. The join drops those."""
+    values = (same(*(layout.name(side, column) for side in SIDES)) for column in layout.plan.values)
+    on_time = (f"{layout.extra(side, 'late')} = 0" for side in SIDES)
+    return all_of(["s_n = 1", "t_n = 1", *values, *on_time])
+
+
+def with_differences(pairs: _R, layout: Layout) -> _R:
+    """Adds `d_c1` and so on, true where the column differs beyond its options, and `is_near` where one differs
     inside its tolerance."""
-    plan = layout.plan
-    for column in plan.values:
-        if column.kind is Kind.JSON:
-            # Python sees only the texts that differ.
-            s, t = (layout.name(side, column) for side in SIDES)
-            texts = (f.expr(f"IF({s} <=> {t}, NULL, {name})") for name in (s, t))
-            pairs = pairs.withColumn(f"j_{plan.slot(column)}", _same_json()(*texts))
-    both = "s_n > 0 AND t_n > 0"
+    plan, dialect, own = layout.plan, pairs.dialect, pairs.columns
+    texts = {f"j_{plan.slot(c)}": [layout.name(side, c) for side in SIDES] for c in plan.values if c.kind is Kind.JSON}
+    if texts:  # Python sees only those that differ
+        differing = {name: [f"IF({same(*both)}, NULL, {each})" for each in both] for name, both in texts.items()}
+        pairs = pairs.calling(_same_json(), "boolean", differing)
+    unequal = {column: f"NOT {_equal(dialect, column, layout)}" for column in plan.values}
     flags = [
-        f"{both} AND NOT {_equal(column, layout)} AND NOT {_tolerated(column, layout)} AS {layout.name('d', column)}"
-        for column in plan.values
+        f"s_n > 0 AND t_n > 0 AND {unequal[c]} AND NOT {_tolerated(dialect, c, layout)} AS {layout.name('d', c)}"
+        for c in plan.values
     ]
-    within = any_of(
-        f"NOT {_equal(column, layout)} AND {_tolerated(column, layout)}"
-        for column in plan.values
-        if column.tolerance is not None
-    )
-    flagged = pairs.selectExpr("*", *flags, f"{within} AS within")
-    return flagged.drop(*(name for name in pairs.columns if name.startswith("j_")))
+    near = any_of(f"{unequal[c]} AND {_tolerated(dialect, c, layout)}" for c in plan.values if c.tolerance is not None)
+    return pairs.select(*own, *flags, f"{near} AS is_near")
 
 
 def any_difference(layout: Layout) -> str:
     return any_of(layout.name("d", column) for column in layout.plan.values)
 
 
-def classified(pairs: DataFrame, layout: Layout) -> DataFrame:
+def classified(pairs: _R, layout: Layout) -> _R:
     """Adds `class`: NULL for a key that agrees after all."""
     null_key = any_of(f"COALESCE({layout.name('s', c)}, {layout.name('t', c)}) IS NULL" for c in layout.plan.key)
     late = any_of(f"{layout.extra(side, 'late')} = 1" for side in SIDES)
@@ -49,42 +50,46 @@ def classified(pairs: DataFrame, layout: Layout) -> DataFrame:
         f"CASE WHEN {null_key} THEN 'null_key' WHEN s_n > 1 OR t_n > 1 THEN 'duplicate_key' "
         "WHEN t_n = 0 THEN 'missing_in_target' WHEN s_n = 0 THEN 'missing_in_source' "
         f"WHEN {any_difference(layout)} THEN 'value_mismatch' WHEN {late} THEN 'late_arrival' "
-        f"WHEN within THEN '{TOLERATED}' END"
+        f"WHEN is_near THEN '{TOLERATED}' END"
     )
-    return with_differences(pairs, layout).selectExpr("*", f"{verdict} AS class").drop("within")
+    return with_differences(pairs, layout).select("*", f"{verdict} AS class")
 
 
-def _equal(column: Column, layout: Layout) -> str:
+def _equal(dialect: EngineDialect, column: Column, layout: Layout) -> str:
     s, t = (layout.name(side, column) for side in SIDES)
     if column.kind is Kind.JSON:
-        return f"({s} <=> {t} OR j_{layout.plan.slot(column)})"
+        return f"({same(s, t)} OR j_{layout.plan.slot(column)})"
     # A database in the C locale lowers only ASCII.
-    return f"(LOWER({s}) <=> LOWER({t}))" if column.ignore_case else f"({s} <=> {t})"
+    return same(dialect.lower(s), dialect.lower(t)) if column.ignore_case else same(s, t)
 
 
-def _tolerated(column: Column, layout: Layout) -> str:
+def _tolerated(dialect: EngineDialect, column: Column, layout: Layout) -> str:
     if column.tolerance is None:
         return "FALSE"
     s, t = (layout.name(side, column) for side in SIDES)
     if column.kind in NUMBERS:
-        near = f"ABS({exact(t, column)} - {exact(s, column)}) <= {_floor(column)}BD"
+        limit = f"CAST('{_floor(column)}' AS {money_type(column, 1)})"
+        near = f"ABS({exact(dialect, t, column)} - {exact(dialect, s, column)}) <= {limit}"
     elif column.kind is Kind.FLOAT:
-        near = f"ABS({t} - {s}) <= {plain(column.tolerance)}D"
+        near = f"ABS({t} - {s}) <= CAST('{plain(column.tolerance)}' AS DOUBLE)"
     else:
-        # Spark drops the nanoseconds that Snowflake keeps, so they are added back from the text.
-        nanos = [f"{micros(x)} * 1000BD + COALESCE(TRY_CAST(RPAD(SUBSTR({x}, 27), 3, '0') AS INT), 0)" for x in (s, t)]
-        near = f"ABS(({nanos[1]}) - ({nanos[0]})) <= {int(times(column.tolerance, 10**9))}BD"
+        near = f"ABS({_nanos(dialect, t)} - {_nanos(dialect, s)}) <= {int(times(column.tolerance, 10**9))}"
     return f"COALESCE({near}, FALSE)"
 
 
+def _nanos(dialect: EngineDialect, text: str) -> str:
+    """The engines drop the nanoseconds that Snowflake keeps, so those are added back from the text."""
+    beyond = f"COALESCE(TRY_CAST(RPAD(SUBSTR({text}, 27), 3, '0') AS INT), 0)"
+    return f"(CAST({micros(dialect, text)} AS DECIMAL(22, 0)) * 1000 + {beyond})"
+
+
 def _floor(column: Column) -> str:
-    """The tolerance at the column's scale. Differences have no finer digits, and Spark then rounds neither."""
+    """The tolerance at the column's scale. Differences have no finer digits, and an engine then rounds neither."""
     whole, _, fraction = plain(column.tolerance or 0).partition(".")
     return f"{whole}.{fraction[: column.scale]}".rstrip(".")
 
 
-def _same_json() -> Callable[..., SparkColumn]:
-    # Nested, so that it is sent by value and executors need no tieout.
+def _same_json() -> Callable[[str | None, str | None], bool]:
     def same(left: str | None, right: str | None) -> bool:
         import json
         from decimal import Decimal
@@ -105,4 +110,4 @@ def _same_json() -> Callable[..., SparkColumn]:
         except (ValueError, ArithmeticError, RecursionError):
             return False
 
-    return f.udf(same, "boolean", useArrow=False)
+    return same

@@ -3,22 +3,23 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 from tieout.control.control import Control
 from tieout.diff import buckets, measures
 from tieout.diff.buckets import Survey
+from tieout.diff.counted import Chunk, Counted
 from tieout.diff.elsewhere import Elsewhere
 from tieout.diff.engine import Engine, Match, Read
 from tieout.diff.layout import Layout
 from tieout.diff.narrow import Fingerprinter, Narrowed, Watcher
 from tieout.diff.pair import Pair, read_points
 from tieout.model.period import Period, wall_clock
-from tieout.model.plan import Family
+from tieout.model.plan import Column, Family, Kind
 from tieout.model.scope import KeyRange, Scope
 from tieout.model.surroundings import Sizes
-from tieout.model.totals import Totals
+from tieout.model.totals import Totals, Width
 from tieout.model.verdict import Strategy
 from tieout.runtime.location import Location
 from tieout.sql import statements
@@ -26,27 +27,8 @@ from tieout.sql.reading import Reading
 from tieout.tables.work_area import FinishedChunk, Staged
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """The rows that are compared in one go: all of a short run's, or a range of a long run's keys."""
-
-    scope: Scope
-    span: KeyRange | None = None
-    survey: Survey | None = None  # of the whole run, where it is cut along one
-
-
-@dataclass(frozen=True)
-class Counted:
-    """A chunk, and each side's own totals of it."""
-
-    chunk: Chunk
-    totals: tuple[Totals, Totals]
-
-    @property
-    def rows(self) -> tuple[int, int]:
-        return self.totals[0].rows, self.totals[1].rows
+_FIXED_BYTES, _SHORT_TEXT = 16, 256  # a value takes about the first, unless its type lets it pass the second
+_FEW_ROWS = 100
 
 
 class Comparison:
@@ -68,7 +50,8 @@ class Comparison:
         self.scope = pair.scope(period)
         pair.try_statements(self.readings, self.scope)
         strategy = Strategy.ROWS if control.output.extracts else strategy
-        self.fingerprinter = Fingerprinter(pair, self.readings, strategy, sizes)
+        self.fingerprinter = Fingerprinter(pair, self.readings, strategy, sizes, engine.row_cost)
+        self._width: Width | None = None
 
     def of(self, period: Period | None, strategy: Strategy, *, lateness: bool = True) -> "Comparison":
         """Another comparison of the same pinned sides."""
@@ -111,18 +94,34 @@ class Comparison:
         return max(surveys, key=lambda survey: len(survey.bounds))
 
     def measure(self, chunk: Chunk, *, segmented: bool = False) -> Counted:
-        """Has each side count and sum the chunk."""
-        totals = partial(measures.totals, scope=chunk.scope, segmented=segmented)
-        return Counted(chunk, self.pair.on_both(self.readings, totals))
+        """Has each side count and sum the chunk: at once, unless it is a chunk of a long run."""
+
+        def count(span: bool) -> tuple[Totals, Totals]:
+            totals = partial(measures.totals, scope=chunk.scope, segmented=segmented, span=span)
+            return self.pair.on_both(self.readings, totals)
+
+        return Counted(chunk, count, None if chunk.survey else count(True))
+
+    def width(self, counted: Counted) -> Width:
+        """Samples how wide the rows are, once, and tells the engine."""
+        if self._width is None and counted.about > _FEW_ROWS:
+            columns, rows = self.pair.plan.columns, counted.about
+            fixed, sampled = _FIXED_BYTES * len(columns), [(0, 0)]
+            if long := list(filter(_may_be_long, columns)):
+                sampled += self.pair.on_both(
+                    self.readings, lambda side, own: side.relation.text_bytes(own, counted.chunk.scope, long, rows)
+                )
+            self._width = Width(*(fixed + max(sizes) for sizes in zip(*sampled, strict=True)))
+            self.engine.fit(self._width)
+        return self._width or Width()
 
     def narrow(self, counted: Counted, advance: Callable[[int], None] = lambda rows: None) -> Narrowed:
         """Decides which of the rows must be read. `advance` is told of each further stretch that is hashed."""
-        narrowed, chunk = self.fingerprinter.ruled_out(), counted.chunk
+        narrowed = self.fingerprinter.ruled_out()
         if narrowed is None:
-            survey = chunk.survey or self.survey(chunk.scope, max(*counted.rows, 1))
+            survey = partial(self.survey, counted.chunk.scope, max(counted.about, 1))
             watcher = Watcher(advance, partial(self._expect, counted))
-            span = chunk.span or KeyRange(survey.column)
-            narrowed = self.fingerprinter.narrow(chunk.scope, span, survey, counted.totals, watcher)
+            narrowed = self.fingerprinter.narrow(counted, survey, self.width(counted), watcher)
         if narrowed.reason:
             log.info("reading every row: %s", narrowed.reason)
         return narrowed
@@ -150,6 +149,7 @@ class Comparison:
 
     def all_rows(self, counted: Counted) -> tuple[Read, Read]:
         """The reads of every row of a chunk."""
+        self.width(counted)
         sides = zip(self.pair.sides, self.readings, counted.rows, strict=True)
         source, target = (side.relation.partitions(reading, counted.chunk.scope, rows) for side, reading, rows in sides)
         return self.reads((source, target), counted.rows)
@@ -169,7 +169,7 @@ class Comparison:
         others, since drift begins at some key, so the engine is then told to expect them all."""
         survey, span = counted.chunk.survey, counted.chunk.span
         several = survey and span and span != KeyRange(span.column)
-        self.engine.expect(2 * survey.rows if survey and several else round(share * sum(counted.rows)))
+        self.engine.start(2 * survey.rows if survey and several else round(share * 2 * counted.about))
 
     def _join(self, reads: tuple[Read, Read], chunk: Chunk, folder: Location) -> Staged:
         output = self.control.output
@@ -178,3 +178,8 @@ class Comparison:
         if elsewhere is None:
             return staged
         return replace(staged, rows_fetched=staged.rows_fetched + elsewhere.rows, notes=tuple(elsewhere.notes))
+
+
+def _may_be_long(column: Column) -> bool:
+    short = all((operand.type.digits or _SHORT_TEXT + 1) <= _SHORT_TEXT for operand in column.operands)
+    return column.kind in (Kind.TEXT, Kind.JSON, Kind.BINARY) and not short

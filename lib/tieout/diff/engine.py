@@ -1,20 +1,29 @@
-"""The seam for engines. An engine reads rows, joins and classifies them, and writes the discrepancies to Delta.
+"""The seam for engines. An engine reads rows, joins them, applies the rules, and writes the discrepancies to Delta.
 
 Everything else in a run is the same on any engine: pinning, measuring, narrowing, judging and sealing.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import ClassVar
 
 from tieout.connectors.relation import Relation
-from tieout.diff.layout import Layout
-from tieout.model.plan import Role
+from tieout.diff.explain import MISSING
+from tieout.diff.layout import SIDES, Layout
+from tieout.errors import RunError
+from tieout.model.numbers import total
+from tieout.model.plan import ROLES, Role
 from tieout.model.scope import Scope
+from tieout.model.totals import Width
+from tieout.model.verdict import EngineName
+from tieout.runtime.duck import LazyDuck
 from tieout.runtime.location import Location
 from tieout.sql.reading import Reading
 from tieout.tables.discrepancies import DiscrepancyTable
-from tieout.tables.work_area import Staged
+from tieout.tables.work_area import KeyFolder, Staged, rows_in
 
 
 @dataclass(frozen=True)
@@ -27,37 +36,143 @@ class Read:
     rows: int  # as the side itself counts them
     extra: dict[str, str]  # further expressions, by name
 
+    @property
+    def unique(self) -> bool:
+        return self.relation.is_unique(self.reading.plan)
+
+
+@dataclass(frozen=True)
+class Extract:
+    """One side's rows in Parquet files, masked already."""
+
+    folder: Location
+    rows: int
+    unique: ClassVar[bool] = False
+
+
+Input = Read | Extract
+Tallies = Mapping[str, int | str | None]  # as `explain.tallies` names them
+
 
 @dataclass(frozen=True)
 class Match:
-    """Two reads to join."""
+    """Two sides' rows to join."""
 
     layout: Layout
-    reads: tuple[Read, Read]
+    inputs: tuple[Input, Input]
     folder: Location  # for the classified keys, and for the extracts
-    mask_key: bytes | None
-    keep_extracts: bool
+    mask_key: bytes | None = None
+    keep_extracts: bool = False
     # Given a side and the staged keys: the rows that it has for its missing keys in other periods, if any.
-    elsewhere: Callable[[Role, Location], Read | None] | None
+    elsewhere: Callable[[Role, Location], Input | None] | None = None
 
 
 class Engine(ABC):
-    @abstractmethod
-    def expect(self, rows: int) -> None:
-        """Says that about so many rows will be matched, so that the engine can start while databases still hash."""
+    name: ClassVar[EngineName]
+    worker: ClassVar[str]  # what reads and writes for it, in words
+    row_cost: ClassVar[float]  # its microseconds of CPU for reading and joining a row: see `costs.py`
+    duck: LazyDuck | None = None  # which queries the sides that are files, if Spark does not
 
     @abstractmethod
+    def start(self, rows: int) -> str:
+        """Starts, if it has not, for about so many rows. Returns its name and version."""
+
+    @property
+    def spark_version(self) -> str | None:
+        """If this run has used Spark."""
+        return None
+
+    @abstractmethod
+    def fit(self, width: Width) -> None:
+        """Sizes its batches and partitions for rows of this width."""
+
+    @abstractmethod
+    def try_read(self, layout: Layout, read: Read, limit: int) -> int:
+        """Reads at most so many rows as a run would, and says how many there were."""
+
+    @abstractmethod
+    def _write(self, layout: Layout, read: Read, mask_key: bytes | None, folder: Location) -> None:
+        """Leaves the masked rows in the folder, in one Parquet file at least."""
+
+    @abstractmethod
+    def _join(
+        self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, folder: Location
+    ) -> tuple[Sequence[int], list[Tallies]]:
+        """Leaves the discrepancies in the folder. Returns how many rows of each side came out of the join, and the
+        tallies, in any number of parts."""
+
+    @abstractmethod
+    def _shift(
+        self, layout: Layout, side: str, keys: Location, rows: Input, mask_key: bytes | None, folder: Location
+    ) -> None:
+        """Leaves in the folder those of the staged keys that `side` lacks, looked up in its `rows` of other periods."""
+
+    @abstractmethod
+    def _append(
+        self,
+        table: DiscrepancyTable,
+        layout: Layout,
+        parts: Sequence[KeyFolder],
+        tallies: Mapping[str, int],
+        labels: Mapping[str, str],
+    ) -> None:
+        """Adds the staged keys to the table in one commit."""
+
+    def extract(self, layout: Layout, read: Read, mask_key: bytes | None, folder: Location) -> Extract:
+        self._write(layout, read, mask_key, folder)
+        _require_all(read.relation.role, rows_in(folder), read.rows)
+        return Extract(folder, read.rows)
+
     def match(self, job: Match) -> Staged:
-        """Joins the reads, and leaves the classified keys in the job's folder. Raises RunError unless each read
-        gives exactly as many rows as its side counts."""
+        """Joins the sides, and leaves the classified keys in the job's folder. Raises RunError unless each gives
+        exactly as many rows as it counts."""
 
-    @abstractmethod
+        def taken(rows: Input, name: str) -> Input:
+            """With extracts, the rows are written out first, so that the join reads the very files that are sealed."""
+            wanted = job.keep_extracts and isinstance(rows, Read)
+            return self.extract(layout, rows, job.mask_key, job.folder / "extracts" / name) if wanted else rows  # type: ignore[arg-type]
+
+        layout, keys, mask_key = job.layout, job.folder / "keys", None if job.keep_extracts else job.mask_key
+        seen, parts = self._join(layout, [taken(*each) for each in zip(job.inputs, ROLES, strict=True)], mask_key, keys)
+        for role, count, rows in zip(ROLES, seen, job.inputs, strict=True):
+            _require_all(role, count, rows.rows)
+        staged = _staged(keys, parts, sum(seen))
+        for role, side in zip(ROLES, SIDES, strict=True):
+            if job.elsewhere and staged.tallies.get(MISSING[side]) and (other := job.elsewhere(role, keys)):
+                moved = job.folder / f"shifted-{side}"
+                self._shift(layout, side, keys, taken(other, f"{role}-elsewhere"), mask_key, moved)
+                first, *rest = staged.parts
+                first = replace(first, without=(*first.without, MISSING[side]))
+                # Those rows were in no tally.
+                tallies = staged.tallies | {"far_floats": 1}
+                staged = replace(staged, parts=(first, *rest, KeyFolder(moved.uri)), tallies=tallies)
+        return staged
+
     def append(
         self, table: DiscrepancyTable, layout: Layout, staged: Sequence[Staged], run_id: str, period: str
     ) -> list[Location]:
         """Adds the staged keys to the table in one commit, and returns the files that hold them."""
+        table.refuse_rows_of(run_id)
+        tallies: Counter[str] = Counter()
+        for each in staged:
+            tallies.update(each.tallies)
+        if tallies["kept"]:
+            parts = [part for each in staged if each.tallies.get("kept") for part in each.parts]
+            labels = {"run_id": run_id, "control_id": table.control_id, "period": period}
+            self._append(table, layout, parts, tallies, labels)
+        return table.files().get(run_id, [])
 
-    @property
-    @abstractmethod
-    def version(self) -> str | None:
-        """Its version, if this run has used it."""
+
+def _require_all(role: Role, seen: int, counted: int) -> None:
+    if seen != counted:
+        raise RunError(
+            f"read {seen:,} rows of the {role}, which itself counts {counted:,}: it changed, or a read was cut short"
+        )
+
+
+def _staged(keys: Location, parts: Sequence[Tallies], rows: int) -> Staged:
+    counts: Counter[str] = Counter(kept=0)
+    for part in parts:
+        counts.update({name: count for name, count in part.items() if isinstance(count, int)})
+    tolerated = total(Decimal(part["tolerated_amount"] or 0) for part in parts)
+    return Staged((KeyFolder(keys.uri),), dict(counts), tolerated, rows)

@@ -1,17 +1,17 @@
-"""The columns of the frames that pass between the join and the explanation, and small expressions over them."""
+"""The columns that pass from the sides through the join to the work area. They are the same on every engine."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+import pyarrow as pa
 from pydantic import TypeAdapter
 
-from tieout.connectors.spark.dialect import Spark
-from tieout.model.plan import MONEY_DIGITS, Column, Kind, Plan
+from tieout.model.plan import MONEY_DIGITS, MONEY_SCALE, Column, Kind, Plan
 from tieout.model.record import JsonObject
 
 SIDES = ("s", "t")
-literal = Spark().string
+_EXTRAS = {"arrived": pa.string(), "late": pa.int32(), "updated": pa.string(), "event": pa.string()}
+_AS_THEMSELVES = {Kind.INTEGER: pa.int64(), Kind.FLOAT: pa.float64()}
 
 
 @dataclass(frozen=True)
@@ -44,40 +44,34 @@ class Layout:
 
     def text(self, side: str, column: Column) -> str:
         name = self.name(side, column)
-        return f"CAST({name} AS STRING)" if column.kind in (Kind.INTEGER, Kind.FLOAT) else name
+        return f"CAST({name} AS STRING)" if column.kind in _AS_THEMSELVES else name
 
     def either(self, column: Column) -> str:
         """The source's value where the source has the row, or else the target's."""
         return f"IF(s_n > 0, {self.text('s', column)}, {self.text('t', column)})"
 
+    def row_schema(self, side: str, *, masked: bool) -> pa.Schema:
+        """Of one side's rows: as they are read, or with `masked`, as extracts hold them."""
 
-def money_type(column: Column) -> str:
-    return f"DECIMAL({MONEY_DIGITS + column.scale}, {column.scale})"
+        def type_of(column: Column) -> pa.DataType:
+            return pa.string() if masked and column.mask else _AS_THEMSELVES.get(column.kind, pa.string())
 
+        slots = [(self.plan.slot(column), type_of(column)) for column in self.plan.columns]
+        return pa.schema([*slots, *(extra for extra in _EXTRAS.items() if extra[0] in self.extras(side))])
 
-def exact(value: str, column: Column) -> str:
-    """The value as a decimal; NULL if it is no number, or would have to be rounded."""
-    number = f"TRY_CAST({value} AS {money_type(column)})"
-    if column.kind is Kind.INTEGER or all(o.scale is not None and o.scale <= column.scale for o in column.operands):
-        return number
-    return rf"IF({value} RLIKE '^-?[0-9]+([.][0-9]{{1,{column.scale}}})?\\z', {number}, NULL)"
-
-
-def micros(text: str) -> str:
-    return f"UNIX_MICROS(TRY_CAST({text} AS TIMESTAMP_LTZ))"
-
-
-def all_of(conditions: Iterable[str]) -> str:
-    return _balanced(list(conditions), "AND", "TRUE")
-
-
-def any_of(conditions: Iterable[str]) -> str:
-    return _balanced(list(conditions), "OR", "FALSE")
-
-
-def _balanced(conditions: list[str], word: str, empty: str) -> str:
-    """Joins the conditions as a tree, since a chain of hundreds of conditions overflows the analyser's stack."""
-    if len(conditions) < 2:
-        return f"({conditions[0]})" if conditions else empty
-    half = len(conditions) // 2
-    return f"({_balanced(conditions[:half], word, empty)} {word} {_balanced(conditions[half:], word, empty)})"
+    @property
+    def staged_schema(self) -> pa.Schema:
+        """Of the classified keys in the work area, which either engine may have left for the other."""
+        scale = self.plan.amount.scale if self.plan.amount else MONEY_SCALE
+        rows = (
+            field.with_name(f"{side}_{field.name}") for side in SIDES for field in self.row_schema(side, masked=True)
+        )
+        return pa.schema(
+            [
+                *rows,
+                *((f"{side}_n", pa.int64()) for side in SIDES),
+                ("amount_delta", pa.decimal128(MONEY_DIGITS + 1 + scale, scale)),
+                *((self.name("d", column), pa.bool_()) for column in self.plan.values),
+                *((name, pa.string()) for name in ("class", "cause")),
+            ]
+        )

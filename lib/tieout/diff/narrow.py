@@ -7,25 +7,28 @@ import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
-from tieout.connectors.side import Side
 from tieout.diff import buckets, measures
-from tieout.diff.buckets import Bucket, Buckets, Fetch, Survey
+from tieout.diff.buckets import Fetch, Survey
+from tieout.diff.costs import ASSUMED_LINK, Bucketing, Costs
+from tieout.diff.counted import Counted
 from tieout.diff.pair import Pair
 from tieout.errors import RunError
-from tieout.model.plan import Kind
+from tieout.model.plan import ROLES, Kind, Role
 from tieout.model.scope import Condition, KeyRange, NullKey, Sampled, Scope, Slice, Stripe, Striped
 from tieout.model.surroundings import Sizes
-from tieout.model.totals import Totals, merged
+from tieout.model.totals import Group, Totals, Width, merged
 from tieout.model.verdict import Strategy
-from tieout.sql import fingerprint
+from tieout.sql import statements
+from tieout.sql.fingerprint import Asked
 from tieout.sql.reading import Reading
 
 log = logging.getLogger(__name__)
 
 _PROBED_BUCKETS = 64
-_WIDESPREAD = 0.4  # of the buckets: beyond it, hashing and then reading costs more than reading
+_BUCKET_BYTES = 2**20  # a database builds a bucket in its memory
+_LIKELY_SHARE = 0.4  # of the buckets that differ, where no probe has said
 _SEEK_FROM_SHARE = 0.25  # of the table: below it, the period's index serves better than the key's
 _SCANS = 4  # per chunk, where a side cannot seek a key range
 _PROBED_KEYS = 2000
@@ -53,16 +56,32 @@ class Watcher:
     differs: Callable[[float], object]  # rows will be read: about this share of them
 
 
+@dataclass(frozen=True)
+class _Cut:
+    """A chunk, and the size of its buckets."""
+
+    scope: Scope
+    span: KeyRange
+    rows: int
+    bucket_rows: float
+
+
+_Held = tuple[list[Group], list[Group]]
+
+
 class Fingerprinter:
     """Has both databases hash their buckets, and compares the answers."""
 
-    def __init__(self, pair: Pair, readings: tuple[Reading, Reading], strategy: Strategy, sizes: Sizes) -> None:
+    def __init__(
+        self, pair: Pair, readings: tuple[Reading, Reading], strategy: Strategy, sizes: Sizes, row_cost: float
+    ) -> None:
+        self._row_cost = row_cost
         self._pair, self._readings, self._strategy, self._sizes = pair, readings, strategy, sizes
         plan = pair.plan
         self._striped = len(plan.key) == 1 and plan.key[0].whole
         source, target = (side.connection.hashing for side in pair.sides)
-        self._native = source is not None and source.native_answer is not None and type(source) is type(target)
-        # Equal buckets hold the same keys, so one side's guarantee or count covers both. The copy does the counting.
+        self._native = source is not None and source.has_native and type(source) is type(target)
+        # Equal buckets hold the same keys, so one side's guarantee covers both.
         self._count_keys = not any(side.relation.is_unique(plan) for side in pair.sides)
 
     @cached_property
@@ -84,98 +103,131 @@ class Fingerprinter:
             return Narrowed(None)
         return Narrowed(None, self.obstacle) if self.obstacle else None
 
-    def narrow(
-        self,
-        scope: Scope,
-        span: KeyRange,
-        survey: Survey,
-        totals: tuple[Totals, Totals],
-        watcher: Watcher,
-    ) -> Narrowed:
-        rows = max(side.rows for side in totals)
-        seeks = [
-            self._seeks(side, reading, survey) for side, reading in zip(self._pair.sides, self._readings, strict=True)
-        ]
-        stripes: list[Stripe] = []
-        pieces: Sequence[Slice] = []
-        if not self._striped:
-            ranges = buckets.split(span, survey.inside(span), _SCANS)
-            pieces = buckets.hashed(ranges, rows, self._sizes.bucket_rows, native=self._native)
-        elif key_span := merged(totals).key_span:
-            stripes = buckets.stripes(key_span, survey.inside(span), rows, self._sizes.bucket_rows)
-            pieces = [Striped(tuple(run)) for run in buckets.dealt(stripes, len(stripes) if all(seeks) else _SCANS)]
-        share = _WIDESPREAD
-        if self._strategy is Strategy.AUTO and rows >= self._sizes.probe_from_rows and pieces:
-            share = self._probe(scope, stripes, span, rows)
-            if share > _WIDESPREAD:
-                return Narrowed(None, f"a probe suggests that {share:.0%} of the buckets differ")
+    def narrow(self, counted: Counted, take_survey: Callable[[], Survey], width: Width, watcher: Watcher) -> Narrowed:
+        """Where the buckets bring the totals along, it leaves them in `counted`."""
+        chunk, rows = counted.chunk, counted.about
+        seeks = self._seeks(chunk.survey.rows if chunk.survey else rows)
+        weighed = self._strategy is Strategy.AUTO and rows >= self._sizes.probe_from_rows * min(1, 128 / width.mean)
+        if (worth := self._worth_up_to(seeks, width) if weighed else 1) <= 0:
+            return Narrowed(None, "with this key, reading costs less than hashing")
+        survey = chunk.survey or take_survey()
+        span, outline = chunk.span or KeyRange(survey.column), self._outline(counted)
+        cut = _Cut(chunk.scope, span, counted.about, min(self._sizes.bucket_rows, max(1, _BUCKET_BYTES / width.mean)))
+        stripes, pieces = self._pieces(cut, survey, merged(outline).key_span, seeking=all(seeks))
         try:
-            fetches, hashed = self._compare(scope, pieces, seeks, watcher, share)
+            share = self._probe(cut, stripes) if weighed and pieces else _LIKELY_SHARE
+            if weighed and pieces and share > worth:
+                return Narrowed(None, f"a probe suggests that {share:.0%} of the buckets differ")
+            asked = [
+                self._asked(role, sums=not counted.known, seek=seek) for role, seek in zip(ROLES, seeks, strict=True)
+            ]
+            fetches, held = self._compare(chunk.scope, pieces, asked, watcher, share)
         except RunError as error:
             if not any(words in str(error) for words in ("out of memory", "exceed", "too long")):
                 raise
             return Narrowed(None, f"a bucket was too large to hash ({error})")
-        for side, counted, total in zip(self._pair.sides, hashed, totals, strict=True):
-            if counted + total.null_keys != total.rows:
-                raise RunError(
-                    f"the {side.role}'s buckets hold {counted + total.null_keys:,} rows, but it counts {total.rows:,}"
-                )
-        if any(total.null_keys for total in totals):
-            fetches.append(Fetch(NullKey(), *(total.null_keys for total in totals)))
-        return Narrowed(fetches)
+        if not counted.known and all(group.amount.is_finite() for side in held for group in side):
+            source, target = (merged(Totals((group,)) for group in side if group.rows) for side in held)
+            counted.known = source, target
+        return Narrowed(fetches + _left_out(counted.totals, held))
 
-    def _seeks(self, side: Side, reading: Reading, survey: Survey) -> bool:
-        return reading.indexed and survey.rows >= _SEEK_FROM_SHARE * (side.relation.table_rows() or 0)
+    def _worth_up_to(self, seeks: list[bool], width: Width) -> float:
+        key = self._pair.plan.key[0]
+        ways = []
+        for side, seek in zip(self._pair.sides, seeks, strict=True):
+            assert side.connection.hashing
+            in_order = side.relation.is_in_order(key) and (seek or not side.connection.hashing.sorts_once)
+            ways.append((Bucketing.IN_ORDER if in_order else Bucketing.SORTED) if self._striped else Bucketing.HASHED)
+        return Costs(tuple(ways), width, self._row_cost).worth_up_to(self._link_speed)
 
-    def _buckets(self, side: Side, reading: Reading, scope: Scope, piece: Slice, seek: bool) -> Buckets:
-        count_keys = self._count_keys and side.role == "target"
-        assert side.connection.hashing
-        sql = fingerprint.buckets(
-            side.connection.hashing, reading, scope, piece, native=self._native, count_keys=count_keys, seek=seek
-        )
-        return {
-            int(name): Bucket(int(rows), digest, int(suspects))
-            for name, rows, digest, suspects in side.snapshot.query(sql)
-        }
+    @cached_property
+    def _link_speed(self) -> float:
+        return min(side.snapshot.link_speed() or ASSUMED_LINK for side in self._pair.sides)
 
-    def _probe(self, scope: Scope, stripes: list[Stripe], span: KeyRange, rows: int) -> float:
+    def _outline(self, counted: Counted) -> tuple[Totals, Totals]:
+        """The span of each side's keys. It comes with the totals, unless the buckets can bring those."""
+        plan, sides = self._pair.plan, zip(self._pair.sides, self._readings, strict=True)
+        brought = self._striped and not plan.currency and not counted.known
+        if (
+            brought
+            and counted.about >= self._sizes.probe_from_rows
+            and all(
+                statements.sums_as_stored(own) and (own.indexed or side.relation.is_in_order(plan.key[0]))
+                for side, own in sides
+            )
+        ):
+            spans = self._pair.on_both(self._readings, partial(measures.key_span, scope=counted.chunk.scope))
+            if not merged(spans).null_keys:
+                return spans
+        return counted.with_span()
+
+    def _pieces(
+        self, cut: _Cut, survey: Survey, key_span: tuple[int, int] | None, *, seeking: bool
+    ) -> tuple[list[Stripe], Sequence[Slice]]:
+        """The slices, each of which is one statement; and for a whole-number key, the stripes that they are made of."""
+        if not self._striped:
+            ranges = buckets.split(cut.span, survey.inside(cut.span), _SCANS)
+            return [], buckets.hashed(ranges, cut.rows, cut.bucket_rows, native=self._native)
+        if key_span is None:
+            return [], []
+        stripes = buckets.stripes(key_span, survey.inside(cut.span), cut.rows, cut.bucket_rows)
+        return stripes, [Striped(tuple(run)) for run in buckets.dealt(stripes, len(stripes) if seeking else _SCANS)]
+
+    def _seeks(self, rows: int) -> list[bool]:
+        sides = zip(self._pair.sides, self._readings, strict=True)
+        return [own.indexed and rows >= _SEEK_FROM_SHARE * (side.relation.table_rows() or 0) for side, own in sides]
+
+    def _asked(self, role: Role, *, sums: bool = False, seek: bool = False) -> Asked:
+        return Asked(role == "target", role == "target" and self._count_keys, sums, seek)
+
+    def _probe(self, cut: _Cut, stripes: list[Stripe]) -> float:
         """The share of buckets that is likely to differ."""
         picked: Condition
         if stripes:
             picked = buckets.probe(stripes, _PROBED_BUCKETS)
-            piece, rows_each = picked.slice, self._sizes.bucket_rows
+            piece, rows_each = picked.slice, cut.bucket_rows
         else:
-            picked = Sampled(max(2, rows // _PROBED_KEYS), "probe", native=self._native)
-            piece, rows_each = buckets.hashed([span], _PROBED_KEYS, 1, native=self._native)[0], 2
-        source, target = self._pair.on_both(
-            self._readings, lambda side, reading: self._buckets(side, reading, (*scope, picked), piece, seek=False)
+            picked = Sampled(max(2, cut.rows // _PROBED_KEYS), "probe", native=self._native)
+            piece, rows_each = buckets.hashed([cut.span], _PROBED_KEYS, 1, native=self._native)[0], 2
+        (source, _), (target, _) = self._pair.on_both(
+            self._readings,
+            lambda side, own: measures.fingerprints(side, own, (*cut.scope, picked), piece, self._asked(side.role)),
         )
         share = len(buckets.differing(source, target)) / max(1, len(source.keys() | target.keys()))
-        return float(1 - (1 - share) ** (self._sizes.bucket_rows / rows_each))
+        return float(1 - (1 - share) ** (cut.bucket_rows / rows_each))
 
     def _compare(
-        self, scope: Scope, pieces: Sequence[Slice], seeks: list[bool], watcher: Watcher, share: float
-    ) -> tuple[list[Fetch], list[int]]:
-        """The rows to fetch, and how many rows each side's buckets hold. A slice is dropped once it is compared."""
+        self, scope: Scope, pieces: Sequence[Slice], asked: list[Asked], watcher: Watcher, share: float
+    ) -> tuple[list[Fetch], _Held]:
+        """The rows to fetch, and what each side's slices hold. A slice is dropped once it is compared."""
         pools = [ThreadPoolExecutor(side.connection.readers) for side in self._pair.sides]
-        fetches, hashed = [], [0, 0]
+        fetches: list[Fetch] = []
+        held: _Held = ([], [])
         try:
             pending = [
                 [
-                    pool.submit(self._buckets, side, reading, scope, piece, seek)
-                    for pool, side, reading, seek in zip(pools, self._pair.sides, self._readings, seeks, strict=True)
+                    pool.submit(measures.fingerprints, side, reading, scope, piece, own)
+                    for pool, side, reading, own in zip(pools, self._pair.sides, self._readings, asked, strict=True)
                 ]
                 for piece in pieces
             ]
             for piece in pieces:
-                source, target = (answer.result() for answer in pending.pop(0))
-                counts = [sum(bucket.rows for bucket in side.values()) for side in (source, target)]
-                hashed = [so_far + count for so_far, count in zip(hashed, counts, strict=True)]
-                watcher.advance(counts[0])
+                (source, ours), (target, theirs) = (answer.result() for answer in pending.pop(0))
+                held[0].append(ours)
+                held[1].append(theirs)
+                watcher.advance(ours.rows)
                 if fetch := buckets.to_fetch(piece, source, target, self._sizes.whole_slice_above):
                     fetches.append(fetch)
                     watcher.differs(share)
         finally:
             for pool in pools:
                 pool.shutdown(wait=False, cancel_futures=True)
-        return fetches, hashed
+        return fetches, held
+
+
+def _left_out(totals: tuple[Totals, Totals], held: _Held) -> list[Fetch]:
+    """The rows with no key, which are in no bucket. Raises if any other row is in none."""
+    for role, slices, total in zip(ROLES, held, totals, strict=True):
+        if (counted := sum(each.rows for each in slices) + total.null_keys) != total.rows:
+            raise RunError(f"the {role}'s buckets hold {counted:,} rows, but it counts {total.rows:,}")
+    return [Fetch(NullKey(), *(total.null_keys for total in totals))] if any(t.null_keys for t in totals) else []

@@ -12,7 +12,7 @@ from tieout.connectors.failure import cause_of
 from tieout.connectors.masked_errors import without_values
 from tieout.connectors.registry import open_side
 from tieout.connectors.side import Side
-from tieout.connectors.spark.snapshot import GivenSnapshot
+from tieout.connectors.viewed import GivenSnapshot
 from tieout.control.control import Control
 from tieout.diff.planning import dated_roles, kinds_for_untyped, make_plan
 from tieout.errors import ControlError, InterruptedReadError
@@ -21,6 +21,7 @@ from tieout.model.period import Period
 from tieout.model.plan import ROLES, Family, Plan, Role
 from tieout.model.scope import During, Scope
 from tieout.model.surroundings import Sizes
+from tieout.runtime.duck import LazyDuck
 from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark
 from tieout.sql import statements
@@ -46,7 +47,7 @@ class Pair:
 
     def on_both(self, readings: tuple[Reading, Reading], work: Callable[[Side, Reading], _T]) -> tuple[_T, _T]:
         """Does the work on each side: at once, unless the target's queries run in Spark."""
-        if not self.sides[1].connection.is_database:
+        if not self.sides[1].connection.takes_threads:
             return work(self.sides[0], readings[0]), work(self.sides[1], readings[1])
         pool = ThreadPoolExecutor(1)
         try:
@@ -86,11 +87,13 @@ def open_sides(
     scratch: Location | None = None,
     frames: Mapping[Role, "DataFrame"] | None = None,
     sizes: Sizes | None = None,
+    duck: LazyDuck | None = None,
 ) -> Sides:
-    """Builds both sides, and connects to neither. `frames` take the place of what the control names."""
+    """Builds both sides, and connects to neither. `frames` take the place of what the control names. With
+    `duck`, files are read for the embedded engine."""
 
     def opened(role: Role) -> Side:
-        opening = Opening(role, spark, scratch, _named(control, role), sizes or Sizes(), control.masks)
+        opening = Opening(role, spark, scratch, _named(control, role), sizes or Sizes(), control.masks, duck)
         if frames and role in frames:
             return GivenSnapshot(control.side(role), opening, frames[role]).side(f"DataFrame ({role})")
         return open_side(control.side(role), opening)

@@ -1,6 +1,6 @@
 """Whether a later verdict replaces an earlier one. Days, items, incidents and the tie-out all ask `covers`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +45,18 @@ class Seen:
         own = self.period
         return own is None or (period is not None and own.start <= period.start and period.end <= own.end)
 
+    def among(self, days: Iterable[str]) -> list[str]:
+        """Those of the days that are in its period."""
+        own = self.period
+        return [day for day in days if own is None or str(own.first) <= day <= str(own.last)]
+
+    def found_rows_on(self, day: str) -> bool:
+        """On both sides. A longer run of format 1 does not say, and is taken to have."""
+        books, filled = self.run.books, self.run.coverage.filled if self.run.coverage else None
+        if books and self.period and self.period.first == self.period.last:
+            return bool(books.source_rows and books.target_rows)
+        return filled is None or any(label[:10] <= day <= label[-10:] for label in filled)
+
 
 def covers(later: Seen, earlier: Seen, *, sums: bool = True) -> bool:
     """Whether what `later` found of the rows that both read replaces what `earlier` found of them.
@@ -52,8 +64,10 @@ def covers(later: Seen, earlier: Seen, *, sums: bool = True) -> bool:
     It must count, have read them afterwards, and have looked as closely, unless looking less closely was approved.
     Without `sums`, the question is of single rows, and not of a period's verdict.
     """
-    if not (later.counts and read_after(later, earlier) and _same_files(later, earlier)):
+    if not (later.counts and read_after(later, earlier) and same_files(later, earlier)):
         return False
+    if sums and not later.holds(earlier.period) and later.among(earlier.coverage.duplicate_days):
+        return False  # a key's other row may lie in a day that it did not read
     lost = weakened(earlier, later)
     if lost and later.stretch and earlier.stretch and later.stretch.first.sequence < earlier.stretch.first.sequence:
         return False  # it still ran a version that was since made stricter
@@ -86,10 +100,14 @@ def weakened(earlier: Seen, later: Seen) -> list[Weakening]:
     return weakenings(earlier.version, later.version) if earlier.version and later.version else []
 
 
-def _same_files(later: Seen, earlier: Seen) -> bool:
-    """With no period to tell them apart, the next statement says nothing of the one before."""
-    if later.period or not (later.version and earlier.version):
+def same_files(later: Seen, earlier: Seen) -> bool:
+    """The next statement says nothing of the one before. A file under another name takes the earlier one's place
+    only where it has rows of the very days that were wrong."""
+    if not (later.version and earlier.version):
         return True
     paths = [[each.section(role).get("path") for role in ROLES] for each in (later.version, earlier.version)]
     moved = {f"{role}.{name}" for role in ROLES for name in ("path", "type")}
-    return paths[0] == paths[1] or any(each.setting in moved for each in weakened(earlier, later))
+    if paths[0] == paths[1] or any(each.setting in moved for each in weakened(earlier, later)):
+        return True
+    days = later.among(earlier.coverage.wrong_days or map(str, earlier.period.days() if earlier.period else ()))
+    return bool(days) and all(map(later.found_rows_on, days))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from tieout.evidence.records.run import Only
 from tieout.history.contents import RunContents
-from tieout.history.coverage import Seen, covers, read_after, weakened
+from tieout.history.coverage import Seen, covers, read_after, same_files, weakened
 from tieout.history.weakening import Reach, Weakening
 from tieout.model.discrepancy import SPREAD_OVER_DAYS, Class, ItemState
 from tieout.model.period import Period, stamp
@@ -100,17 +100,20 @@ def _decide(earlier: Fates, later: Seen, listing: Fates | None, contents: RunCon
     looked_at = _looked_at(earlier, later, contents)
     if not (pc.any(looked_at).as_py() and read_after(later, earlier.seen)):
         return False
+    hidden = _out_of_reach(earlier.table, weakened(earlier.seen, later))
     if listing:
         listed = listing.table.filter(listing.wrong)["key"].combine_chunks()
         again = pc.and_(looked_at, pc.is_in(earlier.table["key"], listed))
         carried = earlier.table.filter(again)
         since = carried["first_seen"].take(pc.index_in(listing.table["key"], carried["key"].combine_chunks()))
         listing.put("first_seen", pc.fill_null(pc.less(since, listing.table["first_seen"]), False), since)
-        earlier.put("closed_as", again, ItemState.LISTED_AGAIN.value)
-        earlier.put("closed_by", again, later.run.run_id)
+        # What a run lists of other data, or of less of it, cannot stand for the earlier difference.
+        again = pc.and_not(again, hidden)
+        if same_files(later, earlier.seen) and later.coverage.stand_in <= earlier.seen.coverage.stand_in:
+            earlier.put("closed_as", again, ItemState.LISTED_AGAIN.value)
+            earlier.put("closed_by", again, later.run.run_id)
         looked_at = pc.and_not(looked_at, again)
     if covers(later, earlier.seen, sums=False):
-        hidden = _out_of_reach(earlier.table, weakened(earlier.seen, later))
         earlier.put("closed_as", looked_at, pc.if_else(hidden, ItemState.EXCLUDED.value, ItemState.RESOLVED.value))
         earlier.put("closed_by", looked_at, later.run.run_id)
     return True

@@ -124,7 +124,7 @@ def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> Qua
 
     return QuarterVerdicts(
         days=tuple(map(day, status.each_day(history, due))),
-        longer_runs=tuple(status.longer_periods(history, quarter.days(), quarter.first)),
+        longer_runs=tuple(status.longer_periods(history, quarter.days(), quarter.first, quarter.last)),
         stream=tuple(stream.interval_counts(entries, quarter)),
         stream_status=stream.status_up_to(history, moment, quarter.last),
         journal=adjustments,

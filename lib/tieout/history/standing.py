@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tieout.history.coverage import Seen, covers, read_after
+from tieout.history.coverage import Seen, covers, read_after, same_files
 from tieout.history.period_status import PeriodStatus, State
 from tieout.model.verdict import Status
 
@@ -64,6 +64,10 @@ def _why_not(word: Word, failure: Seen | None = None) -> str:
         lack = "read a DataFrame in the place of a side"
     elif failure and word.verdict and not read_after(seen, failure):
         lack = f"began to read before {failure.run.run_id}"
+    elif failure and word.verdict and not same_files(seen, failure):
+        lack = f"read another file than {failure.run.run_id} did"
+    elif failure and word.verdict and not seen.holds(failure.period) and seen.among(failure.coverage.duplicate_days):
+        lack = f"read less than {failure.run.run_id}, which found a repeated key"
     elif run.provisional and not word.verdict:
         lack = "was provisional"
     elif seen.period and len(seen.period.days()) > 1 and not (word.verdict or run.partial):

@@ -1,7 +1,7 @@
 """Which days have passed, failed, or were never checked."""
 
 from collections.abc import Iterator
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from tieout.history import stream
 from tieout.history.coverage import Seen
@@ -10,6 +10,8 @@ from tieout.history.period_status import PeriodStatus, State, all_passed
 from tieout.history.standing import Word, standing
 from tieout.model.period import WHOLE_TABLE, Period
 from tieout.model.verdict import RunKind, Status
+
+_SPEAKS_FOR = timedelta(days=31)  # how far back a run over a table with no period does
 
 
 def statuses(
@@ -21,7 +23,7 @@ def statuses(
     undated = (runs or calendar.streaming) and all(run.period == WHOLE_TABLE for run in runs)
     days = [] if undated and not (first or calendar.starts_on) else due_days(history, moment, first, last)
     streamed = stream.status_up_to(history, moment, last)
-    lines = [*each_day(history, days), *longer_periods(history, days, first), *filter(None, [streamed])]
+    lines = [*each_day(history, days), *longer_periods(history, days, first, last), *filter(None, [streamed])]
     return [*lines, *_obstacles(history)] if all_passed(lines) else lines
 
 
@@ -34,10 +36,18 @@ def due_days(history: History, moment: datetime, first: date | None, last: date 
     periods = (seen.period for seen in history.runs if seen.run.kind is not RunKind.LATE_SWEEP)
     start = first or calendar.starts_on or min((period.first for period in periods if period), default=closed)
     start, last = max(start, calendar.starts_on or start), min(last or closed, closed)
-    failures = (seen.period for seen in history.runs if seen.run.failed)
-    failed = {period.first for period in failures if period and period.first == period.last}
+    failed = {day for seen in history.runs if seen.run.failed for day in _failed_days(seen, start)}
     earlier = sorted(day for day in failed if (first or day) <= day < start and day <= last)
     return earlier + (Period.between(start, last, calendar.zone).days() if start <= last else [])
+
+
+def _failed_days(seen: Seen, before: date) -> list[date]:
+    period = seen.period
+    if period and period.first == period.last:
+        return [period.first]
+    if seen.run.kind is RunKind.STREAM or period is None or period.first >= before:
+        return []  # a run over the whole table has a line of its own, whatever the start
+    return [day for day in period.days() if day.isoformat() in seen.coverage.wrong_days]
 
 
 def each_day(history: History, days: list[date]) -> list[PeriodStatus]:
@@ -78,7 +88,7 @@ def words_by_day(history: History, days: list[date]) -> dict[str, list[Word]]:
     return words
 
 
-def longer_periods(history: History, days: list[date], first: date | None = None) -> list[PeriodStatus]:
+def longer_periods(history: History, days: list[date], first: date | None, last: date | None) -> list[PeriodStatus]:
     """A line for each quarter and range that overlaps the days, and for runs over the whole table."""
     streamed: set[str] = set()  # a stream's runs, and re-runs of them, have a line of their own
     for run in history.entries.runs:
@@ -94,8 +104,10 @@ def longer_periods(history: History, days: list[date], first: date | None = None
     calendar = history.calendar
     if first and not (calendar.dated or calendar.streaming):
         start = Period.day(first, calendar.zone).start
-        if not any(seen.counts and seen.run.is_final and seen.run.timestamp >= start for seen in longer):
-            stale = {"status": State.MISSING, "note": f"the table has not been checked since before {first}"}
+        end = Period.day(last, calendar.zone).end + _SPEAKS_FOR if last else datetime.max.replace(tzinfo=UTC)
+        if not any(seen.counts and seen.run.is_final and start <= seen.run.timestamp <= end for seen in longer):
+            when = f"from {first} until a month after {last}" if last else f"since before {first}"
+            stale = {"status": State.MISSING, "note": f"the table has not been checked {when}"}
             return [line.model_copy(update=stale) if line.status is State.PASSED else line for line in lines]
     return lines
 
@@ -131,13 +143,11 @@ def _closed_for(history: History, seen: Seen) -> str:
 
 
 def _has_rows(seen: Seen, day: str) -> bool:
-    filled = seen.run.coverage.filled if seen.run.coverage else None
-    return filled is None or any(label[:10] <= day <= label[-10:] for label in filled)
+    return seen.found_rows_on(day) or bool(seen.version and seen.version.settings.get("allow_empty"))
 
 
 def _read_when_closed(history: History, seen: Seen, day: str) -> bool:
-    inside = seen.period is None or str(seen.period.first) <= day <= str(seen.period.last)
-    return inside and _has_rows(seen, day) and day <= _closed_for(history, seen)
+    return bool(seen.among([day])) and _has_rows(seen, day) and day <= _closed_for(history, seen)
 
 
 def _obstacles(history: History) -> Iterator[PeriodStatus]:

@@ -17,6 +17,8 @@ from tieout.model.period import Period, stamp
 from tieout.model.record import Record
 from tieout.model.verdict import RunKind, Status
 
+_LONGEST_GAP = timedelta(hours=1)
+
 
 class IntervalCount(Record):
     """How many of the stream's intervals passed and failed on one day, in UTC."""
@@ -105,10 +107,10 @@ def _summaries(history: History) -> list[Entry[StreamSummary]]:
 
 
 def _first_gap(day: Period, summaries: list[StreamSummary]) -> datetime | None:
-    """Where the stream first checked nothing for longer than its `silence`."""
+    """Where the stream first checked nothing for longer than its `silence`, or than an hour."""
     reached, allowed = day.start, timedelta(0)
     for summary in summaries:
-        allowed = timedelta(seconds=float(quantity(summary.stream["silence"])))
+        allowed = min(_LONGEST_GAP, timedelta(seconds=float(quantity(summary.stream["silence"]))))
         if summary.from_ - reached > allowed:
             return reached
         reached = reached if "paused" in summary.problems else max(reached, summary.to)

@@ -39,7 +39,7 @@ def _verdicts(summary: "QuarterSummary") -> Iterator[str]:
             name = _LINES.get(line.period, f"The run of {line.period}")
             outcome = "failed" if line.status is State.FAILED else "has no verdict"
             yield f"{name} {outcome}{f': {line.note}' if line.note else ''}."
-    if daily and summary.quarterly is None:
+    if daily and summary.tie_out.quarterly_run is None:
         yield "There is no quarterly run yet."
     if summary.streaming == "only" and not (days and summary.has_ended):
         yield "The quarter has days that the stream has not closed."

@@ -68,8 +68,8 @@ class Versions:
             match entry.body:
                 case RunSummary() as run:
                     self._ran(entry, run)
-                case StreamSummary(version=str(digest)):
-                    self._used(entry, digest, entry.sequence)
+                case StreamSummary(version=str(digest), loaded_after=loaded):
+                    self._used(entry, digest, entry.sequence if loaded is None else loaded)
                 case ChangeClaim(change_id=name) if not self.claim_refusal(name):
                     self._by_id[name].author, self._by_id[name].claimed = entry.signed_by, True
                 case ChangeApproval() as approval if not self.approval_refusal(approval.change_id, entry.signed_by):
@@ -157,7 +157,7 @@ class Versions:
     def _used(self, entry: Entry[Body], digest: str, loaded_after: int) -> None:
         """A long run that ends after a change is no change back: it belongs where the control stood as it began."""
         then = bisect_right(self.stretches, loaded_after, key=lambda stretch: stretch.first.sequence)
-        candidates = (*self.stretches[-1:], *self.stretches[max(then - 1, 0) : then])
+        candidates = reversed(self.stretches[max(then - 1, 0) :])
         stretch = next((each for each in candidates if each.version.digest == digest), None)
         if stretch is None:
             before = self.stretches[-1] if self.stretches else None

@@ -30,7 +30,11 @@ _ADDRESS = ("url", "account")
 _NEUTRAL_IN_A_STREAM = {"bootstrap_servers", "group_id", "kafka", "start", "checkpoint", "decimals", "max_events"}
 _STREAM_DELAYS = {"trigger", "grace", "sweep", "summary", "silence"}
 _FILE_NAME = re.compile(r"[^/]+\.(csv|tsv|txt|parquet)$", re.IGNORECASE)
-_DATE_IN_A_PATH = re.compile(r"(19|20)\d\d(\D{0,7}\d\d){0,2}")
+_YEAR, _MONTH, _DAY = r"(?<!\d)(19|20)\d\d", "(0[1-9]|1[0-2]|[Qq][1-4])", r"(0[1-9]|[12]\d|3[01])"
+# A year counts only with its month, or as a folder of its own: account-2001 is no date.
+_DATE_IN_A_PATH = re.compile(
+    rf"{_YEAR}([-_./]|/month=)?{_MONTH}(([-_./]|/day=)?{_DAY})?(?!\d)|(?:(?<=/)|(?<=/year=)){_YEAR}(?=/|$)"
+)
 
 
 class Reach(Enum):
@@ -134,7 +138,7 @@ def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weak
         yield Weakening(f"{role}.table", "is another table", Reach.ANY)
     for name in _changed(before, after, _NEUTRAL_IN_A_SIDE | {*_ADDRESS, "table"}):
         match name:
-            case "path" if _series(str(before.get(name))) == _series(str(after.get(name))):
+            case "path" if after["type"] != "delta" and _series(str(before.get(name))) == _series(str(after.get(name))):
                 pass
             case "where" if name in after:
                 yield Weakening(f"{role}.where", "leaves rows out", Reach.ANY)

@@ -47,6 +47,7 @@ class Bridge:
     longest_latency: int | None = None  # seconds
     late_rows_net: int = 0  # what the late arrivals add to the target's count less the source's
     wrong_days: tuple[str, ...] = ()  # those with any discrepancy but a late arrival
+    duplicate_days: tuple[str, ...] = ()
 
     @property
     def rows(self) -> int:

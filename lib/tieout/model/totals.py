@@ -10,6 +10,7 @@ from tieout.model.numbers import ZERO, minus, total
 Segment = tuple[str | None, ...]
 GroupName = tuple[str | None, Segment]  # a currency and a segment
 MAX_GROUPS = 10_000
+_BATCH_BYTES, _MOST_BATCH_ROWS = 2**24, 65_536
 _K = TypeVar("_K", bound=Hashable)
 
 
@@ -72,6 +73,19 @@ class Totals:
 
     def by_segment(self) -> dict[GroupName, Group]:
         return self.by(lambda group: (group.currency, group.segment))
+
+
+@dataclass(frozen=True)
+class Width:
+    """Roughly how many bytes a row has in an engine."""
+
+    mean: int = 128
+    widest: int = 128
+
+    @property
+    def batch_rows(self) -> int:
+        """How many rows may be held at once."""
+        return max(1, min(_MOST_BATCH_ROWS, _BATCH_BYTES // self.widest))
 
 
 def merged(parts: Iterable[Totals]) -> Totals:

@@ -55,3 +55,9 @@ def verdict(statuses: Iterable[Status]) -> Status:
     """The status of a run whose checks have these. A run with no check has shown nothing, and is an error."""
     found = set(statuses)
     return Status.ERROR if Status.ERROR in found or not found else Status.passing_if(Status.FAIL not in found)
+
+
+class EngineName(StrEnum):
+    AUTO = "auto"
+    EMBEDDED = "embedded"
+    SPARK = "spark"

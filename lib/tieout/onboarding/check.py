@@ -2,48 +2,52 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from tieout.connectors.failure import cause_of
+from tieout.connectors.masked_errors import without_values
 from tieout.control.control import Control
 from tieout.delivery import index
 from tieout.diff.comparison import Comparison
 from tieout.diff.engine import Read
 from tieout.diff.layout import Layout
 from tieout.diff.pair import open_sides, pinned
-from tieout.diff.spark_engine import SparkEngine
+from tieout.engines.choice import Engines
 from tieout.errors import ControlError, EvidenceError, RunError, TieoutError
 from tieout.model.period import label_of
-from tieout.model.plan import ROLES
 from tieout.model.surroundings import Surroundings
-from tieout.model.verdict import Strategy
+from tieout.model.verdict import EngineName, Strategy
 from tieout.onboarding import trials
 from tieout.onboarding.readiness import EvidencePlace, Readiness, ShownPlan, SigningKey, Trial, TrialStatus, shown_plan
 from tieout.run.loading import spark_for
 from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
+from tieout.runtime.spark import LazySpark
 from tieout.stream.rules import check_streamable
 from tieout.tables.discrepancies import DiscrepancyTable
 from tieout.tables.work_area import scratch_in
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+
+def preflight_of(control: Control, surroundings: Surroundings, asked: EngineName) -> "Preflight":
+    """Holds the trials, on the engine that a run would use. A stream's is always Spark."""
+    spark = spark_for(control, kafka=control.stream is not None)
+    engines = Engines(EngineName.SPARK if control.stream and asked is EngineName.AUTO else asked, spark)
+    return engines.run(lambda _: Preflight(control, surroundings, spark, engines))
 
 
 class Preflight:
     """Holds the trials. One's failure does not hold up another, so that one look shows all that is wrong."""
 
-    def __init__(self, control: Control, surroundings: Surroundings) -> None:
-        self._control, self._surroundings = control, surroundings
-        self._spark = spark_for(control, kafka=control.stream is not None)
-        self._engine = SparkEngine(self._spark)
+    def __init__(self, control: Control, surroundings: Surroundings, spark: LazySpark, engines: Engines) -> None:
+        self._control, self._surroundings, self._spark = control, surroundings, spark
+        self._engines, self._engine = engines, engines.current
+        self._started = False
         self._tried: list[Trial] = []
         self._errors: list[Exception] = []
-        self._frames: list[DataFrame] = []
         self._layout: Layout | None = None
         self._place: EvidencePlace | None = None
         self._signing: SigningKey | None = None
         self.plan: ShownPlan | None = None
+        self.readiness = self._run()
 
     @property
     def problem(self) -> TieoutError | None:
@@ -52,10 +56,10 @@ class Preflight:
         causes = [f"{trial.name}: {trial.detail}" for trial in self._tried if trial.status is TrialStatus.ERROR]
         return next(kinds, RunError)("\n".join(causes)) if causes else None
 
-    def run(self) -> Readiness:
+    def _run(self) -> Readiness:
         control, output = self._control, Location(self._control.output.delta)
         with self._spark.borrowed(), scratch_in(output, control.control_id) as scratch:
-            self._try("spark", lambda: f"Spark {self._spark.start(0).version} has started")
+            self._try(self._engine.name, self._start)
             self._try("sides", partial(self._sides, scratch))
             self._try("delta", partial(self._delta, scratch))
             if control.stream and self._layout:
@@ -74,6 +78,7 @@ class Preflight:
             self._try("servicenow", partial(servicenow.try_login, control.alerts.servicenow))
         readiness = Readiness(
             control_id=control.control_id,
+            engine=self._engine.name,
             status="error" if self.problem else "ready",
             tried=tuple(self._tried),
             error=str(self.problem) if self.problem else None,
@@ -88,33 +93,40 @@ class Preflight:
             detail = trial()
             status = TrialStatus.PASS if detail else TrialStatus.UNCHECKED
         except Exception as error:
+            if self._engines.can_mend(error):
+                raise
             self._errors.append(error)
             status, detail = TrialStatus.ERROR, cause_of(error)
-        self._tried.append(Trial(name=name, status=status, detail=detail or "it needs Spark and both sides first"))
+        self._tried.append(Trial(name=name, status=status, detail=detail or "it needs the engine and both sides first"))
+
+    def _start(self) -> str:
+        version, self._started = self._engine.start(0), True
+        return f"{version} has started"
 
     def _sides(self, scratch: Location) -> str:
         control, spark = self._control, self._spark
         period = control.calendar.last_closed_day(self._surroundings.clock()) if control.period else None
         spark.reach(scratch)
-        with pinned(control, open_sides(control, spark, scratch), period) as pair:
+        with pinned(control, open_sides(control, spark, scratch, duck=self._engine.duck), period) as pair:
             if control.stream:
                 check_streamable(control, pair)
             comparison = Comparison(control, pair, self._engine, self._surroundings.sizes, period, Strategy.AUTO)
             self.plan = shown_plan(comparison)
-            for read in comparison.reads(([comparison.scope], [comparison.scope]), (0, 0)) if spark.started else ():
-                self._try(read.relation.role, partial(self._read, read))
+            for read in comparison.reads(([comparison.scope], [comparison.scope]), (0, 0)) if self._started else ():
+                self._try(read.relation.role, partial(self._read, comparison.layout, read))
         self._layout = comparison.layout
         return f"both were pinned, and each accepted the statements for {label_of(period)}"
 
-    def _read(self, read: Read) -> str:
-        frame, detail = trials.read_by_spark(self._engine, read)
-        self._frames.append(frame)
-        return detail
+    def _read(self, layout: Layout, read: Read) -> str:
+        try:
+            return trials.read_rows(self._engine, layout, read)
+        except Exception as error:
+            raise (without_values(error) if self._control.masks else error) from None
 
     def _delta(self, scratch: Location) -> str | None:
-        if not (self._layout and len(self._frames) == len(ROLES)):
+        if not (self._layout and self._started):
             return None
-        return trials.store_a_discrepancy(self._control, self._engine, self._layout, self._frames, scratch)
+        return trials.store_a_discrepancy(self._control, self._engine, self._layout, scratch)
 
     def _evidence(self) -> str:
         evidence = open_evidence(self._control, clock=self._surroundings.clock)

@@ -10,10 +10,13 @@ from pathlib import Path
 from tieout.connectors.connector import Address, Opening, Proposal
 from tieout.connectors.registry import control_model, open_side, propose
 from tieout.connectors.relation import Relation
+from tieout.diff.engine import Engine
 from tieout.diff.pair import shared_identity
+from tieout.engines.choice import Engines
 from tieout.errors import ControlError
 from tieout.model.plan import ROLES, Family, Role
 from tieout.model.record import Record
+from tieout.model.verdict import EngineName
 from tieout.onboarding import proposals
 from tieout.onboarding.proposals import Mapped, Row
 from tieout.onboarding.samples import first_rows, rows_with
@@ -34,7 +37,9 @@ class Initialised(Record):
     independent: bool
 
 
-def initialise(out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequence[str]) -> Initialised:
+def initialise(
+    out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequence[str], engine: EngineName
+) -> Initialised:
     """Writes a control for two addresses and tables. Passwords and the new signing key go into private files."""
     if out.exists():
         raise ControlError(f"{out} exists: move it away, or give another --out")
@@ -47,14 +52,18 @@ def initialise(out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequ
     outputs = {"output": {"delta": "delta", "evidence": "evidence"}, "signing": {"key_id": "none", "key": "none"}}
     draft = control_from({"control_id": "init", "key": "none", **outputs, **settings}, folder, "init")
     spark = LazySpark(jar_sets(jar_names(settings)))
-    with spark.borrowed(), ExitStack() as stack:
-        source, target = (open_side(draft.side(role), Opening(role, spark, expected=key)) for role in ROLES)
-        for side in (source, target):
-            stack.callback(side.snapshot.release)
-            side.snapshot.pin()
-            side.relation.settle(None)
-        columns, body = _study(source.relation, target.relation, key)
 
+    def study(engine: Engine) -> tuple[int, list[str], str | None]:
+        with spark.borrowed(), ExitStack() as stack:
+            openings = (Opening(role, spark, expected=key, duck=engine.duck) for role in ROLES)
+            source, target = (open_side(draft.side(opening.role), opening) for opening in openings)
+            for side in (source, target):
+                stack.callback(side.snapshot.release)
+                side.snapshot.pin()
+                side.relation.settle(None)
+            return *_study(source.relation, target.relation, key), shared_identity((source, target))
+
+    columns, body, shared = Engines(engine, spark).run(study)
     folder.mkdir(parents=True, exist_ok=True)
     private = {f"{out.stem}.signing.key": secrets.token_hex(32)}
     for role, proposal in found.items():
@@ -66,7 +75,6 @@ def initialise(out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequ
             (folder / name).touch(0o600)
             (folder / name).write_text(content)
     (folder / "control.schema.json").write_text(json_schema())
-    shared = shared_identity((source, target))
     text = _text(out.stem, found, body, shared)
     out.write_text(text, encoding="utf-8")
     guesses = tuple(line.strip() for line in text.splitlines() if "# proposal" in line)

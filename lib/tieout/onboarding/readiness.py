@@ -70,6 +70,7 @@ class Readiness(Record):
     """Once both sides could be planned, it has the fields of a ShownPlan too."""
 
     control_id: str
+    engine: str
     status: str  # ready, or error
     tried: tuple[Trial, ...]
     error: str | None = None

@@ -22,6 +22,7 @@ class RunResult(References):
     period: str
     status: Status
     kind: RunKind
+    engine: str
     provisional: bool
     partial: bool
     only: Only | None
@@ -79,6 +80,7 @@ class RunResult(References):
             period=manifest.period,
             status=manifest.status,
             kind=manifest.kind,
+            engine=manifest.engine,
             provisional=manifest.provisional,
             partial=manifest.partial,
             only=manifest.only,

@@ -1,7 +1,8 @@
 """What late rows add to a day's sealed totals.
 
 `arrived_at` can be stamped again by an update, a reload or a repair. So rows are journalled only as far as the day
-has more of them than were counted, and an adjusted value is the target's own total.
+has more of them than were counted, and an adjusted value is the target's own total, or, if any row of the day is wrong,
+what was counted plus the late rows that are right.
 """
 
 from collections.abc import Iterator, Sequence
@@ -45,6 +46,12 @@ class Booked:
             return self.rows
         return None if None in counts else sum(filter(None, counts)) + self.added.rows.get(currency, 0)
 
+    def is_(self, totals: Totals, measure: Measure) -> bool:
+        """Whether the totals are just what has been counted."""
+        currencies = {*totals.by_currency(), *(each.currency for each in (self.books.amounts if self.books else ()))}
+        amounts = (self.value(each, measure) == _value(measure, totals, each) for each in currencies)
+        return totals.all.rows_at_cutoff == self.rows and (measure is Measure.ROWS or all(amounts))
+
     def value(self, currency: str | None, measure: Measure) -> Decimal | None:
         if self.books is None:
             return next((each.adjusted_value for each in reversed(self.journal) if each.currency == currency), None)
@@ -80,7 +87,7 @@ def adjustments(growth: Growth, booked: Booked, runs: Sequence[Stored], until: d
                 period=growth.day,
                 currency=currency,
                 measure=growth.measure,
-                original_value=shown(_value(growth, growth.before, currency) if original is None else original),
+                original_value=shown(_value(growth.measure, growth.before, currency) if original is None else original),
                 adjusted_value=shown(adjusted),
                 late_event_count=count,
                 reason=f"{count:,} row(s) equal to the source's arrived after the cut-off, by {stamp(until)}",
@@ -91,23 +98,24 @@ def adjustments(growth: Growth, booked: Booked, runs: Sequence[Stored], until: d
 
 
 def _gains(growth: Growth, booked: Booked, runs: Sequence[Stored]) -> Iterator[tuple[str | None, int, Decimal]]:
-    """Each currency's new rows, and its total with them. A late row that is wrong is in neither."""
+    """Each currency's new rows, and its total with them. A row that is wrong is in neither."""
     wrong = any(run.bridge.wrong_rows for run in runs)
     before, after = growth.before.by_currency(), growth.after.by_currency()
     for currency in sorted(after, key=str):
         equal = [line for run in runs for line in run.bridge.late if line.currency == currency]
-        count, value = sum(line.rows for line in equal), _value(growth, growth.after, currency)
+        count, value = sum(line.rows for line in equal), _value(growth.measure, growth.after, currency)
         if growth.restamped and not wrong:
             rows, counted = after[currency].rows_at_cutoff, booked.rows_in(currency)
             stamped = rows - before.get(currency, Group()).rows_at_cutoff
             count = min(stamped, growth.after.all.rows_at_cutoff - booked.rows if counted is None else rows - counted)
         elif wrong:
             gain = minus(ZERO, total(line.net for line in equal)) if growth.measure is Measure.AMOUNT else count
-            value = plus(_value(growth, growth.before, currency), Decimal(gain))
+            known = booked.value(currency, growth.measure)
+            value = plus(_value(growth.measure, growth.before, currency) if known is None else known, Decimal(gain))
         if count > 0:
             yield currency, count, value
 
 
-def _value(growth: Growth, totals: Totals, currency: str | None) -> Decimal:
+def _value(measure: Measure, totals: Totals, currency: str | None) -> Decimal:
     group = totals.by_currency().get(currency, Group())
-    return group.amount_at_cutoff if growth.measure is Measure.AMOUNT else Decimal(group.rows_at_cutoff)
+    return group.amount_at_cutoff if measure is Measure.AMOUNT else Decimal(group.rows_at_cutoff)

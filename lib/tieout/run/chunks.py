@@ -12,12 +12,14 @@ from typing import Self
 
 from tieout.diff import buckets
 from tieout.diff.buckets import Survey
-from tieout.diff.comparison import Chunk, Comparison
+from tieout.diff.comparison import Comparison
+from tieout.diff.counted import Chunk
 from tieout.diff.narrow import Narrowed
 from tieout.diff.pair import read_points
 from tieout.errors import RunError
 from tieout.evidence.records.check import RowMode
 from tieout.model.period import label_of, stamp
+from tieout.model.plan import ROLES
 from tieout.model.scope import KeyRange, NoPeriod
 from tieout.model.verdict import Status
 from tieout.run.attempt import Attempt
@@ -28,7 +30,6 @@ from tieout.run.saved_chunks import SavedChunks, Schedule, resume_key
 from tieout.tables.work_area import FinishedChunk
 
 log = logging.getLogger(__name__)
-_SCANNING_CHUNKS = 3  # where each chunk scans all the rows, or the load would grow with their square
 
 
 class Chunks:
@@ -70,7 +71,7 @@ class Chunks:
         """The comparison's `narrow`, with its progress shown."""
         if measured.row_check.mode is RowMode.NONE:
             return Narrowed([])
-        self._show(measured.compared.rows[0])
+        self._show(measured.compared.about)
         done = self._rows_done
 
         def advance(rows: int) -> None:
@@ -106,7 +107,7 @@ class Chunks:
         filled = self._filled()
         found = replace(self._gathered(), notes=tuple(notes), filled=filled)
         if daily := self._daily:
-            found = replace(found, totals=daily.totals, row_check=daily.row_check, shapes=daily.shapes)
+            found = replace(found, totals=daily.whole.totals, row_check=daily.row_check, shapes=daily.shapes)
         if not (any(side.rows for side in found.totals) or attempt.control.allow_empty or request.may_be_empty):
             raise RunError(
                 f"no rows compared: both sides are empty for {label_of(request.period)}. "
@@ -132,12 +133,16 @@ class Chunks:
     def _filled(self) -> tuple[str, ...] | None:
         """The days that a longer run may pass. It costs a query, so it is asked only where some day could be."""
         attempt, request = self._attempt, self._attempt.request
-        if request.is_daily or attempt.control.allow_empty:
+        if request.is_daily:
             return None
+        if request.only or not self._comparison.pair.plan.period:
+            return ()
+        if not all(side.connection.is_database for side in self._comparison.pair.sides):
+            return filled_days(self._comparison, ROLES)  # which also tells one statement from the next
         wrong = self._found_any() and not self._comparison.measures_lateness
         troubled = any(run.status is not Status.PASS for run in attempt.evidence.entries.runs)
-        wanted = self._comparison.pair.plan.period and (request.period or troubled) and not (request.only or wrong)
-        return filled_days(self._comparison) if wanted else ()
+        wanted = (request.period or troubled) and not (wrong or attempt.control.allow_empty)
+        return filled_days(self._comparison, ROLES[1:]) if wanted else ()
 
     def _saved(self, number: int) -> FinishedChunk | None:
         """A chunk with discrepancies is read again if anything was found since: they may have been mended."""
@@ -171,9 +176,8 @@ class Chunks:
     def _count(self, survey: Survey) -> int:
         chosen, pair = self._attempt.control.chunk_rows, self._comparison.pair
         count = max(1, round(survey.rows / (chosen or self._comparison.sizes.chunk_rows)))
-        if chosen or all(side.relation.is_in_order(pair.plan[survey.column]) for side in pair.sides):
-            return count
-        return min(count, _SCANNING_CHUNKS)
+        # Otherwise each chunk would scan all the rows, and the load would grow with their square.
+        return count if chosen or all(side.relation.is_in_order(pair.plan[survey.column]) for side in pair.sides) else 1
 
     def _undated_rows(self) -> list[str]:
         """A note of the rows with no period. They are in no day and no quarter, which must not go unsaid."""

@@ -1,6 +1,6 @@
 """Records what a run covered."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import groupby
@@ -10,6 +10,7 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.pair import Pair
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.model.period import Period
+from tieout.model.plan import Role
 from tieout.sql import statements
 
 
@@ -29,10 +30,14 @@ def version_of(control: Control, pair: Pair) -> ControlVersion | None:
     return ControlVersion.applied(control.without_secrets(), pair.plan, systems)
 
 
-def filled_days(comparison: Comparison) -> tuple[str, ...]:
-    """The days on which the target has rows, as labels of ranges. Where no row is wrong, the source has the same."""
-    rows = comparison.pair.sides[1].snapshot.query(statements.days(comparison.readings[1], comparison.scope))
-    return _ranges(sorted(filter(None, (day_of(text) for (text,) in rows))))
+def filled_days(comparison: Comparison, roles: Collection[Role]) -> tuple[str, ...]:
+    """The days on which each of those sides has rows, as ranges. If no row is wrong, one speaks for both."""
+    days = (
+        {day_of(text) for (text,) in side.snapshot.query(statements.days(reading, comparison.scope))}
+        for side, reading in zip(comparison.pair.sides, comparison.readings, strict=True)
+        if side.role in roles
+    )
+    return _ranges(sorted(filter(None, set.intersection(*days))))
 
 
 def day_of(text: str | None) -> date | None:

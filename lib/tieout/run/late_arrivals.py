@@ -1,7 +1,8 @@
 """Finds what arrived for earlier days since the last cut-off, checks its values, and journals it.
 
 Each daily run sweeps one window of arrival times, and the chain records the windows, so a window is journalled once
-however often runs are repeated. A run that does not count leaves its window to the next that does.
+however often runs are repeated. A run that does not count yet checks the late rows all the same, since an approval
+makes it count, and leaves the journal to the next that does.
 """
 
 import logging
@@ -37,6 +38,7 @@ _MAX_SWEPT_DAYS = 400
 class _Day:
     growth: Growth
     findings: list[Findings]  # of its late keys, one statement's worth at a time
+    whole: Findings | None  # of all its rows, if its totals have moved by more than the late ones
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class LateArrivals:
     until: datetime
     after: datetime | None = None  # None: an earlier run has swept this window
     days: tuple[_Day, ...] = ()
+    counts: bool = True
 
 
 def find_late_arrivals(attempt: Attempt, today: Comparison) -> LateArrivals | None:
@@ -54,7 +57,7 @@ def find_late_arrivals(attempt: Attempt, today: Comparison) -> LateArrivals | No
     if attempt.started_at < until or not control.target.arrived_at:
         return None
     version, history = version_of(control, today.pair), attempt.outputs.history
-    if version is None or not history.versions.would_count(version):
+    if version is None:
         return None
     day_before = Period.day(period.first - ONE_DAY, period.zone).cutoff(control.close_out)
     after = _window_start(attempt.evidence.entries, until, day_before)
@@ -70,7 +73,7 @@ def find_late_arrivals(attempt: Attempt, today: Comparison) -> LateArrivals | No
             "give `starts_on`"
         )
     compared = (_compare(attempt, history, today, Period.day(day, period.zone), Arrived(after, until)) for day in found)
-    return LateArrivals(until, after, tuple(filter(None, compared)))
+    return LateArrivals(until, after, tuple(filter(None, compared)), history.versions.would_count(version))
 
 
 def journal(outputs: Outputs, late: LateArrivals | None, today: Findings) -> Findings:
@@ -81,17 +84,22 @@ def journal(outputs: Outputs, late: LateArrivals | None, today: Findings) -> Fin
     if late.after:
         runs: list[Stored] = []
         made: list[Adjustment] = []
+        wrong = 0
         for day in late.days:
             own = [_conclude(outputs, findings, today.request.attempt) for findings in day.findings]
-            runs += own
-            made += adjustments(day.growth, Booked.of(outputs.history, day.growth.day), own, late.until)
+            whole = [_conclude(outputs, day.whole, today.request.attempt)] if day.whole else []
+            runs += own + whole
+            wrong += max(sum(run.bridge.wrong_rows for run in each) for each in (own, whole))
+            made += adjustments(day.growth, Booked.of(outputs.history, day.growth.day), own + whole, late.until)
+        if not late.counts:
+            return today
         # One entry holds the window and its adjustments, so neither can exist without the other.
         sweep = Sweep(
             after=late.after,
             until=late.until,
             adjustments=tuple(made),
             runs=tuple(run.run_id for run in runs),
-            wrong=sum(run.bridge.wrong_rows for run in runs),
+            wrong=wrong,
         )
         evidence.append(sweep, once=f"sweep:{stamp(late.after)}")
     return replace(
@@ -115,7 +123,8 @@ def _compare(attempt: Attempt, history: History, today: Comparison, day: Period,
         return None
     readings = (target.relation.reading(today.pair.plan, moment) for moment in (window.after, window.until))
     before, after = (measures.totals(target, reading, earlier.scope) for reading in readings)
-    if restamped := before.all.rows_at_cutoff < Booked.of(history, day.label).rows:
+    booked = Booked.of(history, day.label)
+    if restamped := before.all.rows_at_cutoff < booked.rows:
         earlier = today.of(day, Strategy.ROWS, lateness=False)
     log.info("%s rows %s for %s", f"{len(keys):,}", "were stamped again" if restamped else "arrived late", day.label)
     findings = []
@@ -129,7 +138,15 @@ def _compare(attempt: Attempt, history: History, today: Comparison, day: Period,
         request = Request(RunKind.LATE_SWEEP, day, Strategy.ROWS, (batch,))
         findings.append(Findings.of(earlier, request, attempt.begun, [chunk]))
     measure = Measure.AMOUNT if earlier.pair.plan.amount else Measure.ROWS
-    return _Day(Growth(day.label, measure, before, after, restamped), findings)
+    accounted = booked.books is None or any(booked.is_(totals, measure) for totals in (before, after))
+    whole = None if accounted else _whole_day(attempt, today.of(day, Strategy.AUTO, lateness=False), day)
+    return _Day(Growth(day.label, measure, before, after, restamped), findings, whole)
+
+
+def _whole_day(attempt: Attempt, earlier: Comparison, day: Period) -> Findings:
+    """An adjusted value is the target's whole total, so no part of it may go into the journal unchecked."""
+    chunk = earlier.compare(earlier.scope, attempt.work.new_folder())
+    return Findings.of(earlier, Request(RunKind.LATE_SWEEP, day, Strategy.AUTO, earlier.scope), attempt.begun, [chunk])
 
 
 def _late_keys(earlier: Comparison, day: Period, arrived: Arrived) -> list[Key]:

@@ -57,7 +57,7 @@ def context(
 
 
 def header(
-    control: Control,
+    outputs: Outputs,
     request: Request,
     started_at: datetime,
     status: Status,
@@ -74,8 +74,9 @@ def header(
         reason=request.reason,
         only=_only(request.only) if request.only else None,
         code_version=CODE_VERSION,
-        control=control.without_secrets(),
-        control_sha256=settings_digest(control),
+        engine=outputs.engine.name,
+        control=outputs.control.without_secrets(),
+        control_sha256=settings_digest(outputs.control),
         read_points=tuple(read_points),
         files=tuple(files),
         coverage=covered,
@@ -97,6 +98,7 @@ def coverage(
         begun_at=begun.at,
         read=read_spans(findings.read_points if findings else ()),
         wrong_days=bridge.wrong_days if bridge and longer else (),
+        duplicate_days=bridge.duplicate_days if bridge and longer else (),
         filled=findings.filled if findings else None,
     )
 
@@ -135,7 +137,7 @@ def outcome(
         layout=findings.layout.stored(),
         sql={role: _abridged(statements) for role, statements in findings.statements.items()},
         notes=_notes(findings),
-        spark_version=outputs.engine.version,
+        spark_version=outputs.engine.spark_version,
         stream=findings.drift,
     )
 

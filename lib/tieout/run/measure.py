@@ -1,10 +1,11 @@
 """Has the sides count and sum a chunk, and decides which of its rows are compared one by one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tieout.control.control import Sample
 from tieout.diff import measures
-from tieout.diff.comparison import Chunk, Comparison, Counted
+from tieout.diff.comparison import Comparison
+from tieout.diff.counted import Chunk, Counted
 from tieout.evidence.records.check import RowCheck, RowMode
 from tieout.model.bridge import Bridge
 from tieout.model.period import label_of
@@ -19,7 +20,7 @@ from tieout.run.judge import judge_totals
 
 @dataclass(frozen=True)
 class Measured:
-    totals: tuple[Totals, Totals]  # of the whole chunk
+    whole: Counted
     row_check: RowCheck
     compared: Counted  # the rows that `row_check` picks
     shapes: Shapes | None = None
@@ -29,13 +30,13 @@ def measure(attempt: Attempt, comparison: Comparison, chunk: Chunk) -> Measured:
     daily = attempt.request.is_daily
     counted = comparison.measure(chunk, segmented=daily)
     if not daily:
-        return Measured(counted.totals, RowCheck(mode=RowMode.ALL), counted)
+        return Measured(counted, RowCheck(mode=RowMode.ALL), counted)
     row_check, shapes, compared = _row_check(attempt, comparison, counted), _shapes(comparison, counted), counted
     if row_check.one_in:
         compared = comparison.measure(Chunk((*chunk.scope, Sampled(row_check.one_in, str(row_check.seed)))))
     elif row_check.mode is RowMode.NONE:
-        compared = Counted(chunk, (Totals(), Totals()))
-    return Measured(counted.totals, row_check, compared, shapes)
+        compared = replace(counted, known=(Totals(), Totals()))
+    return Measured(counted, row_check, compared, shapes)
 
 
 def _row_check(attempt: Attempt, comparison: Comparison, counted: Counted) -> RowCheck:

@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tieout.connectors.failure import cause_of
 from tieout.control.control import Control
 from tieout.delivery import deliver
 from tieout.delivery.history import history_of
+from tieout.diff.engine import Engine
 from tieout.diff.pair import Sides, open_sides, read_points
-from tieout.diff.spark_engine import SparkEngine
+from tieout.engines.choice import Engines
 from tieout.errors import ControlError, EvidenceError, InterruptedReadError, RunError
 from tieout.evidence.records.run import SealedRun
 from tieout.history.incidents import references
@@ -18,6 +20,7 @@ from tieout.model.period import Period, label_of
 from tieout.model.plan import ROLES, Role
 from tieout.model.progress import Progress
 from tieout.model.surroundings import Surroundings
+from tieout.model.verdict import EngineName
 from tieout.report.result import RunResult
 from tieout.run.attempt import Attempt
 from tieout.run.outputs import Outputs
@@ -39,17 +42,18 @@ _FRUITLESS_PINS, _PINS = 3, 20
 
 @dataclass
 class Runner:
-    """Runs requests of one control, in one Spark session."""
+    """Runs requests of one control, on one engine."""
 
     control: Control
     spark: LazySpark
     surroundings: Surroundings = field(default_factory=Surroundings)
     progress: Progress = field(default_factory=Progress)
     frames: Mapping[Role, "DataFrame"] | None = None  # in the place of the control's sides
+    engine: EngineName = EngineName.AUTO
 
     def __post_init__(self) -> None:
         self.evidence = open_evidence(self.control, clock=self.surroundings.clock)
-        self.engine = SparkEngine(self.spark)
+        self.engines = Engines(self.engine, self.spark)
         self._signalled = False
 
     def run(self, request: Request) -> RunResult:
@@ -58,7 +62,7 @@ class Runner:
         control, evidence = self.control, self.evidence
         try:
             with self.spark.borrowed():
-                sealed, stopped_by = self._conclude(request)
+                sealed, stopped_by = self.engines.run(partial(self._conclude, request))
         except Exception as error:
             cause = cause_of(error)
             deliver.page_error(control, label_of(request.period), cause)
@@ -84,17 +88,19 @@ class Runner:
                 return
 
     def sides(self, scratch: Location) -> Sides:
-        return open_sides(self.control, self.spark, scratch, self.frames, self.surroundings.sizes)
+        return open_sides(
+            self.control, self.spark, scratch, self.frames, self.surroundings.sizes, self.engines.current.duck
+        )
 
-    def _conclude(self, request: Request) -> tuple[SealedRun, BaseException | None]:
+    def _conclude(self, request: Request, engine: Engine) -> tuple[SealedRun, BaseException | None]:
         """Seals a verdict; or else the error that stood in its way, which it returns too."""
         control, evidence = self.control, self.evidence
         evidence.preflight()
         unsealed = evidence.recover()
         try:
-            attempt = Attempt(control, evidence, self.engine, request, self.sides, self.surroundings, self.progress)
+            attempt = Attempt(control, evidence, engine, request, self.sides, self.surroundings, self.progress)
         except ControlError as error:
-            outputs = Outputs(control, evidence, self.engine, ROLES[0], ROLES[1], stand_in=bool(self.frames))
+            outputs = Outputs(control, evidence, engine, ROLES[0], ROLES[1], stand_in=bool(self.frames))
             return seal_error(outputs, request, self.surroundings.clock(), cause_of(error), {}), error
         if earlier := attempt.sealed_already():
             log.info("this attempt was sealed before, as %s", earlier.manifest.run_id)
@@ -109,6 +115,9 @@ class Runner:
             attempt.work.clear(*attempt.spent_folders)
             _clear_unless_wanted(attempt, wanted=not attempt.work.is_alone)
         except (Exception, KeyboardInterrupt) as error:
+            if self.engines.can_mend(error):
+                attempt.work.clear(attempt.work.own)
+                raise
             yarn.leave_to_the_next_driver()
             log.debug("the run failed", exc_info=error)
             try:

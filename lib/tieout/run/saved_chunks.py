@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import ClassVar, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import JsonValue, TypeAdapter
 
 from tieout.diff.buckets import Survey
 from tieout.diff.comparison import Comparison
@@ -105,7 +105,12 @@ def resume_key(comparison: Comparison, request: Request) -> str:
     # Nothing tells one DataFrame from another.
     data += [uuid.uuid4().hex for snapshot in snapshots if snapshot.stands_in]
     data += filter(None, [request.rerun_of])  # a re-run is asked for because the rows have changed
-    settings, plan = comparison.control.without_secrets(), comparison.layout.stored()["plan"]
+    # Not their SQL, which is the engine's own for a side that is a file.
+    columns: list[JsonValue] = [
+        [column.name, column.kind, *(f"{each.stored_as} {each.type.name}" for each in column.operands)]
+        for column in comparison.pair.plan.columns
+    ]
+    settings = comparison.control.without_secrets()
     return canonical.sha256(
-        canonical.encode({"run": [CODE_VERSION, settings, label_of(comparison.period), plan, [*data]]})
+        canonical.encode({"run": [CODE_VERSION, settings, label_of(comparison.period), [*columns], [*data]]})
     )

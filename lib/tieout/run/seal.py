@@ -40,7 +40,7 @@ def seal(outputs: Outputs, findings: Findings, stored: Stored, checks: list[Chec
             outputs, request, findings.started_at, late_rows=late, sweep=findings.sweep, error=findings.error
         ),
         checks,
-        manifest.header(outputs.control, request, findings.started_at, status, findings.read_points, files, covered),
+        manifest.header(outputs, request, findings.started_at, status, findings.read_points, files, covered),
         manifest.outcome(
             outputs, findings, stored.bridge, own if own in incidents else next(iter(incidents), None), rows
         ),
@@ -54,7 +54,7 @@ def seal_error(outputs: Outputs, request: Request, started_at: datetime, cause: 
         outputs.evidence.claim(request.attempt),
         manifest.context(outputs, request, started_at, error=cause),
         judge_error(),
-        manifest.header(outputs.control, request, started_at, Status.ERROR, [points], [], covered),
+        manifest.header(outputs, request, started_at, Status.ERROR, [points], [], covered),
         None,
     )
 

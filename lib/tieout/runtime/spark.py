@@ -17,6 +17,7 @@ from tieout.errors import ControlError
 from tieout.runtime.class_archive import archive_options
 from tieout.runtime.jars import JarSet, SparkInstall
 from tieout.runtime.location import Location
+from tieout.runtime.memory import memory_limit
 from tieout.runtime.programs import java_home
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ _KEYS_IN_SETTINGS = ",".join(
 _SDK_1_SEARCH = "com.amazonaws.auth.DefaultAWSCredentialsProviderChain"
 _SET_BY_DELTA = "spark.databricks.delta.lastCommitVersionInSession"
 _OPTIMISING_PAYS_FROM_ROWS = 4_000_000  # below this, the JVM's second compiler takes more CPU than it saves
+_BATCH_ROWS = 4096
 _HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 JAVA_OPTIONS = "--add-opens=java.base/java.nio=ALL-UNNAMED -Duser.timezone=UTC"
 
@@ -93,6 +95,17 @@ def spark_on_path() -> SparkInstall | None:
     return next((SparkInstall(home) for home in homes if (home / "jars").is_dir()), None)
 
 
+def active_session() -> "SparkSession | None":
+    """The caller's own, if it has one. It does not import PySpark to find out."""
+    pyspark = sys.modules.get("pyspark.sql")
+    return pyspark.SparkSession.getActiveSession() if pyspark else None
+
+
+def is_launched() -> bool:
+    """Whether spark-submit or a platform has chosen the master and the jars."""
+    return any(name in os.environ for name in ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION"))
+
+
 class LazySpark:
     """A Spark session that starts at its first use, and that has tieout's settings while it is borrowed."""
 
@@ -103,6 +116,8 @@ class LazySpark:
         self._settings: dict[str, str] = dict(_REQUIRED)
         self._expected_rows: int | None = None
         self._before: dict[str, str | None] | None = None
+        self.is_provided = session is not None or is_launched()
+        self.batch_rows = _BATCH_ROWS
 
     @property
     def started(self) -> bool:
@@ -136,7 +151,17 @@ class LazySpark:
 
     def reach(self, place: Location) -> None:
         """Gives the session, now or when it starts, the settings that it needs to use that place."""
-        settings = place.spark_settings()
+        self._want(place.spark_settings())
+
+    def batch(self, rows: int) -> None:
+        """Has readers and writers hold no more than so many rows at once. Theirs are sized for narrow ones."""
+        rows = min(rows, _BATCH_ROWS)
+        if rows != self.batch_rows:
+            self.batch_rows = rows
+            checks = {f"parquet.page.size.row.check.{end}": str(min(rows, 100)) for end in ("min", "max")}
+            self._want({"spark.sql.parquet.columnarReaderBatchSize": str(rows), **checks})
+
+    def _want(self, settings: Mapping[str, str]) -> None:
         self._settings |= settings
         if self.started:
             self._set(settings)
@@ -189,8 +214,8 @@ def _session(jars: Sequence[JarSet], rows: int | None) -> "SparkSession":
     if active := SparkSession.getActiveSession():
         return active
     builder = SparkSession.builder.appName("tieout")
-    if any(name in os.environ for name in ("PYSPARK_GATEWAY_PORT", "SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION")):
-        return builder.getOrCreate()  # a launcher has chosen the master and the jars
+    if is_launched():
+        return builder.getOrCreate()
     log.info("starting Spark in local mode")
     return builder.config(map=dict(local_settings(jars, rows))).getOrCreate()
 
@@ -220,7 +245,7 @@ def local_settings(jars: Sequence[JarSet], rows: int | None = None, *, archive: 
         java += f" {archive_options(java_home(), archived)}"
     return STARTUP | _LOCAL | {
         "spark.master": "local[*, 3]",
-        "spark.driver.memory": os.environ.get("TIEOUT_MEMORY", "4g"),
+        "spark.driver.memory": f"{memory_limit() >> 20}m",
         # On the class path, and not in spark.jars, which would copy them at each start.
         "spark.driver.extraClassPath": os.pathsep.join(map(str, class_path)),
         "spark.driver.extraJavaOptions": java,

@@ -55,6 +55,9 @@ class Dialect(ABC):
     def string(self, value: str) -> str:
         return exp.Literal.string(value).sql(self.sqlglot_name)
 
+    def character(self, code: int) -> str:
+        return f"CHR({code})"
+
     def refusal(self, operand: Operand, kind: Kind) -> str | None:
         """Why this system cannot yield the operand as `kind` exactly, if it cannot."""
         return None
@@ -130,6 +133,18 @@ class Dialect(ABC):
 
     def trim(self, text: str) -> str:
         return f"TRIM({text})"
+
+    def bytes_in(self, text: str) -> str:
+        return f"OCTET_LENGTH({text})"
+
+    def lower(self, text: str) -> str:
+        return f"LOWER({text})"
+
+    def require_known(self, operand: Operand) -> None:  # noqa: B027 - optional
+        """Raises if another engine must read the column."""
+
+    def require_users_sql(self, setting: str) -> None:  # noqa: B027 - optional
+        """Raises unless the SQL that a control gives for such a side is in this dialect."""
 
     def among(self, values: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         if len(values) == 1:
@@ -224,7 +239,7 @@ class Dialect(ABC):
         if column.kind is Kind.TIMESTAMP and column.same_wall_clock:
             operand = replace(operand, zone="UTC")
         value = self.value(operand, column.kind, zone)
-        return f"LOWER({value})" if column.ignore_case and column.kind is Kind.TEXT else value
+        return self.lower(value) if column.ignore_case and column.kind is Kind.TEXT else value
 
     def _trimmed(self, column: Column, role: Role) -> Operand:
         operand = column.operand(role)
@@ -242,7 +257,7 @@ class Dialect(ABC):
         return f"COALESCE({text}, '?' || {own})" if operand.factor else f"COALESCE({text}, {own})"
 
     def column_wire(self, column: Column, role: Role, zone: str) -> str:
-        """What Spark reads: 64-bit integers and doubles as they are, everything else as canonical text."""
+        """What an engine reads: 64-bit integers and doubles as they are, everything else as canonical text."""
         if column.kind is Kind.INTEGER:
             return f"CAST({self.column_value(column, role, zone)} AS BIGINT)"
         if column.kind is Kind.FLOAT:

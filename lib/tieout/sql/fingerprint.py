@@ -1,8 +1,8 @@
 """One SHA-256 per bucket, computed inside a database.
 
-A bucket's bytes hold every key and value, and decode one way only. They are hashed whole, so equal digests
-mean equal rows whatever order the database took them in; a different order can only make equal buckets look
-different, which costs a read and never a verdict.
+A bucket's bytes are its first column's values in the order of the key, then its second's, and so on: that spares
+the database building each row. They decode one way only, so equal digests mean equal rows. A different order can
+only make equal buckets look different, which costs a read and never a verdict.
 """
 
 from abc import ABC, abstractmethod
@@ -11,19 +11,12 @@ from typing import ClassVar
 
 from tieout.model.plan import ROLES, Column, Kind
 from tieout.model.scope import Scope, Slice, Striped
+from tieout.sql import statements
 from tieout.sql.dialect import may_not_convert
 from tieout.sql.reading import Reading
 
 DIGEST_HEX = 32  # 128 bits
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """How a bucket's rows become the bytes that are hashed."""
-
-    items: list[str]  # what each row yields
-    order: str  # of a bucket's rows, by the items' names
-    content: str  # a bucket's bytes, from the items
+BETWEEN, NULL = 31, 30  # the characters that stand between two values, and for a NULL
 
 
 class Hashing(ABC):
@@ -31,69 +24,93 @@ class Hashing(ABC):
 
     # Whether aggregates take rows in the order of a sorted subquery. That is one sort, and not one for each bucket.
     sorts_once: ClassVar[bool] = False
-    # The digest of the rows in `known_answer.py` in the native encoding. None if there is no such encoding.
-    native_answer: ClassVar[str | None] = None
+    # Whether two servers of this kind print a float with all its digits, and share a cheap hash of keys.
+    has_native: ClassVar[bool] = False
 
     @abstractmethod
-    def digest(self, content: str) -> str:
-        """The first DIGEST_HEX hex digits of the content's SHA-256."""
+    def digest(self, text: str) -> str:
+        """The first DIGEST_HEX hex digits of the SHA-256 of the text's UTF-8."""
 
     @abstractmethod
-    def concatenated(self, text: str, order: str) -> str:
-        """An aggregate that joins the texts of a bucket's rows, as UTF-8."""
+    def listed(self, text: str, between: str, order: str) -> str:
+        """An aggregate that joins the texts of a bucket's rows."""
 
-    def native_encoding(self, reading: Reading) -> Encoding:
-        """A cheaper encoding, which only another server of the same kind can match."""
-        raise NotImplementedError
+    @abstractmethod
+    def joined(self, texts: list[str], between: str) -> str:
+        """The texts, of which none is NULL, as one."""
 
-    def by_seeking(self, reading: Reading, scope: Scope, piece: Striped, items: str, summary: str) -> str | None:
+    def by_seeking(
+        self, reading: Reading, scope: Scope, piece: Striped, items: str, summary: str, order: str
+    ) -> str | None:
         """A statement that finds each bucket through the key's index, where the database can."""
         return None
 
 
-def buckets(
-    hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, *, native: bool, count_keys: bool, seek: bool
-) -> str:
-    """A statement that gives each bucket's id, rows and digest, and the number of its rows that need a look even
-    if the digests agree: repeated keys (with `count_keys`) and late rows."""
-    plan, striped = reading.plan, isinstance(piece, Striped)
-    encoding = hashing.native_encoding(reading) if native else _by_row(hashing, reading, "k" if striped else "r")
-    items, suspects = [*encoding.items], ["0"]
-    if striped or count_keys:
-        items.append(f"{reading.value(plan.key[0]) if striped else _fields(reading, plan.key)} AS k")
-    if count_keys:
+@dataclass(frozen=True)
+class Asked:
+    """What one side's statement does beside hashing."""
+
+    # Equal buckets hold the same bytes, so one side can count for both. The copy does, to spare the source.
+    count_marks: bool = False
+    count_keys: bool = False
+    sums: bool = False
+    seek: bool = False
+
+
+def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, asked: Asked) -> str:
+    """A statement that gives each bucket's id, rows and digest; how much in it needs a look even if the digests
+    agree (repeated keys, and marks inside a text); its late rows; and the sums of all its rows and of the late."""
+    plan, dialect = reading.plan, reading.dialect
+    order = ", ".join(map(plan.slot, plan.key))
+    between, null = dialect.character(BETWEEN), dialect.character(NULL)
+    items, parts, suspects = [], [], ["0"]
+    for column in plan.columns:
+        name = plan.slot(column)
+        as_text = is_free_text(column) or (column in plan.key and not column.whole)
+        items.append(f"{dialect.in_byte_order(reading.text(column)) if as_text else reading.value(column)} AS {name}")
+        text = name if as_text else dialect.render(name, column.kind)
+        parts.append(values := hashing.listed(f"COALESCE({text}, {null})", between, order))
+        if is_free_text(column):
+            parts.append(dialect.cast_text(f"COUNT({name})"))  # or the other side's mark could pass for a NULL
+            suspects += [_marks_within(reading, values, name)] if asked.count_marks else []
+    if asked.count_keys:
+        items.append(f"{reading.ordered(plan.key[0]) if len(plan.key) == 1 else _whole_key(reading)} AS k")
         suspects.append("COUNT(*) - COUNT(DISTINCT k)")
+    digest = hashing.digest(hashing.joined(parts, between))
+    extra, figures = _figures(reading, sums=asked.sums)
+    listed, summary = ", ".join(items + extra), f"COUNT(*) AS n, {digest} AS d, {' + '.join(suspects)} AS s, {figures}"
+
+    striped = asked.seek and isinstance(piece, Striped) and piece
+    if striped and (sql := hashing.by_seeking(reading, scope, striped, listed, summary, order)):
+        return sql
+    rows = reading.select(f"{reading.bucket(piece)} AS b, {listed}", (*scope, piece))
+    return f"SELECT b, {summary} FROM ({rows}{f' ORDER BY b, {order}' * hashing.sorts_once}) AS bucket GROUP BY b"
+
+
+def _marks_within(reading: Reading, values: str, name: str) -> str:
+    """How many marks a bucket's texts hold themselves: all there are, less those between values and for NULLs."""
+    mark, size = reading.dialect.character, reading.dialect.bytes_in
+    bare = f"REPLACE(REPLACE({values}, {mark(BETWEEN)}, ''), {mark(NULL)}, '')"
+    return f"ABS({size(values)} - {size(bare)} - (2 * COUNT(*) - 1 - COUNT({name})))"
+
+
+def _whole_key(reading: Reading) -> str:
+    return reading.dialect.in_byte_order(reading.key_text)
+
+
+def _figures(reading: Reading, *, sums: bool) -> tuple[list[str], str]:
+    """What each row yields for the late rows and the two sums, and those three aggregates."""
+    items, amount = [], reading.plan.amount
+    figures = ["0", *[reading.dialect.cast_text("NULL")] * 2]
     if reading.late:
         items.append(f"CASE WHEN {reading.late} THEN 1 END AS late")
-        suspects.append("COUNT(late)")
-    summary = f"COUNT(*) AS n, {hashing.digest(encoding.content)} AS digest, {' + '.join(suspects)} AS suspects"
-
-    if (
-        seek
-        and isinstance(piece, Striped)
-        and (sql := hashing.by_seeking(reading, scope, piece, ", ".join(items), summary))
-    ):
-        return sql
-    rows = reading.select(", ".join([f"{reading.bucket(piece)} AS b", *items]), (*scope, piece))
-    if hashing.sorts_once:
-        rows += f" ORDER BY b, {encoding.order}"
-    return f"SELECT b, {summary} FROM ({rows}) AS bucket GROUP BY b"
-
-
-def _by_row(hashing: Hashing, reading: Reading, order: str) -> Encoding:
-    """The rows' texts, one after another. Every database gives the same bytes."""
-    return Encoding([f"{_fields(reading, reading.plan.columns)} AS r"], order, hashing.concatenated("r", order))
-
-
-def _fields(reading: Reading, columns: tuple[Column, ...]) -> str:
-    """Each field is `~` for NULL or else its text, then `|`. Text that could hold either mark follows its length."""
-    fields = []
-    for column in columns:
-        text = reading.dialect.in_byte_order(reading.text(column))
-        if is_free_text(column):
-            text = f"{reading.dialect.cast_text(f'OCTET_LENGTH({text})')} || ':' || {text}"
-        fields.append(f"COALESCE({text}, '~') || '|'")
-    return reading.dialect.in_byte_order(" || ".join(fields))
+        figures[0] = "COUNT(late)"
+    if sums and amount:
+        items.append(f"{statements.summable(reading, amount, hopeful=True)} AS a")
+        figures[1] = statements.sum_of(reading, "a", amount)
+        if reading.late:
+            figures[2] = statements.sum_of(reading, "CASE WHEN late = 1 THEN a END", amount)
+    return items, ", ".join(f"{figure} AS f{position}" for position, figure in enumerate(figures))
 
 
 def is_free_text(column: Column) -> bool:

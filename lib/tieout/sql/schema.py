@@ -40,9 +40,12 @@ class Schema:
             close = difflib.get_close_matches(loosely(name), [loosely(stored) for stored in self.columns], n=1)
             hint = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(list(self.columns)[:40])}"
             raise ControlError(f"{setting}: the {self.role} has no column {name!r}: {hint}")
-        return Operand(self.dialect.quote(stored), self.columns[stored], self.zone, stored_as=stored)
+        operand = Operand(self.dialect.quote(stored), self.columns[stored], self.zone, stored_as=stored)
+        self.dialect.require_known(operand)
+        return operand
 
     def expression(self, sql: str, setting: str) -> Operand:
+        self.dialect.require_users_sql(setting)
         sql = enclosed(sql, self.dialect, setting)
         try:
             return Operand(sql, self.type_of(sql), self.zone)

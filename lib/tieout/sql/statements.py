@@ -1,5 +1,6 @@
 """The statements that count, sum and read a side. Each is the same on every system but for its expressions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tieout.model.plan import Column, Kind
@@ -8,10 +9,11 @@ from tieout.model.totals import MAX_GROUPS
 from tieout.sql.reading import Reading
 
 PERCENTILES = (50, 95)
+WIDTH_SAMPLE = 2000
 
 
 def row_columns(reading: Reading) -> dict[str, str]:
-    """What Spark reads: each compared column, then the times that explain a difference."""
+    """What an engine reads: each compared column, then the times that explain a difference."""
     plan = reading.plan
     columns = {plan.slot(column): reading.wire(column) for column in plan.columns}
     if reading.arrived:
@@ -28,14 +30,20 @@ def rows(reading: Reading, scope: Scope, extra: dict[str, str]) -> str:
     return reading.select(", ".join(f"{sql} AS tieout_{name}" for name, sql in items.items()), scope)
 
 
-def _summable(reading: Reading, amount: Column, *, hopeful: bool = False) -> str:
+def summable(reading: Reading, amount: Column, *, hopeful: bool = False) -> str:
     """The amount without its factor, which is applied once to the sum instead of to each row."""
     operand = replace(amount.operand(reading.role), factor=None)
     bare = replace(amount, source=operand, target=operand)
     return reading.value(bare) if hopeful else reading.dialect.finite(reading.value(bare), operand)
 
 
-def _sum(reading: Reading, number: str, amount: Column) -> str:
+def sums_as_stored(reading: Reading) -> bool:
+    """Whether the amount, if there is one, is a number in every row that has one."""
+    amount = reading.plan.amount
+    return amount is None or summable(reading, amount, hopeful=True) == amount.operand(reading.role).sql
+
+
+def sum_of(reading: Reading, number: str, amount: Column) -> str:
     return reading.dialect.cast_text(f"SUM({reading.dialect.addend(number, amount.operand(reading.role))})")
 
 
@@ -45,9 +53,9 @@ def _groups(reading: Reading, *, segmented: bool = True) -> list[str]:
     return [reading.dialect.in_byte_order(reading.text(column)) for column in columns]
 
 
-def totals(reading: Reading, scope: Scope, *, segmented: bool = True, hopeful: bool = False) -> str:
+def totals(reading: Reading, scope: Scope, *, segmented: bool = True, hopeful: bool = False, span: bool = True) -> str:
     """For each currency and segment: rows, NULL keys, the sum, unsummable amounts, late rows and their
-    sum, and the lowest and highest key.
+    sum, and with `span` the lowest and highest key.
 
     `hopeful` does not look for NaN and infinity, which halves the cost; one of them then shows as the sum.
     """
@@ -59,18 +67,31 @@ def totals(reading: Reading, scope: Scope, *, segmented: bool = True, hopeful: b
     sums = [nothing, "0", nothing]
     if amount:
         operand = amount.operand(reading.role)
-        number = _summable(reading, amount, hopeful=hopeful)
-        sums[0] = _sum(reading, number, amount)
+        number = summable(reading, amount, hopeful=hopeful)
+        sums[0] = sum_of(reading, number, amount)
         sums[1] = "0" if number == operand.sql else f"COUNT({operand.sql}) - COUNT({number})"
-        sums[2] = _sum(reading, f"CASE WHEN {late} THEN {number} END", amount) if late else nothing
+        sums[2] = sum_of(reading, f"CASE WHEN {late} THEN {number} END", amount) if late else nothing
     items += [*sums[:2], f"COUNT(CASE WHEN {late} THEN 1 END)" if late else "0", sums[2]]
-    whole_key = len(plan.key) == 1 and plan.key[0].whole
-    items += [f"{end}({reading.value(plan.key[0])})" if whole_key else nothing for end in ("MIN", "MAX")]
+    spanned = span and len(plan.key) == 1 and plan.key[0].whole
+    items += [f"{end}({reading.value(plan.key[0])})" if spanned else nothing for end in ("MIN", "MAX")]
     return reading.select(_numbered(items), scope) + _grouped(len(groups))
+
+
+def key_span(reading: Reading, scope: Scope) -> str:
+    """The lowest and the highest whole-number key, which an index gives without a scan."""
+    key = reading.value(reading.plan.key[0])
+    return reading.select(f"MIN({key}) AS tieout_0, MAX({key}) AS tieout_1", scope)
 
 
 def count(reading: Reading, scope: Scope) -> str:
     return reading.select("COUNT(*)", scope)
+
+
+def widths(reading: Reading, scope: Scope, columns: Sequence[Column], sampling: str) -> str:
+    """The mean and the greatest number of bytes that the columns have together, in some of the rows."""
+    total = " + ".join(f"COALESCE({reading.dialect.bytes_in(reading.text(column))}, 0)" for column in columns)
+    some = f"{reading.select(f'{total} AS w', scope, sampling)} LIMIT {WIDTH_SAMPLE * (2 if sampling else 1)}"
+    return f"SELECT AVG(w), MAX(w) FROM ({some}) AS sampled"
 
 
 def order_statistics(reading: Reading, scope: Scope) -> str:
@@ -82,7 +103,7 @@ def order_statistics(reading: Reading, scope: Scope) -> str:
     groups = _groups(reading)
     names = [f"tieout_{position}" for position in range(len(groups))]
     on_time = (Sql(f"NOT COALESCE({reading.late}, FALSE)"),) if reading.late else ()
-    values = reading.select(_numbered([*groups, _summable(reading, reading.plan.amount)]), (*scope, *on_time))
+    values = reading.select(_numbered([*groups, summable(reading, reading.plan.amount)]), (*scope, *on_time))
     value = f"tieout_{len(groups)}"
     listed = "".join(f"{name}, " for name in names)
     partition = f"PARTITION BY {', '.join(names)}" if names else ""

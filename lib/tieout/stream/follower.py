@@ -18,7 +18,7 @@ from tieout.control.control import Control
 from tieout.delivery import deliver as delivery
 from tieout.diff.comparison import Comparison
 from tieout.diff.pair import open_sides, pinned, read_points
-from tieout.diff.spark_engine import SparkEngine
+from tieout.engines.spark.engine import SparkEngine
 from tieout.errors import ControlError, RunError, TieoutError
 from tieout.evidence.records.drift import Drift, StreamSummary
 from tieout.evidence.records.read_point import unknown_positions

@@ -103,6 +103,7 @@ class Bookkeeper:
             control_sha256=settings_digest(control),
             code_version=CODE_VERSION,
             version=version.digest,
+            loaded_after=evidence.chain.length_when_opened,
             control=None if version.digest in evidence.entries.versions else version,
         )
         evidence.append(summary, _once(interval))

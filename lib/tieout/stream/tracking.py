@@ -16,6 +16,7 @@ from pyspark.sql import functions as f
 from tieout.diff.causes import PLACEHOLDERS
 from tieout.diff.classify import any_difference, with_differences
 from tieout.diff.layout import Layout
+from tieout.engines.spark.rows import SparkRows
 from tieout.model.plan import Column, Kind
 from tieout.model.scope import Key
 
@@ -144,7 +145,7 @@ class Tracker:
             f"s_{name}": f.expr(f"IF(s_{name} IN {PLACEHOLDERS}, NULLIF(t_{name}, s_{name}), s_{name})")
             for name in self._large
         }
-        equal = with_differences(pairs.withColumns(unknown), self.layout)
+        equal = with_differences(SparkRows(pairs.withColumns(unknown)), self.layout).frame
         equal = equal.where(f"s_n = t_n AND NOT {any_difference(self.layout)}")
         proof = "CASE WHEN t_how != 'witness' THEN IF(s_unproven, s_at, NULL) WHEN NOT s_unproven THEN t_at END"
         facts = (

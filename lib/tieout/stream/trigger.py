@@ -12,6 +12,7 @@ from tieout.control.stream import StreamConfig
 from tieout.diff.causes import PLACEHOLDERS
 from tieout.diff.comparison import Comparison
 from tieout.diff.masking import masked
+from tieout.engines.spark.rows import SparkRows
 from tieout.evidence import canonical
 from tieout.evidence.records.drift import Drift
 from tieout.model.period import milliseconds
@@ -108,11 +109,8 @@ class Trigger:
         kept = {name: f.expr(f"IF({name}_plain IN {PLACEHOLDERS}, {name}_plain, {name})") for name in slots}
         # A malformed message's bytes may hold the values too.
         kept |= {name: f.lit(None).cast("binary") for name in ("key", "value")}
-        return (
-            masked(marked, self._plan, self._comparison.control.output.mask_bytes)
-            .withColumns(kept)
-            .select(*frame.columns)
-        )
+        hidden = masked(SparkRows(marked), self._plan, self._comparison.control.output.mask_bytes).frame
+        return hidden.withColumns(kept).select(*frame.columns)
 
     def _read_events(self, batch: DataFrame) -> DataFrame:
         control, outcome = self._comparison.control, self._outcome

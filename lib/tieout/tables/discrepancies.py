@@ -2,19 +2,17 @@
 
 import json
 import uuid
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 from urllib.parse import unquote
 
 import pyarrow as pa
 from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.transaction import AddAction, RemoveAction
 
 from tieout.errors import RunError
 from tieout.model.formats import TABLE_FORMAT
 from tieout.runtime.location import Location
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
 
 _TEXT_MAP = pa.map_(pa.string(), pa.string())
 PARTITIONS = ("control_id", "run_id")
@@ -30,7 +28,7 @@ SCHEMA = pa.schema(
         ("late_in", pa.string()),
     ]
 )
-_ROWS_PER_FILE = 2_000_000
+STORED_SCHEMA = pa.schema(field for field in SCHEMA if field.name not in PARTITIONS)  # of its files
 
 
 class DiscrepancyTable:
@@ -67,7 +65,7 @@ class DiscrepancyTable:
             trial.filesystem().delete_file(trial.path)
 
     def ensure(self) -> None:
-        """Makes the table if it is not there. It does so without Spark, so that a clean run needs no JVM."""
+        """Makes the table if it is not there. It does so without an engine, so that a clean run starts none."""
         if self.check():
             return
         try:
@@ -105,12 +103,20 @@ class DiscrepancyTable:
                 "the two outputs belong to different histories, so move one of them away"
             )
 
-    def append(self, rows: "DataFrame", run_id: str) -> list[Location]:
-        """Adds a run's rows in one commit, and returns the files that hold them."""
-        self.refuse_rows_of(run_id)
-        writer = rows.write.format("delta").mode("append").option("maxRecordsPerFile", _ROWS_PER_FILE)
-        writer.save(self.location.for_spark)
-        return self.files().get(run_id, [])
+    def partition(self, run_id: str) -> Location:
+        return self.location / f"control_id={self.control_id}" / f"run_id={run_id}"
+
+    def commit(self, run_id: str, files: Mapping[Location, int]) -> None:
+        """Adds files that lie in the run's partition, each with so many rows. They are written already, since the
+        library's own append holds thousands of rows at once however wide they are, and rounds what does not fit."""
+        table, values = self._open(), dict(zip(PARTITIONS, (self.control_id, run_id), strict=True))
+        assert table
+        actions: list[AddAction | RemoveAction] = []
+        for file, rows in files.items():
+            ((_, found),) = file.entries()
+            path, stats = file.uri.removeprefix(f"{self.location.uri}/"), json.dumps({"numRecords": rows})
+            actions.append(AddAction(path, found.size, dict(values), found.mtime_ns // 10**6, True, stats))
+        table.create_write_transaction(actions, "append", table.schema(), list(PARTITIONS))
 
     def files(self) -> dict[str, list[Location]]:
         """The live data files of this control, by run."""

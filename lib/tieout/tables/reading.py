@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 from tieout.model.bridge import Bridge, Line
 from tieout.model.discrepancy import Class, Discrepancy
 from tieout.model.numbers import ZERO, plus
-from tieout.tables.discrepancies import PARTITIONS, SCHEMA
+from tieout.tables.discrepancies import STORED_SCHEMA
 
-_BATCH_ROWS = 65_536
+_BATCH_ROWS, _BATCH_BYTES = 65_536, 2**24
 _LINE = ("class", "cause", "columns", "segment", "currency")
 _SUMMED = ["class", "cause", "differing_columns", "amount_delta", "segment", "currency", "day"]
-STORED_COLUMNS = [name for name in SCHEMA.names if name not in PARTITIONS]
+STORED_COLUMNS = STORED_SCHEMA.names
 
 
 def batches(
@@ -28,8 +28,27 @@ def batches(
     """The rows of Parquet files. Each file is closed when it has been read."""
     for file in files:
         with file:
-            for batch in pq.ParquetFile(file).iter_batches(rows, columns=columns or STORED_COLUMNS):
+            parquet, wanted = pq.ParquetFile(file, pre_buffer=False, buffer_size=2**20), columns or STORED_COLUMNS
+            fitting = max(1, _BATCH_BYTES // _row_bytes(parquet.metadata, wanted))
+            for batch in parquet.iter_batches(min(rows, fitting), columns=wanted):
                 yield pa.Table.from_batches([batch])
+
+
+def widest_rows(files: Iterable[IO[bytes]]) -> int:
+    """The mean bytes of a row, in the row group where that is most."""
+    widest = 1
+    for file in files:
+        with file:
+            widest = max(widest, _row_bytes(pq.read_metadata(file)))
+    return widest
+
+
+def _row_bytes(metadata: pq.FileMetaData, columns: list[str] | None = None) -> int:
+    leaves = range(metadata.num_columns)
+    wanted = [at for at in leaves if columns is None or metadata.schema.column(at).path.partition(".")[0] in columns]
+    groups = filter(lambda group: group.num_rows, map(metadata.row_group, range(metadata.num_row_groups)))
+    sizes = (sum(group.column(at).total_uncompressed_size for at in wanted) // group.num_rows for group in groups)
+    return max([1, *sizes])
 
 
 def discrepancies_in(tables: Iterable[pa.Table]) -> list[Discrepancy]:
@@ -51,6 +70,7 @@ class _Running:
     latency: int | None = None
     late_rows_net: int = 0
     wrong_days: set[str] = field(default_factory=set)
+    duplicate_days: set[str] = field(default_factory=set)
 
 
 def bridge_of(files: Iterable[IO[bytes]]) -> Bridge:
@@ -66,6 +86,7 @@ def bridge_of(files: Iterable[IO[bytes]]) -> Bridge:
         running.latency,
         running.late_rows_net,
         tuple(sorted(running.wrong_days)),
+        tuple(sorted(running.duplicate_days)),
     )
 
 
@@ -85,6 +106,8 @@ def _add(running: _Running, table: pa.Table) -> None:
         counter.update({item["values"]: item["counts"] for item in pc.value_counts(pc.drop_null(values)).to_pylist()})
     wrong = table["day"].filter(pc.not_equal(table["class"], Class.LATE_ARRIVAL))
     running.wrong_days.update(pc.unique(pc.drop_null(wrong)).to_pylist())
+    repeated = table["day"].filter(pc.equal(table["class"], Class.DUPLICATE_KEY))
+    running.duplicate_days.update(pc.unique(pc.drop_null(repeated)).to_pylist())
     late_in = table.filter(pc.equal(table["class"], Class.LATE_ARRIVAL))["late_in"]
     for item in pc.value_counts(late_in).to_pylist():
         running.late_rows_net += item["counts"] * {"source": 1, "target": -1, "both": 0}[item["values"]]

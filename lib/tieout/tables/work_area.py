@@ -39,7 +39,6 @@ class Staged:
     """What a join found."""
 
     parts: tuple[KeyFolder, ...] = ()
-    schema: str | None = None
     tallies: dict[str, int] = field(default_factory=dict)
     tolerated_amount: Decimal = ZERO
     rows_fetched: int = 0

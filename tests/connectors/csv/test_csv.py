@@ -23,7 +23,7 @@ def read(folder, content, **settings):
     file = folder / "statement.csv"
     file.write_bytes(content if isinstance(content, bytes) else content.encode())
     config = CsvConfig(type="csv", path=str(file), **settings)
-    sheet = open_sheet(file, file.name, config, KINDS)
+    sheet = open_sheet(file, file.name, config, KINDS, masks=False)
     typed = TypedSheet(sheet, config, {heading: KINDS[heading.lower()] for heading in sheet.headings if heading})
     return [tuple(row.values()) for batch in typed.batches() for row in batch.to_pylist()]
 

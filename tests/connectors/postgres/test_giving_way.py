@@ -86,8 +86,8 @@ def test_an_identical_target_swapped_in_by_a_schema_rename_raises_no_false_alarm
 
 
 @pytest.mark.parametrize("how", ["schema", "table", "search path", "view", "columns"])
-def test_chunks_of_the_old_table_do_not_vouch_for_the_one_swapped_in(spark_lab, how):
-    lab, query = spark_lab, ROWS.format(3000)
+def test_chunks_of_the_old_table_do_not_vouch_for_the_one_swapped_in(either_lab, how):
+    lab, query = either_lab, ROWS.format(3000)
     wrong = f"SELECT id, status, amount + (id = 7)::int AS amount FROM ({query}) q"
     table = both(lab, query, chunk_rows=1000).settings["target"]["table"]
     swaps = {
@@ -135,8 +135,8 @@ def test_a_table_that_only_the_controls_sql_names_is_locked_too(lab, setting):
     assert "gave way" in while_gated(lab, "target", TOTALS, reload, expect=0)["notes"][0]
 
 
-def test_a_new_search_path_does_not_lead_readers_away_from_the_pinned_table(spark_lab):
-    lab, query = spark_lab, ROWS.format(3000)
+def test_a_new_search_path_does_not_lead_readers_away_from_the_pinned_table(either_lab):
+    lab, query = either_lab, ROWS.format(3000)
     table = both(lab, query, chunk_rows=1000).settings["target"]["table"]
     lab.target.sql(
         f"CREATE SCHEMA {table}; CREATE TABLE {table}.{table} AS {query}; DELETE FROM {table} WHERE id = 2999"

@@ -22,8 +22,8 @@ def through(lab, server, **settings):
 
 
 @pytest.mark.parametrize("mode", ["transaction", "session"])
-def test_a_pooler_works_and_passes_nothing_of_ours_to_its_other_clients(spark_lab, mode):
-    lab = differing(spark_lab)
+def test_a_pooler_works_and_passes_nothing_of_ours_to_its_other_clients(either_lab, mode):
+    lab = differing(either_lab)
     with databases.pooler(lab.postgres, mode, size=3) as pooled:
         through(lab, pooled, max_connections=3)("check", expect=0)
         for strategy in ("rows", "fingerprint"):
@@ -44,8 +44,8 @@ def test_a_pooler_works_and_passes_nothing_of_ours_to_its_other_clients(spark_la
 @pytest.mark.parametrize(
     ("mode", "size", "reason"), [("statement", 8, "transaction or session mode"), ("transaction", 3, "max_connections")]
 )
-def test_a_pooler_that_cannot_serve_a_run_is_refused_with_the_reason(spark_lab, mode, size, reason):
-    lab = both(spark_lab, ROWS.format(3))
+def test_a_pooler_that_cannot_serve_a_run_is_refused_with_the_reason(either_lab, mode, size, reason):
+    lab = both(either_lab, ROWS.format(3))
     with databases.pooler(lab.postgres, mode, size) as pooled:
         lab.change(source=lab.settings["source"] | {"url": pooled.url("source")})
         assert reason in lab("check", expect=1)["error"]
@@ -100,3 +100,17 @@ def test_a_source_that_logical_replication_fills_says_that_its_position_is_unkno
     options = "create_slot = false, enabled = false, slot_name = NONE"
     lab.source.sql(f"CREATE SUBSCRIPTION {name} CONNECTION '{publisher}' PUBLICATION {name} WITH ({options})")
     assert "logical replica" in lab("full", expect=0)["notes"][0]
+
+
+def test_the_embedded_engine_makes_a_token_for_each_of_its_readers(lab):
+    user, tokens = new_name(), []
+    differing(lab, 2000).source.sql(
+        f"CREATE ROLE {user} LOGIN; GRANT SELECT ON {lab.settings['source']['table']} TO {user}"
+    )
+    with databases.iam_front(lab.postgres, user) as front:
+        front.accepts = lambda token, _: tokens.append(token) or True
+        url = f"postgresql://{user}@127.0.0.1:{front.port}/source"
+        lab.change(source=lab.settings["source"] | {"url": url, "iam_auth": True, "sslmode": "disable"})
+        outcome = lab("full", "--strategy", "rows", expect=3)
+    assert lab.classes(outcome) == [("7", "value_mismatch")]
+    assert {(token["Action"], token["DBUser"]) for token in tokens} == {("connect", user)}

@@ -71,8 +71,8 @@ def test_fingerprints_see_the_snapshot_too(lab, monkeypatch, strategy):
 
 
 @pytest.mark.parametrize("cut", ["pg_terminate_backend", "pg_cancel_backend"])
-def test_a_cut_read_is_retried_on_the_same_snapshot(spark_lab, cut):
-    lab = both(spark_lab, ROWS.format(2000))
+def test_a_cut_read_is_retried_on_the_same_snapshot(either_lab, cut):
+    lab = both(either_lab, ROWS.format(2000))
     with gate(lab) as open_gate:
 
         def sabotage():
@@ -88,8 +88,8 @@ def test_a_cut_read_is_retried_on_the_same_snapshot(spark_lab, cut):
     assert not lab.our_sessions()
 
 
-def test_a_lost_snapshot_is_an_error_that_says_why(spark_lab):
-    lab = both(spark_lab, ROWS.format(2000))
+def test_a_lost_snapshot_is_an_error_that_says_why(either_lab):
+    lab = both(either_lab, ROWS.format(2000))
     with gate(lab) as open_gate:
 
         def sabotage():
@@ -124,8 +124,8 @@ def test_a_job_stopped_during_a_read_leaves_an_error_record_and_no_session(lab):
     lab("verify", expect=0)
 
 
-def test_a_killed_driver_leaves_no_query_and_the_same_command_goes_on(spark_lab):
-    lab = spark_lab
+def test_a_killed_driver_leaves_no_query_and_the_same_command_goes_on(either_lab):
+    lab = either_lab
     query = "SELECT id, id * 0.5 AS amount, DATE '2026-07-01' + id / 50 AS day FROM generate_series(1, 4000) id"
     faults = (
         "UPDATE {0} SET amount = 0 WHERE id IN (10, 3990); INSERT INTO {0} VALUES (20, 10, '2026-09-30');"
@@ -178,8 +178,8 @@ def test_a_saved_chunk_that_cannot_be_trusted_is_not_used(lab, monkeypatch, spoi
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_an_or_in_the_filter_reads_each_row_once(spark_lab, strategy):
-    lab = both(spark_lab, ROWS.format(150_000))
+def test_an_or_in_the_filter_reads_each_row_once(either_lab, strategy):
+    lab = both(either_lab, ROWS.format(150_000))
     lab.change(
         **{
             role: lab.settings[role] | {"where": "status = 'a' or status = 'b'", "max_connections": 5}
@@ -217,8 +217,8 @@ def test_partitions_are_balanced_and_cover_every_row(lab, key, through):
     assert all(14_000 < size < 26_000 for size in sizes[:5]), sizes
 
 
-def test_connections_stay_under_the_cap_and_cannot_write(spark_lab):
-    lab, role = both(spark_lab, ROWS.format(100_000)), new_name()
+def test_connections_stay_under_the_cap_and_cannot_write(either_lab):
+    lab, role = both(either_lab, ROWS.format(100_000)), new_name()
     table = lab.settings["source"]["table"]
     lab.source.sql(
         f"CREATE ROLE {role} LOGIN PASSWORD 'limited-secret'; GRANT ALL ON {table} TO {role}; "
@@ -273,15 +273,15 @@ def test_truncate_waits_for_the_snapshot_even_behind_a_query(lab):
         lab.source.sql(f"SET lock_timeout = '50ms'; TRUNCATE {source['table']}")
 
 
-def test_a_read_that_loses_a_row_is_an_error(spark_lab):
-    lab = both(spark_lab, ROWS.format(10))
+def test_a_read_that_loses_a_row_is_an_error(either_lab):
+    lab = both(either_lab, ROWS.format(10))
     for role in ("source", "target"):
         lab.change(**{role: lab.settings[role] | {"where": "id > 1 OR current_query() NOT LIKE '%tieout' || '_part%'"}})
     assert "read 9 rows of the source, which itself counts 10" in lab("full", "--strategy", "rows", expect=1)["error"]
 
 
-def test_a_unique_index_vouches_only_for_keys_as_stored(spark_lab):
-    lab = both(spark_lab, "SELECT unnest(ARRAY['a', 'A', 'b']) AS id", "ALTER TABLE {} ADD PRIMARY KEY (id)")
+def test_a_unique_index_vouches_only_for_keys_as_stored(either_lab):
+    lab = both(either_lab, "SELECT unnest(ARRAY['a', 'A', 'b']) AS id", "ALTER TABLE {} ADD PRIMARY KEY (id)")
     lab("full", expect=0)
     assert lab.classes(lab.change(columns={"id": {"ignore_case": True}})("full", expect=3)) == [("a", "duplicate_key")]
 

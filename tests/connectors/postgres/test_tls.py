@@ -16,7 +16,7 @@ def secured(tmp_path, capsys):
         yield Lab(server, tmp_path, capsys)
 
 
-def test_a_run_checks_the_servers_certificate(secured, spark):
+def test_a_run_checks_the_servers_certificate(secured, engine):
     lab, tls = secured, {"sslmode": "verify-full", "sslrootcert": "ca.pem"}
     lab.control(*(tables.select("SELECT 1 AS id") | tls for tables in (lab.source, lab.target)))
     assert lab("full", "--strategy", "rows", expect=0)["rows_fetched"] == 2

@@ -14,8 +14,8 @@ COLUMNS, ROWS = {"id": "int", "amount": "numeric(10,2)"}, [(1, "1.50"), (2, "2.5
 
 
 @pytest.fixture
-def sides(spark_lab, snowflake):
-    yield spark_lab.source.make(COLUMNS, ROWS), SnowflakeTables(snowflake.login).make(COLUMNS, ROWS)
+def sides(either_lab, snowflake):
+    yield either_lab.source.make(COLUMNS, ROWS), SnowflakeTables(snowflake.login).make(COLUMNS, ROWS)
     snowflake.before = None
 
 
@@ -44,12 +44,13 @@ def encrypted_key():
     ],
     ids=["key pair", "oauth", "password"],
 )
-def test_both_drivers_log_in_with_the_zone_and_the_tag(spark_lab, snowflake, sides, login, authenticator):
+def test_both_drivers_log_in_with_the_zone_and_the_tag(either_lab, engine, snowflake, sides, login, authenticator):
     target = {name: value for name, value in sides[1].items() if name != "password"} | login()
     snowflake.logins.clear()
-    outcome = spark_lab.control(sides[0], target)("full", "--strategy", "rows", expect=0)
-    tag = spark_lab.manifest(outcome)["read_points"][0]["target"]["query_tag"]
-    assert {entry["CLIENT_APP_ID"] for entry in snowflake.logins} == {"PythonConnector", "JDBC"}
+    outcome = either_lab.control(sides[0], target)("full", "--strategy", "rows", expect=0)
+    tag = either_lab.manifest(outcome)["read_points"][0]["target"]["query_tag"]
+    drivers = {"PythonConnector", "JDBC"} if engine == "spark" else {"PythonConnector"}
+    assert {entry["CLIENT_APP_ID"] for entry in snowflake.logins} == drivers
     for entry in snowflake.logins:
         assert entry.get("AUTHENTICATOR") == authenticator
         assert entry.get("TOKEN") if authenticator else entry["PASSWORD"] == "a-password"
@@ -57,16 +58,16 @@ def test_both_drivers_log_in_with_the_zone_and_the_tag(spark_lab, snowflake, sid
     assert any("timezone = 'UTC'" in statement for statement in snowflake.statements)
 
 
-def test_every_query_reads_one_moment_through_time_travel(spark_lab, snowflake, sides):
+def test_every_query_reads_one_moment_through_time_travel(either_lab, snowflake, sides):
     load_during_the_run(snowflake, sides[1]["table"])
-    outcome = spark_lab.control(*sides, amount="amount")("full", "--strategy", "rows", expect=0)
-    assert spark_lab.manifest(outcome)["read_points"][0]["target"]["time_travel"] is True
+    outcome = either_lab.control(*sides, amount="amount")("full", "--strategy", "rows", expect=0)
+    assert either_lab.manifest(outcome)["read_points"][0]["target"]["time_travel"] is True
     assert SnowflakeTables(snowflake.login).sql(f"SELECT MIN(amount) FROM {sides[1]['table']}") == [(99,)]
 
 
-def test_without_time_travel_a_change_is_noticed_and_recorded(spark_lab, snowflake, sides):
+def test_without_time_travel_a_change_is_noticed_and_recorded(either_lab, snowflake, sides):
     snowflake.no_time_travel.add(sides[1]["table"].upper())
-    lab = spark_lab.control(*sides)
+    lab = either_lab.control(*sides)
     point = lab.manifest(lab("full", expect=0))["read_points"][0]["target"]
     assert (point["time_travel"], point["changed"]) == (False, False)
     load_during_the_run(snowflake, sides[1]["table"])
@@ -75,7 +76,7 @@ def test_without_time_travel_a_change_is_noticed_and_recorded(spark_lab, snowfla
     assert lab.manifest(outcome)["read_points"][0]["target"]["changed"] is True
 
 
-def test_a_table_that_is_swapped_in_is_pinned_again(spark_lab, snowflake, sides):
+def test_a_table_that_is_swapped_in_is_pinned_again(either_lab, snowflake, sides):
     table = sides[1]["table"]
 
     def swap(statement, run):
@@ -84,40 +85,40 @@ def test_a_table_that_is_swapped_in_is_pinned_again(spark_lab, snowflake, sides)
             run(f"CREATE OR REPLACE TABLE {table} AS SELECT * FROM {table} WHERE id = 1")
 
     snowflake.before = swap
-    outcome = spark_lab.control(*sides)("full", expect=3)
+    outcome = either_lab.control(*sides)("full", expect=3)
     assert ("swapped or replaced" in outcome["notes"][0], outcome["target_rows"]) == (True, 1)
 
 
-def test_quoted_names_are_kept_and_unquoted_ones_folded(spark_lab, snowflake, sides):
+def test_quoted_names_are_kept_and_unquoted_ones_folded(either_lab, snowflake, sides):
     SnowflakeTables(snowflake.login).sql(
         f'CREATE TABLE "Odd ""One" AS SELECT id, amount AS "Net Amount" FROM {sides[1]["table"]}'
     )
     target = sides[1] | {"table": 'marts."Odd ""One"'}
-    outcome = spark_lab.control(sides[0], target, columns={"id": None, "amount": {"target": '"Net Amount"'}})(
+    outcome = either_lab.control(sides[0], target, columns={"id": None, "amount": {"target": '"Net Amount"'}})(
         "check", expect=0
     )
     assert '"Net Amount"' in outcome["target"]["sql"][1]
     assert 'FROM "MARTS"."Odd ""One" AT(' in outcome["target"]["sql"][1]
 
 
-def test_two_sides_in_one_account_are_not_independent(spark_lab, sides):
-    assert "same Snowflake account" in spark_lab.control(sides[1], sides[1])("check", expect=2).err
+def test_two_sides_in_one_account_are_not_independent(either_lab, sides):
+    assert "same Snowflake account" in either_lab.control(sides[1], sides[1])("check", expect=2).err
 
 
-def test_conversions_that_snowflake_would_round_are_refused(spark_lab, snowflake, sides):
+def test_conversions_that_snowflake_would_round_are_refused(either_lab, snowflake, sides):
     target = SnowflakeTables(snowflake.login).make({"id": "int", "ratio": "float8", "fine": "numeric(30,12)"}, [])
     columns = {
         "id": None,
         "ratio": {"source": "amount", "as": "decimal"},
         "fine": {"source": "amount", "target_factor": "0.01"},
     }
-    message = spark_lab.control(sides[0], target, columns=columns)("check", expect=2).err
+    message = either_lab.control(sides[0], target, columns=columns)("check", expect=2).err
     assert "columns.ratio: Snowflake rounds a FLOAT" in message
     assert "columns.fine: Snowflake would round" in message
 
 
-def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(spark_lab, snowflake, sides):
-    lab, file = spark_lab, spark_lab.folder / "token"
+def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(either_lab, snowflake, sides):
+    lab, file = either_lab, either_lab.folder / "token"
     login = {name: value for name, value in sides[1].items() if name != "password"}
 
     def expire(statement, _):
@@ -140,16 +141,16 @@ def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(spark_l
     assert "cannot be renewed" in lab.change(target=login | {"token": "third-token"})("check", expect=0)["warnings"][-1]
 
 
-def test_integers_that_arrive_as_wide_decimals_compare_as_integers(spark_lab, snowflake):
+def test_integers_that_arrive_as_wide_decimals_compare_as_integers(either_lab, snowflake):
     columns = {"id": "bigint", "cents": "bigint", "note": "text"}
     rows = [(2**63 - 1, -(2**63), "a"), (2, 200, "b"), (3, 300, "c")]
-    source = spark_lab.source.make(columns, rows)
+    source = either_lab.source.make(columns, rows)
     target = SnowflakeTables(snowflake.login).make(columns | {"id": "numeric(38,0)"}, [rows[0], (2, 201, "b")])
     narrow = SnowflakeTables(snowflake.login).make({"id": "int", "cents": "int"}, [(2, 201)])
-    outcome = spark_lab.control(source, target, amount="cents")("full", "--strategy", "rows", expect=3)
-    assert spark_lab.classes(outcome) == [("2", "value_mismatch"), ("3", "missing_in_target")]
+    outcome = either_lab.control(source, target, amount="cents")("full", "--strategy", "rows", expect=3)
+    assert either_lab.classes(outcome) == [("2", "value_mismatch"), ("3", "missing_in_target")]
 
-    control, engine = load_control(str(spark_lab.change(target=narrow).path)), LazySpark()
+    control, engine = load_control(str(either_lab.change(target=narrow).path)), LazySpark()
     with engine.borrowed(), pinned(control, open_sides(control, engine)) as pair:
         frames = [
             side.relation.frame(engine, reading, [()], {})

@@ -19,7 +19,7 @@ from tieout.runtime.jars import JarSet
 from tieout.runtime.parcel import as_typed
 
 _SETTINGS = (
-    "TIEOUT_ATTEMPT", "TIEOUT_SIGNED_BY", "TIEOUT_LOG_FORMAT", "TIEOUT_VERBOSE", "PGPASSWORD",
+    "TIEOUT_ATTEMPT", "TIEOUT_ENGINE", "TIEOUT_SIGNED_BY", "TIEOUT_LOG_FORMAT", "TIEOUT_VERBOSE", "PGPASSWORD",
     "SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "AWS_EC2_METADATA_DISABLED", "AWS_REGION", "AWS_DEFAULT_REGION",
     "AWS_ENDPOINT_URL",
     # spark-submit hands these three to Spark, so boto3 must have them too.

@@ -4,17 +4,17 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tieout.connectors.snapshot import relation_of
-from tieout.connectors.spark.snapshot import FrameSnapshot, SparkConnection
+from tieout.connectors.viewed import ViewedSnapshot
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
-class CatalogSnapshot(FrameSnapshot):
+class CatalogSnapshot(ViewedSnapshot):
     def load(self) -> "DataFrame":
         from pyspark.errors import AnalysisException
 
-        name = relation_of(self.role, self.settings, SparkConnection.dialect)
+        name = relation_of(self.role, self.settings, self.view.dialect)
         self.identity = f"table {name.lower()}"
         current = self.spark.session.sql(f"SELECT * FROM {name}")
         self.record(pinned=False)

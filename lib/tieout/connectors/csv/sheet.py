@@ -75,8 +75,8 @@ def _is_total(cells: list[str]) -> bool:
     return bool(filled and _TOTAL.fullmatch(filled[0]))
 
 
-def open_sheet(file: Path, name: str, config: CsvConfig, expected: Collection[str]) -> Sheet:
-    """`expected` are names that the heading is likely to hold."""
+def open_sheet(file: Path, name: str, config: CsvConfig, expected: Collection[str], *, masks: bool) -> Sheet:
+    """`expected` are names that the heading is likely to hold. With `masks`, no message quotes a value."""
     encoding = config.encoding or _encoding(file, name)
     try:
         codecs.lookup(encoding)
@@ -93,7 +93,9 @@ def open_sheet(file: Path, name: str, config: CsvConfig, expected: Collection[st
             guesses.append((*_heading(rows[:1] if config.header_line else rows, rows, wanted), delimiter))
     if not guesses:
         raise ControlError(f"{name} is empty: a file with no rows still needs its heading")
-    _, (line, cells), delimiter = max(guesses, key=lambda guess: guess[0])
+    (named, _), (line, cells), delimiter = max(guesses, key=lambda guess: guess[0])
+    if masks and not named:  # the line is likely a row, whose cells later messages would list as columns
+        raise ControlError(f"{name} has no heading that names a column of the control: add one, or give `header_line`")
     headings = [cell.strip() for cell in cells]
     while not headings[-1]:
         headings.pop()
@@ -101,7 +103,7 @@ def open_sheet(file: Path, name: str, config: CsvConfig, expected: Collection[st
         raise ControlError(
             f"{name}, line {line}: two columns are headed {repeated[0]!r}: rename one, or give `header_line`"
         )
-    return Sheet(file, name, encoding, delimiter, line, headings, config.footer_rows)
+    return Sheet(file, name, encoding, delimiter, line, headings, config.footer_rows, masks)
 
 
 def _heading(

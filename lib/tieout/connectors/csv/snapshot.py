@@ -1,8 +1,7 @@
-"""A CSV file, such as a bank statement, as a side. The driver parses it strictly and hands Spark typed Parquet."""
+"""A CSV file, such as a bank statement, as a side. The driver parses it strictly and hands the engine typed Parquet."""
 
 import shutil
 import tempfile
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +15,7 @@ from tieout.connectors.csv.sheet import Sheet, open_sheet
 from tieout.connectors.csv.typed_sheet import TypedSheet, likely_kinds
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
-from tieout.connectors.spark.snapshot import FrameSnapshot, SparkConnection
+from tieout.connectors.viewed import ViewedSnapshot
 from tieout.errors import ControlError, RunError
 from tieout.evidence.store import digest_of
 from tieout.model.period import now
@@ -25,13 +24,14 @@ from tieout.runtime.location import Location
 from tieout.sql.schema import Schema
 
 if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
     from pyspark.sql import DataFrame
 
 MAX_CSV_BYTES = 2 * 1024**3
 _UNTYPED = ColumnType(Family.UNTYPED, "text")
 
 
-class CsvSnapshot(FrameSnapshot):
+class CsvSnapshot(ViewedSnapshot):
     """A private copy of the file, so that its digest is of exactly the bytes that are compared."""
 
     settings: CsvConfig
@@ -44,7 +44,7 @@ class CsvSnapshot(FrameSnapshot):
         self.typed: TypedSheet | None = None
 
     def side(self, address: str) -> Side:
-        return Side(address, SparkConnection(), self, _CsvRelation(self.settings, SparkConnection.dialect, self))
+        return Side(address, self.view, self, _CsvRelation(self.settings, self.view.dialect, self))
 
     def prepare(self, cutoff: datetime | None) -> None:
         self.pin()
@@ -65,8 +65,9 @@ class CsvSnapshot(FrameSnapshot):
             shutil.copyfileobj(original, written)
             written.seek(0)
             sha256, size = digest_of(written)
-        sheet = open_sheet(copy, location.name, self.settings, self._opening.expected)
-        self.sheet = replace(sheet, masks=self._opening.masks)
+        self.sheet = sheet = open_sheet(
+            copy, location.name, self.settings, self._opening.expected, masks=self._opening.masks
+        )
         self.identity = f"file {location.path}"
         self.record(sha256=sha256, bytes=size, taken_at=now())
         self.record(encoding=sheet.encoding, delimiter=sheet.delimiter, header_line=sheet.header_line)
@@ -74,19 +75,30 @@ class CsvSnapshot(FrameSnapshot):
     def settle(self, kinds: dict[str, Kind]) -> None:
         self.typed = TypedSheet(self.sheet, self.settings, kinds)
         self.record(decimal_mark=self.typed.decimal_mark, date_order=self.typed.date_order)
-        self.register()
+        self.named = self.view.register(self)
 
     def load(self) -> "DataFrame":
         assert self.typed
-        file = (self._opening.scratch or Location(str(self._private))) / f"{self.role}.parquet"
-        # Plain names inside the file: a heading may hold characters that Parquet readers trip over.
+        # Plain names inside the file: a heading may hold characters that Spark's reader trips over.
         names = [f"c{at}" for at in range(len(self.typed.schema))]
-        schema = self.typed.schema.empty_table().rename_columns(names).schema
+        file = self._as_parquet(self._opening.scratch or Location(str(self._private)), names)
+        reader = self.spark.session.read.option("datetimeRebaseMode", "CORRECTED")
+        return reader.parquet(file.for_spark).toDF(*self.typed.schema.names)
+
+    def dataset(self) -> "Dataset":
+        from tieout.connectors.embedded.files import dataset_of
+
+        assert self.typed
+        file = self._as_parquet(Location(str(self._private)), self.typed.schema.names)
+        return dataset_of(file, [file], self.typed.schema)
+
+    def _as_parquet(self, folder: Location, names: list[str]) -> Location:
+        assert self.typed
+        file, schema = folder / f"{self.role}.parquet", self.typed.schema.empty_table().rename_columns(names).schema
         with file.create() as stream, pq.ParquetWriter(stream, schema) as writer:
             for batch in self.typed.batches():
                 writer.write_batch(batch.rename_columns(names))
-        reader = self.spark.session.read.option("datetimeRebaseMode", "CORRECTED")
-        return reader.parquet(file.for_spark).toDF(*self.typed.schema.names)
+        return file
 
     def release(self) -> None:
         super().release()

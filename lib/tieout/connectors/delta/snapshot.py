@@ -1,27 +1,57 @@
 """A Delta table at one version."""
 
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from tieout.connectors.delta.settings import DeltaConfig
-from tieout.connectors.spark.snapshot import FrameSnapshot, SparkConnection
-from tieout.errors import RunError
+from tieout.connectors.viewed import ViewedSnapshot
+from tieout.errors import NeedsSparkError, RunError
 from tieout.runtime.location import Location
 
 if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
     from pyspark.sql import DataFrame
 
 
-class DeltaSnapshot(FrameSnapshot):
+class DeltaSnapshot(ViewedSnapshot):
     settings: DeltaConfig
+    _copy: TemporaryDirectory[str] | None = None
 
     def load(self) -> "DataFrame":
-        location, version = Location(self.settings.path), self.settings.version
+        location, version = self._location(), self.settings.version
         self.spark.reach(location)
+        if version is None:
+            table = self.view.dialect.quote(location.for_spark)
+            version = self.execute(f"DESCRIBE HISTORY delta.{table} LIMIT 1")[0][0]
+        self._at(location, version)
+        return self.spark.session.read.format("delta").option("versionAsOf", version).load(location.for_spark)
+
+    def dataset(self) -> "Dataset":
+        from deltalake import DeltaTable
+        from deltalake.exceptions import DeltaError
+
+        from tieout.connectors.delta.dataset import delta_dataset
+
+        location = self._location()
+        self._copy = TemporaryDirectory(prefix="tieout-")
+        try:
+            table = DeltaTable(location.uri, self.settings.version, location.delta_options())
+            self._at(location, table.version())
+            return delta_dataset(table, location, Location(self._copy.name))
+        except DeltaError as error:
+            raise NeedsSparkError(f"delta-rs could not open the {self.role} ({str(error).splitlines()[0]})") from None
+
+    def release(self) -> None:
+        super().release()
+        if self._copy:
+            self._copy.cleanup()
+
+    def _location(self) -> Location:
+        location = Location(self.settings.path)
         if not (location / "_delta_log").entries():
             raise RunError(f"{self.role}.path: there is no Delta table at {location.uri}")
-        if version is None:
-            table = SparkConnection.dialect.quote(location.for_spark)
-            version = self.execute(f"DESCRIBE HISTORY delta.{table} LIMIT 1")[0][0]
+        return location
+
+    def _at(self, location: Location, version: int) -> None:
         self.identity = f"Delta table {location.path} at version {version}"
         self.record(version=version)
-        return self.spark.session.read.format("delta").option("versionAsOf", version).load(location.for_spark)

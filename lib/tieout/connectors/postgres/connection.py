@@ -1,4 +1,4 @@
-"""One PostgreSQL login, as psycopg2 and the JDBC driver each want it, and psycopg2's failures as tieout's errors."""
+"""One PostgreSQL login, as libpq wants it, and psycopg2's failures as tieout's errors."""
 
 import os
 import threading
@@ -35,10 +35,9 @@ def tls_of(address: PostgresAddress) -> dict[str, str]:
     return {name: str(here(Path(value))) if name in TLS_FILES else value for name, value in address.tls.items()}
 
 
-def connect(address: PostgresAddress, name: str) -> Session:
-    """Opens a session in autocommit mode, so that the caller's own BEGIN says what kind of transaction it is."""
-    connection: Session = psycopg2.connect(
-        make_dsn(**tls_of(address)),
+def dsn_of(address: PostgresAddress, name: str) -> str:
+    """For libpq. It holds the password."""
+    return make_dsn(
         host=address.host,
         port=address.port,
         dbname=address.database,
@@ -48,7 +47,13 @@ def connect(address: PostgresAddress, name: str) -> Session:
         client_encoding="UTF8",
         connect_timeout=15,
         keepalives_idle=30,
+        **tls_of(address),
     )
+
+
+def connect(address: PostgresAddress, name: str) -> Session:
+    """Opens a session in autocommit mode, so that the caller's own BEGIN says what kind of transaction it is."""
+    connection: Session = psycopg2.connect(dsn_of(address, name))
     connection.autocommit = True
     return connection
 

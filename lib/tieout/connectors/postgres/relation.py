@@ -13,7 +13,6 @@ from tieout.connectors.side import Side
 from tieout.connectors.snapshot import Named
 from tieout.model.plan import Column, ColumnType, Kind, Plan
 from tieout.model.scope import KeyRange, NullKey, Scope, Sql
-from tieout.sql import statements
 from tieout.sql.reading import Reading
 
 _SAMPLE_PAGES_BELOW = 0.05
@@ -82,12 +81,11 @@ class PostgresRelation(Relation):
         explained = self.snapshot.execute(f"EXPLAIN (FORMAT JSON) {reading.select('1', scope)}")
         return int(explained[0][0][0]["Plan"]["Plan Rows"])
 
-    def _tiles_sql(self, reading: Reading, scope: Scope, value: str, parts: int, share: float, rows: int) -> str:
+    def _page_sample(self, reading: Reading, share: float, rows: int) -> str:
         # Pages are drawn from the whole table, of which the scope may be a sliver.
         cheaper = share < _SAMPLE_PAGES_BELOW and share * (self._table.rows or 0) < rows
-        if cheaper and self._table.indexes and reading.relation == self.sql:
-            return statements.tiles(reading, scope, value, parts, 1, f" TABLESAMPLE SYSTEM ({share * 100:.10f})")
-        return super()._tiles_sql(reading, scope, value, parts, share, rows)
+        stored = (self._table.heap or self._table.indexes) and reading.relation == self.sql
+        return f" TABLESAMPLE SYSTEM ({share * 100:.10f})" if cheaper and stored and self._table.rows else ""
 
     def partitions(self, reading: Reading, scope: Scope, rows: int) -> list[Scope]:
         """A table in the order of its key is cut along it, so that a chunk reads only its own pages. Any other

@@ -12,19 +12,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 import psycopg2
 from psycopg2.extensions import cursor as Cursor  # noqa: N812
 
 from tieout.connectors.connector import with_hint
-from tieout.connectors.postgres.connection import PostgresConnection, connect, password_of
+from tieout.connectors.postgres.connection import PostgresConnection, connect, dsn_of, password_of
 from tieout.connectors.postgres.dialect import SESSION
 from tieout.connectors.postgres.hints import HINTS
 from tieout.connectors.postgres.holder import END_SESSIONS, LOCK_WAIT, Holder
 from tieout.connectors.postgres.position import position_of
 from tieout.errors import RunError
 from tieout.evidence.records.read_point import Position
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
 
 _OLDEST_VERSION = 13_0000
 _NOTICES_A_LOST_CLIENT = 14_0000
@@ -185,6 +189,14 @@ class Sessions:
                 yield cursor
                 cursor.execute("ROLLBACK")  # or a pooler would throw its own connection away
 
+    def read_arrow(self, select: str) -> Iterator["RecordBatch"]:
+        from tieout.connectors.postgres.arrow import read_arrow
+
+        with self._connection.slots:
+            self._held()
+            place = f"the {self._role} ({self._address.url})"
+            yield from read_arrow(dsn_of(self._address, self._login_name), self._opening, select, place)
+
     def jdbc_options(self, tls: Mapping[str, str]) -> dict[str, str]:
         """The options by which Spark joins the snapshot. None is `options`, which PgBouncer and RDS Proxy refuse."""
         self._held()
@@ -203,7 +215,6 @@ class Sessions:
             "sessionInitStatement": self._opening,
             # For the query that Spark sends for the schema, which has no opening statement.
             "queryTimeout": str(timeout and timeout + 5),
-            "fetchsize": "2000",  # few enough to stay in the CPU's cache
             **{name: value for name, value in login.items() if value},
         }
 

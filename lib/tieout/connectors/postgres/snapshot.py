@@ -1,8 +1,10 @@
 """A PostgreSQL database at one exported snapshot."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sqlglot import TokenType, tokenize
@@ -11,7 +13,7 @@ from tieout.connectors.connection import Row
 from tieout.connectors.postgres.columns import columns_of
 from tieout.connectors.postgres.connection import PostgresConnection, tls_of
 from tieout.connectors.postgres.sessions import Sessions
-from tieout.connectors.snapshot import Named, Snapshot
+from tieout.connectors.snapshot import Named, Snapshot, Stream
 from tieout.control.postgres_url import TLS_FILES
 from tieout.errors import RunError
 from tieout.evidence.records.coverage import System
@@ -22,6 +24,8 @@ from tieout.runtime.spark import LazySpark
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+_FETCH_ROWS = 2000  # few enough to stay in the CPU's cache
+_LINK_BYTES, _LINK_TRIES = 2**21, 3
 _WHERE_WE_ARE = """SELECT pg_postmaster_start_time()::text, current_database(),
     (SELECT relnamespace::regnamespace || '.' || quote_ident(relname) FROM pg_class WHERE oid = to_regclass({}))"""
 
@@ -96,6 +100,7 @@ class PostgresSnapshot(Snapshot):
         branches = (f"SELECT {n % readers} AS tieout_part, * FROM ({select}) AS t" for n, select in enumerate(selects))
         tls = tls_of(self._connection.config.address)
         options = self.sessions.jdbc_options(tls | {n: spark.on_executors(tls[n]) for n in TLS_FILES if n in tls})
+        options["fetchsize"] = str(min(_FETCH_ROWS, spark.batch_rows))
         self._handed_out_login = True
         frame = spark.session.read.jdbc(
             options.pop("url"),
@@ -104,6 +109,21 @@ class PostgresSnapshot(Snapshot):
             properties=options,
         )
         return frame.drop("tieout_part")
+
+    def streams(self, selects: Sequence[str]) -> list[Stream]:
+        readers = min(self._connection.readers, len(selects))
+        unions = (" UNION ALL ".join(f"({select})" for select in selects[n::readers]) for n in range(readers))
+        return [partial(self.sessions.read_arrow, f"SELECT * FROM ({union}) AS tieout_part") for union in unions]
+
+    def link_speed(self) -> float:
+        """The best of a few tries, since a busy machine can only make one look slower."""
+        best = 0.0
+        with self.sessions.cursor() as cursor:
+            for _ in range(_LINK_TRIES):
+                started = time.monotonic()
+                cursor.execute(f"SELECT repeat('x', 1024) FROM generate_series(1, {_LINK_BYTES // 1024})")
+                best = max(best, _LINK_BYTES / (time.monotonic() - started))
+        return best
 
 
 def _for_jdbc(sql: str) -> str:

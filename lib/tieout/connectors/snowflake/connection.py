@@ -76,6 +76,7 @@ def connect(login: SnowflakeLogin, parameters: Mapping[str, str | int]) -> "Sess
             # Or the connector would retry a failing service for ever.
             network_timeout=int(parameters.get("STATEMENT_TIMEOUT_IN_SECONDS") or _LONGEST_SECONDS) + 60,
             client_session_keep_alive=True,
+            arrow_number_to_decimal=True,  # or a scaled NUMBER would pass through a double
             platform_detection_timeout_seconds=0.0,
             session_parameters={**parameters, "CLIENT_TELEMETRY_ENABLED": False},
             **credentials,
@@ -119,7 +120,7 @@ def connector_options(login: SnowflakeLogin, parameters: Mapping[str, str | int]
 
 
 class SnowflakeConnection(Connection):
-    """One session of the Python connector, which runs the small queries."""
+    """One session of the Python connector, which runs all but Spark's reads."""
 
     dialect = Snowflake()
     hashing = SnowflakeHashing()

@@ -49,6 +49,9 @@ class Snowflake(Dialect):
         # The cast is for UUID columns, which the drivers describe as text.
         return self.in_byte_order(self.cast_text(operand.sql)) if operand.type.family is Family.TEXT else operand.sql
 
+    def character(self, code: int) -> str:
+        return f"'\\x{code:02x}'"  # LISTAGG takes only a constant
+
     def factor(self, operand: Operand) -> str:
         return format(operand.factor, "f")
 
@@ -105,8 +108,11 @@ class Snowflake(Dialect):
 
 
 class SnowflakeHashing(Hashing):
-    def digest(self, content: str) -> str:
-        return f"LEFT(SHA2({content}, 256), {DIGEST_HEX})"
+    def digest(self, text: str) -> str:
+        return f"LEFT(SHA2({text}, 256), {DIGEST_HEX})"
 
-    def concatenated(self, text: str, order: str) -> str:
-        return f"LISTAGG({text}, '') WITHIN GROUP (ORDER BY {order})"
+    def listed(self, text: str, between: str, order: str) -> str:
+        return f"LISTAGG({text}, {between}) WITHIN GROUP (ORDER BY {order})"
+
+    def joined(self, texts: list[str], between: str) -> str:
+        return f"CONCAT_WS({between}, {', '.join(texts)})"

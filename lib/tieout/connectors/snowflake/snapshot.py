@@ -1,18 +1,18 @@
-"""Snowflake at one Time Travel moment: small queries through the Python connector, rows through Spark's."""
+"""Snowflake at one Time Travel moment: small queries through the Python connector, rows through it or Spark's."""
 
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from tieout.connectors.connection import Row
 from tieout.connectors.connector import Opening
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
-from tieout.connectors.snapshot import Named, Snapshot
+from tieout.connectors.snapshot import Named, Snapshot, Stream
 from tieout.connectors.snowflake.connection import QUERY_TAG, SnowflakeConnection
 from tieout.connectors.snowflake.dialect import column_type
 from tieout.connectors.snowflake.settings import SnowflakeConfig
@@ -27,6 +27,7 @@ from tieout.sql.reading import Reading
 from tieout.sql.user_sql import name_parts
 
 if TYPE_CHECKING:
+    from pyarrow import RecordBatch
     from pyspark.sql import DataFrame
 
 log = logging.getLogger(__name__)
@@ -139,18 +140,25 @@ class SnowflakeSnapshot(Snapshot):
             return [tuple(row) for row in cursor.fetchall()]
 
     def frame(self, spark: LazySpark, selects: Sequence[str]) -> "DataFrame":
-        queries = [selects[0]]
-        for select in selects[1:]:
-            if len(queries[-1].encode()) + len(select.encode()) < _STATEMENT_BYTES:
-                queries[-1] += f" UNION ALL {select}"
-            else:
-                queries.append(select)
         options = self._connection.spark_options()
         frames = [
             spark.session.read.format("net.snowflake.spark.snowflake").options(**options, query=query).load()
-            for query in queries
+            for query in _unions(selects)
         ]
         return reduce(lambda left, right: left.union(right), frames)
+
+    def streams(self, selects: Sequence[str]) -> list[Stream]:
+        def read(query: str) -> Iterator["RecordBatch"]:
+            with self._connection.cursor() as cursor:
+                cursor.execute(query)
+                for table in cursor.fetch_arrow_batches():
+                    yield from table.to_batches()
+
+        def in_turn(queries: list[str]) -> Iterator["RecordBatch"]:
+            return (batch for query in queries for batch in read(query))
+
+        queries, readers = _unions(selects), self._connection.readers
+        return [partial(in_turn, queries[n::readers]) for n in range(min(readers, len(queries)))]
 
     def _creation_times(self) -> list[str]:
         """When each table was made. That tells it from one that has taken its name, whose past Time Travel would
@@ -169,3 +177,14 @@ class SnowflakeSnapshot(Snapshot):
             raise RunError(
                 f"the {self.role} changed while it was read, and has no Time Travel: run again when its load is done"
             )
+
+
+def _unions(selects: Sequence[str]) -> list[str]:
+    """As few statements as Snowflake's limit on their length allows."""
+    queries = [selects[0]]
+    for select in selects[1:]:
+        if len(queries[-1].encode()) + len(select.encode()) < _STATEMENT_BYTES:
+            queries[-1] += f" UNION ALL {select}"
+        else:
+            queries.append(select)
+    return queries

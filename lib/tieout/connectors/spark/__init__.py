@@ -1,1 +1,1 @@
-"""What the kinds of side that Spark reads itself have in common, and a caller's DataFrames."""
+"""How Spark queries the sides that are files, catalog tables or DataFrames."""

@@ -1,30 +1,20 @@
 """Spark SQL, for files and catalog tables. It assumes ANSI mode and a UTC session."""
 
-from tieout.model.plan import MONEY_SCALE, Family, Kind, Operand
-from tieout.sql.dialect import Dialect
+from collections.abc import Mapping, Sequence
 
-_SAFE_SCALE = 6  # Spark keeps at least this many decimals of a product that passes 38 digits
+from tieout.model.plan import Family, Kind, Operand
+from tieout.sql.engine_dialect import EngineDialect
+
 _MICROSECONDS = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"
 
 
-class Spark(Dialect):
+class Spark(EngineDialect):
     sqlglot_name = "spark"
-    text_type = "STRING"
     timestamp_type = "TIMESTAMP_NTZ"
 
     def string(self, value: str) -> str:
         # Spark replaces ${…} in SQL text, even inside a literal.
         return super().string(value).replace("${", r"\u0024{")
-
-    def refusal(self, operand: Operand, kind: Kind) -> str | None:
-        if not operand.factor or kind is not Kind.DECIMAL:
-            return None
-        stored, product = operand.type, operand.scale
-        if product is not None and stored.digits is not None:
-            digits = stored.digits + (stored.scale or 0) + len(self.factor(operand)) + 1
-            if product <= _SAFE_SCALE or digits <= 38:
-                return None
-        return "Spark would round its product with the factor"
 
     def factor(self, operand: Operand) -> str:
         return f"{operand.factor:f}BD"
@@ -38,14 +28,6 @@ class Spark(Dialect):
     def matches(self, text: str, pattern: str) -> str:
         return rf"{text} RLIKE '^({pattern})\\z'"
 
-    def to_decimal(self, text: str) -> str:
-        return f"TRY_CAST({text} AS DECIMAL(38, {MONEY_SCALE}))"
-
-    def float_to_decimal(self, value: str) -> str:
-        digits = self.cast_text(value)
-        number = self.to_decimal(digits)
-        return f"CASE WHEN CAST({number} AS DOUBLE) = CAST({digits} AS DOUBLE) THEN {number} END"
-
     def to_instant(self, text: str) -> str:
         return f"CAST({text} AS TIMESTAMP_LTZ)"
 
@@ -56,11 +38,21 @@ class Spark(Dialect):
         return f"CAST({instant} AS TIMESTAMP_NTZ)"
 
     def shift(self, timestamp: str, from_zone: str, to_zone: str) -> str:
-        return f"CONVERT_TIMEZONE({self.string(from_zone)}, {self.string(to_zone)}, {timestamp})"
+        """Of an hour that a zone repeats, Spark would take the first, and the other systems take the second."""
+
+        def plainly(value: str, start: str, end: str) -> str:
+            return f"CONVERT_TIMEZONE({self.string(start)}, {self.string(end)}, {value})"
+
+        if from_zone == "UTC":
+            return plainly(timestamp, from_zone, to_zone)
+        second = f"{plainly(f'{timestamp} + INTERVAL 3 HOUR', from_zone, 'UTC')} - INTERVAL 3 HOUR"
+        repeated = f"{plainly(second, 'UTC', from_zone)} = {timestamp}"
+        return f"IF({repeated}, {plainly(second, 'UTC', to_zone)}, {plainly(timestamp, from_zone, to_zone)})"
 
     def render(self, value: str, kind: Kind) -> str:
         if kind is Kind.DECIMAL:
-            return rf"REGEXP_REPLACE({self.cast_text(value)}, '[.]0*$|([.][0-9]*[1-9])0+$', '$1')"
+            text = self.cast_text(value)
+            return f"IF(CONTAINS({text}, '.'), TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {text})), {text})"
         if kind is Kind.BINARY:
             return f"LOWER(HEX({value}))"
         return value if kind in (Kind.TEXT, Kind.JSON, Kind.UUID) else self.cast_text(value)
@@ -84,8 +76,23 @@ class Spark(Dialect):
         # Spark sums integers in 64 bits.
         return f"CAST({number} AS DECIMAL(20, 0))" if operand.type.family is Family.INTEGER else number
 
-    def in_byte_order(self, text: str) -> str:
-        return text
-
     def random(self) -> str:
         return "RAND()"
+
+    def micros(self, timestamp: str) -> str:
+        return f"UNIX_MICROS(CAST({timestamp} AS TIMESTAMP_LTZ))"
+
+    def starts_with(self, text: str, start: str) -> str:
+        return f"STARTSWITH({text}, {start})"
+
+    def text_map(self, entries: Mapping[str, str]) -> str:
+        return f"MAP({', '.join(f'{self.string(name)}, {value}' for name, value in entries.items())})"
+
+    def names_where(self, conditions: Mapping[str, str]) -> str:
+        # Not ARRAY_COMPACT, whose lambda takes the whole projection out of generated code.
+        none = "CAST(ARRAY() AS ARRAY<STRING>)"
+        each = (f"IF({condition}, ARRAY({self.string(name)}), {none})" for name, condition in conditions.items())
+        return f"CONCAT({', '.join(each) or none})"
+
+    def json_array(self, texts: Sequence[str]) -> str:
+        return f"TO_JSON(ARRAY({', '.join(texts)}))"

@@ -60,4 +60,5 @@ class StreamSummary(IntervalVerdict, Body):
     control_sha256: str
     code_version: str
     version: str | None = None  # the digest of the control as applied; format 1 has none
+    loaded_after: int | None = None  # how many entries the chain had when the control was read
     control: ControlVersion | None = None  # that version, in the first entry to use it

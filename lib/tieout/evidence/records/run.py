@@ -16,7 +16,7 @@ from tieout.model.bridge import StoredBridge
 from tieout.model.discrepancy import Class
 from tieout.model.plan import ROLES, Plan
 from tieout.model.record import JsonObject, Money, Record, Stamp
-from tieout.model.verdict import RunKind, Status
+from tieout.model.verdict import EngineName, RunKind, Status
 
 KEYS_FILE = "keys.json"
 STAND_IN = {"type": "table", "table": "dataframe"}  # the settings of a side that is a caller's DataFrame
@@ -108,6 +108,7 @@ class Header(Record):
     reason: str | None
     only: Only | None
     code_version: str
+    engine: str = EngineName.SPARK  # format 1 had no other
     control: JsonObject  # its settings, without the secrets
     control_sha256: str
     read_points: tuple[ReadPoints, ...]  # one for each chunk

@@ -1,0 +1,1 @@
+"""How the embedded engine queries files. What it cannot read just as Spark does, it leaves to Spark."""

@@ -1,0 +1,100 @@
+"""DuckDB's SQL. It assumes a UTC session, in which an instant is a zoneless timestamp."""
+
+from collections.abc import Mapping, Sequence
+
+from tieout.errors import NeedsSparkError
+from tieout.model.plan import Family, Kind, Operand
+from tieout.sql.dialect import without_trailing_zeros
+from tieout.sql.engine_dialect import EngineDialect
+
+
+class DuckDB(EngineDialect):
+    sqlglot_name = "duckdb"
+    timestamp_type = "TIMESTAMP"
+
+    def require_users_sql(self, setting: str) -> None:
+        raise NeedsSparkError(f"{setting} is in Spark's SQL")
+
+    def refusal(self, operand: Operand, kind: Kind) -> str | None:
+        if operand.type.family is Family.FLOAT and kind not in (Kind.FLOAT, Kind.DECIMAL):
+            raise NeedsSparkError(f"DuckDB prints the column {operand.stored_as}, a {operand.type.name}, otherwise")
+        return super().refusal(operand, kind)
+
+    def require_known(self, operand: Operand) -> None:
+        if operand.type.family is Family.OTHER:
+            raise NeedsSparkError(f"the column {operand.stored_as} has the type {operand.type.name}")
+
+    def stored(self, operand: Operand) -> str:
+        own = operand.type
+        if own.family is Family.DECIMAL and own.digits == 0:  # or it would print .5 for 0.5
+            return f"CAST({operand.sql} AS DECIMAL({(own.scale or 0) + 1}, {own.scale}))"
+        return operand.sql
+
+    def factor(self, operand: Operand) -> str:
+        """In 128 bits, or a product of two 64-bit decimals would stay one, and overflow."""
+        text = f"{operand.factor:f}"
+        return f"CAST('{text}' AS DECIMAL({min(38, max(19, len(text)))}, {len(text.partition('.')[2])}))"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"REGEXP_FULL_MATCH({text}, '{pattern}')"
+
+    def trim(self, text: str) -> str:
+        return f"TRIM({text}, ' ')"  # by default it drops every Unicode space
+
+    def lower(self, text: str) -> str:
+        """With the two rules of Unicode that its own LOWER leaves out: the dotted I, and the final sigma."""
+        final = rf"REGEXP_REPLACE({text}, '([\p{{Lu}}\p{{Ll}}\p{{Lt}}])Σ($|[^\p{{Lu}}\p{{Ll}}\p{{Lt}}])', '\1ς\2', 'g')"
+        return f"LOWER(IF(STRLEN({text}) = LENGTH({text}), {text}, REPLACE({final}, 'İ', 'i\u0307')))"
+
+    def to_instant(self, text: str) -> str:
+        return f"TIMEZONE('UTC', CAST({text} AS TIMESTAMPTZ))"
+
+    def parse(self, text: str, family: Family) -> str:
+        if family is Family.INSTANT:
+            return f"TIMEZONE('UTC', TRY_CAST(REGEXP_REPLACE({text}, ' ([Z+-])', '\\1') AS TIMESTAMPTZ))"
+        return f"TRY_{super().parse(text, family)}"
+
+    def instant_in_utc(self, instant: str) -> str:
+        return instant
+
+    def shift(self, timestamp: str, from_zone: str, to_zone: str) -> str:
+        return f"TIMEZONE({self.string(to_zone)}, TIMEZONE({self.string(from_zone)}, {timestamp}))"
+
+    def render(self, value: str, kind: Kind) -> str:
+        text = self.cast_text(value)
+        if kind is Kind.DECIMAL:
+            return without_trailing_zeros(text)
+        if kind is Kind.BINARY:
+            return f"LOWER(HEX({value}))"
+        if kind is Kind.FLOAT:  # only of one that is no decimal: NaN, an infinity, or one with an exponent
+            pointed = rf"REGEXP_REPLACE(REGEXP_REPLACE({text}, '^(-?[0-9])e', '\1.0e'), 'e[+]?(-?)0?', 'E\1')"
+            return f"IF(ISNAN({value}), 'NaN', REPLACE({pointed}, 'inf', 'Infinity'))"
+        return value if kind in (Kind.TEXT, Kind.JSON, Kind.UUID) else text
+
+    def to_json(self, operand: Operand) -> str:
+        return self.cast_text(f"TO_JSON({operand.sql})")
+
+    def key_hash(self, text: str) -> str:
+        return f"CAST('0x' || SUBSTR(MD5({text}), 1, 8) AS BIGINT)"
+
+    def random(self) -> str:
+        return "RANDOM()"
+
+    def micros(self, timestamp: str) -> str:
+        return f"EPOCH_US({timestamp})"
+
+    def starts_with(self, text: str, start: str) -> str:
+        return f"STARTS_WITH({text}, {start})"
+
+    def bytes_in(self, text: str) -> str:
+        return f"STRLEN({text})"
+
+    def text_map(self, entries: Mapping[str, str]) -> str:
+        return f"MAP([{', '.join(map(self.string, entries))}], [{', '.join(entries.values())}])"
+
+    def names_where(self, conditions: Mapping[str, str]) -> str:
+        names, holding = ", ".join(map(self.string, conditions)), ", ".join(conditions.values())
+        return f"LIST_WHERE([{names}], [{holding}])" if conditions else "CAST([] AS STRING[])"
+
+    def json_array(self, texts: Sequence[str]) -> str:
+        return self.cast_text(f"TO_JSON([{', '.join(texts)}])")

@@ -1,0 +1,79 @@
+"""A side as an Arrow dataset that DuckDB queries."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from tieout.connectors.connection import Row
+from tieout.connectors.embedded.columns import column_type
+from tieout.connectors.embedded.dialect import DuckDB
+from tieout.connectors.embedded.where import translated
+from tieout.connectors.snapshot import Named, Stream
+from tieout.connectors.viewed import View, ViewedSnapshot
+from tieout.errors import NeedsSparkError, RunError
+from tieout.model.plan import ColumnType, Family, Role
+from tieout.runtime.duck import LazyDuck
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+    from pyarrow.dataset import Dataset
+
+
+class DuckView(View):
+    dialect = DuckDB()
+
+    def __init__(self, role: Role, name: str, duck: LazyDuck) -> None:
+        self._role, self._name, self._duck = role, name, duck
+        self._dataset: Dataset | None = None
+        self._types: dict[str, ColumnType] = {}
+
+    def register(self, side: ViewedSnapshot) -> Named:
+        if side.named.event_log:
+            raise NeedsSparkError(f"{self._role}.arrived_at names a table of Spark's")
+        dataset = side.dataset()
+        names = dataset.schema.names
+        if not all(names) or len({name.casefold() for name in names}) < len(names):
+            raise NeedsSparkError(f"the {self._role} has columns that DuckDB would give other names")
+        self._types = {field.name: column_type(field) for field in dataset.schema}
+        schema = pa.schema(map(self._as_queried, dataset.schema))  # to which a scan casts each file's columns
+        self._dataset = type(dataset)(list(dataset.get_fragments()), schema, dataset.format, dataset.filesystem)
+        where = side.named.where and translated(side.named.where, self._types, f"{self._role}.where")
+        return replace(side.named, where=where)
+
+    def _as_queried(self, field: pa.Field) -> pa.Field:
+        """Instants go as zoneless timestamps in UTC, which DuckDB handles without its slow calendar."""
+        family = self._types[field.name].family
+        if family in (Family.INSTANT, Family.TIMESTAMP):
+            return field.with_type(pa.timestamp("us"))
+        return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
+
+    def release(self) -> None:
+        self._dataset = None
+
+    def describe(self, sql: str) -> list[tuple[str, ColumnType]]:
+        """A stored column has the type that Spark gives it."""
+        with self._cursor() as cursor:
+            fields = cursor.sql(f"{sql} LIMIT 0").to_arrow_table().schema
+        return [(field.name, self._types.get(field.name) or column_type(field)) for field in fields]
+
+    def execute(self, sql: str) -> list[Row]:
+        with self._cursor() as cursor:
+            return cursor.sql(sql).fetchall()
+
+    def streams(self, selects: Sequence[str]) -> list[Stream]:
+        def stream() -> Iterator[pa.RecordBatch]:
+            for select in selects:
+                with self._cursor() as cursor:
+                    yield from cursor.sql(select).to_arrow_reader(self._duck.width.batch_rows)
+
+        return [stream]
+
+    @contextmanager
+    def _cursor(self) -> Iterator["DuckDBPyConnection"]:
+        if self._dataset is None:
+            raise RunError(f"the {self._role} was closed")
+        with self._duck.cursor() as cursor:
+            yield cursor.register(self._name, self._dataset)

@@ -1,0 +1,110 @@
+"""A side that runs no queries itself, so that the engine does: files, catalog tables and a caller's DataFrames."""
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from tieout.connectors.connection import Connection, Row
+from tieout.connectors.connector import Opening
+from tieout.connectors.relation import Relation
+from tieout.connectors.side import Side
+from tieout.connectors.snapshot import Named, Snapshot, Stream
+from tieout.connectors.spark.dialect import Spark
+from tieout.control.sides import SideOptions
+from tieout.errors import NeedsSparkError
+from tieout.model.period import now
+from tieout.model.plan import ColumnType
+from tieout.runtime.spark import LazySpark
+
+if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
+    from pyspark.sql import DataFrame
+
+
+class View(Connection, ABC):
+    """The side's rows under a temporary name in an engine."""
+
+    is_database = False
+
+    def start(self) -> None:
+        """Starts the engine, if that takes long."""
+
+    @abstractmethod
+    def register(self, side: "ViewedSnapshot") -> Named:
+        """Has the side load its rows. Returns what it names, in the engine's SQL."""
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+    @abstractmethod
+    def describe(self, sql: str) -> list[tuple[str, ColumnType]]: ...
+
+    @abstractmethod
+    def execute(self, sql: str) -> list[Row]: ...
+
+    def streams(self, selects: Sequence[str]) -> list[Stream]:
+        raise NeedsSparkError("the side is in Spark's session")
+
+
+class ViewedSnapshot(Snapshot):
+    """Its rows are compared in one read, whose count and money must tie to an earlier one. A user's SQL for it is
+    Spark's, on either engine."""
+
+    def __init__(self, settings: SideOptions, opening: Opening) -> None:
+        from tieout.connectors.embedded.view import DuckView
+        from tieout.connectors.spark.view import SparkView
+
+        name = f"tieout_{opening.role}_{uuid.uuid4().hex[:12]}"
+        super().__init__(opening.role, Named.of(opening.role, settings, Spark(), name))
+        self.settings, self.spark = settings, opening.spark
+        self.view = DuckView(self.role, name, opening.duck) if opening.duck else SparkView(self.role, name, self.spark)
+
+    @abstractmethod
+    def load(self) -> "DataFrame":
+        """Opens the data for Spark, and records its read point."""
+
+    def dataset(self) -> "Dataset":
+        """The same for the embedded engine."""
+        raise NeedsSparkError(f"the {self.role} is a table or a DataFrame of Spark's")
+
+    def side(self, address: str) -> Side:
+        return Side(address, self.view, self, Relation(self.settings, self.view.dialect, self))
+
+    def prepare(self, cutoff: datetime | None) -> None:
+        self.view.start()
+
+    def pin(self) -> None:
+        self.named = self.view.register(self)
+        self.record(taken_at=now())
+
+    def release(self) -> None:
+        self.view.release()
+
+    def describe(self, sql: str) -> list[tuple[str, ColumnType]]:
+        return self.view.describe(sql)
+
+    def execute(self, sql: str) -> list[Row]:
+        return self.view.execute(sql)
+
+    def frame(self, spark: LazySpark, selects: Sequence[str]) -> "DataFrame":
+        return reduce(lambda left, right: left.union(right), map(spark.session.sql, selects))
+
+    def streams(self, selects: Sequence[str]) -> list[Stream]:
+        return self.view.streams(selects)
+
+
+class GivenSnapshot(ViewedSnapshot):
+    """A caller's DataFrame, in the place of what the control names."""
+
+    stands_in = True
+
+    def __init__(self, settings: SideOptions, opening: Opening, frame: "DataFrame") -> None:
+        super().__init__(settings, opening)
+        self._given = frame
+
+    def load(self) -> "DataFrame":
+        self.record(pinned=False)
+        return self._given

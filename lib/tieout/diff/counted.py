@@ -1,0 +1,46 @@
+"""A chunk of a run, and each side's own totals of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tieout.diff.buckets import Survey
+from tieout.model.scope import KeyRange, Scope
+from tieout.model.totals import Totals
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The rows that are compared in one go: all of a short run's, or a range of a long run's keys."""
+
+    scope: Scope
+    span: KeyRange | None = None
+    survey: Survey | None = None  # of the whole run, where it is cut along one
+
+
+@dataclass
+class Counted:
+    """The sides count only when their totals are first wanted, since a scan for fingerprints can bring them along.
+    It must be within the same `Comparison.unchanged` as the rest of the chunk's reads."""
+
+    chunk: Chunk
+    count: Callable[[bool], tuple[Totals, Totals]]  # given whether the span of the keys is wanted too
+    known: tuple[Totals, Totals] | None = None
+
+    def with_span(self) -> tuple[Totals, Totals]:
+        self.known = self.known or self.count(True)
+        return self.known
+
+    @property
+    def totals(self) -> tuple[Totals, Totals]:
+        self.known = self.known or self.count(False)
+        return self.known
+
+    @property
+    def rows(self) -> tuple[int, int]:
+        return self.totals[0].rows, self.totals[1].rows
+
+    @property
+    def about(self) -> int:
+        """The rows of the larger side: from the survey, if that spares a count."""
+        survey, span = self.chunk.survey, self.chunk.span
+        return survey.rows_in(span) if survey and span and not self.known else max(self.rows)

@@ -1,0 +1,42 @@
+"""Which engine a command uses."""
+
+import importlib.util
+import logging
+from collections.abc import Callable
+from typing import TypeVar
+
+from tieout.diff.engine import Engine
+from tieout.engines.embedded.engine import EmbeddedEngine
+from tieout.engines.spark.engine import SparkEngine
+from tieout.errors import NeedsSparkError
+from tieout.model.verdict import EngineName
+from tieout.runtime.duck import LazyDuck
+from tieout.runtime.spark import LazySpark
+
+log = logging.getLogger(__name__)
+_T = TypeVar("_T")
+
+
+class Engines:
+    """`auto` is Spark where a launcher or the caller has provided it. Otherwise it is embedded, until a side turns
+    out to need Spark: that may depend on its columns' types, and shows before any row is read."""
+
+    def __init__(self, asked: EngineName, spark: LazySpark) -> None:
+        self._asked, self._spark = asked, spark
+        in_spark = asked is EngineName.SPARK or (asked is EngineName.AUTO and spark.is_provided)
+        self.current: Engine = SparkEngine(spark) if in_spark else EmbeddedEngine(LazyDuck())
+
+    def can_mend(self, error: BaseException) -> bool:
+        """Whether `run` would start over on Spark after this error."""
+        may_change = self._asked is EngineName.AUTO and self.current.name is EngineName.EMBEDDED
+        return may_change and isinstance(error, NeedsSparkError) and importlib.util.find_spec("pyspark") is not None
+
+    def run(self, work: Callable[[Engine], _T]) -> _T:
+        try:
+            return work(self.current)
+        except NeedsSparkError as error:
+            if not self.can_mend(error):
+                raise
+            log.info("using Spark: %s", error.reason)
+        self.current = SparkEngine(self._spark)
+        return work(self.current)

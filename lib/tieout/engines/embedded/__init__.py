@@ -1,0 +1,1 @@
+"""The engine for one machine, with no Java: Arrow streams, DuckDB, and delta-rs."""

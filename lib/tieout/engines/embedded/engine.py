@@ -1,0 +1,200 @@
+"""The embedded engine. Both sides are read to the local disk, and then joined a part at a time, on every core."""
+
+import logging
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.connectors.snapshot import Stream
+from tieout.diff import explain
+from tieout.diff.buckets import dealt
+from tieout.diff.discrepancies import table_rows
+from tieout.diff.engine import Engine, Input, Read, Tallies
+from tieout.diff.layout import SIDES, Layout
+from tieout.diff.masking import masked
+from tieout.engines.embedded import join
+from tieout.engines.embedded.rows import DuckRows
+from tieout.engines.embedded.spool import MOST_PARTS, Spool, fitting
+from tieout.errors import CutReadError
+from tieout.model.plan import ROLES
+from tieout.model.totals import Width
+from tieout.model.verdict import EngineName
+from tieout.runtime.duck import LazyDuck
+from tieout.runtime.location import Location
+from tieout.runtime.parquet import write_parquet
+from tieout.tables.discrepancies import STORED_SCHEMA, DiscrepancyTable
+from tieout.tables.reading import batches
+from tieout.tables.work_area import KeyFolder
+
+log = logging.getLogger(__name__)
+_T = TypeVar("_T")
+_TRIES = 3
+_KEYS_PER_FILE = 200_000
+
+
+class EmbeddedEngine(Engine):
+    name = EngineName.EMBEDDED
+    worker = "the embedded engine"
+    row_cost = 1.2
+    duck: LazyDuck
+
+    def __init__(self, duck: LazyDuck) -> None:
+        self.duck, self._width = duck, Width()
+
+    def start(self, rows: int) -> str:
+        return f"DuckDB {self.duck.version}"
+
+    def fit(self, width: Width) -> None:
+        self._width = self.duck.width = width
+
+    def try_read(self, layout: Layout, read: Read, limit: int) -> int:
+        schema = layout.row_schema(_side_of(read), masked=False)
+        streams = read.relation.streams(read.reading, read.scopes, read.extra, limit)
+        return sum(batch.num_rows for stream in streams for batch in _as(schema, stream))
+
+    def _write(self, layout: Layout, read: Read, mask_key: bytes | None, folder: Location) -> None:
+        schema = layout.row_schema(_side_of(read), masked=True)
+
+        def write(spools: Sequence[Spool], part: int) -> None:
+            with self.duck.cursor() as cursor:
+                rows = (DuckRows.of(cursor, table) for (table,) in fitting(spools, part, self.duck.part_bytes))
+                write_parquet(_new_file(folder), schema, (masked(each, layout.plan, mask_key).table() for each in rows))
+
+        with self._spooled(layout, {_side_of(read): read}) as spools:
+            self._each_part(spools, write)
+
+    def _join(
+        self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, folder: Location
+    ) -> tuple[Sequence[int], list[Tallies]]:
+        unique = [each.unique for each in inputs]
+
+        def stage(tables: Sequence[pa.Table]) -> tuple[list[int], list[Tallies]]:
+            with self.duck.cursor() as cursor:
+                seen, pairs = join.unequal(cursor, layout, tables, unique)
+                if not pairs.num_rows:
+                    return seen, []
+                keys = DuckRows.of(cursor, explain.explained(DuckRows.of(cursor, pairs), layout, mask_key).table())
+                (tallies,) = keys.relation.aggregate(", ".join(explain.tallies(layout))).to_arrow_table().to_pylist()
+                if tallies["kept"]:
+                    write_parquet(_new_file(folder), layout.staged_schema, [keys.where(explain.KEPT).table()])
+                return seen, [tallies]
+
+        with self._spooled(layout, dict(zip(SIDES, inputs, strict=True))) as spools:
+            parts = self._each_part(spools, lambda own, at: list(map(stage, fitting(own, at, self.duck.part_bytes))))
+        done = list(chain.from_iterable(parts))
+        return [sum(seen[at] for seen, _ in done) for at in (0, 1)], [each for _, tallies in done for each in tallies]
+
+    def _shift(
+        self, layout: Layout, side: str, keys: Location, rows: Input, mask_key: bytes | None, folder: Location
+    ) -> None:
+        names, other = explain.kept_when_shifted(layout, side), "t" if side == "s" else "s"
+        schema = pa.schema(map(layout.staged_schema.field, names))
+        key = [layout.name(other, column) for column in layout.plan.key]
+
+        def shift(spools: Sequence[Spool], part: int) -> None:
+            for lacking, found in fitting(spools, part, self.duck.part_bytes):
+                with self.duck.cursor() as cursor:
+                    found = masked(DuckRows.of(cursor, found), layout.plan, mask_key).table()
+                    pairs = explain.shifted(join.with_first_rows(cursor, layout, side, lacking, found), layout, side)
+                    write_parquet(_new_file(folder), layout.staged_schema, [pairs.table()])
+
+        with (
+            self._spooled(layout, {side: rows}) as (found,),
+            Spool(self.duck, schema, key, len(found.parts)) as lacking,
+        ):
+            lacking.add(_in_files(keys.parquet_files(), schema, pc.field("class") == explain.MISSING[side]))
+            self._each_part([lacking, found], shift)
+
+    def _append(
+        self,
+        table: DiscrepancyTable,
+        layout: Layout,
+        parts: Sequence[KeyFolder],
+        tallies: Mapping[str, int],
+        labels: Mapping[str, str],
+    ) -> None:
+        def rows_of(files: Iterable[tuple[Location, KeyFolder]]) -> Iterator[pa.Table]:
+            with self.duck.cursor() as cursor:
+                for file, part in files:
+                    for batch in _in_files(
+                        [file], layout.staged_schema, ~pc.field("class").isin(pa.array(part.without, pa.string()))
+                    ):
+                        keys = DuckRows.of(cursor, pa.table(batch))
+                        yield table_rows(keys, layout, tallies, labels).select(*STORED_SCHEMA.names).table()
+
+        def write(files: Sequence[tuple[Location, KeyFolder]]) -> tuple[Location, int]:
+            file = _new_file(table.partition(labels["run_id"]))
+            return file, write_parquet(file, STORED_SCHEMA, rows_of(files))
+
+        staged = [(file, part) for part in parts for file in Location(part.folder).parquet_files()]
+        groups = dealt(staged, 1 + tallies["kept"] // _KEYS_PER_FILE)
+        table.commit(labels["run_id"], dict(_all([partial(write, each) for each in groups], self.duck.workers)))
+
+    @contextmanager
+    def _spooled(self, layout: Layout, inputs: Mapping[str, Input]) -> Iterator[list[Spool]]:
+        """Reads the sides, all at once."""
+        key = [layout.plan.slot(column) for column in layout.plan.key]
+        size = sum(each.rows for each in inputs.values()) * self._width.mean
+        parts, spools, reads = min(MOST_PARTS, 1 + 3 * size // (2 * self.duck.part_bytes)), [], []
+        with ExitStack() as stack:
+            for side, rows in inputs.items():
+                schema = layout.row_schema(side, masked=not isinstance(rows, Read))
+                spools.append(stack.enter_context(Spool(self.duck, schema, key, parts)))
+                if isinstance(rows, Read):
+                    streams = rows.relation.streams(rows.reading, rows.scopes, rows.extra)
+                else:
+                    streams = [partial(_in_files, rows.folder.parquet_files(), schema)]
+                reads += [partial(_read, spools[-1], stream) for stream in streams]
+            _all(reads, len(reads))
+            yield spools
+
+    def _each_part(self, spools: Sequence[Spool], work: Callable[[Sequence[Spool], int], _T]) -> list[_T]:
+        return _all([partial(work, spools, part) for part in range(len(spools[0].parts))], self.duck.workers)
+
+
+def _side_of(read: Read) -> str:
+    return SIDES[ROLES.index(read.relation.role)]
+
+
+def _new_file(folder: Location) -> Location:
+    return folder / f"part-{uuid.uuid4()}.parquet"
+
+
+def _read(spool: Spool, stream: Stream) -> None:
+    """A read that was cut is tried again in the same snapshot, as Spark tries a task again."""
+    for tries in range(1, _TRIES + 1):
+        try:
+            return spool.add(_as(spool.schema, stream))
+        except CutReadError:
+            if tries == _TRIES:
+                raise
+            log.warning("a read was cut, and starts again")
+    return None
+
+
+def _as(schema: pa.Schema, stream: Stream) -> Iterator[pa.RecordBatch]:
+    """Each batch in the schema's types, or an error. Those of one Snowflake result differ in theirs."""
+    return (batch.rename_columns(schema.names).cast(schema) for batch in stream())
+
+
+def _in_files(
+    files: Sequence[Location], schema: pa.Schema, where: pc.Expression | None = None
+) -> Iterator[pa.RecordBatch]:
+    for table in batches((file.open() for file in files), schema.names):
+        yield from (table if where is None else table.filter(where)).cast(schema).to_batches()
+
+
+def _all(tasks: Sequence[Callable[[], _T]], at_once: int) -> list[_T]:
+    """Raises at the first error or signal. Releasing the sides then ends the reads that are still going."""
+    pool = ThreadPoolExecutor(max(1, at_once))
+    try:
+        return [done.result() for done in as_completed([pool.submit(task) for task in tasks])]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

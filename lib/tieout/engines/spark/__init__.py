@@ -1,0 +1,1 @@
+"""Spark, the engine at scale: partitioned JDBC reads, a distributed join, and delta-spark."""

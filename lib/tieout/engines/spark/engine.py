@@ -1,0 +1,112 @@
+"""Spark as the engine. PySpark is imported only once there are rows to match."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from tieout.diff.discrepancies import table_rows
+from tieout.diff.engine import Engine, Input, Read, Tallies
+from tieout.diff.layout import SIDES, Layout
+from tieout.diff.masking import masked
+from tieout.model.totals import Width
+from tieout.model.verdict import EngineName
+from tieout.runtime.location import Location
+from tieout.runtime.spark import LazySpark
+from tieout.tables.discrepancies import DiscrepancyTable
+from tieout.tables.reading import widest_rows
+from tieout.tables.work_area import KeyFolder
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+log = logging.getLogger(__name__)
+_ROWS_PER_FILE = 2_000_000
+_KEYS_PER_TASK = 200_000
+_PARTITION_BYTES = 24 * 2**20  # a partition's hash table must fit one task's memory
+_TYPES = {"int32": "int", "int64": "bigint", "bool": "boolean"}
+
+
+class SparkEngine(Engine):
+    name = EngineName.SPARK
+    worker = "a Spark task"
+    row_cost = 3.0
+
+    def __init__(self, spark: LazySpark) -> None:
+        self.spark, self._width = spark, Width()
+
+    def start(self, rows: int) -> str:
+        return f"Spark {self.spark.start(rows).version}"
+
+    @property
+    def spark_version(self) -> str | None:
+        return self.spark.session.version if self.spark.started else None
+
+    def fit(self, width: Width) -> None:
+        self._width = width
+        self.spark.batch(width.batch_rows)
+
+    def try_read(self, layout: Layout, read: Read, limit: int) -> int:
+        return len(read.relation.frame(self.spark, read.reading, read.scopes, read.extra, limit).collect())
+
+    def _write(self, layout: Layout, read: Read, mask_key: bytes | None, folder: Location) -> None:
+        from tieout.engines.spark.rows import SparkRows
+
+        rows = masked(
+            SparkRows(read.relation.frame(self.spark, read.reading, read.scopes, read.extra)), layout.plan, mask_key
+        )
+        rows.frame.write.option("maxRecordsPerFile", _ROWS_PER_FILE).parquet(folder.for_spark)
+
+    def _join(
+        self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, folder: Location
+    ) -> tuple[Sequence[int], list[Tallies]]:
+        from tieout.engines.spark.join import stage
+
+        frames = [self._frame(layout, side, rows) for side, rows in zip(SIDES, inputs, strict=True)]
+        partitions = max(2, max(each.rows for each in inputs) * self._width.mean // _PARTITION_BYTES)
+        seen, tallies = stage(frames, layout, [each.unique for each in inputs], partitions, mask_key, folder)
+        return seen, [tallies]
+
+    def _shift(
+        self, layout: Layout, side: str, keys: Location, rows: Input, mask_key: bytes | None, folder: Location
+    ) -> None:
+        from tieout.engines.spark.join import shifted
+
+        staged, other = self._parquet(layout.staged_schema, [keys]), self._frame(layout, side, rows)
+        shifted(staged, other, layout, side, mask_key).write.parquet(folder.for_spark)
+
+    def _append(
+        self,
+        table: DiscrepancyTable,
+        layout: Layout,
+        parts: Sequence[KeyFolder],
+        tallies: Mapping[str, int],
+        labels: Mapping[str, str],
+    ) -> None:
+        from tieout.engines.spark.rows import SparkRows
+
+        frames = []
+        for without in dict.fromkeys(part.without for part in parts):
+            frame = self._parquet(layout.staged_schema, [Location(p.folder) for p in parts if p.without == without])
+            frames.append(frame.where(~frame["class"].isin(*without)) if without else frame)
+        keys = SparkRows(reduce(lambda left, right: left.union(right), frames))
+        rows = table_rows(keys, layout, tallies, labels).frame.coalesce(1 + tallies["kept"] // _KEYS_PER_TASK)
+        rows.write.format("delta").mode("append").option("maxRecordsPerFile", _ROWS_PER_FILE).save(
+            table.location.for_spark
+        )
+
+    def _frame(self, layout: Layout, side: str, rows: Input) -> "DataFrame":
+        if isinstance(rows, Read):
+            return rows.relation.frame(self.spark, rows.reading, rows.scopes, rows.extra)
+        return self._parquet(layout.row_schema(side, masked=True), [rows.folder])
+
+    def _parquet(self, schema: pa.Schema, folders: Sequence[Location]) -> "DataFrame":
+        """Files that an engine wrote. Their own sizes tell how wide the rows are."""
+        widest = widest_rows(file.open() for folder in folders for file in folder.parquet_files())
+        if widest > self._width.mean:
+            self.fit(Width(widest, max(widest, self._width.widest)))
+        types = (_TYPES.get(str(field.type), str(field.type).replace("decimal128", "decimal")) for field in schema)
+        declared = ", ".join(map(" ".join, zip(schema.names, types, strict=True)))
+        return self.spark.session.read.schema(declared).parquet(*(folder.for_spark for folder in folders))

@@ -1,0 +1,81 @@
+"""The full outer join on the key: one row per key, and one per row whose key is NULL.
+
+A side's other columns travel as one struct, `s` or `t`, which Spark copies in one piece.
+"""
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame, Observation
+from pyspark.sql import functions as f
+
+from tieout.diff import explain
+from tieout.diff.classify import plainly_equal
+from tieout.diff.engine import Tallies
+from tieout.diff.expressions import all_of, any_of
+from tieout.diff.layout import SIDES, Layout
+from tieout.diff.masking import masked
+from tieout.diff.money import own_amount
+from tieout.engines.spark.rows import SparkRows
+from tieout.runtime.location import Location
+
+_FILLER = "filler"  # a struct needs a field, and a table may be all key
+
+
+def stage(
+    frames: Sequence[DataFrame],
+    layout: Layout,
+    unique: Sequence[bool],
+    partitions: int,
+    mask_key: bytes | None,
+    folder: Location,
+) -> tuple[list[int], Tallies]:
+    """Joins, explains, and leaves the discrepancies in the folder. A side that is not `unique` is grouped first, so
+    that a repeated key cannot multiply rows. Returns each side's rows in the join, and the tallies."""
+    read, found = Observation(), Observation()
+    left, right = (_keyed(*each, layout, partitions) for each in zip(frames, SIDES, unique, strict=True))
+    pairs = _unpacked(left.join(right.hint("shuffle_hash"), f.expr(_same_key(layout)), "full_outer"), SIDES)
+    pairs = pairs.observe(read, *(f.expr(f"SUM({side}_n) AS {side}_rows") for side in SIDES))
+    keys = explain.explained(SparkRows(pairs.where(f"NOT {plainly_equal(layout)}")), layout, mask_key).frame
+    keys = keys.observe(found, *map(f.expr, explain.tallies(layout))).where(explain.KEPT)
+    keys.write.mode("overwrite").option("compression", "none").parquet(folder.for_spark)
+    return [read.get.get(f"{side}_rows") or 0 for side in SIDES], dict(found.get)
+
+
+def shifted(keys: DataFrame, rows: DataFrame, layout: Layout, side: str, mask_key: bytes | None) -> DataFrame:
+    lacking = keys.where(f"class = '{explain.MISSING[side]}'").select(*explain.kept_when_shifted(layout, side))
+    key, rest, own = _split(masked(SparkRows(rows), layout.plan, mask_key).frame, side, layout)
+    first = own.groupBy(*key).agg(f.expr(f"MIN({rest}) AS {side}")).selectExpr("*", f"1L AS {side}_n")
+    pairs = _unpacked(lacking.join(first, f.expr(_same_key(layout)), "left_outer"), [side])
+    return explain.shifted(SparkRows(pairs), layout, side).frame
+
+
+def _same_key(layout: Layout) -> str:
+    return all_of(f"{layout.name('s', column)} = {layout.name('t', column)}" for column in layout.plan.key)
+
+
+def _split(frame: DataFrame, side: str, layout: Layout) -> tuple[list[str], str, DataFrame]:
+    """The names of a side's key, the struct of its other columns, and its frame under those names."""
+    key = [layout.name(side, column) for column in layout.plan.key]
+    frame = frame.toDF(*(f"{side}_{name}" for name in frame.columns))
+    return key, f"STRUCT({', '.join(name for name in frame.columns if name not in key) or f'TRUE AS {_FILLER}'})", frame
+
+
+def _keyed(frame: DataFrame, side: str, unique: bool, layout: Layout, partitions: int) -> DataFrame:
+    key, rest, frame = _split(frame, side, layout)
+    if unique:
+        packed = frame.selectExpr(*key, f"{rest} AS {side}").repartition(partitions, *key)
+        return packed.selectExpr("*", f"1L AS {side}_n")
+    totals = [f"COUNT(*) AS {side}_n", f"MIN({rest}) AS {side}"]
+    if layout.plan.amount:
+        totals.append(f"TRY_SUM({own_amount(SparkRows.dialect, side, layout)}) AS {side}_amount")
+    # Rows with a NULL in their key are not one key: each stays a row of its own.
+    apart = f"IF({any_of(f'{name} IS NULL' for name in key)}, MONOTONICALLY_INCREASING_ID(), -1L) AS apart"
+    grouped = frame.repartition(partitions, *key).selectExpr("*", apart).groupBy(*key, "apart")
+    return grouped.agg(*map(f.expr, totals)).drop("apart")
+
+
+def _unpacked(pairs: DataFrame, sides: Sequence[str]) -> DataFrame:
+    packed = {name for side in sides for name in (side, f"{side}_n")}
+    kept = (name for name in pairs.columns if name not in packed)
+    own = (item for side in sides for item in (f"{side}.*", f"COALESCE({side}_n, 0L) AS {side}_n"))
+    return pairs.selectExpr(*kept, *own).drop(_FILLER)

@@ -1,0 +1,22 @@
+"""Writes Parquet files that either engine can read."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tieout.runtime.location import Location
+
+# Of the discrepancy table. Any other column is stored plain, so that a file's sizes tell how wide its rows are.
+_FEW_VALUES = ["period", "class", "cause", "differing_columns.list.element", "segment", "currency", "day"]
+_FEW_VALUES += ["source_row.key_value.key", "target_row.key_value.key", "source_count", "target_count"]
+
+
+def write_parquet(file: Location, schema: pa.Schema, tables: Iterable[pa.Table]) -> int:
+    """Each table becomes a row group. Returns how many rows there were."""
+    rows, options = 0, {"use_dictionary": _FEW_VALUES, "write_statistics": False, "store_schema": False}
+    with file.create() as stream, pq.ParquetWriter(stream, schema, **options) as writer:
+        for table in tables:
+            writer.write_table(table.cast(schema))
+            rows += table.num_rows
+    return rows
