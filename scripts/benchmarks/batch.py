@@ -1,112 +1,135 @@
-"""The batch job beside its peers, and at the size of a quarter."""
+"""The parts of the benchmark that compare tables. Each prints the lines of one Markdown table."""
 
 import shutil
-import statistics
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import data
-from tools import Bench, Timing, peers
+from data import Tables
+from meter import Timing
+from tools import Bench, peers
 
 from tieout.demo.servers import throwaway_postgres
 
+sys.path.append(str(Path(__file__).parents[2] / "tests"))  # for the slow link, and the stand-in for Snowflake
+
 POSTGRES = {"shared_buffers": "2GB", "maintenance_work_mem": "1GB", "autovacuum": "off"}
-DAY = "2026-07-03"
-ROUNDS = 3
-
-
-def report(work: str, tool: str, timing: Timing, planted: set[int] | None, **against: Timing) -> Timing:
-    if timing.keys != planted:
-        sys.exit(f"{work}: {tool} found {len(timing.keys or ())} keys, and not the {len(planted or ())} planted ones")
-    notes = [f"{other.seconds / timing.seconds:.2f}× {name}" for name, other in against.items()]
-    if result := timing.result:
-        share = result["rows_fetched"] / (result["source_rows"] + result["target_rows"])
-        notes.append(f"{result['strategy']}, {share:.2%} of the rows fetched")
-    print(
-        f"| {work} | {tool} | {timing.seconds:.1f} | {timing.database_seconds:.1f} | {'; '.join(notes)} |", flush=True
-    )
-    return timing
-
-
-def daily(bench: Bench, table: str, work: str, planted: set[int]) -> None:
-    """The third day of the table, and then of a table that ends with that day."""
-    first, last = 2 * data.ROWS_A_DAY + 1, 3 * data.ROWS_A_DAY
-    on_the_day = {key for key in planted if first <= key <= last}
-    day = f"created_at >= '{DAY} 00:00Z' AND created_at < timestamptz '{DAY} 00:00Z' + interval '1 day'"
-    plain = report(work, "plain", bench.plain(table, table, first, last, day), on_the_day)
-    large = report(work, "tieout daily", bench.tieout(table, table, "daily", "--date", DAY), on_the_day, plain=plain)
-    data.create(bench.server, "days", last, dated=True)
-    data.scatter(bench.server, "days", last)
-    timing = bench.tieout("days", "days", "daily", "--date", DAY)
-    report(f"that day of {last / 1e6:g}M", "tieout daily", timing, on_the_day, **{"the larger table": large})
-    data.drop(bench.server, "days")
-
-
-def against_peers(bench: Bench, rows: int) -> None:
-    work = f"{rows / 1e6:g}M, 0.01%"
-    peers()
-    data.create(bench.server, "small", rows)
-    planted = data.scatter(bench.server, "small", rows)
-    others = {
-        "reladiff": report(work, "reladiff", bench.reladiff("small"), planted),
-        "datacompy": report(work, "datacompy", bench.datacompy("small", rows), planted),
-    }
-    report(work, "tieout", bench.tieout("small", "small", "full"), planted, **others)
-    data.drop(bench.server, "small")
-
-
-def against_plain(bench: Bench, rows: int) -> None:
-    size, tables = f"{rows / 1e6:g}M", ("large", "large")
-    data.create(bench.server, "large", rows, dated=True)
-    floor = report(size, "binary COPY", bench.copy("large"), None)
-    work = f"{size}, no drift"
-    plain = report(work, "plain", bench.plain(*tables, 1, rows), set())
-    report(work, "tieout", bench.tieout(*tables, "full"), set(), plain=plain, COPY=floor)
-
-    work, planted = f"{size}, 0.01%", data.scatter(bench.server, "large", rows)
-    plain = report(work, "plain", bench.plain(*tables, 1, rows), planted)
-    report(work, "tieout", bench.tieout(*tables, "full"), planted, plain=plain, COPY=floor)
-    report(
-        work,
-        "tieout --strategy rows",
-        bench.tieout(*tables, "full", "--strategy", "rows"),
-        planted,
-        plain=plain,
-        COPY=floor,
-    )
-    if rows >= 3 * data.ROWS_A_DAY:
-        daily(bench, "large", f"one day of {work}", planted)
-    data.drop(bench.server, "large")
-
-
-def widespread(bench: Bench, rows: int) -> None:
-    """The two are close here, and a machine's speed drifts, so they take turns."""
-    tables, ratios = ("large", "drifted"), []
-    data.create(bench.server, "large", rows, dated=True)
-    data.create(bench.server, "drifted", rows, drifted=True)
-    work, planted = f"{rows / 1e6:g}M, 25%", {key for key in range(1, rows + 1) if key % 8 >= 6}
-    for _ in range(ROUNDS):
-        plain = report(work, "plain", bench.plain(*tables, 1, rows), planted)
-        ours = report(work, "tieout", bench.tieout(*tables, "full"), planted, plain=plain)
-        ratios.append(plain.seconds / ours.seconds)
-    print(f"| {work} | tieout | | | {statistics.median(ratios):.2f}× plain, the median of {ROUNDS} rounds |")
-    data.drop(bench.server, *tables)
-
-
-def quarter(bench: Bench, rows: int) -> None:
-    rows = min(rows, shutil.disk_usage(bench.scratch).free // 400)
-    each = []
-    for size in (rows // 10, rows):
-        data.create(bench.server, "quarter", size)
-        planted = data.scatter(bench.server, "quarter", size)
-        timing = bench.tieout("quarter", "quarter", "full", "--quarter", "2026Q3")
-        each.append(report(f"{size / 1e6:g}M, 0.01%, 4 GB of heap", "tieout", timing, planted).seconds / size)
-        data.drop(bench.server, "quarter")
-    print(f"| a quarter | tieout | | | time per row is {each[1] / each[0]:.2f}× that at a tenth of the rows |")
+ENGINES = ("embedded", "spark")
+SLOW_LINK = 100e6 / 8  # bytes a second
 
 
 def run(part: Callable[[Bench, int], None], rows: int, scratch: Path, scale: float) -> None:
-    print("| Work | Tool | Seconds | PostgreSQL CPU seconds | Speed, and what was read |\n|---|---|--:|--:|---|")
+    print(
+        "| Work | Tool | Seconds | PostgreSQL CPU s | Peak GB | Ratios, and what was read |\n|---|---|--:|--:|--:|---|"
+    )
     with throwaway_postgres(POSTGRES) as server:
-        part(Bench(server, scratch), int(rows * scale))
+        bench = Bench(server, scratch)
+        warm_up(bench)
+        part(bench, int(rows * scale))
+
+
+def warm_up(bench: Bench) -> None:
+    """A machine's first two runs on Spark make its class-data archive, which later runs only read."""
+    tables = data.create(bench.server, "first", 1000)
+    for engine in ("spark", *ENGINES):
+        bench.tieout(tables, "--engine", engine)
+
+
+def report(work: str, tool: str, timing: Timing, tables: Tables, **against: Timing) -> Timing:
+    if tool != "COPY" and timing.keys != tables.planted:
+        sys.exit(f"{work}: {tool} found {len(timing.keys or ())} keys, and not the {len(tables.planted)} planted ones")
+    notes = [f"{other.seconds / timing.seconds:.2f}× as fast as {name}" for name, other in against.items()]
+    if plain := against.get("plain"):
+        notes.append(f"{timing.database_seconds / plain.database_seconds:.2f}× its PostgreSQL CPU")
+    if result := timing.result:
+        share = result["rows_fetched"] / (result["source_rows"] + result["target_rows"])
+        notes.append(f"{result['strategy']}, {share:.1%} of the rows fetched")
+    figures = f"{timing.seconds:.1f} | {timing.database_seconds:.1f} | {timing.peak_bytes / 2**30:.2f}"
+    print(f"| {work} | {tool} | {figures} | {'; '.join(notes)} |", flush=True)
+    return replace(timing, keys=None)
+
+
+def shape(bench: Bench, work: str, tables: Tables) -> None:
+    report(work, "COPY", bench.copy(tables), tables)
+    plain = report(work, "plain", bench.plain(tables), tables)
+    report(work, "DuckDB script", bench.duckdb(tables), tables, plain=plain)
+    for engine in ENGINES:
+        report(work, f"tieout, {engine}", bench.tieout(tables, "--engine", engine), tables, plain=plain)
+
+
+def shapes(bench: Bench, rows: int) -> None:
+    tables = data.create(bench.server, "payouts", rows)
+    shape(bench, "0.01% differ", tables)
+    if rows >= 3 * data.ROWS_A_DAY:
+        shape(bench, "One day", data.third_day(tables))
+    shape(bench, "Delta target", data.in_delta(bench.server, tables, bench.scratch / "target"))
+    shape(bench, "25% differ", data.drifted(bench.server, tables))
+    data.drop(bench.server, "payouts", "drifted")
+    shape(bench, "Random uuid keys", data.create(bench.server, "payouts", rows, uuids=True))
+
+
+def against_snowflake(bench: Bench, rows: int) -> None:
+    """The stand-in's time says nothing of Snowflake's, so only the CPU of the PostgreSQL source counts here. The plain
+    job costs the source the same whatever its target is, and is given a Delta one."""
+    from support import snowflake_stand_in
+
+    tables = data.in_delta(bench.server, data.create(bench.server, "payouts", rows), bench.scratch / "target")
+    plain = report("The source alone", "plain", bench.plain(tables), tables)
+    login = snowflake_stand_in.start().login
+    warehouse = snowflake_stand_in.server.shared_fs.connect("WAREHOUSE", "MARTS")._duck_conn
+    columns = ", ".join(f"{name} AS {name.upper()}" for name in data.COLUMNS)
+    warehouse.execute(f"CREATE TABLE PAYOUTS AS SELECT {columns} FROM '{tables.target}/*.parquet'")
+    timing = bench.tieout(tables, "--strategy", "fingerprint", target=login | {"table": "PAYOUTS"})
+    report("The source alone", "tieout, against the stand-in", timing, tables, plain=plain)
+
+
+def where_fingerprints_win(bench: Bench, rows: int) -> None:
+    from support.databases import slow_link
+
+    def strategies(work: str, tables: Tables, **environment: str) -> None:
+        read = report(work, "--strategy rows", bench.tieout(tables, "--strategy", "rows", **environment), tables)
+        for strategy in ("fingerprint", "auto"):
+            timing = bench.tieout(tables, "--strategy", strategy, **environment)
+            report(work, f"--strategy {strategy}", timing, tables, rows=read)
+
+    for key, uuids in (("whole-number", False), ("uuid", True)):
+        tables = data.create(bench.server, "narrow", rows, uuids=uuids)
+        strategies(f"{rows:,} rows, {key} keys", tables)
+        with slow_link(bench.server, SLOW_LINK) as far:
+            urls = {f"{name.upper()}_URL": far.url(name) for name in data.DATABASES}
+            strategies(f"The same, at {8 * SLOW_LINK / 1e6:g} Mbit/s", tables, **urls)
+        data.drop(bench.server, "narrow")
+    strategies(f"{rows // 10:,} rows of 8 kB", data.create(bench.server, "wide", rows // 10, note_bytes=8192))
+
+
+def in_two_gigabytes(bench: Bench, rows: int) -> None:
+    for count, size, words in ((rows, 8192, "8 kB"), (rows * 3 // 400, 2**20, "1 MB")):
+        tables = data.create(bench.server, "wide", count, note_bytes=size)
+        for engine in ENGINES:
+            timing = bench.tieout(tables, "--engine", engine, "--strategy", "rows", TIEOUT_MEMORY="2g")
+            report(f"{count:,} rows of {words}", f"tieout, {engine}", timing, tables)
+        data.drop(bench.server, "wide")
+
+
+def against_peers(bench: Bench, rows: int) -> None:
+    """Neither peer can scale a column, so here the source has no cents."""
+    peers()
+    work, tables = "0.01% differ", data.create(bench.server, "payouts", rows, cents=False)
+    others = {
+        "reladiff": report(work, "reladiff", bench.reladiff(tables), tables),
+        "datacompy": report(work, "datacompy", bench.datacompy(tables), tables),
+    }
+    for engine in ENGINES:
+        report(work, f"tieout, {engine}", bench.tieout(tables, "--engine", engine), tables, **others)
+
+
+def quarter(bench: Bench, rows: int) -> None:
+    rows = min(rows, shutil.disk_usage(bench.scratch).free // 450)
+    for size in (rows // 10, rows):
+        tables = data.create(bench.server, "quarter", size)
+        for engine in ENGINES:
+            timing = bench.tieout(tables, "--quarter", "2026Q3", "--engine", engine)
+            report(f"{size / 1e6:g}M rows", f"tieout, {engine}", timing, tables)
+        data.drop(bench.server, "quarter")

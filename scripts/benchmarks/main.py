@@ -11,9 +11,11 @@ import evidence
 import stream
 
 PARTS = {
+    "shapes": partial(batch.run, batch.shapes, 10_000_000),
+    "snowflake": partial(batch.run, batch.against_snowflake, 10_000_000),
+    "fingerprints": partial(batch.run, batch.where_fingerprints_win, 2_000_000),
+    "memory": partial(batch.run, batch.in_two_gigabytes, 200_000),
     "peers": partial(batch.run, batch.against_peers, 10_000_000),
-    "plain": partial(batch.run, batch.against_plain, 30_000_000),
-    "widespread": partial(batch.run, batch.widespread, 30_000_000),
     "quarter": partial(batch.run, batch.quarter, 110_000_000),
     "evidence": evidence.run,
     "stream": stream.run,

@@ -1,137 +1,95 @@
-"""Runs each tool as a whole process, and returns its time, PostgreSQL's CPU time, and the keys it found."""
+"""How each tool is run on a pair of tables, and where it leaves the keys that it found."""
 
 import json
 import os
 import re
 import subprocess
 import sys
-import time
 import uuid
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
-from data import COLUMNS, DATABASES
+import pyarrow.parquet as pq
+import yaml
+from data import COLUMNS, DATABASES, ROWS_A_DAY, Tables
 from deltalake import DeltaTable
+from meter import Meter, Timing
 
 from tieout.demo.servers import OFFLINE, Postgres
 from tieout.runtime.programs import cache_folder, java_home
 from tieout.runtime.spark import find_spark
 
 PEERS = ("reladiff[postgresql]==0.6.0", "datacompy==1.1.0", "psycopg2-binary")
-_CONTROL = """
-control_id: BENCH
-source: {{type: postgres, url: "${{SOURCE_URL}}", table: {source}}}
-target: {{type: postgres, url: "${{TARGET_URL}}", table: {target}}}
-key: [payout_id]
-period: created_at
-amount: amount
-segments: [country_code]
-output: {{delta: delta, evidence: evidence}}
-signing: {{key_id: bench, key: "{key}"}}
-"""
-
-
-@dataclass
-class Timing:
-    seconds: float
-    database_seconds: float
-    keys: set[int] | None
-    result: dict = field(default_factory=dict)
+_HERE = Path(__file__).parent
 
 
 class Bench:
     def __init__(self, server: Postgres, scratch: Path) -> None:
-        self.server, self.scratch = server, scratch
+        self.server, self.scratch, self._meter = server, scratch, Meter(server)
         self.environment = os.environ | OFFLINE | {f"{name.upper()}_URL": server.url(name) for name in DATABASES}
         jars = os.pathsep.join(map(str, find_spark().jars({"delta", "postgres"})))
         self.environment |= {"PEER_JARS": jars, "PEER_MEMORY": "4g", "TIEOUT_MEMORY": "4g"}
         self.environment |= {"SPARK_LOCAL_IP": "127.0.0.1", "JAVA_HOME": str(java_home())}
-        self._postmaster = server.sql("postgres", "SELECT pg_read_file('postmaster.pid')")[0][0].split()[0]
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
-    def _database_seconds(self) -> float:
-        """Of all its sessions that have ended. Linux only."""
-        time.sleep(0.3)
-        fields = Path(f"/proc/{self._postmaster}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    def tieout(self, tables: Tables, *options: str, target: dict | None = None, **environment: str) -> Timing:
+        """A daily run if the tables name a day, and otherwise a full one."""
+        control = self._folder() / "control.yaml"
+        control.write_text(yaml.safe_dump(_control(tables) | ({"target": target} if target else {})))
+        command, *period = ("daily", "--date", tables.day) if tables.day else ("full",)
+        timing = self._run(sys.executable, "-m", "tieout", command, control, "--json", *period, *options, **environment)
+        timing.keys, timing.result = _keys(control.parent / "delta" / "discrepancies", "key"), json.loads(timing.output)
+        return timing
 
-    def _timed(self, work: Callable[[], str]) -> tuple[Timing, str]:
-        before, started = self._database_seconds(), time.monotonic()
-        output = work()
-        seconds = time.monotonic() - started
-        return Timing(seconds, self._database_seconds() - before, None), output
+    def plain(self, tables: Tables) -> Timing:
+        output = self._folder() / "keys"
+        timing = self._run(sys.executable, _HERE / "spark_peers.py", "plain", _job(tables, output))
+        timing.keys = _keys(output, COLUMNS[0])
+        return timing
 
-    def _run(self, *command: object, allowed: tuple[int, ...] = (0,), **extra: str) -> str:
-        environment = self.environment | extra
-        done = subprocess.run(
-            [*map(str, command)], cwd=self.scratch, env=environment, capture_output=True, text=True, check=False
+    def duckdb(self, tables: Tables) -> Timing:
+        output = self._folder() / "keys.parquet"
+        timing = self._run(sys.executable, _HERE / "duckdb_peer.py", _job(tables, output))
+        timing.keys = frozenset(pq.read_table(output)[0].to_pylist())
+        return timing
+
+    def datacompy(self, tables: Tables) -> Timing:
+        """With the same Spark as the others, and the memory that it needs to cache both sides."""
+        output, home = self._folder() / "keys", find_spark().home
+        spark = {"SPARK_HOME": str(home), "PEER_MEMORY": "10g"}
+        spark["PYTHONPATH"] = os.pathsep.join(map(str, (home / "python" / "lib").glob("*.zip")))
+        timing = self._run(peers() / "python", _HERE / "spark_peers.py", "datacompy", _job(tables, output), **spark)
+        timing.keys = frozenset(output.read_text().split())
+        return timing
+
+    def reladiff(self, tables: Tables) -> Timing:
+        sides = (self.server.url("source"), tables.source, self.server.url("target"), tables.target)
+        columns = [part for name in COLUMNS[1:] for part in ("-c", name)]
+        timing = self._run(
+            peers() / "reladiff", *sides, "-k", COLUMNS[0], *columns, "--threads", os.cpu_count(), "--json"
         )
-        if done.returncode not in allowed:
-            sys.exit(f"{command[:3]} exited {done.returncode}:\n{done.stderr[-3000:]}")
-        return done.stdout
+        timing.keys = frozenset(re.findall(r'\["[-+]",\s*\["?(\d+)', timing.output))  # it wraps its JSON lines
+        return timing
+
+    def copy(self, tables: Tables) -> Timing:
+        """The floor for any tool that reads the rows: binary COPY of the sides in PostgreSQL, at once, to nowhere."""
+        commands = [
+            (
+                *(self.server.programs / "psql", self.server.url(database), "-o", os.devnull, "-c"),
+                f"COPY (SELECT * FROM {table} WHERE {_condition(tables)}) TO STDOUT (FORMAT binary)",
+            )
+            for database, table in zip(DATABASES, (tables.source, tables.target), strict=True)
+            if isinstance(table, str)
+        ]
+        return self._meter.run(commands, self.scratch, self.environment)
+
+    def _run(self, *command: object, **environment: str) -> Timing:
+        return self._meter.run([command], self.scratch, self.environment | environment)
 
     def _folder(self) -> Path:
         folder = self.scratch / uuid.uuid4().hex
         folder.mkdir()
         return folder
-
-    def tieout(self, source: str, target: str, command: str, *options: str) -> Timing:
-        control = self._folder() / "control.yaml"
-        control.write_text(_CONTROL.format(source=source, target=target, key=uuid.uuid4().hex))
-        arguments = (sys.executable, "-m", "tieout", command, control, "--json", *options)
-        timing, output = self._timed(lambda: self._run(*arguments, allowed=(0, 3)))
-        timing.keys, timing.result = _keys(control.parent / "delta" / "discrepancies", "key"), json.loads(output)
-        return timing
-
-    def plain(self, source: str, target: str, first: int, last: int, *condition: str) -> Timing:
-        output = self._folder() / "keys"
-        job = Path(__file__).with_name("spark_peers.py")
-        timing, _ = self._timed(
-            lambda: self._run(sys.executable, job, "plain", source, target, output, first, last, *condition)
-        )
-        timing.keys = _keys(output, "payout_id")
-        return timing
-
-    def datacompy(self, table: str, rows: int) -> Timing:
-        """With the same Spark as the others, and the memory that it needs to cache both sides."""
-        output, home = self._folder() / "keys", find_spark().home
-        spark = {"SPARK_HOME": str(home), "PEER_MEMORY": "10g"}
-        spark["PYTHONPATH"] = os.pathsep.join(map(str, (home / "python" / "lib").glob("*.zip")))
-        command = (
-            peers() / "python",
-            Path(__file__).with_name("spark_peers.py"),
-            "datacompy",
-            table,
-            table,
-            output,
-            1,
-            rows,
-        )
-        timing, _ = self._timed(lambda: self._run(*command, **spark))
-        timing.keys = set(map(int, output.read_text().split()))
-        return timing
-
-    def reladiff(self, table: str) -> Timing:
-        sides = [part for name in DATABASES for part in (self.server.url(name), table)]
-        columns = [part for name in COLUMNS[1:] for part in ("-c", name)]
-        command = (peers() / "reladiff", *sides, "-k", COLUMNS[0], *columns, "--threads", os.cpu_count(), "--json")
-        timing, output = self._timed(lambda: self._run(*command))
-        timing.keys = set(map(int, re.findall(r'\["[-+]",\s*\["?(\d+)', output)))  # it wraps its JSON lines
-        return timing
-
-    def copy(self, table: str) -> Timing:
-        """The floor for any tool that reads the rows: binary COPY of both sides at once, to nowhere."""
-
-        def one(database: str) -> str:
-            statement = f"COPY {table} TO STDOUT (FORMAT binary)"
-            return self._run(
-                self.server.programs / "psql", self.server.url(database), "-o", os.devnull, "-c", statement
-            )
-
-        with ThreadPoolExecutor() as pool:
-            return self._timed(lambda: "".join(pool.map(one, DATABASES)))[0]
 
 
 def peers() -> Path:
@@ -143,5 +101,37 @@ def peers() -> Path:
     return folder / "bin"
 
 
-def _keys(table: Path, column: str) -> set[int]:
-    return set(pa.table(DeltaTable(table).scan([column]))[column].cast(pa.int64()).to_pylist())
+def _control(tables: Tables) -> dict:
+    in_delta = isinstance(tables.target, Path)
+    return {
+        "control_id": "BENCH",
+        "source": {"type": "postgres", "url": "${SOURCE_URL}", "table": tables.source},
+        "target": {"type": "delta", "path": str(tables.target)}
+        if in_delta
+        else {"type": "postgres", "url": "${TARGET_URL}", "table": tables.target},
+        "key": [COLUMNS[0]],
+        "columns": {name: {} for name in COLUMNS[1:]} | {"amount": {"source_factor": "0.01"} if tables.cents else {}},
+        "period": "created_at",
+        "amount": "amount",
+        "segments": ["country_code"],
+        "output": {"delta": "delta", "evidence": "evidence"},
+        "signing": {"key_id": "bench", "key": uuid.uuid4().hex},
+    }
+
+
+def _condition(tables: Tables) -> str:
+    start = f"timestamptz '{tables.day} 00:00Z'"
+    return f"created_at >= {start} AND created_at < {start} + interval '1 day'" if tables.day else "TRUE"
+
+
+def _job(tables: Tables, output: Path) -> str:
+    """What the peers' scripts are told."""
+    keys = (2 * ROWS_A_DAY + 1, 3 * ROWS_A_DAY) if tables.day else (1, tables.rows)
+    return json.dumps(
+        {"source": tables.source, "target": str(tables.target), "output": str(output), "cents": tables.cents}
+        | {"where": _condition(tables), "keys": None if tables.uuids else keys}
+    )
+
+
+def _keys(table: Path, column: str) -> frozenset[str]:
+    return frozenset(pa.table(DeltaTable(table).scan([column]))[column].cast(pa.string()).to_pylist())

@@ -16,6 +16,8 @@ def test_the_daily_control(demo, tmp_path):
     outcome = demo("--rows", 5000)
     assert outcome.code == 0, outcome.err
     assert outcome["found"] == outcome["planted"] > 1000
+    runs = [(run["period"], run["engine"], run["status"]) for run in (outcome["run"], *outcome["other_runs"])]
+    assert runs == [("2026-08-14", "embedded", "fail"), ("2026-08-13", "embedded", "pass"), ("2026Q3", "spark", "fail")]
     assert "Truncation" in (tmp_path / outcome["report"]).read_text()
 
 

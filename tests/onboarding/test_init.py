@@ -47,7 +47,7 @@ def test_two_unfamiliar_tables_get_from_init_to_a_report_in_three_commands(lab):
 
 
 def test_init_reads_a_statement_and_keeps_a_variable_as_a_variable(lab, monkeypatch):
-    lab, rows = lab, [(f"00{n}", f"{n}.25", f"2026-08-{n + 10}") for n in range(1, 9)]
+    rows = [(f"00{n}", f"{n}.25", f"2026-08-{n + 10}") for n in range(1, 9)]
     (lab.folder / "bank.csv").write_text(
         "Ref;Amount;Booking date\n"
         + "".join(f"{ref};{amount.replace('.', ',')};{day[-2:]}.08.2026\n" for ref, amount, day in rows)

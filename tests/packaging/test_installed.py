@@ -213,7 +213,7 @@ def test_the_core_suite_passes_on_spark_3_5(tmp_path):
         "-m",
         "pytest",
         "-m",
-        "core",
+        "core and jvm",
         "--quiet",
         "--tb=short",
         "-p",

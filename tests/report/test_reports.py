@@ -32,10 +32,7 @@ def opened(browser, lab, *options):
 
 
 def test_a_run_with_many_discrepancies(lab, browser):
-    lab, query = (
-        lab,
-        "SELECT id, 'C' || id % 3 AS country, 'note' AS note, 10.0075 AS amount FROM generate_series(1, 30000) id",
-    )
+    query = "SELECT id, 'C' || id % 3 AS country, 'note' AS note, 10.0075 AS amount FROM generate_series(1, 30000) id"
     quoted = HOSTILE.replace("'", "''")
     faults = (
         f"UPDATE {{0}} SET amount = 10 WHERE id % 3 = 0; DELETE FROM {{0}} WHERE id = 1; UPDATE {{0}} SET amount = 25, "

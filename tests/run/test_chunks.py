@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 import tieout
+from support.runs import unsealed
 from tieout.diff.pair import open_sides, pinned
 from tieout.model.scope import KeyRange
 from tieout.run.loading import load_control
@@ -16,13 +17,6 @@ KEYED = "ALTER TABLE {0} ADD PRIMARY KEY (id); ANALYZE {0}"
 
 def both(lab, query, **settings):
     return lab.control(lab.source.select(query, KEYED), lab.target.select(query, KEYED), **settings)
-
-
-def unsealed(monkeypatch, run):
-    """Finishes every chunk, and then fails."""
-    with monkeypatch.context() as patch:
-        patch.setattr("tieout.tables.discrepancies.DiscrepancyTable.ensure", lambda *_: 1 / 0)
-        run()
 
 
 @pytest.mark.parametrize(

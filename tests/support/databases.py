@@ -1,4 +1,4 @@
-"""PostgreSQL as it is met in production: directly, behind PgBouncer, and behind an IAM login."""
+"""PostgreSQL as it is met in production: directly, behind PgBouncer, behind an IAM login, and far away."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ import socketserver
 import struct
 import tempfile
 import threading
+import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -98,9 +99,10 @@ class _IamLogin(socketserver.BaseRequestHandler):
             _pipe(server, client)
 
 
-def _pipe(reader, writer):
+def _pipe(reader, writer, wait=lambda size: None):
     with suppress(OSError):
         while block := reader.recv(65536):
+            wait(len(block))
             writer.sendall(block)
         writer.shutdown(socket.SHUT_WR)
 
@@ -114,6 +116,29 @@ def iam_front(server, user):
         threading.Thread(target=front.serve_forever, args=(0.02,), daemon=True).start()
         yield front
         front.shutdown()
+
+
+@contextmanager
+def slow_link(server, bytes_a_second):
+    """The server behind a proxy. All of its answers share one link of that speed."""
+    link = threading.Lock()
+
+    def wait(size):
+        with link:
+            time.sleep(size / bytes_a_second)
+
+    def serve(client, *_):
+        with socket.create_connection(("127.0.0.1", server.port)) as far:
+            for end in (client, far):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            threading.Thread(target=_pipe, args=(client, far), daemon=True).start()
+            _pipe(far, client, wait)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), serve) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        yield replace(server, port=proxy.server_address[1])
+        proxy.shutdown()
 
 
 @contextmanager

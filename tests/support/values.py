@@ -109,6 +109,16 @@ CASES = {
     "json_true_is_not_one": Case("jsonb", "[true]", "text", "[1]", False, AS_JSON),
     "json_null_is_not_null": Case("jsonb", "null", "text", None, False, AS_JSON),
     "json_that_is_broken": Case("jsonb", "{}", "text", "{", False, AS_JSON),
+    "zeros_before_a_number_in_text": Case("int", "7", "varchar", "007", False, {"as": "text"}),
+    "integer_past_a_double": Case("bigint", str(2**53 + 1), "float8", str(2**53), False, {"as": "decimal"}),
+    "underscore_in_a_number": Case("int", "1000", "varchar", "1_000", False, {"as": "decimal"}),
+    "hexadecimal_number": Case("int", "16", "varchar", "0x10", False, {"as": "decimal"}),
+    "offset_in_text_is_not_dropped": Case(
+        "timestamp", "2026-08-15 01:30:00", "varchar", "2026-08-15 01:30:00+02:00", False, {"as": "timestamp"}
+    ),
+    "fraction_against_38_whole_digits": Case("numeric(38,20)", "1.4", "numeric(38,0)", "1", False),
+    "infinite_dates": Case("date", "infinity", "date", "-infinity", False),
+    "large_oid": Case("oid", "4000000000", "varchar", "4000000000", True, {"as": "text"}),
     "bytes": Case("bytea", r"\x00ff", "bytea", r"\x00ff", True),
     "binary_one_bit_apart": Case("bytea", r"\x00ff", "bytea", r"\x00fe", False),
     "arrays": Case("int[]", "{1,NULL,3}", "int[]", "{1,NULL,3}", True),

@@ -43,8 +43,16 @@ def demo(
     from tieout.demo.batch import run_demo
 
     outcome = run_demo(out, rows, progress())
-    log_error(outcome.run)
-    return _finish_demo(outcome, partial(show_run, outcome.run, outcome.control), as_json)
+    for run in (outcome.run, *outcome.other_runs):
+        log_error(run)
+
+    def show_runs() -> None:
+        show_run(outcome.run, outcome.control)
+        say()
+        for run in outcome.other_runs:
+            say(word(run.status), f"{run.period}, on the {run.engine} engine: {run.headline}")
+
+    return _finish_demo(outcome, show_runs, as_json)
 
 
 def _finish_demo(outcome: DemoOutcome[_R], show_its_run: Callable[[], None], as_json: bool) -> o.Exit:
@@ -55,7 +63,7 @@ def _finish_demo(outcome: DemoOutcome[_R], show_its_run: Callable[[], None], as_
         say()
         show_verification(outcome.verification)
         say()
-        right = "exactly the planted faults, so the FAIL above is right"
+        right = "exactly the planted faults, so each FAIL above is right"
         found = right if outcome.status is Status.PASS else "OTHER faults than it planted"
         say(word(outcome.status, loud=True), f"The demo found {found}.")
         say(f"The report is {outcome.report}")

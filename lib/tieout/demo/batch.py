@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 from tieout.audit.reports import run_page_of
@@ -15,7 +16,7 @@ from tieout.errors import ControlError
 from tieout.evidence.verify import Validity
 from tieout.model.period import Period
 from tieout.model.progress import Progress
-from tieout.model.verdict import RunKind, Status
+from tieout.model.verdict import EngineName, RunKind, Status
 from tieout.report.result import RunResult
 from tieout.run.loading import load_control, spark_for
 from tieout.run.request import Request
@@ -25,6 +26,7 @@ from tieout.tables.sealed import SealedContents
 
 log = logging.getLogger(__name__)
 _MARK = ".tieout-demo"
+_ENGINES = (EngineName.EMBEDDED, EngineName.SPARK)
 
 
 def prepare(folder: Path, control: str) -> Path:
@@ -44,6 +46,7 @@ def prepare(folder: Path, control: str) -> Path:
 
 
 def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResult]:
+    """A clean day and a faulty one on the embedded engine, and then their quarter on Spark."""
     path = prepare(folder, payouts.CONTROL)
     log.info("starting a throwaway PostgreSQL")
     with throwaway_postgres() as server:
@@ -51,20 +54,34 @@ def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResu
         planted = payouts.make(server, rows)
         os.environ.update(SOURCE_URL=server.url("payments"), TARGET_URL=server.url("warehouse"))
         control = load_control(str(path))
-        runner = Runner(control, spark_for(control), progress=progress)
-        result = runner.run(Request(RunKind.DAILY, Period.day(payouts.DAY, control.timezone)))
-    found = discrepancies_in(SealedContents(runner.evidence).discrepancies(result.run_id))
-    exact = len(found) == len(planted) and {row.key: (row.class_, row.cause) for row in found} == planted
+        days, spark = (Runner(control, spark_for(control), progress=progress, engine=name) for name in _ENGINES)
+        clean, faulty = (
+            days.run(Request(RunKind.DAILY, Period.day(day, control.timezone)))
+            for day in (payouts.DAY - timedelta(days=1), payouts.DAY)
+        )
+        quarter = spark.run(Request(RunKind.FULL, Period.quarter(payouts.QUARTER, control.timezone)))
+    runs, sealed = (clean, faulty, quarter), SealedContents(spark.evidence)
+    found = [
+        sorted((row.key, row.class_, row.cause) for row in discrepancies_in(sealed.discrepancies(run.run_id)))
+        for run in runs
+    ]
+    on_the_day = sorted((key, *explained) for key, explained in planted.items())
+    # The misdated payout is still inside the quarter, where only its date differs.
+    in_the_quarter = [(key, kind.replace("period_shift", "value_mismatch"), cause) for key, kind, cause in on_the_day]
     verification = verify_control(control, None, delta=True).result()
     report = folder / "report.html"
-    report.write_text(run_page_of(runner.evidence, result.run_id), encoding="utf-8")
-    right = exact and result.status is Status.FAIL and verification.status is Validity.VALID
+    report.write_text(run_page_of(spark.evidence, faulty.run_id), encoding="utf-8")
+    statuses = [run.status for run in runs]
+    right = found == [[], on_the_day, in_the_quarter] and statuses == [Status.PASS, Status.FAIL, Status.FAIL]
     return DemoOutcome[RunResult](
-        status=Status.ERROR if result.status is Status.ERROR else Status.passing_if(right),
+        status=Status.ERROR
+        if Status.ERROR in statuses
+        else Status.passing_if(right and verification.status is Validity.VALID),
         planted=len(planted),
-        found=len(found),
+        found=len(found[1]),
         control=str(path),
         report=str(report),
-        run=result,
+        run=faulty,
         verification=verification,
+        other_runs=(clean, quarter),
     )

@@ -17,3 +17,4 @@ class DemoOutcome(Record, Generic[_R]):
     report: str
     run: _R
     verification: VerificationResult
+    other_runs: tuple[_R, ...] = ()  # the day before, which is clean, and the quarter

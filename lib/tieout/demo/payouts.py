@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 from tieout.demo.servers import Postgres
 
-DAY = date(2026, 8, 14)
+DAY, QUARTER = date(2026, 8, 14), "2026Q3"
 
 # Fares have four decimals. The payout system rounds them to cents, but truncates in three countries,
 # where the warehouse keeps the fare as it was.

@@ -1,0 +1,55 @@
+"""Work is sized by bytes, and a chunk's totals come with its fingerprints."""
+
+import pytest
+
+from support.lab import finished
+
+KEYED = "ALTER TABLE {0} ADD PRIMARY KEY (id); ANALYZE {0}"
+
+
+def test_more_bytes_of_rows_than_it_has_memory(lab, engine):
+    query = "SELECT id, repeat(md5(id::text), 32768) AS note FROM generate_series(1, 400) id"  # 1 MB each
+    lab.control(
+        lab.source.select(query, KEYED), lab.target.select(query, "UPDATE {} SET note = note || '.' WHERE id = 7")
+    )
+    outcome = finished(lab.start_tieout("full", "--strategy", "rows", TIEOUT_MEMORY="768m"))
+    assert outcome.code == 3, outcome.err[-3000:]
+    assert lab.classes(outcome) == [("7", "value_mismatch")]
+
+
+def test_a_key_that_repeats_past_the_size_of_a_part_is_one_discrepancy(lab, monkeypatch):
+    monkeypatch.setenv("TIEOUT_MEMORY", "512m")
+    query = "SELECT {} AS id, 1 AS amount, repeat('x', 500) AS note FROM generate_series(1, {}) n"
+    lab.control(lab.source.select(query.format("n", 5)), lab.target.select(query.format("least(n, 5)", 60_000)))
+    outcome = lab.change(amount="amount")("full", "--strategy", "rows", expect=3)
+    assert [(row["key"], row["class"], row["amount_delta"]) for row in lab.rows(outcome)] == [
+        ("5", "duplicate_key", 59_995)
+    ]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "UPDATE {} SET amount = amount + 0.01 WHERE id = 1500",
+        "UPDATE {} SET amount = 'NaN' WHERE id = 1500",
+        "UPDATE {} SET amount = NULL WHERE id = 1500",
+        "UPDATE {} SET id = NULL WHERE id = 1500",
+        "UPDATE {} SET id = -id * 1000 WHERE id = 1500",
+        "UPDATE {} SET loaded = '2026-09-01' WHERE id % 1000 = 0",
+    ],
+)
+def test_the_totals_of_the_buckets_are_those_of_a_scan(lab, fault):
+    query = (
+        "SELECT id, (id * 0.07)::numeric(9, 2) AS amount, DATE '2026-08-10' AS day{} FROM generate_series(1, 4000) id"
+    )
+    target = lab.target.select(query.format(", timestamptz '2026-08-10' AS loaded"), "CREATE INDEX ON {} (id)", fault)
+    lab.control(
+        lab.source.select(query.format(""), KEYED), target | {"arrived_at": "loaded"}, amount="amount", period="day"
+    )
+    lab.sized(probe_from_rows=100).change(chunk_rows=2000)
+    hashed, read = (
+        lab("full", "--from", "2026-08-09", "--to", "2026-08-10", "--strategy", s) for s in ("fingerprint", "rows")
+    )
+    assert hashed["rows_fetched"] < read["rows_fetched"]
+    for name in ("status", "source_rows", "target_rows", "amounts", "late_events_count", "discrepancies", "bridge"):
+        assert hashed[name] == read[name], name
