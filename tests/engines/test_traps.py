@@ -92,7 +92,7 @@ def test_deletion_vectors_and_renamed_columns(spark_lab, spark):
     lab, path = spark_lab, spark_lab.folder / "modern"
     features = "'delta.enableDeletionVectors' = 'true', 'delta.columnMapping.mode' = 'name'"
     for statement in (
-        f"CREATE TABLE {{}} USING delta TBLPROPERTIES ({features}) AS SELECT id, id AS m, 0 AS n FROM range(1, 4, 1, 1)",
+        f"CREATE TABLE {{}} USING delta TBLPROPERTIES ({features}) AS SELECT id, id m, 0 n FROM range(1, 4, 1, 1)",
         "DELETE FROM {} WHERE id = 2",
         "ALTER TABLE {} DROP COLUMN n",
         "ALTER TABLE {} RENAME COLUMN m TO n",

@@ -44,7 +44,7 @@ def test_a_real_kill_after_each_write_then_a_retry_leaves_one_valid_run(books):
 
 
 def test_a_failing_run_stopped_at_each_step_gives_one_verdict_one_page_and_one_ticket(
-    spark, books, pagers, monkeypatch
+    engine, books, pagers, monkeypatch
 ):
     books.in_target("UPDATE {} SET amount = 0 WHERE id = 3")
     books.change(alerts=pagers.settings, amount=None)

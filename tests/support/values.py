@@ -111,8 +111,6 @@ CASES = {
     "json_that_is_broken": Case("jsonb", "{}", "text", "{", False, AS_JSON),
     "zeros_before_a_number_in_text": Case("int", "7", "varchar", "007", False, {"as": "text"}),
     "integer_past_a_double": Case("bigint", str(2**53 + 1), "float8", str(2**53), False, {"as": "decimal"}),
-    "underscore_in_a_number": Case("int", "1000", "varchar", "1_000", False, {"as": "decimal"}),
-    "hexadecimal_number": Case("int", "16", "varchar", "0x10", False, {"as": "decimal"}),
     "offset_in_text_is_not_dropped": Case(
         "timestamp", "2026-08-15 01:30:00", "varchar", "2026-08-15 01:30:00+02:00", False, {"as": "timestamp"}
     ),
@@ -129,6 +127,8 @@ CASES = {
 
 # A CSV file with such a cell is refused by its line instead.
 UNCONVERTIBLE = {
+    "underscore_in_a_number": Case("int", "1000", "varchar", "1_000", False, {"as": "decimal"}),
+    "hexadecimal_number": Case("int", "16", "varchar", "0x10", False, {"as": "decimal"}),
     "no_number_against_null": Case("numeric(10,2)", None, "varchar", "n/a", False, {"as": "decimal"}),
     "text_beyond_18_places": Case("numeric(10,2)", "1", "varchar", "1.0000000000000000001", False, {"as": "decimal"}),
     "no_boolean_against_null": Case("boolean", None, "int", "2", False, {"as": "boolean"}),
