@@ -36,7 +36,10 @@ def assert_verdicts(lab, outcome, held):
     "kind", [pytest.param("postgres", marks=pytest.mark.core), "snowflake", "delta", "parquet", "csv", LIVE]
 )
 def test_each_pair_of_values_gets_its_verdict(either_lab, tables, kind):
-    held = prepare(either_lab, tables, CASES if kind == "csv" else CASES | UNCONVERTIBLE)
+    cases = dict(CASES) if kind == "csv" else CASES | UNCONVERTIBLE
+    if kind in ("snowflake", "live"):
+        del cases["integer_past_a_double"]  # refused there, since Snowflake rounds a float as it converts it
+    held = prepare(either_lab, tables, cases)
     assert len(held) > 55
     assert_verdicts(either_lab, either_lab("full", "--strategy", "rows", expect=3), held)
 

@@ -9,13 +9,13 @@ from tieout.errors import ControlError, EvidenceError, RunError
 from tieout.evidence.chain import Head
 from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.run import Run
-from tieout.evidence.verify import Level, Validity, verify
+from tieout.evidence.verify import Level, verify
 from tieout.history.history import History
 from tieout.history.incidents import references
 from tieout.history.period_status import State
 from tieout.history.quarter import QuarterSummary, quarter_summary, runs_in, touches
 from tieout.model.period import Period
-from tieout.model.verdict import RunKind, Status
+from tieout.model.verdict import RunKind, Status, Validity
 from tieout.report import charts
 from tieout.report.pages import render
 from tieout.report.result import RunResult

@@ -15,12 +15,13 @@ from tieout.evidence.pack import Pack, readable
 from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.pack_index import PackIndex
 from tieout.evidence.signing import AnonymousKeyring, EcdsaKey, HmacKey, Key
-from tieout.evidence.verify import Level, Validity, Verification, verify
+from tieout.evidence.verify import Level, Verification, verify
 from tieout.history import format_1
 from tieout.history.history import History
 from tieout.history.quarter import QuarterSummary, quarter_summary, touches
 from tieout.model.formats import Document
 from tieout.model.period import Period
+from tieout.model.verdict import Validity
 from tieout.report.workbook import check_workbook
 from tieout.tables.sealed import SealedContents
 

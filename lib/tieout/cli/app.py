@@ -15,10 +15,8 @@ from tieout.cli import audit, follow_up, runs, setup
 from tieout.cli.console import log, print_json, say, start_logging
 from tieout.cli.driver import drive
 from tieout.cli.options import Exit, exit_for_error
-from tieout.connectors.failure import cause_of
 from tieout.model.formats import CODE_VERSION
 from tieout.model.surroundings import Surroundings
-from tieout.runtime import yarn
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (setup, runs, follow_up, audit):
@@ -65,6 +63,8 @@ def run(arguments: Sequence[str], surroundings: Surroundings | None = None) -> i
 
 def reported(work: Callable[[], int], arguments: Sequence[str]) -> int:
     """The exit code of the work, or else of what stopped it, which is then logged."""
+    from tieout.connectors.failure import cause_of
+
     start_logging(as_json=False, verbose=False)
     try:
         return work()
@@ -84,6 +84,8 @@ def reported(work: Callable[[], int], arguments: Sequence[str]) -> int:
 
 def main() -> None:
     """Returns on success and raises SystemExit otherwise, as a Databricks wheel task needs."""
+    from tieout.runtime import yarn
+
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     if pid_file := os.environ.get("TIEOUT_PID_FILE"):  # so that spark-submit.sh can pass a signal on

@@ -9,12 +9,9 @@ from tieout.cli import options as o
 from tieout.cli.console import print_json, print_records, print_table, say, word
 from tieout.cli.runs import runner_for
 from tieout.cli.show import show_verification
-from tieout.delivery.history import history_of
 from tieout.errors import ControlError
-from tieout.evidence.verify import Validity
 from tieout.model.period import Period
-from tieout.model.verdict import EngineName, Status
-from tieout.run.loading import load_policy
+from tieout.model.verdict import EngineName, Status, Validity
 
 commands = typer.Typer()
 _EXITS = {Validity.VALID: o.Exit.PASSED, Validity.INVALID: o.Exit.FAILED, Validity.COULD_NOT_CHECK: o.Exit.UNFINISHED}
@@ -48,6 +45,7 @@ def verify(
     """Check the evidence. Exits 0 if valid, 3 if invalid, and 1 if it could not be checked."""
     from tieout.audit.verify import verify_control
     from tieout.audit.verify_pack import verify_pack
+    from tieout.run.loading import load_policy
 
     if control and not (pack or keys):
         result = verify_control(load_policy(control), checkpoint, delta=delta)
@@ -120,6 +118,7 @@ def sample(
     """Draw a seeded sample of a quarter's days or items, for an auditor's tests."""
     from tieout.audit.sample import Population
     from tieout.audit.sample import sample as draw
+    from tieout.delivery.history import history_of
 
     policy, evidence = o.opened(context, control)
     history, period = history_of(policy, evidence), Period.quarter(quarter, policy.timezone)

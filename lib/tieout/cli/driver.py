@@ -9,13 +9,12 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import partial
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from tieout.cli.options import MEANINGS, Exit
-from tieout.runtime import mailbox as mail
-from tieout.runtime.mailbox import Mailbox
-from tieout.runtime.parcel import received
-from tieout.runtime.yarn import Application
+
+if TYPE_CHECKING:
+    from tieout.runtime.mailbox import Mailbox
 
 _KEPT_WRITES = 2000  # of the log, while nobody fetches it
 
@@ -39,6 +38,10 @@ class _Copied(io.TextIOBase):
 
 
 def drive(run: Callable[[list[str]], int], arguments: list[str]) -> int:
+    from tieout.runtime.mailbox import Mailbox
+    from tieout.runtime.parcel import received
+    from tieout.runtime.yarn import Application
+
     parcel = received()
     command = partial(run, parcel.arguments if parcel else arguments)
     os.environ.update(parcel.environment if parcel else {})
@@ -52,7 +55,9 @@ def drive(run: Callable[[list[str]], int], arguments: list[str]) -> int:
     return code
 
 
-def _answering(mailbox: Mailbox, command: Callable[[], int]) -> int:
+def _answering(mailbox: "Mailbox", command: Callable[[], int]) -> int:
+    from tieout.runtime import mailbox as mail
+
     if (earlier := mailbox.get(mail.EXIT)) is not None:  # the driver before this one had finished
         return int(earlier)
     result, log, done = _Copied(sys.stdout), _Copied(sys.stderr, _KEPT_WRITES), threading.Event()
@@ -70,7 +75,9 @@ def _answering(mailbox: Mailbox, command: Callable[[], int]) -> int:
     return code
 
 
-def _keep_in_touch(mailbox: Mailbox, log: _Copied, done: threading.Event) -> None:
+def _keep_in_touch(mailbox: "Mailbox", log: _Copied, done: threading.Event) -> None:
+    from tieout.runtime import mailbox as mail
+
     stopped = False
     while not done.wait(1):
         with suppress(Exception):  # a run does not fail because its progress cannot be shown

@@ -9,17 +9,9 @@ import typer
 
 from tieout.cli import options as o
 from tieout.cli.console import log, print_json, print_records, say
-from tieout.delivery.history import history_of
 from tieout.errors import ControlError
-from tieout.evidence.tail import require_whole_tail
-from tieout.history.changes import changes as list_changes
-from tieout.history.incidents import IncidentState, find_incident, incidents, with_repairs
-from tieout.history.journal import journal
-from tieout.history.period_status import all_passed
-from tieout.history.status import statuses
 from tieout.model.discrepancy import Cause, Class, ItemState
 from tieout.model.period import parse_day
-from tieout.report.spreadsheet import write_csv
 
 if TYPE_CHECKING:
     from tieout.history.items import Item
@@ -39,6 +31,11 @@ def status(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Show which periods are passed, failed or missing. Exits 3 unless all that are due have passed."""
+    from tieout.delivery.history import history_of
+    from tieout.evidence.tail import require_whole_tail
+    from tieout.history.period_status import all_passed
+    from tieout.history.status import statuses
+
     policy, evidence = o.opened(context, control)
     days = o.day_or_none(first), o.day_or_none(last)
     if quarter is not None or all(days):
@@ -121,6 +118,7 @@ def discrepancies(
 def _export(out: Path, rows: Iterable["Item"]) -> int:
     from tieout.audit.sheets import item_sheet
     from tieout.history.items import EXPORTED_COLUMNS
+    from tieout.report.spreadsheet import write_csv
     from tieout.report.workbook import write_workbook
 
     if out.suffix.lower() == ".xlsx":
@@ -145,6 +143,7 @@ def adjustments(
 ) -> o.Exit:
     """List the adjustment journal, or approve an entry."""
     from tieout.audit import signoff
+    from tieout.history.journal import journal
 
     policy, evidence = o.opened(context, control, by)
     rows = journal(evidence.entries) if approve is None else [signoff.approve(policy, evidence, approve)]
@@ -165,6 +164,8 @@ def changes(
 ) -> o.Exit:
     """List the changes of the control, or claim or approve one."""
     from tieout.audit import signoff
+    from tieout.delivery.history import history_of
+    from tieout.history.changes import changes as list_changes
 
     if claim is not None and approve is not None:
         raise ControlError("give --claim or --approve, not both: a change's author cannot approve it")
@@ -199,6 +200,8 @@ def incident(
 ) -> o.Exit:
     """List incidents, or record an investigation's outcome."""
     from tieout.audit.signoff import record_outcome
+    from tieout.delivery.history import history_of
+    from tieout.history.incidents import IncidentState, find_incident, incidents, with_repairs
 
     policy, evidence = o.opened(context, control, by)
     history = history_of(policy, evidence)

@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 from datetime import date
 from enum import IntEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tieout.control.control import Policy
 from tieout.errors import ControlError, EvidenceError
-from tieout.evidence.writer import EvidenceWriter
 from tieout.model.period import Period, parse_day
 from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import EngineName, Status, Strategy
-from tieout.run.loading import load_policy
-from tieout.runtime.evidence import open_evidence
+
+if TYPE_CHECKING:
+    from tieout.control.control import Policy
+    from tieout.evidence.writer import EvidenceWriter
 
 
 class Exit(IntEnum):
@@ -62,8 +62,11 @@ def surroundings(context: typer.Context) -> Surroundings:
 
 def opened(
     context: typer.Context, control: str, by: str | None = None, *, delivers: bool = False
-) -> tuple[Policy, EvidenceWriter]:
+) -> "tuple[Policy, EvidenceWriter]":
     """A control without its sides, and its evidence."""
+    from tieout.run.loading import load_policy
+    from tieout.runtime.evidence import open_evidence
+
     policy = load_policy(control, delivers=delivers)
     return policy, open_evidence(policy, by, surroundings(context).clock)
 

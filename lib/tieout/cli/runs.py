@@ -11,26 +11,23 @@ from tieout.cli.console import log, print_json, progress, say
 from tieout.cli.show import log_error, show_readiness, show_run, show_stream
 from tieout.errors import ControlError
 from tieout.model.verdict import EngineName, RunKind, Strategy
-from tieout.report.result import RunResult
-from tieout.run.loading import load_control, spark_for
-from tieout.run.request import Request
-from tieout.runtime.parcel import as_typed, here
-from tieout.runtime.spark import find_spark
 
 if TYPE_CHECKING:
+    from tieout.report.result import RunResult
     from tieout.run.runner import Runner
 
 commands = typer.Typer()
 
 
 def runner_for(context: typer.Context, path: str, engine: EngineName) -> "Runner":
+    from tieout.run.loading import load_control, spark_for
     from tieout.run.runner import Runner
 
     control = load_control(path)
     return Runner(control, spark_for(control), o.surroundings(context), progress(), engine=engine)
 
 
-def _finish(result: RunResult, origin: str, as_json: bool) -> o.Exit:
+def _finish(result: "RunResult", origin: str, as_json: bool) -> o.Exit:
     if as_json:
         print_json(result)
     else:
@@ -45,6 +42,7 @@ def check(
 ) -> o.Exit:
     """Try each thing that a run needs, and print the plan and its SQL. Leaves no record, and pages nobody."""
     from tieout.onboarding.check import preflight_of
+    from tieout.run.loading import load_control
 
     preflight = preflight_of(load_control(control), o.surroundings(context), engine)
     readiness = preflight.readiness
@@ -69,6 +67,8 @@ def daily(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check one day's count, sum, distribution and rows; with --from and --to, each day in turn."""
+    from tieout.run.request import Request
+
     runner = runner_for(context, control, engine)
     backfill = o.span(None, first, last, runner.control.timezone)
     if backfill is None:
@@ -102,6 +102,8 @@ def full(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Compare every row of a quarter, a range of days, or the whole table."""
+    from tieout.run.request import Request
+
     runner = runner_for(context, control, engine)
     period = o.span(quarter, first, last, runner.control.timezone)
     return _finish(runner.run(Request(RunKind.FULL, period, strategy, attempt=attempt, fresh=fresh)), control, as_json)
@@ -125,6 +127,7 @@ def rerun(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check again what a run found wrong. The earlier run stays as it is."""
+    from tieout.run.request import Request
     from tieout.run.rerun import rerun as check_again
 
     named = [*(keys or ()), *(_keys_in(keys_file) if keys_file else ())]
@@ -150,6 +153,9 @@ def stream(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check each key that changes, from Kafka, and raise what stays different beyond the grace window."""
+    from tieout.run.loading import load_control, spark_for
+    from tieout.runtime.spark import find_spark
+
     settings = load_control(control)
     if engine is EngineName.EMBEDDED:
         raise ControlError("a stream runs only on Spark: give `--engine spark`")
@@ -165,6 +171,8 @@ def stream(
 
 
 def _keys_in(file: Path) -> list[str]:
+    from tieout.runtime.parcel import as_typed, here
+
     try:
         with here(as_typed(file)).open(encoding="utf-8-sig") as stream:
             keys = [line.strip() for line in stream.read(2_000_000).splitlines() if line.strip()]

@@ -4,19 +4,19 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from tieout.cli import options as o
 from tieout.cli.console import print_json, progress, say, word
 from tieout.cli.show import log_error, show_run, show_stream, show_verification
-from tieout.demo.outcome import DemoOutcome
 from tieout.errors import ControlError
 from tieout.model.record import Record
 from tieout.model.verdict import EngineName, Status
-from tieout.run.jars import JAR_SETS, jar_names, jar_sets
-from tieout.runtime.spark import find_spark
+
+if TYPE_CHECKING:
+    from tieout.demo.outcome import DemoOutcome
 
 commands = typer.Typer()
 _R = TypeVar("_R", bound=Record)
@@ -34,6 +34,8 @@ def demo(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Start a throwaway PostgreSQL, plant faults, and find them. Needs no cloud account."""
+    from tieout.runtime.spark import find_spark
+
     find_spark()
     if stream:
         from tieout.demo.stream import run_stream_demo
@@ -55,7 +57,7 @@ def demo(
     return _finish_demo(outcome, show_runs, as_json)
 
 
-def _finish_demo(outcome: DemoOutcome[_R], show_its_run: Callable[[], None], as_json: bool) -> o.Exit:
+def _finish_demo(outcome: "DemoOutcome[_R]", show_its_run: Callable[[], None], as_json: bool) -> o.Exit:
     if as_json:
         print_json(outcome)
     else:
@@ -74,7 +76,7 @@ def _finish_demo(outcome: DemoOutcome[_R], show_its_run: Callable[[], None], as_
 def jars(
     control: Annotated[str | None, typer.Argument(metavar="[CONTROL]", help="Only what this control needs.")] = None,
     features: Annotated[
-        list[str] | None, typer.Option("--with", help=f"One of {', '.join(JAR_SETS)}; may be repeated.")
+        list[str] | None, typer.Option("--with", help="A type of side, s3 or kafka; may be repeated.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Copy them here, for a cluster with no internet.")
@@ -82,7 +84,9 @@ def jars(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Fetch and list the jars for the Spark in SPARK_HOME, or else for the installed PySpark."""
+    from tieout.run.jars import JAR_SETS, jar_names, jar_sets
     from tieout.run.loading import read_control_file
+    from tieout.runtime.spark import find_spark
 
     if unknown := set(features or ()) - set(JAR_SETS):
         raise ControlError(f"--with {min(unknown)}: choose among {', '.join(JAR_SETS)}")

@@ -3,21 +3,22 @@
 from typing import TYPE_CHECKING
 
 from tieout.cli.console import log, print_table, say, word
-from tieout.evidence.verify import Validity, VerificationResult
 from tieout.model.discrepancy import Cause
 from tieout.model.numbers import grouped
-from tieout.model.verdict import Status
-from tieout.report.result import RunResult
-from tieout.report.wording import check_row, qualifiers, warnings
-from tieout.stream.result import StreamResult
+from tieout.model.verdict import Status, Validity
 
 if TYPE_CHECKING:
+    from tieout.evidence.verify import VerificationResult
     from tieout.onboarding.readiness import Readiness, ShownPlan
+    from tieout.report.result import RunResult
+    from tieout.stream.result import StreamResult
 
 _BRIDGE_LINES = 12
 
 
-def show_run(result: RunResult, origin: str) -> None:
+def show_run(result: "RunResult", origin: str) -> None:
+    from tieout.report.wording import check_row, qualifiers, warnings
+
     say(word(result.status, loud=True), f"{result.control_id} · {result.period} · {result.run_id}")
     if result.source_rows is None:
         return
@@ -48,7 +49,7 @@ def show_run(result: RunResult, origin: str) -> None:
         say(f"Incident {result.incident_id}. Next: tieout discrepancies {origin} --run {result.run_id}")
 
 
-def _show_bridge(result: RunResult) -> None:
+def _show_bridge(result: "RunResult") -> None:
     shown = [
         line.document() | {"rows": f"{line.rows:,}", "net": grouped(line.net), "gross": grouped(line.gross)}
         for line in result.bridge[:_BRIDGE_LINES]
@@ -59,7 +60,7 @@ def _show_bridge(result: RunResult) -> None:
         say(f"… and {len(result.bridge) - _BRIDGE_LINES} smaller lines")
 
 
-def show_stream(result: StreamResult) -> None:
+def show_stream(result: "StreamResult") -> None:
     say(
         word(result.status, loud=True),
         f"{result.control_id}: {result.counts.get('events', 0):,} events in {result.counts['triggers']:,} triggers; "
@@ -74,7 +75,7 @@ def show_stream(result: StreamResult) -> None:
         say(word("warn"), problem)
 
 
-def log_error(result: RunResult) -> None:
+def log_error(result: "RunResult") -> None:
     if result.status is Status.ERROR:
         log.error("%s", result.error)
 
@@ -106,7 +107,8 @@ def show_readiness(readiness: "Readiness", plan: "ShownPlan | None") -> None:
             say(f"{sql};")
 
 
-def show_verification(result: VerificationResult) -> None:
+def show_verification(result: "VerificationResult") -> None:
+
     counts = f"{result.entries:,} entries, {result.runs:,} runs, {result.objects:,} objects"
     say(word(result.status, loud=True), f"{result.control_id}: {counts}")
     for finding in result.findings:

@@ -13,10 +13,9 @@ from tieout.demo import payouts
 from tieout.demo.outcome import DemoOutcome
 from tieout.demo.servers import OFFLINE, throwaway_postgres
 from tieout.errors import ControlError
-from tieout.evidence.verify import Validity
 from tieout.model.period import Period
 from tieout.model.progress import Progress
-from tieout.model.verdict import EngineName, RunKind, Status
+from tieout.model.verdict import EngineName, RunKind, Status, Validity
 from tieout.report.result import RunResult
 from tieout.run.loading import load_control, spark_for
 from tieout.run.request import Request

@@ -9,8 +9,7 @@ from tieout.audit.verify import verify_control
 from tieout.demo import wallets
 from tieout.demo.batch import prepare
 from tieout.demo.outcome import DemoOutcome
-from tieout.evidence.verify import Validity
-from tieout.model.verdict import Status
+from tieout.model.verdict import Status, Validity
 from tieout.run.loading import load_control, spark_for
 from tieout.runtime.evidence import open_evidence
 from tieout.stream.follower import Stream

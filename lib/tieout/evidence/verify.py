@@ -19,6 +19,7 @@ from tieout.evidence.retention import years_after
 from tieout.evidence.signing import Keyring
 from tieout.evidence.store import ReadableStore, digest_of
 from tieout.model.record import Record
+from tieout.model.verdict import Validity
 
 # A run's files are locked a little before its manifest is dated.
 _LOCK_SLACK = timedelta(hours=12)
@@ -28,12 +29,6 @@ class Level(StrEnum):
     INVALID = "invalid"
     UNCHECKED = "unchecked"
     NOTICE = "notice"
-
-
-class Validity(StrEnum):
-    VALID = "valid"
-    INVALID = "invalid"
-    COULD_NOT_CHECK = "could_not_check"
 
 
 class Finding(Record):

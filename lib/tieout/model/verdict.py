@@ -61,3 +61,11 @@ class EngineName(StrEnum):
     AUTO = "auto"
     EMBEDDED = "embedded"
     SPARK = "spark"
+
+
+class Validity(StrEnum):
+    """What verifying says of evidence."""
+
+    VALID = "valid"
+    INVALID = "invalid"
+    COULD_NOT_CHECK = "could_not_check"

@@ -1,4 +1,4 @@
-"""DuckDB's SQL. It assumes a UTC session, in which an instant is a zoneless timestamp."""
+"""DuckDB's SQL. It assumes a UTC session."""
 
 from collections.abc import Mapping, Sequence
 
@@ -47,15 +47,16 @@ class DuckDB(EngineDialect):
         return f"LOWER(IF(STRLEN({text}) = LENGTH({text}), {text}, REPLACE({final}, 'İ', 'i\u0307')))"
 
     def to_instant(self, text: str) -> str:
-        return f"TIMEZONE('UTC', CAST({text} AS TIMESTAMPTZ))"
+        return f"CAST({text} AS TIMESTAMPTZ)"
 
     def parse(self, text: str, family: Family) -> str:
         if family is Family.INSTANT:
-            return f"TIMEZONE('UTC', TRY_CAST(REGEXP_REPLACE({text}, ' ([Z+-])', '\\1') AS TIMESTAMPTZ))"
+            return f"TRY_CAST(REGEXP_REPLACE({text}, ' ([Z+-])', '\\1') AS TIMESTAMPTZ)"
         return f"TRY_{super().parse(text, family)}"
 
     def instant_in_utc(self, instant: str) -> str:
-        return instant
+        """A plain cast goes through the slow calendar, so only the infinities take it."""
+        return f"IF(ISFINITE({instant}), MAKE_TIMESTAMP(EPOCH_US({instant})), CAST({instant} AS TIMESTAMP))"
 
     def shift(self, timestamp: str, from_zone: str, to_zone: str) -> str:
         return f"TIMEZONE({self.string(to_zone)}, TIMEZONE({self.string(from_zone)}, {timestamp}))"

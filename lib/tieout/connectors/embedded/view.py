@@ -37,6 +37,8 @@ class DuckView(View):
         names = dataset.schema.names
         if not all(names) or len({name.casefold() for name in names}) < len(names):
             raise NeedsSparkError(f"the {self._role} has columns that DuckDB would give other names")
+        if wide := [field.name for field in dataset.schema if pa.types.is_decimal256(field.type)]:
+            raise NeedsSparkError(f"DuckDB cannot hold the {self._role}'s column {wide[0]}")
         self._types = {field.name: column_type(field) for field in dataset.schema}
         schema = pa.schema(map(self._as_queried, dataset.schema))  # to which a scan casts each file's columns
         self._dataset = type(dataset)(list(dataset.get_fragments()), schema, dataset.format, dataset.filesystem)
@@ -44,10 +46,9 @@ class DuckView(View):
         return replace(side.named, where=where)
 
     def _as_queried(self, field: pa.Field) -> pa.Field:
-        """Instants go as zoneless timestamps in UTC, which DuckDB handles without its slow calendar."""
         family = self._types[field.name].family
         if family in (Family.INSTANT, Family.TIMESTAMP):
-            return field.with_type(pa.timestamp("us"))
+            return field.with_type(pa.timestamp("us", "UTC" if family is Family.INSTANT else None))
         return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
 
     def release(self) -> None:

@@ -19,6 +19,7 @@ from tieout.sql.dialect import DATE_TEXT
 
 _DIALECT = DuckDB()
 _TESTS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_MOMENTS = {Family.DATE: "DATE", Family.TIMESTAMP: "TIMESTAMP", Family.INSTANT: "TIMESTAMPTZ"}
 _TIME = "( ([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9])?"
 # Escapes, variables, comments, and doubled quotes, which versions of Spark read differently.
 _DOUBTFUL = re.compile(r"""\\|\$\{|--|/\*|//|[^\s(,=<>]''|''[^\s),]|\x00""")
@@ -90,8 +91,7 @@ def _literal(node: exp.Expr, own: ColumnType) -> str:
         digits, scale = own.digits or 0, own.scale or 0
         if len(number.partition(".")[2]) <= scale and Decimal(number).copy_abs() < 10**digits:
             return f"CAST('{number}' AS {'HUGEINT' if own.family is Family.INTEGER else own.name})"
-    timed = own.family in (Family.TIMESTAMP, Family.INSTANT)
-    if text and (timed or own.family is Family.DATE) and re.fullmatch(DATE_TEXT + _TIME * timed, text):
+    if text and own.family in _MOMENTS and re.fullmatch(DATE_TEXT + _TIME * (own.family is not Family.DATE), text):
         datetime.fromisoformat(text)  # raises for a day that does not exist
-        return f"{'TIMESTAMP' if timed else 'DATE'} '{text}'"
+        return f"{_MOMENTS[own.family]} '{text}'"
     raise _InexactError
