@@ -1,4 +1,4 @@
-"""What format 1 stored must open, whole, in every later release. Never make these samples again: add new ones."""
+"""What each format stored must open, whole, in every later release. Never make these samples again: add new ones."""
 
 import shutil
 
@@ -17,8 +17,8 @@ TABLE = "CREATE TABLE {} AS SELECT id, (id * 1.25 + {})::numeric(12, 2) AS amoun
 
 
 @pytest.fixture
-def stored(lab, monkeypatch):
-    shutil.copytree(ROOT / "tests" / "frozen" / "1", lab.folder, dirs_exist_ok=True)
+def stored(request, lab, monkeypatch):
+    shutil.copytree(ROOT / "tests" / "frozen" / getattr(request, "param", "1"), lab.folder, dirs_exist_ok=True)
     for role in ("source", "target"):
         monkeypatch.setenv(f"{role.upper()}_URL", lab.postgres.url(role))
     return lab
@@ -73,3 +73,13 @@ def test_its_stream_goes_on_from_its_checkpoint(stored, spark, broker, monkeypat
     result = stream.run(lambda: True).document()
     assert result["pending_keys"] + result["drifted_keys"] == 1  # a second trigger may confirm it before the stop
     assert result["counts"]["keys_checked"] == result["counts"]["triggers"]
+
+
+@pytest.mark.parametrize("stored", ["2"], indirect=True)
+def test_format_2_keeps_its_coverage_and_its_approval(stored):
+    assert stored("verify", "--delta", expect=0)["runs"] == 3
+    assert [day["status"] for day in stored("status", "--to", "2026-08-11", expect=3).json] == ["failed", "passed"]
+    (change,) = stored("changes").json
+    assert (change["state"], change["author"], change["approved_by"]) == ("approved", "engineer", "controller")
+    items = stored("discrepancies", "--state", "all").json
+    assert [(item["key"], item["state"]) for item in items] == [("3", "open"), ("4", "excluded")]

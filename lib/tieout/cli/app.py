@@ -63,8 +63,6 @@ def run(arguments: Sequence[str], surroundings: Surroundings | None = None) -> i
 
 def reported(work: Callable[[], int], arguments: Sequence[str]) -> int:
     """The exit code of the work, or else of what stopped it, which is then logged."""
-    from tieout.connectors.failure import cause_of
-
     start_logging(as_json=False, verbose=False)
     try:
         return work()
@@ -73,6 +71,8 @@ def reported(work: Callable[[], int], arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         return Exit.UNFINISHED
     except (Exception, KeyboardInterrupt) as error:
+        from tieout.connectors.failure import cause_of
+
         usage = getattr(error, "exit_code", None) == Exit.USAGE
         cause = f"{error.format_message()} See --help." if usage else cause_of(error)  # type: ignore[union-attr]
         log.debug("the command failed", exc_info=error)
