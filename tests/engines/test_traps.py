@@ -1,7 +1,7 @@
 """Where the embedded engine's libraries would lose or change data in silence. Traps of one value are in
 support/values.py."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -109,3 +109,49 @@ def test_a_day_of_a_file_begins_in_the_controls_zone(either_lab, tables, kind):
     columns, rows = {"id": "int", "at": "timestamptz"}, [(n, f"2026-08-{at}+00:00") for n, at in enumerate(moments)]
     either_lab.control(either_lab.source.make(columns, rows), tables.make(columns, rows), period="at")
     assert either_lab.change(timezone="Europe/Berlin")("daily", "--date", "2026-08-10", expect=0)["target_rows"] == 2
+
+
+def dated(lab, day, rewritten, **options):
+    """Equal sides of one row, of which the Delta table's file is then `rewritten`."""
+    write_deltalake(path := lab.folder / "dated", pa.table({"id": [1], "day": [day]}), **options)
+    (file,) = path.glob("*.parquet")
+    pq.write_table(rewritten(pq.read_table(file)), file)
+    source = lab.source.make({"id": "int", "day": "date"}, [(1, day)])
+    return lab.control(source, {"type": "delta", "path": str(path)})("full", "--engine", "embedded")
+
+
+@pytest.mark.parametrize("features", [{}, {"delta.enableDeletionVectors": "true"}])
+def test_a_column_in_another_case_is_not_read_as_null(lab, features):
+    outcome = dated(lab, date(2026, 8, 10), lambda table: table.rename_columns(["id", "DAY"]), configuration=features)
+    assert (outcome.code, "spells the column DAY in another case" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(("year", "code"), [(1000, 2), (2026, 0)])
+def test_sparks_old_calendar_is_read_only_where_it_is_ours(lab, year, code):
+    marked = {"org.apache.spark.legacyDateTime": ""}
+    assert dated(lab, date(year, 1, 6), lambda table: table.replace_schema_metadata(marked)).code == code
+
+
+def test_a_streams_sink_is_left_to_spark(lab):
+    (folder := lab.folder / "sink" / "_spark_metadata").mkdir(parents=True)
+    (folder / "0").write_text("v1")
+    pq.write_table(pa.table({"id": [1], "n": [1]}), folder.parent / "uncommitted.parquet")
+    lab.control(lab.source.make(NUMBERED, [(1, 1)]), {"type": "parquet", "path": str(folder.parent)})
+    assert "a stream's sink" in lab("full", "--engine", "embedded", expect=2).err
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "Asia/Tokyo"])
+@pytest.mark.parametrize("unit", ["ms", "us"])
+def test_a_period_in_any_unit_and_zone(lab, unit, zone):
+    rows = [(1, datetime(2026, 8, 9, 23, 59, tzinfo=UTC)), (2, datetime(2026, 8, 10, tzinfo=UTC))]
+    moments = pa.array([at for _, at in rows], pa.timestamp(unit, zone))
+    pq.write_table(pa.table({"id": [1, 2], "at": moments}), file := lab.folder / "timed.parquet")
+    lab.control(lab.source.make({"id": "int", "at": "timestamptz"}, rows), {"type": "parquet", "path": str(file)})
+    assert lab.change(period="at")("daily", "--date", "2026-08-10", expect=0)["target_rows"] == 1
+
+
+def test_an_underscore_makes_no_float(either_lab):
+    lab = either_lab
+    target = FileTables(lab.folder, "parquet").make({"id": "int", "n": "text"}, [(1, "1_000")])
+    lab.control(lab.source.make(NUMBERED, [(1, 1000)]), target, columns={"id": None, "n": {"as": "float"}})
+    assert lab("full")["status"] == "error"

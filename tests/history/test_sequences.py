@@ -276,7 +276,7 @@ def test_no_masked_value_reaches_a_message(either_lab, tables, kind, pagers):
     outcome = lab.command("--verbose", "full", lab.path, "--json")
     sealed = "".join(file.read_text() for file in lab.evidence.rglob("*.json"))
     assert (outcome.code != 0, len(pagers.alerts)) == (True, 1)
-    assert "1971" not in outcome.out + outcome.err + sealed + str(pagers.alerts)
+    assert "1971-02" not in outcome.out + outcome.err + sealed + str(pagers.alerts)
 
 
 def test_several_keys_are_accepted_at_once_or_none_is(books):

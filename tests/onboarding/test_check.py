@@ -101,7 +101,7 @@ def test_one_look_shows_every_login_that_is_wrong(spark, books, pagers):
     assert list(failed) == ["source", "index", "pagerduty", "servicenow"]
     assert "max_connections" in failed["source"]
     assert "snc_basic_auth_api_access" in failed["servicenow"]
-    assert (outcome["status"], lines(outcome)["delta"]) == ("error", "unchecked")
+    assert (outcome["status"], lines(outcome)["delta"]) == ("error", "pass")
     assert "is not ready" in books.command("check", books.path).out
 
 

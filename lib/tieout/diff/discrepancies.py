@@ -17,8 +17,8 @@ _NOTHING = "CAST(NULL AS STRING)"
 def table_rows(keys: _R, layout: Layout, tallies: Mapping[str, int], labels: Mapping[str, str]) -> _R:
     """The classified keys as the table holds them. `labels` are the run id, the control id and the period."""
     plan, dialect = layout.plan, keys.dialect
-    if tallies.get("far_floats"):
-        floats = (layout.name(side, column) for column in plan.columns if column.kind is Kind.FLOAT for side in SIDES)
+    floats = [layout.name(side, column) for column in plan.columns if column.kind is Kind.FLOAT for side in SIDES]
+    if floats and tallies.get("far_floats"):
         keys = keys.calling(_float_text(), "string", {name: [name] for name in floats})
     parts = [layout.either(column) for column in plan.key]
     source_row, target_row = (

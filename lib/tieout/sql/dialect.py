@@ -124,6 +124,10 @@ class Dialect(ABC):
             return self.to_instant(text)
         return f"CAST({text} AS {'DATE' if family is Family.DATE else self.timestamp_type})"
 
+    def text_to_double(self, text: str) -> str:
+        """Text that is no number is an error."""
+        return f"CAST({text} AS {self.double_type})"
+
     def float_to_decimal(self, value: str) -> str:
         return self.to_decimal(self.cast_text(value))
 
@@ -188,7 +192,7 @@ class Dialect(ABC):
     def _number(self, operand: Operand, kind: Kind) -> str:
         sql, family = self.stored(operand), operand.type.family
         if kind is Kind.FLOAT:
-            sql = f"CAST({sql} AS {self.double_type})"
+            sql = self.text_to_double(sql) if family is Family.TEXT else f"CAST({sql} AS {self.double_type})"
         elif family is Family.TEXT:
             sql = f"CASE WHEN {self.matches(sql, self.decimal_text)} THEN {self.to_decimal(sql)} END"
         elif family is Family.FLOAT:

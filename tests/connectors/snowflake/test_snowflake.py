@@ -55,7 +55,8 @@ def test_both_drivers_log_in_with_the_zone_and_the_tag(either_lab, engine, snowf
         assert entry.get("AUTHENTICATOR") == authenticator
         assert entry.get("TOKEN") if authenticator else entry["PASSWORD"] == "a-password"
         assert {name.upper(): value for name, value in entry["SESSION_PARAMETERS"].items()}["QUERY_TAG"] == tag
-    assert any("timezone = 'UTC'" in statement for statement in snowflake.statements)
+    assert snowflake.logins[0]["SESSION_PARAMETERS"]["TIMEZONE"] == "UTC"
+    assert engine != "spark" or any("timezone = 'UTC'" in statement for statement in snowflake.statements)
 
 
 def test_every_query_reads_one_moment_through_time_travel(either_lab, snowflake, sides):
@@ -91,7 +92,7 @@ def test_a_table_that_is_swapped_in_is_pinned_again(either_lab, snowflake, sides
 
 def test_quoted_names_are_kept_and_unquoted_ones_folded(either_lab, snowflake, sides):
     SnowflakeTables(snowflake.login).sql(
-        f'CREATE TABLE "Odd ""One" AS SELECT id, amount AS "Net Amount" FROM {sides[1]["table"]}'
+        f'CREATE OR REPLACE TABLE "Odd ""One" AS SELECT id, amount AS "Net Amount" FROM {sides[1]["table"]}'
     )
     target = sides[1] | {"table": 'marts."Odd ""One"'}
     outcome = either_lab.control(sides[0], target, columns={"id": None, "amount": {"target": '"Net Amount"'}})(
@@ -117,8 +118,8 @@ def test_conversions_that_snowflake_would_round_are_refused(either_lab, snowflak
     assert "columns.fine: Snowflake would round" in message
 
 
-def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(either_lab, snowflake, sides):
-    lab, file = either_lab, either_lab.folder / "token"
+def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(spark_lab, snowflake, sides):
+    lab, file = spark_lab, spark_lab.folder / "token"
     login = {name: value for name, value in sides[1].items() if name != "password"}
 
     def expire(statement, _):

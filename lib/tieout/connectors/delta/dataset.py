@@ -7,6 +7,7 @@ from deltalake import DeltaTable
 from pyarrow.dataset import Dataset
 
 from tieout.connectors.embedded.files import dataset_of
+from tieout.errors import NeedsSparkError
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
 
@@ -15,18 +16,20 @@ _HARMLESS = {"timestampNtz", "TimestampWithoutTimezone", "v2Checkpoint", "vacuum
 _MAPS_COLUMNS = 2
 
 
-def delta_dataset(table: DeltaTable, location: Location, scratch: Location) -> Dataset:
-    """The table's own files where they are all there is to it; or else a copy in `scratch` of what delta-rs reads."""
+def delta_dataset(table: DeltaTable, location: Location, copy: Location) -> Dataset:
+    """The table's own files where they are all there is to it; or else a `copy` of what delta-rs reads from them."""
     protocol, schema = table.protocol(), pa.schema(table.schema().to_arrow())
     schema = pa.schema(field.with_nullable(True) for field in schema)
     plain = protocol.min_reader_version != _MAPS_COLUMNS and set(protocol.reader_features or ()) <= _HARMLESS
     actions = pa.table(table.get_add_actions(flatten=True))
     paths = actions["path"].to_pylist()
-    if plain and not any(":/" in path or path.startswith("/") for path in paths):
-        names = table.metadata().partition_columns if paths else ()
-        partitions = {name: actions[f"partition.{name}"].cast(schema.field(name).type) for name in names}
-        return dataset_of(location, [location / unquote(path) for path in paths], schema, partitions)
-    copy = scratch / "rows.parquet"
+    if any(":/" in path or path.startswith("/") for path in paths):
+        raise NeedsSparkError(f"the Delta table {location.uri} has files in other places")
+    names = table.metadata().partition_columns if paths and plain else ()
+    partitions = {name: actions[f"partition.{name}"].cast(schema.field(name).type) for name in names}
+    files = dataset_of(location, [location / unquote(path) for path in paths], schema, partitions)  # which checks them
+    if plain:
+        return files
     rows = pa.RecordBatchReader.from_stream(table.scan())
     write_parquet(copy, schema, (pa.table(batch).select(schema.names) for batch in rows))
-    return dataset_of(scratch, [copy], schema)
+    return dataset_of(copy, [copy], schema)

@@ -1,7 +1,7 @@
 """A Delta table at one version."""
 
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING
 
 from tieout.connectors.delta.settings import DeltaConfig
 from tieout.connectors.viewed import ViewedSnapshot
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class DeltaSnapshot(ViewedSnapshot):
     settings: DeltaConfig
-    _copy: TemporaryDirectory[str] | None = None
+    _copy: IO[bytes] | None = None  # it has no name, so that no value outlives the process
 
     def load(self) -> "DataFrame":
         location, version = self._location(), self.settings.version
@@ -33,18 +33,18 @@ class DeltaSnapshot(ViewedSnapshot):
         from tieout.connectors.delta.dataset import delta_dataset
 
         location = self._location()
-        self._copy = TemporaryDirectory(prefix="tieout-")
+        self._copy = TemporaryFile(prefix="tieout-")  # noqa: SIM115 - closed by release
         try:
             table = DeltaTable(location.uri, self.settings.version, location.delta_options())
             self._at(location, table.version())
-            return delta_dataset(table, location, Location(self._copy.name))
+            return delta_dataset(table, location, Location(f"/dev/fd/{self._copy.fileno()}"))
         except DeltaError as error:
             raise NeedsSparkError(f"delta-rs could not open the {self.role} ({str(error).splitlines()[0]})") from None
 
     def release(self) -> None:
         super().release()
         if self._copy:
-            self._copy.cleanup()
+            self._copy.close()
 
     def _location(self) -> Location:
         location = Location(self.settings.path)

@@ -35,6 +35,9 @@ class DuckDB(EngineDialect):
         text = f"{operand.factor:f}"
         return f"CAST('{text}' AS DECIMAL({min(38, max(19, len(text)))}, {len(text.partition('.')[2])}))"
 
+    def text_to_double(self, text: str) -> str:
+        return super().text_to_double(f"REPLACE({text}, '_', ' _')")  # or it would take 1_000 for a number
+
     def matches(self, text: str, pattern: str) -> str:
         return f"REGEXP_FULL_MATCH({text}, '{pattern}')"
 

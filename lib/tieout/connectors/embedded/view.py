@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
     from pyarrow.dataset import Dataset
 
+_RESERVED = {"__filename", "__fragment_index", "__batch_index", "__last_in_fragment"}  # by pyarrow's scans
+
 
 class DuckView(View):
     dialect = DuckDB()
@@ -35,7 +37,7 @@ class DuckView(View):
             raise NeedsSparkError(f"{self._role}.arrived_at names a table of Spark's")
         dataset = side.dataset()
         names = dataset.schema.names
-        if not all(names) or len({name.casefold() for name in names}) < len(names):
+        if not all(names) or _RESERVED & set(names) or len({name.casefold() for name in names}) < len(names):
             raise NeedsSparkError(f"the {self._role} has columns that DuckDB would give other names")
         if wide := [field.name for field in dataset.schema if pa.types.is_decimal256(field.type)]:
             raise NeedsSparkError(f"DuckDB cannot hold the {self._role}'s column {wide[0]}")
@@ -48,7 +50,7 @@ class DuckView(View):
     def _as_queried(self, field: pa.Field) -> pa.Field:
         family = self._types[field.name].family
         if family in (Family.INSTANT, Family.TIMESTAMP):
-            return field.with_type(pa.timestamp("us", "UTC" if family is Family.INSTANT else None))
+            return field.with_type(pa.timestamp("us", field.type.tz))
         return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
 
     def release(self) -> None:

@@ -21,6 +21,8 @@ _WORD = r"(?!(?i:nan|inf|infinity|epoch|now|today|tomorrow|yesterday|t\d.*)$)[^\
 def parquet_dataset(root: Location, files: Sequence[Location], setting: str) -> Dataset:
     """`files` are all that lie under the root, which may be a file itself."""
     inside = {file: file.path.removeprefix(root.path.rstrip("/")).strip("/").split("/") for file in files}
+    if any(parts[0] == "_spark_metadata" for parts in inside.values()):
+        raise NeedsSparkError(f"{setting} is a stream's sink, whose log says which files count")
     inside = {file: parts for file, parts in inside.items() if not any(map(_is_hidden, parts))}
     folders = [[part.partition("=") for part in parts[:-1]] for parts in inside.values()]
     names = {tuple(name if mark else None for name, mark, _ in each) for each in folders}
@@ -42,11 +44,6 @@ def _is_hidden(name: str) -> bool:
 def _schema(place: Location) -> pa.Schema:
     with place.open() as stream:
         file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
-    written_by = file.metadata.metadata or {}
-    if any(name.startswith(b"org.apache.spark.legacy") for name in written_by) or written_by.get(
-        b"org.apache.spark.version", b""
-    ).startswith(b"2."):
-        raise NeedsSparkError(f"{place.name} has dates in Spark's old calendar")
     instants = {column.path for column in file.schema if column.physical_type == "INT96"}
     fields = (
         each.with_type(pa.timestamp("us", "UTC")) if each.name in instants else each for each in file.schema_arrow

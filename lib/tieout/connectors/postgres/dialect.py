@@ -72,7 +72,7 @@ class Postgres(Dialect):
         return f"CAST({text} AS timestamptz)"
 
     def instant_in_utc(self, instant: str) -> str:
-        return f"CAST({instant} AS timestamp)"
+        return f"timezone(INTERVAL '0', {instant})"  # plain arithmetic, where a cast would consult the calendar
 
     def shift(self, timestamp: str, from_zone: str, to_zone: str) -> str:
         return f"({timestamp} AT TIME ZONE {self.string(from_zone)} AT TIME ZONE {self.string(to_zone)})"
