@@ -49,6 +49,7 @@ def test_its_history_reads(stored):
 
 def test_its_control_adds_to_its_chain_and_table(stored, engine):
     for tables, fault in ((stored.source, "0"), (stored.target, "(id = 5)::int")):
+        tables.sql("DROP TABLE IF EXISTS frozen")
         tables.sql(
             f"{TABLE.format('frozen', fault)}, timestamptz '2026-08-10' AS loaded_at FROM generate_series(1, 9) id"
         )

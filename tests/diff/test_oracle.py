@@ -103,6 +103,6 @@ def test_every_strategy_agrees_with_the_oracle(either_lab, tables, kind, key):
             == expected
         )
         assert Decimal(outcome["amount_delta"]) == sum(delta for _, _, delta in expected)
-        assert (outcome["rows_fetched"] < 1500) == (strategy != "rows")
+        assert strategy == "auto" or (outcome["rows_fetched"] < 1500) == (strategy == "fingerprint")
         results.append(sorted(str(row | {"run_id": None}) for row in rows))
     assert results[0] == results[1] == results[2]

@@ -8,8 +8,8 @@ import pytest
 from deltalake import DeltaTable
 
 from support.lab import finished
+from tieout.diff.engine import Engine
 from tieout.evidence.store import Store
-from tieout.tables.discrepancies import DiscrepancyTable
 
 # The real command, killed for good just after its Nth write to the evidence store.
 KILLED_AFTER = """
@@ -63,7 +63,7 @@ def test_a_failing_run_stopped_at_each_step_gives_one_verdict_one_page_and_one_t
         try:
             with monkeypatch.context() as patch:
                 patch.setattr(Store, "create", fatal(Store.create))
-                patch.setattr(DiscrepancyTable, "append", fatal(DiscrepancyTable.append))
+                patch.setattr(Engine, "append", fatal(Engine.append))
                 books("full", "--attempt", step)
             break
         except Killed:

@@ -333,9 +333,11 @@ def test_an_engine_that_fails_the_known_answer_has_its_rows_read(spark_lab, monk
     assert "known fingerprint" in outcome["strategy_reason"]
 
 
-@pytest.mark.parametrize("key", ["id", "md5(id::text)"])
-def test_auto_fingerprints_sparse_drift_and_reads_widespread_drift_once(spark_lab, key):
-    lab, query = spark_lab, f"SELECT {key} AS id, id AS n, id * 0.25 AS amount FROM generate_series(1, 60000) id"
+@pytest.mark.parametrize(("key", "width"), [("id", 0), ("md5(id::text)", 2000)])
+def test_auto_fingerprints_sparse_drift_and_reads_widespread_drift_once(spark_lab, key, width):
+    """Hashing by a scattered key pays only where the rows are wide."""
+    columns = f"{key} AS id, id AS n, id * 0.25 AS amount, repeat('x', {width}) AS note"
+    lab, query = spark_lab, f"SELECT {columns} FROM generate_series(1, 60000) id"
     source = lab.source.select(query, "ALTER TABLE {} ADD PRIMARY KEY (id)")
     target = lab.target.select(query, "CREATE INDEX ON {} (id)", "UPDATE {} SET amount = 0 WHERE n % 10000 = 1")
     sparse = lab.control(source, target)("full", expect=3)
