@@ -16,6 +16,7 @@ from deltalake import DeltaTable
 from meter import Meter, Timing
 
 from tieout.demo.servers import OFFLINE, Postgres
+from tieout.run.jars import jar_sets
 from tieout.runtime.programs import cache_folder, java_home
 from tieout.runtime.spark import find_spark
 
@@ -27,7 +28,7 @@ class Bench:
     def __init__(self, server: Postgres, scratch: Path) -> None:
         self.server, self.scratch, self._meter = server, scratch, Meter(server)
         self.environment = os.environ | OFFLINE | {f"{name.upper()}_URL": server.url(name) for name in DATABASES}
-        jars = os.pathsep.join(map(str, find_spark().jars({"delta", "postgres"})))
+        jars = os.pathsep.join(map(str, find_spark().jars(jar_sets({"delta", "postgres"}))))
         self.environment |= {"PEER_JARS": jars, "PEER_MEMORY": "4g", "TIEOUT_MEMORY": "4g"}
         self.environment |= {"SPARK_LOCAL_IP": "127.0.0.1", "JAVA_HOME": str(java_home())}
         self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -110,7 +111,7 @@ def _control(tables: Tables) -> dict:
         if in_delta
         else {"type": "postgres", "url": "${TARGET_URL}", "table": tables.target},
         "key": [COLUMNS[0]],
-        "columns": {name: {} for name in COLUMNS[1:]} | {"amount": {"source_factor": "0.01"} if tables.cents else {}},
+        "columns": {name: {} for name in COLUMNS} | {"amount": {"source_factor": "0.01"} if tables.cents else {}},
         "period": "created_at",
         "amount": "amount",
         "segments": ["country_code"],
