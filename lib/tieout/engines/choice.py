@@ -9,6 +9,7 @@ from tieout.diff.engine import Engine
 from tieout.engines.embedded.engine import EmbeddedEngine
 from tieout.engines.spark.engine import SparkEngine
 from tieout.errors import NeedsSparkError
+from tieout.model.surroundings import Sizes
 from tieout.model.verdict import EngineName
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.spark import LazySpark
@@ -21,10 +22,10 @@ class Engines:
     """`auto` is Spark where a launcher or the caller has provided it. Otherwise it is embedded, until a side turns
     out to need Spark: that may depend on its columns' types, and shows before any row is read."""
 
-    def __init__(self, asked: EngineName, spark: LazySpark) -> None:
-        self._asked, self._spark = asked, spark
+    def __init__(self, asked: EngineName, spark: LazySpark, sizes: Sizes | None = None) -> None:
+        self._asked, self._in_spark = asked, SparkEngine(spark, sizes)
         in_spark = asked is EngineName.SPARK or (asked is EngineName.AUTO and spark.is_provided)
-        self.current: Engine = SparkEngine(spark) if in_spark else EmbeddedEngine(LazyDuck())
+        self.current: Engine = self._in_spark if in_spark else EmbeddedEngine(LazyDuck())
 
     def can_mend(self, error: BaseException) -> bool:
         """Whether `run` would start over on Spark after this error."""
@@ -38,5 +39,5 @@ class Engines:
             if not self.can_mend(error):
                 raise
             log.info("using Spark: %s", error.reason)
-        self.current = SparkEngine(self._spark)
+        self.current = self._in_spark
         return work(self.current)

@@ -138,7 +138,9 @@ def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weak
         yield Weakening(f"{role}.table", "is another table", Reach.ANY)
     for name in _changed(before, after, _NEUTRAL_IN_A_SIDE | {*_ADDRESS, "table"}):
         match name:
-            case "path" if after["type"] != "delta" and _series(str(before.get(name))) == _series(str(after.get(name))):
+            case "path" if may_be_one_of_a_series(after) and _series(str(before.get(name))) == _series(
+                str(after.get(name))
+            ):
                 pass
             case "where" if name in after:
                 yield Weakening(f"{role}.where", "leaves rows out", Reach.ANY)
@@ -148,6 +150,11 @@ def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weak
                 pass
             case _:
                 yield Weakening(f"{role}.{name}", "has changed", Reach.ANY)
+
+
+def may_be_one_of_a_series(side: object) -> bool:
+    """Whether the next run may read another file in the place of a side with these settings, with no approval."""
+    return isinstance(side, Mapping) and "path" in side and side["type"] != "delta"
 
 
 def _series(path: str) -> str:

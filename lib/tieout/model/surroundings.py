@@ -19,6 +19,7 @@ class Sizes:
     probe_from_rows: int = 50_000  # below this, fingerprinting everything costs no more than a probe
     whole_slice_above: float = 0.5  # once this share of a slice's buckets differs, one plain scan is cheaper
     rows_per_reader: int = 20_000  # fewer are not worth a connection of their own
+    ungrouped_from_rows: int = 500_000  # from here, Spark first tries its join as if no key repeated
     rerun_keys: int = MAX_KEYS  # beyond this, a re-run reads whole days
 
 

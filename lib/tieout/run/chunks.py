@@ -18,6 +18,7 @@ from tieout.diff.narrow import Narrowed
 from tieout.diff.pair import read_points
 from tieout.errors import RunError
 from tieout.evidence.records.check import RowMode
+from tieout.history.weakening import may_be_one_of_a_series
 from tieout.model.period import label_of, stamp
 from tieout.model.plan import ROLES
 from tieout.model.scope import KeyRange, NoPeriod
@@ -137,7 +138,7 @@ class Chunks:
             return None
         if request.only or not self._comparison.pair.plan.period:
             return ()
-        if not all(side.connection.is_database for side in self._comparison.pair.sides):
+        if any(may_be_one_of_a_series(side) for side in map(attempt.control.without_secrets().get, ROLES)):
             return filled_days(self._comparison, ROLES)  # which also tells one statement from the next
         wrong = self._found_any() and not self._comparison.measures_lateness
         troubled = any(run.status is not Status.PASS for run in attempt.evidence.entries.runs)

@@ -53,7 +53,7 @@ class Runner:
 
     def __post_init__(self) -> None:
         self.evidence = open_evidence(self.control, clock=self.surroundings.clock)
-        self.engines = Engines(self.engine, self.spark)
+        self.engines = Engines(self.engine, self.spark, self.surroundings.sizes)
         self._signalled = False
 
     def run(self, request: Request) -> RunResult:

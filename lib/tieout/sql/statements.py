@@ -133,8 +133,10 @@ def tiles(reading: Reading, scope: Scope, value: str, parts: int, share: float, 
 def days(reading: Reading, scope: Scope) -> str:
     """The business days on which the scope has rows."""
     dialect = reading.dialect
-    day = dialect.render(dialect.value(reading.period_operand, Kind.DATE, reading.plan.zone), Kind.DATE)
-    return reading.select(f"DISTINCT {day}", scope) + f" LIMIT {MAX_GROUPS + 1}"
+    dates = reading.select(
+        f"DISTINCT {dialect.value(reading.period_operand, Kind.DATE, reading.plan.zone)} AS d", scope
+    )
+    return f"SELECT {dialect.render('d', Kind.DATE)} FROM ({dates}) AS days LIMIT {MAX_GROUPS + 1}"
 
 
 def with_arrivals(relation: str, key: list[str], log: str, log_key: list[str], logged_at: str, cutoff: str) -> str:

@@ -94,6 +94,9 @@ class DuckDB(EngineDialect):
         return f"STRLEN({text})"
 
     def text_map(self, entries: Mapping[str, str]) -> str:
+        if len({name.casefold() for name in entries}) == len(entries):  # a struct's names must be, and it is faster
+            fields = ", ".join(f"{self.string(name)}: {value}" for name, value in entries.items())
+            return f"CAST({{{fields}}} AS MAP(STRING, STRING))"
         return f"MAP([{', '.join(map(self.string, entries))}], [{', '.join(entries.values())}])"
 
     def names_where(self, conditions: Mapping[str, str]) -> str:

@@ -15,6 +15,7 @@ from tieout.errors import RunError
 from tieout.runtime.duck import LazyDuck
 
 MOST_PARTS = 512
+_BLOCK_BITS, _SHORTEST_RUN = pa.scalar(14, pa.uint64()), 2048
 _DEEPEST = 3  # a part that is still too large by then is mostly one key
 
 
@@ -71,18 +72,28 @@ class Spool:
         if len(self.parts) == 1:
             yield 0, batch
             return
+        parts = self._parts_of(batch)
+        runs, start = pc.run_end_encode(parts), 0
+        if len(runs.values) > 1 + batch.num_rows // _SHORTEST_RUN:
+            order = pc.array_sort_indices(parts)
+            batch, runs = batch.take(order), pc.run_end_encode(parts.take(order))
+        for part, end in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
+            yield part, batch[start:end]
+            start = end
+
+    def _parts_of(self, batch: pa.RecordBatch) -> pa.Array:
+        """Neighbouring whole numbers at first stay together, so that rows which come in order need no sorting."""
+        if self._depth == 0 and [self.schema.field(name).type for name in self._key] == [pa.int64()]:
+            keys = pc.fill_null(batch[self._key[0]], 0).view(pa.uint64())
+            blocks, count = pc.shift_right(keys, _BLOCK_BITS), pa.scalar(len(self.parts), pa.uint64())
+            return pc.subtract(blocks, pc.multiply(pc.divide(blocks, count), count)).cast(pa.int16())
         # The upper bits, since DuckDB's own hash tables go by the lower ones.
         hashed = f"HASH(XOR(HASH({', '.join(self._key)}), {self._depth}::UBIGINT)) >> 32"
         with self._duck.cursor() as cursor:
-            keys = cursor.from_arrow(batch.select(self._key))
-            parts = (
-                keys.project(f"CAST(({hashed}) % {len(self.parts)} AS SMALLINT)").to_arrow_table()[0].combine_chunks()
+            parts = cursor.from_arrow(batch.select(self._key)).project(
+                f"CAST(({hashed}) % {len(self.parts)} AS SMALLINT)"
             )
-        order = pc.array_sort_indices(parts)
-        ordered, runs, start = batch.take(order), pc.run_end_encode(parts.take(order)), 0
-        for part, end in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
-            yield part, ordered[start:end]
-            start = end
+            return parts.to_arrow_table()[0].combine_chunks()
 
     def _write(self, part: int, rows: pa.RecordBatch) -> _Piece:
         content = rows.serialize()

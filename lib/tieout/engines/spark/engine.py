@@ -9,8 +9,11 @@ import pyarrow as pa
 
 from tieout.diff.discrepancies import table_rows
 from tieout.diff.engine import Engine, Input, Read, Tallies
+from tieout.diff.explain import MISSING
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
+from tieout.errors import RunError
+from tieout.model.surroundings import Sizes
 from tieout.model.totals import Width
 from tieout.model.verdict import EngineName
 from tieout.runtime.location import Location
@@ -34,8 +37,8 @@ class SparkEngine(Engine):
     worker = "a Spark task"
     row_cost = 3.0
 
-    def __init__(self, spark: LazySpark) -> None:
-        self.spark, self._width = spark, Width()
+    def __init__(self, spark: LazySpark, sizes: Sizes | None = None) -> None:
+        self.spark, self._sizes, self._width, self._met_repeats = spark, sizes or Sizes(), Width(), False
 
     def start(self, rows: int) -> str:
         return f"Spark {self.spark.start(rows).version}"
@@ -62,12 +65,32 @@ class SparkEngine(Engine):
     def _join(
         self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, folder: Location
     ) -> tuple[Sequence[int], list[Tallies]]:
-        from tieout.engines.spark.join import stage
+        """Grouping a side's repeated keys costs as much as the join. So where the other side's keys are unique and
+        the counts give no sign of any, it first joins without, and reads again only if a key turns out to repeat."""
+        from tieout.engines.spark.join import repeats_a_missing_key, stage
 
-        frames = [self._frame(layout, side, rows) for side, rows in zip(SIDES, inputs, strict=True)]
-        partitions = max(2, max(each.rows for each in inputs) * self._width.mean // _PARTITION_BYTES)
-        seen, tallies = stage(frames, layout, [each.unique for each in inputs], partitions, mask_key, folder)
-        return seen, [tallies]
+        most, doubtful = max(each.rows for each in inputs), [not each.unique for each in inputs]
+
+        def staged(grouped: Sequence[bool]) -> tuple[list[int], Tallies] | None:
+            frames = [self._frame(layout, side, rows) for side, rows in zip(SIDES, inputs, strict=True)]
+            partitions = max(2, most * self._width.mean // _PARTITION_BYTES)
+            return stage(frames, layout, grouped, partitions, mask_key, folder)
+
+        hopeful = any(each.unique and each.rows == most >= self._sizes.ungrouped_from_rows for each in inputs)
+        done = None
+        if hopeful and any(doubtful) and not self._met_repeats:
+            done = staged((False, False))
+            lacking = MISSING[SIDES[doubtful.index(False)]]
+            if (
+                done
+                and done[1][lacking]
+                and repeats_a_missing_key(self._parquet(layout.staged_schema, [folder]), layout)
+            ):
+                done = None
+            self._met_repeats = done is None
+        if (done := done or staged(doubtful)) is None:
+            raise RunError("a key is there twice in spite of a unique index: rebuild that index")
+        return done[0], [done[1]]
 
     def _shift(
         self, layout: Layout, side: str, keys: Location, rows: Input, mask_key: bytes | None, folder: Location

@@ -24,21 +24,35 @@ _FILLER = "filler"  # a struct needs a field, and a table may be all key
 def stage(
     frames: Sequence[DataFrame],
     layout: Layout,
-    unique: Sequence[bool],
+    grouped: Sequence[bool],
     partitions: int,
     mask_key: bytes | None,
     folder: Location,
-) -> tuple[list[int], Tallies]:
-    """Joins, explains, and leaves the discrepancies in the folder. A side that is not `unique` is grouped first, so
-    that a repeated key cannot multiply rows. Returns each side's rows in the join, and the tallies."""
-    read, found = Observation(), Observation()
-    left, right = (_keyed(*each, layout, partitions) for each in zip(frames, SIDES, unique, strict=True))
+) -> tuple[list[int], Tallies] | None:
+    """Joins, explains, and leaves the discrepancies in the folder. A side that is `grouped` has its repeated keys made
+    one row first. Returns each side's rows in the join, and the tallies; or None if a key multiplied the rows."""
+    before, after, found = (Observation(), Observation()), Observation(), Observation()
+    left, right = (_keyed(*each, layout, partitions) for each in zip(frames, SIDES, grouped, strict=True))
+    if not any(grouped):
+        left, right = (
+            side.observe(own, f.expr("COUNT(*) AS n")) for side, own in zip((left, right), before, strict=True)
+        )
     pairs = _unpacked(left.join(right.hint("shuffle_hash"), f.expr(_same_key(layout)), "full_outer"), SIDES)
-    pairs = pairs.observe(read, *(f.expr(f"SUM({side}_n) AS {side}_rows") for side in SIDES))
+    pairs = pairs.observe(after, *(f.expr(f"SUM({side}_n) AS {side}_rows") for side in SIDES))
     keys = explain.explained(SparkRows(pairs.where(f"NOT {plainly_equal(layout)}")), layout, mask_key).frame
     keys = keys.observe(found, *map(f.expr, explain.tallies(layout))).where(explain.KEPT)
     keys.write.mode("overwrite").option("compression", "none").parquet(folder.for_spark)
-    return [read.get.get(f"{side}_rows") or 0 for side in SIDES], dict(found.get)
+    seen = [after.get.get(f"{side}_rows") or 0 for side in SIDES]
+    if not any(grouped) and seen != [each.get.get("n") or 0 for each in before]:
+        return None
+    return seen, dict(found.get)
+
+
+def repeats_a_missing_key(keys: DataFrame, layout: Layout) -> bool:
+    """Whether a key that only one side has is among the staged ones twice."""
+    key = [f.expr(f"COALESCE({layout.name('s', column)}, {layout.name('t', column)})") for column in layout.plan.key]
+    missing = keys.where(keys["class"].isin(*explain.MISSING.values()))
+    return not missing.groupBy(*key).count().where("count > 1").isEmpty()
 
 
 def shifted(keys: DataFrame, rows: DataFrame, layout: Layout, side: str, mask_key: bytes | None) -> DataFrame:
@@ -60,9 +74,9 @@ def _split(frame: DataFrame, side: str, layout: Layout) -> tuple[list[str], str,
     return key, f"STRUCT({', '.join(name for name in frame.columns if name not in key) or f'TRUE AS {_FILLER}'})", frame
 
 
-def _keyed(frame: DataFrame, side: str, unique: bool, layout: Layout, partitions: int) -> DataFrame:
+def _keyed(frame: DataFrame, side: str, grouped: bool, layout: Layout, partitions: int) -> DataFrame:
     key, rest, frame = _split(frame, side, layout)
-    if unique:
+    if not grouped:
         packed = frame.selectExpr(*key, f"{rest} AS {side}").repartition(partitions, *key)
         return packed.selectExpr("*", f"1L AS {side}_n")
     totals = [f"COUNT(*) AS {side}_n", f"MIN({rest}) AS {side}"]
@@ -70,8 +84,8 @@ def _keyed(frame: DataFrame, side: str, unique: bool, layout: Layout, partitions
         totals.append(f"TRY_SUM({own_amount(SparkRows.dialect, side, layout)}) AS {side}_amount")
     # Rows with a NULL in their key are not one key: each stays a row of its own.
     apart = f"IF({any_of(f'{name} IS NULL' for name in key)}, MONOTONICALLY_INCREASING_ID(), -1L) AS apart"
-    grouped = frame.repartition(partitions, *key).selectExpr("*", apart).groupBy(*key, "apart")
-    return grouped.agg(*map(f.expr, totals)).drop("apart")
+    groups = frame.repartition(partitions, *key).selectExpr("*", apart).groupBy(*key, "apart")
+    return groups.agg(*map(f.expr, totals)).drop("apart")
 
 
 def _unpacked(pairs: DataFrame, sides: Sequence[str]) -> DataFrame:
