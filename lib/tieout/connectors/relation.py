@@ -116,6 +116,10 @@ class Relation:
         """
         return column.whole
 
+    def is_one_table_in_order(self, column: Column) -> bool:
+        """Whether a range of the column is best read through its index alone, whatever else is asked of the rows."""
+        return False
+
     def table_rows(self) -> int | None:
         """Roughly how many rows the whole table has, where that is free to know."""
         return None

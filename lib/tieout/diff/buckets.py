@@ -44,6 +44,12 @@ class Bucket:
 Buckets = dict[int, Bucket]
 
 
+def evenly(column: str, key_span: tuple[int, int], rows: int) -> Survey:
+    """The picture of whole numbers that lie so close together that it needs no sample."""
+    (low, high), parts = key_span, min(MAX_TILES, max(4, rows // TILE_ROWS))
+    return Survey(column, rows, tuple(sorted({low + (high - low) * part // parts for part in range(1, parts)})))
+
+
 def dealt(items: Sequence[_T], hands: int) -> list[Sequence[_T]]:
     """At most `hands` runs of neighbouring items, of nearly equal length."""
     hands = max(1, min(hands, len(items)))

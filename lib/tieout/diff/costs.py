@@ -7,7 +7,7 @@ from enum import Enum
 from tieout.model.totals import Width
 
 _DATABASE = 2  # its time counts double, since others need it too
-_READ, _READ_BYTE = 1.3, 0.0006  # in the database: the rows, and the scan for their totals
+_READ, _READ_BYTE = 1.05, 0.0006  # in the database: the rows, and the scan for their totals
 _HASH_BYTE = 0.001
 _ENGINE_BYTE = 0.004
 ASSUMED_LINK = 100e6  # bytes a second, where it cannot be measured
@@ -16,8 +16,8 @@ ASSUMED_LINK = 100e6  # bytes a second, where it cannot be measured
 class Bucketing(Enum):
     """How a database finds its buckets, and what hashing a narrow row then costs it."""
 
-    IN_ORDER = 1.0
-    SORTED = 2.0
+    IN_ORDER = 0.9
+    SORTED = 1.5
     HASHED = 4.5
 
 

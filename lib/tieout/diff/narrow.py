@@ -6,7 +6,7 @@ Fingerprints only narrow the read: the row join is the judge. In any doubt, ever
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from tieout.diff import buckets, measures
@@ -30,6 +30,7 @@ _PROBED_BUCKETS = 64
 _BUCKET_BYTES = 2**20  # a database builds a bucket in its memory
 _LIKELY_SHARE = 0.4  # of the buckets that differ, where no probe has said
 _SEEK_FROM_SHARE = 0.25  # of the table: below it, the period's index serves better than the key's
+_DENSE = 2  # keys in the span for each row, up to which walking the whole span costs little more than the rows
 _SCANS = 4  # per chunk, where a side cannot seek a key range
 _PROBED_KEYS = 2000
 
@@ -110,16 +111,20 @@ class Fingerprinter:
         weighed = self._strategy is Strategy.AUTO and rows >= self._sizes.probe_from_rows * min(1, 128 / width.mean)
         if (worth := self._worth_up_to(seeks, width) if weighed else 1) <= 0:
             return Narrowed(None, "with this key, reading costs less than hashing")
-        survey = chunk.survey or take_survey()
-        span, outline = chunk.span or KeyRange(survey.column), self._outline(counted)
+        key_span = merged(self._outline(counted)).key_span
+        dense = key_span if self._striped and key_span and key_span[1] - key_span[0] < _DENSE * counted.about else None
+        survey = chunk.survey or (buckets.evenly(self._pair.plan.key[0].name, dense, rows) if dense else take_survey())
+        span = chunk.span or KeyRange(survey.column)
+        alone = [bool(dense) and not seek and self._is_walked(at) for at, seek in enumerate(seeks)]
         cut = _Cut(chunk.scope, span, counted.about, min(self._sizes.bucket_rows, max(1, _BUCKET_BYTES / width.mean)))
-        stripes, pieces = self._pieces(cut, survey, merged(outline).key_span, seeking=all(seeks))
+        stripes, pieces = self._pieces(cut, survey, key_span, seeking=all(map(max, seeks, alone)))
         try:
             share = self._probe(cut, stripes) if weighed and pieces else _LIKELY_SHARE
             if weighed and pieces and share > worth:
                 return Narrowed(None, f"a probe suggests that {share:.0%} of the buckets differ")
             asked = [
-                self._asked(role, sums=not counted.known, seek=seek) for role, seek in zip(ROLES, seeks, strict=True)
+                replace(self._asked(role), sums=not counted.known, seek=seek or own, by_key_alone=own)
+                for role, seek, own in zip(ROLES, seeks, alone, strict=True)
             ]
             fetches, held = self._compare(chunk.scope, pieces, asked, watcher, share)
         except RunError as error:
@@ -177,8 +182,11 @@ class Fingerprinter:
         sides = zip(self._pair.sides, self._readings, strict=True)
         return [own.indexed and rows >= _SEEK_FROM_SHARE * (side.relation.table_rows() or 0) for side, own in sides]
 
-    def _asked(self, role: Role, *, sums: bool = False, seek: bool = False) -> Asked:
-        return Asked(role == "target", role == "target" and self._count_keys, sums, seek)
+    def _is_walked(self, at: int) -> bool:
+        return self._pair.sides[at].relation.is_one_table_in_order(self._pair.plan.key[0])
+
+    def _asked(self, role: Role) -> Asked:
+        return Asked(role == "target", role == "target" and self._count_keys)
 
     def _probe(self, cut: _Cut, stripes: list[Stripe]) -> float:
         """The share of buckets that is likely to differ."""

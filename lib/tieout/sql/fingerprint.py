@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from tieout.model.plan import ROLES, Column, Kind
-from tieout.model.scope import Scope, Slice, Striped
+from tieout.model.scope import Scope, Slice, Sql, Striped
 from tieout.sql import statements
 from tieout.sql.dialect import may_not_convert
 from tieout.sql.reading import Reading
@@ -55,6 +55,7 @@ class Asked:
     count_keys: bool = False
     sums: bool = False
     seek: bool = False
+    by_key_alone: bool = False  # or, for a short period, each bucket might be sought through the period's index
 
 
 def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, asked: Asked) -> str:
@@ -81,7 +82,8 @@ def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, aske
     listed, summary = ", ".join(items + extra), f"COUNT(*) AS n, {digest} AS d, {' + '.join(suspects)} AS s, {figures}"
 
     striped = asked.seek and isinstance(piece, Striped) and piece
-    if striped and (sql := hashing.by_seeking(reading, scope, striped, listed, summary, order)):
+    hidden = tuple(Sql(f"({reading.condition(each)}) IS TRUE") for each in scope) if asked.by_key_alone else scope
+    if striped and (sql := hashing.by_seeking(reading, hidden, striped, listed, summary, order)):
         return sql
     rows = reading.select(f"{reading.bucket(piece)} AS b, {listed}", (*scope, piece))
     return f"SELECT b, {summary} FROM ({rows}{f' ORDER BY b, {order}' * hashing.sorts_once}) AS bucket GROUP BY b"

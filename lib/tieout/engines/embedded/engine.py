@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +20,7 @@ from tieout.diff.engine import Engine, Input, Read, Tallies
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
 from tieout.engines.embedded import join
+from tieout.engines.embedded.pile import Pile
 from tieout.engines.embedded.rows import DuckRows
 from tieout.engines.embedded.spool import MOST_PARTS, Spool, fitting
 from tieout.errors import CutReadError
@@ -42,7 +43,7 @@ _KEYS_PER_FILE = 200_000
 class EmbeddedEngine(Engine):
     name = EngineName.EMBEDDED
     worker = "the embedded engine"
-    row_cost = 1.2
+    row_cost = 0.9
     duck: LazyDuck
 
     def __init__(self, duck: LazyDuck) -> None:
@@ -75,21 +76,25 @@ class EmbeddedEngine(Engine):
     ) -> tuple[Sequence[int], list[Tallies]]:
         unique = [each.unique for each in inputs]
 
-        def stage(tables: Sequence[pa.Table]) -> tuple[list[int], list[Tallies]]:
+        def stage(pairs: pa.Table) -> Tallies:
             with self.duck.cursor() as cursor:
-                seen, pairs = join.unequal(cursor, layout, tables, unique)
-                if not pairs.num_rows:
-                    return seen, []
                 keys = DuckRows.of(cursor, explain.explained(DuckRows.of(cursor, pairs), layout, mask_key).table())
                 (tallies,) = keys.relation.aggregate(", ".join(explain.tallies(layout))).to_arrow_table().to_pylist()
                 if tallies["kept"]:
                     write_parquet(_new_file(folder), layout.staged_schema, [keys.where(explain.KEPT).table()])
-                return seen, [tallies]
+                return cast(Tallies, tallies)
 
+        def match(tables: Sequence[pa.Table]) -> tuple[list[int], list[Tallies]]:
+            with self.duck.cursor() as cursor:
+                seen, pairs = join.unequal(cursor, layout, tables, unique)
+            return seen, list(map(stage, pile.add(pairs)))
+
+        pile = Pile(self.duck.part_bytes // 8)  # the rules take longer to plan than to apply to a few keys
         with self._spooled(layout, dict(zip(SIDES, inputs, strict=True))) as spools:
-            parts = self._each_part(spools, lambda own, at: list(map(stage, fitting(own, at, self.duck.part_bytes))))
+            parts = self._each_part(spools, lambda own, at: list(map(match, fitting(own, at, self.duck.part_bytes))))
         done = list(chain.from_iterable(parts))
-        return [sum(seen[at] for seen, _ in done) for at in (0, 1)], [each for _, tallies in done for each in tallies]
+        tallies = [each for _, own in done for each in own] + list(map(stage, pile.rest()))
+        return [sum(seen[at] for seen, _ in done) for at in (0, 1)], tallies
 
     def _shift(
         self, layout: Layout, side: str, keys: Location, rows: Input, mask_key: bytes | None, folder: Location

@@ -15,7 +15,7 @@ from tieout.errors import RunError
 from tieout.runtime.duck import LazyDuck
 
 MOST_PARTS = 512
-_BLOCK_BITS, _SHORTEST_RUN = pa.scalar(14, pa.uint64()), 2048
+_BLOCK_BITS, _SHORTEST_RUN = 14, 2048
 _DEEPEST = 3  # a part that is still too large by then is mostly one key
 
 
@@ -85,7 +85,10 @@ class Spool:
         """Neighbouring whole numbers at first stay together, so that rows which come in order need no sorting."""
         if self._depth == 0 and [self.schema.field(name).type for name in self._key] == [pa.int64()]:
             keys = pc.fill_null(batch[self._key[0]], 0).view(pa.uint64())
-            blocks, count = pc.shift_right(keys, _BLOCK_BITS), pa.scalar(len(self.parts), pa.uint64())
+            blocks, count = (
+                pc.shift_right(keys, pa.scalar(_BLOCK_BITS, keys.type)),
+                pa.scalar(len(self.parts), keys.type),
+            )
             return pc.subtract(blocks, pc.multiply(pc.divide(blocks, count), count)).cast(pa.int16())
         # The upper bits, since DuckDB's own hash tables go by the lower ones.
         hashed = f"HASH(XOR(HASH({', '.join(self._key)}), {self._depth}::UBIGINT)) >> 32"

@@ -35,7 +35,7 @@ _TYPES = {"int32": "int", "int64": "bigint", "bool": "boolean"}
 class SparkEngine(Engine):
     name = EngineName.SPARK
     worker = "a Spark task"
-    row_cost = 3.0
+    row_cost = 1.6
 
     def __init__(self, spark: LazySpark, sizes: Sizes | None = None) -> None:
         self.spark, self._sizes, self._width, self._met_repeats = spark, sizes or Sizes(), Width(), False
