@@ -53,3 +53,35 @@ def test_the_totals_of_the_buckets_are_those_of_a_scan(lab, fault):
     assert hashed["rows_fetched"] < read["rows_fetched"]
     for name in ("status", "source_rows", "target_rows", "amounts", "late_events_count", "discrepancies", "bridge"):
         assert hashed[name] == read[name], name
+
+
+@pytest.mark.parametrize("kind", ["postgres", "snowflake"])
+def test_long_texts_are_hashed_one_by_one(lab, tables, kind):
+    columns, long = {"id": "int", "a": "text", "b": "text"}, "é\x1f" * 600
+    source = [(key, long, None) for key in range(200)]
+    changed = {10: (long + " ", None), 50: (None, long), 90: (long, ""), 130: (long, "\x1e")}
+    target = [(key, *changed.get(key, (long, None))) for key in range(200)]
+    lab.sized(bucket_rows=2).control(lab.source.make(columns, source), tables.make(columns, target))
+    outcome = lab("full", "--strategy", "fingerprint", expect=3)
+    assert sorted(int(key) for key, _ in lab.classes(outcome)) == list(changed)
+    assert outcome["rows_fetched"] < 40
+
+
+@pytest.mark.parametrize("step", [1, -3, 2**40])
+def test_rows_of_many_parts_meet_their_own(lab, monkeypatch, step):
+    """Each side has them in another order."""
+    monkeypatch.setenv("TIEOUT_MEMORY", "512m")
+    query = f"SELECT n * {step}::bigint AS id, n, md5(n::text) AS note FROM generate_series(1, 300000) n"
+    faults = "UPDATE {0} SET note = '' WHERE n % 50000 = 1; UPDATE {0} SET id = NULL WHERE n = 2"
+    lab.control(lab.source.select(query), lab.target.select(f"{query} ORDER BY note", faults))
+    found = lab("full", "--strategy", "rows", expect=3)["discrepancies"]
+    assert found == {"value_mismatch": 6, "missing_in_target": 1, "null_key": 1}
+
+
+def test_a_day_of_dense_keys_is_sought_through_their_index_alone(lab):
+    query = "SELECT id, id AS amount, DATE '2026-08-01' + id / 1000 AS day FROM generate_series(1, 20000) id"
+    faults = "UPDATE {0} SET amount = 0 WHERE id = 9500; UPDATE {0} SET day = day + 1 WHERE id = 9100"
+    lab.control(lab.source.select(query, KEYED), lab.target.select(query, faults, KEYED), period="day")
+    outcome = lab("daily", "--date", "2026-08-10", "--strategy", "fingerprint", expect=3)
+    assert lab.classes(outcome) == [("9100", "period_shift"), ("9500", "value_mismatch")]
+    assert (lab.evidence / "runs" / outcome["run_id"] / "statements.sql").read_text().count(") IS TRUE") == 8

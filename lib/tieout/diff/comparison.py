@@ -111,7 +111,8 @@ class Comparison:
                 sampled += self.pair.on_both(
                     self.readings, lambda side, own: side.relation.text_bytes(own, counted.chunk.scope, long, rows)
                 )
-            self._width = Width(*(fixed + max(sizes) for sizes in zip(*sampled, strict=True)))
+            mean, widest = map(max, zip(*sampled, strict=True))
+            self._width = Width(fixed + mean, fixed + widest, mean)
             self.engine.fit(self._width)
         return self._width or Width()
 

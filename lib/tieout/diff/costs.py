@@ -7,9 +7,9 @@ from enum import Enum
 from tieout.model.totals import Width
 
 _DATABASE = 2  # its time counts double, since others need it too
-_READ, _READ_BYTE = 1.05, 0.0006  # in the database: the rows, and the scan for their totals
-_HASH_BYTE = 0.001
-_ENGINE_BYTE = 0.004
+_READ, _READ_BYTE = 1.05, 0.0008  # in the database: the rows, and the scan for their totals
+_HASH_BYTE = 0.0015
+_ENGINE_BYTE = 0.005
 ASSUMED_LINK = 100e6  # bytes a second, where it cannot be measured
 
 
@@ -18,7 +18,7 @@ class Bucketing(Enum):
 
     IN_ORDER = 0.9
     SORTED = 1.5
-    HASHED = 4.5
+    HASHED = 3.7
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from tieout.model.surroundings import Sizes
 from tieout.model.totals import Group, Totals, Width, merged
 from tieout.model.verdict import Strategy
 from tieout.sql import statements
-from tieout.sql.fingerprint import Asked
+from tieout.sql.fingerprint import Asked, is_free_text
 from tieout.sql.reading import Reading
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ _BUCKET_BYTES = 2**20  # a database builds a bucket in its memory
 _LIKELY_SHARE = 0.4  # of the buckets that differ, where no probe has said
 _SEEK_FROM_SHARE = 0.25  # of the table: below it, the period's index serves better than the key's
 _DENSE = 2  # keys in the span for each row, up to which walking the whole span costs little more than the rows
+_LONG_TEXT = 256  # bytes, from which a digest for each text costs less than joining them
 _SCANS = 4  # per chunk, where a side cannot seek a key range
 _PROBED_KEYS = 2000
 
@@ -82,6 +83,7 @@ class Fingerprinter:
         self._striped = len(plan.key) == 1 and plan.key[0].whole
         source, target = (side.connection.hashing for side in pair.sides)
         self._native = source is not None and source.has_native and type(source) is type(target)
+        self._long_texts = False
         # Equal buckets hold the same keys, so one side's guarantee covers both.
         self._count_keys = not any(side.relation.is_unique(plan) for side in pair.sides)
 
@@ -107,6 +109,7 @@ class Fingerprinter:
     def narrow(self, counted: Counted, take_survey: Callable[[], Survey], width: Width, watcher: Watcher) -> Narrowed:
         """Where the buckets bring the totals along, it leaves them in `counted`."""
         chunk, rows = counted.chunk, counted.about
+        self._long_texts = width.long > _LONG_TEXT * sum(map(is_free_text, self._pair.plan.columns))
         seeks = self._seeks(chunk.survey.rows if chunk.survey else rows)
         weighed = self._strategy is Strategy.AUTO and rows >= self._sizes.probe_from_rows * min(1, 128 / width.mean)
         if (worth := self._worth_up_to(seeks, width) if weighed else 1) <= 0:
@@ -186,7 +189,7 @@ class Fingerprinter:
         return self._pair.sides[at].relation.is_one_table_in_order(self._pair.plan.key[0])
 
     def _asked(self, role: Role) -> Asked:
-        return Asked(role == "target", role == "target" and self._count_keys)
+        return Asked(role == "target", role == "target" and self._count_keys, self._long_texts)
 
     def _probe(self, cut: _Cut, stripes: list[Stripe]) -> float:
         """The share of buckets that is likely to differ."""

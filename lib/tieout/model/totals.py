@@ -81,6 +81,7 @@ class Width:
 
     mean: int = 128
     widest: int = 128
+    long: int = 0  # of the mean, in columns that may be long
 
     @property
     def batch_rows(self) -> int:

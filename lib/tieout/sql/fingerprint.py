@@ -53,6 +53,7 @@ class Asked:
     # Equal buckets hold the same bytes, so one side can count for both. The copy does, to spare the source.
     count_marks: bool = False
     count_keys: bool = False
+    long_texts: bool = False  # each is then replaced by its own digest, which spares copying it. Both sides must agree
     sums: bool = False
     seek: bool = False
     by_key_alone: bool = False  # or, for a short period, each bucket might be sought through the period's index
@@ -68,10 +69,12 @@ def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, aske
     for column in plan.columns:
         name = plan.slot(column)
         as_text = is_free_text(column) or (column in plan.key and not column.whole)
-        items.append(f"{dialect.in_byte_order(reading.text(column)) if as_text else reading.value(column)} AS {name}")
+        value = dialect.in_byte_order(reading.text(column)) if as_text else reading.value(column)
+        digested = asked.long_texts and is_free_text(column) and column not in plan.key
+        items.append(f"{hashing.digest(reading.text(column)) if digested else value} AS {name}")
         text = name if as_text else dialect.render(name, column.kind)
         parts.append(values := hashing.listed(f"COALESCE({text}, {null})", between, order))
-        if is_free_text(column):
+        if is_free_text(column) and not digested:
             parts.append(dialect.cast_text(f"COUNT({name})"))  # or the other side's mark could pass for a NULL
             suspects += [_marks_within(reading, values, name)] if asked.count_marks else []
     if asked.count_keys:
