@@ -12,12 +12,12 @@ from tieout.connectors.connector import Opening
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
 from tieout.connectors.snapshot import Named, Snapshot, Stream
-from tieout.connectors.spark.dialect import Spark
 from tieout.control.sides import SideOptions
 from tieout.errors import NeedsSparkError
 from tieout.model.period import now
 from tieout.model.plan import ColumnType
 from tieout.runtime.spark import LazySpark
+from tieout.sql.engines.spark import Spark
 
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset

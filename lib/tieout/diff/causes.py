@@ -12,7 +12,7 @@ from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
 from tieout.model.plan import NUMBERS, ROLES, Column, Kind
 from tieout.sql.dialect import may_not_convert
-from tieout.sql.engine_dialect import EngineDialect
+from tieout.sql.engines.dialect import EngineDialect
 
 UNKNOWN = "unknown"
 TALLIED = ("truncation", "rounding", "whole_truncation", "whole_rounding", "whole_rounded_down")

@@ -8,7 +8,7 @@ from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
 from tieout.model.numbers import plain, times
 from tieout.model.plan import NUMBERS, Column, Kind
-from tieout.sql.engine_dialect import EngineDialect
+from tieout.sql.engines.dialect import EngineDialect
 
 TOLERATED = "tolerated"
 _R = TypeVar("_R", bound=Rows)

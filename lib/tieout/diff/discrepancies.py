@@ -8,7 +8,7 @@ from tieout.diff.expressions import micros, timestamp
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
 from tieout.model.plan import Kind
-from tieout.sql.engine_dialect import EngineDialect
+from tieout.sql.engines.dialect import EngineDialect
 
 _R = TypeVar("_R", bound=Rows)
 _NOTHING = "CAST(NULL AS STRING)"

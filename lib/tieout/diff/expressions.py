@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tieout.model.plan import MONEY_DIGITS, Column, Kind
 from tieout.sql.dialect import DATE_TEXT
-from tieout.sql.engine_dialect import EngineDialect
+from tieout.sql.engines.dialect import EngineDialect
 
 _TIMESTAMP = f"{DATE_TEXT} ([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?"
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 from tieout.diff.expressions import exact, money_type
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
-from tieout.sql.engine_dialect import EngineDialect
+from tieout.sql.engines.dialect import EngineDialect
 
 _R = TypeVar("_R", bound=Rows)
 

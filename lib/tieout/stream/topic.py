@@ -5,9 +5,9 @@ from dataclasses import replace
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as f
 
-from tieout.connectors.spark.dialect import Spark
 from tieout.control.stream import StreamConfig
 from tieout.model.plan import NATURAL_KIND, NUMBERS, Column, ColumnType, Family, Kind, Operand, Plan
+from tieout.sql.engines.spark import Spark
 from tieout.stream.debezium import CHANGE_TYPE, Decoder
 from tieout.stream.debezium_values import Field
 

@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from tieout.connectors.connection import Row
 from tieout.connectors.embedded.columns import column_type
-from tieout.connectors.embedded.dialect import DuckDB
-from tieout.connectors.embedded.where import translated
 from tieout.connectors.snapshot import Named, Stream
 from tieout.connectors.viewed import View, ViewedSnapshot
 from tieout.errors import NeedsSparkError, RunError
 from tieout.model.plan import ColumnType, Family, Role
 from tieout.runtime.duck import LazyDuck
+from tieout.sql.engines.duck import DuckDB
+from tieout.sql.engines.where import translated
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

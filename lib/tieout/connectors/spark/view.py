@@ -5,11 +5,11 @@ from contextlib import contextmanager, suppress
 
 from tieout.connectors.connection import Row
 from tieout.connectors.snapshot import Named
-from tieout.connectors.spark.dialect import Spark
 from tieout.connectors.viewed import View, ViewedSnapshot
 from tieout.errors import ControlError, RunError
 from tieout.model.plan import ColumnType, Role
 from tieout.runtime.spark import LazySpark
+from tieout.sql.engines.spark import Spark
 
 
 class SparkView(View):

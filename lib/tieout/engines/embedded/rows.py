@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
 
-from tieout.connectors.embedded.dialect import DuckDB
 from tieout.diff.rows import Returns, Rows
+from tieout.sql.engines.duck import DuckDB
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation

@@ -7,8 +7,8 @@ from typing import Self
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as f
 
-from tieout.connectors.spark.dialect import Spark
 from tieout.diff.rows import Returns, Rows
+from tieout.sql.engines.spark import Spark
 
 
 @dataclass(frozen=True)

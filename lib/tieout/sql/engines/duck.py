@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from tieout.errors import NeedsSparkError
 from tieout.model.plan import Family, Kind, Operand
 from tieout.sql.dialect import without_trailing_zeros
-from tieout.sql.engine_dialect import EngineDialect
+from tieout.sql.engines.dialect import EngineDialect
 
 
 class DuckDB(EngineDialect):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from tieout.model.plan import Family, Kind, Operand
-from tieout.sql.engine_dialect import EngineDialect
+from tieout.sql.engines.dialect import EngineDialect
 
 _MICROSECONDS = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"
 

@@ -12,10 +12,10 @@ from decimal import Decimal
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from tieout.connectors.embedded.dialect import DuckDB
 from tieout.errors import NeedsSparkError
 from tieout.model.plan import ColumnType, Family
 from tieout.sql.dialect import DATE_TEXT
+from tieout.sql.engines.duck import DuckDB
 
 _DIALECT = DuckDB()
 _TESTS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
