@@ -78,10 +78,22 @@ def test_rows_of_many_parts_meet_their_own(lab, monkeypatch, step):
     assert found == {"value_mismatch": 6, "missing_in_target": 1, "null_key": 1}
 
 
-def test_a_day_of_dense_keys_is_sought_through_their_index_alone(lab):
+@pytest.mark.parametrize("logged", [False, True])
+def test_a_days_buckets_are_sought_through_the_keys_index_alone(lab, logged):
+    """The statistics know nothing of the day's rows, so any other index looks better. A join is never sought."""
     query = "SELECT id, id AS amount, DATE '2026-08-01' + id / 1000 AS day FROM generate_series(1, 20000) id"
-    faults = "UPDATE {0} SET amount = 0 WHERE id = 9500; UPDATE {0} SET day = day + 1 WHERE id = 9100"
-    lab.control(lab.source.select(query, KEYED), lab.target.select(query, faults, KEYED), period="day")
-    outcome = lab("daily", "--date", "2026-08-10", "--strategy", "fingerprint", expect=3)
-    assert lab.classes(outcome) == [("9100", "period_shift"), ("9500", "value_mismatch")]
-    assert (lab.evidence / "runs" / outcome["run_id"] / "statements.sql").read_text().count(") IS TRUE") == 8
+    stale = f"{KEYED}; ALTER TABLE {{0}} SET (autovacuum_enabled = false); CREATE INDEX ON {{0}} (day); "
+    stale += "CREATE INDEX ON {0} (amount); UPDATE {0} SET day = day + 30, amount = -1 WHERE day = '2026-08-10'"
+    source, target = lab.source.select(query, stale), lab.target.select(query, stale, "DELETE FROM {} WHERE id = 9500")
+    if logged:
+        log = lab.target.select("SELECT 1 AS id, timestamptz '2026-08-01' AS at")["table"]
+        target |= {"arrived_at": {"table": log, "key": ["id"], "column": "at"}}
+    lab.control(*(side | {"where": "amount = -1"} for side in (source, target)), period="day")
+    outcome = lab("daily", "--date", "2026-09-09", "--strategy", "fingerprint", expect=3)
+    assert lab.classes(outcome) == [("9500", "missing_in_target")]
+    sent = (lab.evidence / "runs" / outcome["run_id"] / "statements.sql").read_text().split("\n\n")
+    seeking = [each.split("\n", 1) for each in sent if "LATERAL" in each]
+    assert {role for role, _ in seeking} == ({"-- source"} if logged else {"-- source", "-- target"})
+    for role, statement in seeking:
+        plan = str(getattr(lab, role[3:]).sql(f"EXPLAIN {statement}"))
+        assert ("_pkey" in plan, "_idx" in plan) == (True, False), plan

@@ -116,8 +116,8 @@ class Relation:
         """
         return column.whole
 
-    def is_one_table_in_order(self, column: Column) -> bool:
-        """Whether a range of the column is best read through its index alone, whatever else is asked of the rows."""
+    def can_seek(self, reading: Reading) -> bool:
+        """Whether each small range of the key costs one look in one index: no join, and no partitions to try."""
         return False
 
     def table_rows(self) -> int | None:

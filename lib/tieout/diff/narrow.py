@@ -118,16 +118,16 @@ class Fingerprinter:
         dense = key_span if self._striped and key_span and key_span[1] - key_span[0] < _DENSE * counted.about else None
         survey = chunk.survey or (buckets.evenly(self._pair.plan.key[0].name, dense, rows) if dense else take_survey())
         span = chunk.span or KeyRange(survey.column)
-        alone = [bool(dense) and not seek and self._is_walked(at) for at, seek in enumerate(seeks)]
+        seeks = self._seeks(survey.rows, dense=bool(dense))
         cut = _Cut(chunk.scope, span, counted.about, min(self._sizes.bucket_rows, max(1, _BUCKET_BYTES / width.mean)))
-        stripes, pieces = self._pieces(cut, survey, key_span, seeking=all(map(max, seeks, alone)))
+        stripes, pieces = self._pieces(cut, survey, key_span, seeking=all(seeks))
         try:
             share = self._probe(cut, stripes) if weighed and pieces else _LIKELY_SHARE
             if weighed and pieces and share > worth:
                 return Narrowed(None, f"a probe suggests that {share:.0%} of the buckets differ")
             asked = [
-                replace(self._asked(role), sums=not counted.known, seek=seek or own, by_key_alone=own)
-                for role, seek, own in zip(ROLES, seeks, alone, strict=True)
+                replace(self._asked(role), sums=not counted.known, seek=seek)
+                for role, seek in zip(ROLES, seeks, strict=True)
             ]
             fetches, held = self._compare(chunk.scope, pieces, asked, watcher, share)
         except RunError as error:
@@ -181,12 +181,14 @@ class Fingerprinter:
         stripes = buckets.stripes(key_span, survey.inside(cut.span), cut.rows, cut.bucket_rows)
         return stripes, [Striped(tuple(run)) for run in buckets.dealt(stripes, len(stripes) if seeking else _SCANS)]
 
-    def _seeks(self, rows: int) -> list[bool]:
-        sides = zip(self._pair.sides, self._readings, strict=True)
-        return [own.indexed and rows >= _SEEK_FROM_SHARE * (side.relation.table_rows() or 0) for side, own in sides]
-
-    def _is_walked(self, at: int) -> bool:
-        return self._pair.sides[at].relation.is_one_table_in_order(self._pair.plan.key[0])
+    def _seeks(self, rows: int, *, dense: bool = False) -> list[bool]:
+        """Whether each side finds its buckets through the key's index, and not by sorting its rows."""
+        relations, key = (side.relation for side in self._pair.sides), self._pair.plan.key[0]
+        return [
+            relation.can_seek(own)
+            and (rows >= _SEEK_FROM_SHARE * (relation.table_rows() or 0) or (dense and relation.is_in_order(key)))
+            for relation, own in zip(relations, self._readings, strict=True)
+        ]
 
     def _asked(self, role: Role) -> Asked:
         return Asked(role == "target", role == "target" and self._count_keys, self._long_texts)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from tieout.model.plan import ROLES, Column, Kind
-from tieout.model.scope import Scope, Slice, Sql, Striped
+from tieout.model.scope import Scope, Slice, Striped
 from tieout.sql import statements
 from tieout.sql.dialect import may_not_convert
 from tieout.sql.reading import Reading
@@ -56,7 +56,6 @@ class Asked:
     long_texts: bool = False  # each is then replaced by its own digest, which spares copying it. Both sides must agree
     sums: bool = False
     seek: bool = False
-    by_key_alone: bool = False  # or, for a short period, each bucket might be sought through the period's index
 
 
 def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, asked: Asked) -> str:
@@ -85,8 +84,7 @@ def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, aske
     listed, summary = ", ".join(items + extra), f"COUNT(*) AS n, {digest} AS d, {' + '.join(suspects)} AS s, {figures}"
 
     striped = asked.seek and isinstance(piece, Striped) and piece
-    hidden = tuple(Sql(f"({reading.condition(each)}) IS TRUE") for each in scope) if asked.by_key_alone else scope
-    if striped and (sql := hashing.by_seeking(reading, hidden, striped, listed, summary, order)):
+    if striped and (sql := hashing.by_seeking(reading, scope, striped, listed, summary, order)):
         return sql
     rows = reading.select(f"{reading.bucket(piece)} AS b, {listed}", (*scope, piece))
     return f"SELECT b, {summary} FROM ({rows}{f' ORDER BY b, {order}' * hashing.sorts_once}) AS bucket GROUP BY b"

@@ -1,5 +1,7 @@
 """Fingerprints in PostgreSQL."""
 
+from dataclasses import replace
+
 from tieout.model.scope import Scope, Sql, Striped
 from tieout.sql.fingerprint import DIGEST_HEX, Hashing
 from tieout.sql.reading import Reading, fits_64_bits
@@ -26,10 +28,13 @@ class PostgresHashing(Hashing):
             return None
         key = reading.value(reading.plan.key[0])
         inside = Sql(f"{key} >= tieout_low AND {key} <= tieout_high")
+        # No index serves `IS TRUE`. Or else each bucket might be sought through that of the period or of a filter.
+        others = filter(None, [reading.where, *map(reading.condition, scope)])
+        rows = replace(reading, where=None).select(items, (*(Sql(f"({each}) IS TRUE") for each in others), inside))
         stripes = ", ".join(f"({s.low}::bigint, {s.high}::bigint, {s.width}::bigint)" for s in piece.stripes)
         return (
             f"SELECT tieout_low, hashed.* FROM (SELECT b, LEAST(b + w - 1, h) FROM (VALUES {stripes}) "
             "AS s(l, h, w), generate_series(l, h, w) AS b) AS bounds(tieout_low, tieout_high), "
-            f"LATERAL (SELECT {summary} FROM ({reading.select(items, (*scope, inside))} "
+            f"LATERAL (SELECT {summary} FROM ({rows} "
             f"ORDER BY {order}) AS bucket) AS hashed WHERE n > 0"
         )

@@ -126,8 +126,8 @@ class PostgresRelation(Relation):
         bare = column.whole or (column.kind is Kind.UUID and column.is_stored_as_compared(self.role))
         return bare and self._leads_an_index(column) and column.operand(self.role).stored_as in self._table.in_order
 
-    def is_one_table_in_order(self, column: Column) -> bool:
-        return self._table.heap and self.is_in_order(column)
+    def can_seek(self, reading: Reading) -> bool:
+        return self._table.heap and reading.indexed and reading.relation == self.sql
 
     def _leads_an_index(self, column: Column) -> bool:
         return any(columns[0] == column.operand(self.role).stored_as for _, columns in self._table.indexes)
