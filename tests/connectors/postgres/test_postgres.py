@@ -347,4 +347,4 @@ def test_auto_fingerprints_sparse_drift_and_reads_widespread_drift_once(spark_la
     widespread = lab("full", expect=3)
     assert (widespread["strategy"], widespread["rows_fetched"]) == ("rows", 120_000)
     statements = (lab.evidence / "runs" / widespread["run_id"] / "statements.sql").read_text()
-    assert statements.count("sha256(") == 4  # on each side, the known answer and the probe
+    assert statements.count("sha256(convert_to(array_to_string(") == 4  # on each side, the known answer and the probe

@@ -118,8 +118,10 @@ def test_conversions_that_snowflake_would_round_are_refused(either_lab, snowflak
     assert "columns.fine: Snowflake would round" in message
 
 
-def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(spark_lab, snowflake, sides):
-    lab, file = spark_lab, spark_lab.folder / "token"
+def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(either_lab, engine, snowflake, sides):
+    """Spark logs in again for its read. The embedded engine's one session outlasts the token."""
+    lab, file, again = either_lab, either_lab.folder / "token", engine == "spark"
+    snowflake.expired_tokens.clear()
     login = {name: value for name, value in sides[1].items() if name != "password"}
 
     def expire(statement, _):
@@ -131,13 +133,13 @@ def test_an_expired_token_is_renewed_from_its_file_or_the_error_says_why(spark_l
     file.write_text("first-token")
     snowflake.before = expire
     lab.control(sides[0], login | {"token": "${file:token}"})("full", "--strategy", "rows", expect=0)
-    assert snowflake.logins[-1]["TOKEN"] == "first-token-renewed"
+    assert snowflake.logins[-1]["TOKEN"] == "first-token" + "-renewed" * again
 
     file.write_text("second-token")
     lab.change(target=login | {"token": "second-token"})
     snowflake.before = expire
-    outcome = lab("full", "--strategy", "rows", expect=1)
-    assert ("OAuth token has expired" in outcome["error"], "second-token" in outcome.out) == (True, False)
+    outcome = lab("full", "--strategy", "rows", expect=int(again))
+    assert ("OAuth token has expired" in outcome.out, "second-token" in outcome.out) == (again, False)
     assert "OAuth token has expired" in lab("full", expect=1)["error"]
     assert "cannot be renewed" in lab.change(target=login | {"token": "third-token"})("check", expect=0)["warnings"][-1]
 
