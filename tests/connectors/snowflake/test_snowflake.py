@@ -149,11 +149,14 @@ def test_integers_that_arrive_as_wide_decimals_compare_as_integers(either_lab, s
     rows = [(2**63 - 1, -(2**63), "a"), (2, 200, "b"), (3, 300, "c")]
     source = either_lab.source.make(columns, rows)
     target = SnowflakeTables(snowflake.login).make(columns | {"id": "numeric(38,0)"}, [rows[0], (2, 201, "b")])
-    narrow = SnowflakeTables(snowflake.login).make({"id": "int", "cents": "int"}, [(2, 201)])
     outcome = either_lab.control(source, target, amount="cents")("full", "--strategy", "rows", expect=3)
     assert either_lab.classes(outcome) == [("2", "value_mismatch"), ("3", "missing_in_target")]
 
-    control, engine = load_control(str(either_lab.change(target=narrow).path)), LazySpark()
+
+def test_spark_reads_the_integers_of_both_sides_in_one_type(spark_lab, snowflake):
+    columns, rows = {"id": "int", "cents": "int"}, [(2, 201)]
+    spark_lab.control(spark_lab.source.make(columns, rows), SnowflakeTables(snowflake.login).make(columns, rows))
+    control, engine = load_control(str(spark_lab.path)), LazySpark()
     with engine.borrowed(), pinned(control, open_sides(control, engine)) as pair:
         frames = [
             side.relation.frame(engine, reading, [()], {})
