@@ -129,3 +129,22 @@ def test_the_published_schema_is_current_and_takes_the_examples():
         jsonschema.validate(json.loads(json.dumps(yaml.safe_load(example.read_text()), default=str)), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(GOOD) | {"treshold": 1}, schema)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (b"source:\n\ttype: csv\n", "line 2 is indented with a tab: use spaces$"),
+        (b"source: {url: ${URL}}\n", r"line 1: .*quote a \$\{NAME\}"),
+        (b"a: 1\n  b: 2\n", "line 2: .*Check its indentation and quotes$"),
+        ("a: é\n".encode("cp1252"), "save it as UTF-8"),
+    ],
+)
+def test_broken_yaml_gets_the_hint_that_fits(text, said):
+    with pytest.raises(ControlError, match=said):
+        parse_yaml(text, "control.yaml")
+
+
+def test_a_day_in_another_form_says_how_to_write_it(lab):
+    lab.control({"type": "csv", "path": "s"}, {"type": "csv", "path": "t"}, starts_on="14.03.2026")
+    assert "starts_on: write it as YYYY-MM-DD" in lab("full", expect=2)["error"]

@@ -111,8 +111,17 @@ CAUSES = [
             ("rounding", {"amount": "10.1262"}, {"amount": "10.13"}),
         ],
         [("truncation", {"amount": "10.25"}, {"amount": "10"}), ("truncation", {"amount": "7.99"}, {"amount": "7"})],
+        [("unknown", {"amount": "7"}, {"amount": "7.01"})],
+        [
+            ("unknown", {"amount": "2"}, {"amount": "NaN"}),
+            ("unknown", {"amount": "Infinity"}, {"amount": "-Infinity"}),
+            ("unknown", {"amount": "123456789012345678"}, {"amount": "-123456789012345679"}),
+            ("unknown", {"amount": "1234567890123456.78"}, {"amount": "123456789012345679"}),
+            ("unknown", {"amount": "100000000000000.01"}, {"amount": "100000000000000.0399"}),
+            ("unknown", {}, {"at": "2026-08-14 13:00:00.000000001"}),
+        ],
     ],
-    ids=["mixed", "only rounding", "lost cents"],
+    ids=["mixed", "only rounding", "lost cents", "one cent", "only nearly"],
 )
 def test_causes(session, tmp_path, cases):
     source, target = ([row(f"{n:02}", **case[side]) for n, case in enumerate(cases)] for side in (1, 2))

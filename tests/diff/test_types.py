@@ -93,7 +93,7 @@ def test_equal_values_of_ordinary_types_fetch_no_rows(lab, tables, kind):
         ("timestamptz", "date", None, "`as: date`"),
         ("float8", "numeric", None, "`as: decimal` or `as: float`"),
         ("jsonb", "text", None, "`as: json`"),
-        ("interval", "interval", None, "`as: text`"),
+        ("inet", "int4range", None, "`as: text`"),
         ("bytea", "int", {"as": "decimal"}, "`as: text`"),
         ("text", "text", {"source_factor": "2"}, "`as: decimal`"),
         ("text", "text", {"tolerance": "1"}, "numbers and timestamps"),

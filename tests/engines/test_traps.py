@@ -50,8 +50,8 @@ def test_parquet_files_of_two_scales_never_round_to_agree(lab):
         amounts = pa.array([Decimal(text)], pa.decimal128(9, scale))
         pq.write_table(pa.table({"id": [key], "amount": amounts}), folder / f"{key}.parquet")
     source = lab.source.make({"id": "int", "amount": "numeric(9,2)"}, [(1, "1.10"), (2, "1.10")])
-    outcome = lab.control(source, {"type": "parquet", "path": str(folder)})("full", "--engine", "embedded", expect=2)
-    assert "do not all have the same columns" in outcome.err
+    outcome = lab.control(source, {"type": "parquet", "path": str(folder)})("full", "--engine", "embedded", expect=3)
+    assert [row["target_row"]["amount"] for row in lab.rows(outcome)] == ["1.1049"]
 
 
 def test_a_decimal_past_38_digits_is_not_read_as_a_double(lab):

@@ -97,6 +97,6 @@ def test_the_headline_names_the_main_cause_and_where():
     ]
     lost = line("missing_in_target", "unknown", "", "US", 1, 3)
     assert (
-        Bridge((*lines, lost)).headline(to_cents=True)
+        Bridge((*lines, lost)).headline("amount", " to cents")
         == "99.7% of the gap (1,000.00 gross) is amount truncated to cents, all in DE, AT and CH."
     )

@@ -125,6 +125,15 @@ class Lab:
         """The status of each run that is sealed."""
         return [json.loads(file.read_text())["status"] for file in sorted(self.evidence.glob("runs/*/manifest.json"))]
 
+    def inputs(self, outcome, role="source"):
+        """The run's sealed account of that side's files."""
+        return json.loads((self.evidence / "runs" / outcome["run_id"] / "inputs.json").read_text())["sides"][role]
+
+    def write(self, name, content):
+        (file := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return file
+
     def manifest(self, outcome):
         return json.loads((self.evidence / "runs" / outcome["run_id"] / "manifest.json").read_text())
 

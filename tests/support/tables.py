@@ -163,7 +163,9 @@ def _array(text):
 
 def _ordinary(declared, value):
     """Whether engines other than PostgreSQL have the type and the value."""
-    if declared in ("numeric", "money", "mood", "real", "interval", "oid") or declared.startswith("char("):
+    if declared in ("numeric", "money", "mood", "real", "interval", "oid", "inet", "int4range") or declared.startswith(
+        "char("
+    ):
         return False
     return base_type(declared) in ("float8", "text", "varchar") or not re.search("NaN|infinity|BC", str(value))
 

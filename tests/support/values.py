@@ -122,6 +122,27 @@ CASES = {
     "arrays": Case("int[]", "{1,NULL,3}", "int[]", "{1,NULL,3}", True),
     "array_items_are_not_joined": Case("text[]", '{"a,b"}', "text[]", '{"a","b"}', False),
     "nested_array": Case("int[]", "{{1,2},{3,4}}", "text", "[[1,2],[3,4]]", True, AS_JSON),
+    "exponent_in_text": Case("numeric(20,8)", "0.00000025", "varchar", "2.5E-7", True, {"as": "decimal"}),
+    "zero_with_an_exponent": Case("numeric(20,8)", "0", "varchar", "0E-20", True, {"as": "decimal"}),
+    "exponent_past_18_places": Case("numeric", "0.0000000000000000001", "varchar", "1e-19", True, {"as": "decimal"}),
+    "exponent_is_not_rounded_away": Case("numeric", "0", "varchar", "1e-19", False, {"as": "decimal"}),
+    "time_that_ends_in_utc": Case(
+        "timestamptz", "2026-02-03 04:05:06+00", "varchar", "2026-02-03 04:05:06 UTC", True, {"as": "timestamp"}
+    ),
+    "nine_decimals_of_a_second": Case(
+        "timestamp", "2026-02-03 04:05:06.25", "varchar", "2026-02-03T04:05:06.250000000Z", True, {"as": "timestamp"}
+    ),
+    "one_nanosecond": Case(
+        "timestamp", "2026-02-03 04:05:06.25", "varchar", "2026-02-03 04:05:06.250000001", False, {"as": "timestamp"}
+    ),
+    "address_as_it_is_printed": Case("inet", "192.0.2.7", "varchar", "192.0.2.7", True),
+    "address_as_it_is_cast": Case("inet", "2001:db8::1", "varchar", "2001:db8::1/128", True, {"as": "text"}),
+    "address_is_not_its_network": Case("inet", "192.0.2.0/24", "varchar", "192.0.2.0", False),
+    "network_of_32_bits_in_version_6": Case("inet", "2001:db8::/32", "varchar", "2001:db8::", False),
+    "intervals_in_other_units": Case("interval", "-1 day -00:00:01.5", "interval", "-24:00:01.5", True),
+    "a_month_is_not_30_days": Case("interval", "1 mon", "interval", "30 days", False),
+    "ranges": Case("int4range", "[1,3]", "int4range", "[1,4)", True),
+    "ranges_that_differ": Case("int4range", "[1,3]", "int4range", "[1,3)", False),
     "interval_as_text": Case("interval", "1 day", "varchar", "1 day", True, {"as": "text"}),
 }
 

@@ -28,7 +28,7 @@ from tieout.run.runner import Runner
 from tieout.runtime.location import Location
 from tieout.tables.work_area import WorkArea
 
-_AS_READ = (Kind.INTEGER, Kind.FLOAT, Kind.TEXT, Kind.TIME, Kind.BINARY, Kind.UUID, Kind.BOOLEAN)
+_AS_READ = (Kind.INTEGER, Kind.FLOAT, Kind.TEXT, Kind.TIME, Kind.BINARY, Kind.UUID, Kind.BOOLEAN, Kind.INTERVAL)
 
 
 class HeldDrill(Drill):
@@ -118,7 +118,7 @@ def _trial_control(
         }
 
     zone = plan.period.source.zone if plan.period and plan.period.same_wall_clock else "UTC"
-    kept = ("control_id", "timezone", "thresholds", "row_check")
+    kept = ("control_id", "timezone", "thresholds", "row_check", "repeats")
     settings: dict[str, object] = {name: value for name, value in control.without_secrets().items() if name in kept}
     settings |= {
         role: {"type": "parquet", "path": side.uri, "timezone": zone} for role, side in zip(ROLES, sides, strict=True)

@@ -11,7 +11,7 @@ Row = tuple[Any, ...]
 class Connection:
     """A login, the SQL that its system speaks, and how many queries may run there at once."""
 
-    dialect: ClassVar[Dialect]
+    dialect: Dialect
     hashing: ClassVar[Hashing | None] = None  # None if it cannot compute fingerprints
     is_database: ClassVar[bool] = True  # whether it runs queries itself, and not in the engine
     takes_threads: ClassVar[bool] = True  # whether it can be asked from a thread other than the caller's

@@ -3,7 +3,7 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
@@ -34,6 +34,22 @@ class Opening:
     sizes: Sizes = field(default_factory=Sizes)
     masks: bool = False  # some column is masked, so no message may quote a value
     duck: LazyDuck | None = None  # with the embedded engine
+    mentions: str | None = None  # all that the control says of its columns; None if it may compare any
+
+    def may_use(self, column: str) -> bool:
+        return self.mentions is None or _letters(column) in _letters(self.mentions)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+class OpenChoiceError(ControlError):
+    """A file cannot be read as the settings stand. `tieout init` tries each of the `choices` of further ones."""
+
+    def __init__(self, message: str, choices: Sequence[Mapping[str, object]] = ()) -> None:
+        super().__init__(message)
+        self.choices = choices
 
 
 @dataclass(frozen=True)
@@ -64,14 +80,15 @@ class Address:
         """The path as the control should have it, or None if there is no such file or folder."""
         if self.on_s3:
             return self.text
-        return os.path.relpath(self.text, self.folder) if "://" not in self.text and Path(self.text).exists() else None
+        there = "://" not in self.text and (Path(self.text).exists() or re.search(r"[*?\[]", self.text))
+        return os.path.relpath(self.text, self.folder) if there else None
 
 
 @dataclass(frozen=True)
 class Proposal:
     """The settings that an address stands for."""
 
-    settings: dict[str, str]
+    settings: Mapping[str, object]
     password: str | None = None  # apart, since the control must not hold it
     remark: str | None = None  # for the control's author
     sure: bool = True  # if not, it is used only when no other kind knows the address

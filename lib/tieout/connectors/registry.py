@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, create_model
 
-from tieout.connectors import catalog, csv, delta, parquet, postgres, snowflake
+from tieout.connectors import catalog, csv, delta, parquet, postgres, snowflake, statements, xlsx
 from tieout.connectors.connector import Address, Connector, Opening, Proposal
 from tieout.control.control import Control
 from tieout.control.sides import SideOptions
@@ -23,6 +23,9 @@ CONNECTORS: tuple[Connector[Any], ...] = (
     parquet.ParquetConnector(),
     catalog.CatalogConnector(),
     csv.CsvConnector(),
+    xlsx.XlsxConnector(),
+    statements.Camt053Connector(),
+    statements.Mt940Connector(),
 )
 
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from tieout.connectors.snapshot import Snapshot, Stream
 from tieout.control.sides import EventLog, SideOptions
 from tieout.errors import ControlError
-from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan
+from tieout.model.plan import Column, ColumnType, Family, Operand, Plan
 from tieout.model.scope import Scope
 from tieout.runtime.spark import LazySpark
 from tieout.sql import statements
 from tieout.sql.dialect import Dialect
 from tieout.sql.reading import Reading
-from tieout.sql.schema import Schema
+from tieout.sql.schema import Schema, Wanted
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -45,8 +45,8 @@ class Relation:
             )
         return dict(columns)
 
-    def settle(self, kinds: dict[str, Kind] | None) -> None:
-        """Gives types to columns that have none, as in a CSV file. With None, it guesses them from the first rows."""
+    def settle(self, wanted: Wanted) -> None:
+        """Gives types to columns that have none, as in a CSV file."""
 
     def reading(self, plan: Plan, cutoff: datetime | None) -> Reading:
         settings, relation, arrived, updated = self.settings, self.sql, None, None

@@ -1,7 +1,7 @@
 """A side's system at one moment."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from tieout.connectors.connection import Row
 from tieout.control.sides import EventLog, SideOptions, TableOrQuery
 from tieout.evidence.records.coverage import System
+from tieout.evidence.records.inventory import Inventory
 from tieout.evidence.records.read_point import ReadPoint
 from tieout.model.plan import ColumnType, Role
 from tieout.model.scope import Scope
@@ -63,6 +64,8 @@ class Snapshot(ABC):
         self.identity: str | None = None  # equal for two sides that are not independent
         self.system = System()  # what tells it from another, from one run to the next
         self.read_point = ReadPoint()
+        self.inventory: Inventory | None = None  # of a side of files
+        self.suggested: Mapping[str, object] = {}  # once it is pinned: settings for `tieout init` to propose
         self._statements: list[str] = []
 
     def prepare(self, cutoff: datetime | None) -> None:  # noqa: B027 - optional
@@ -119,8 +122,8 @@ class Snapshot(ABC):
         return 1
 
     def warnings(self) -> list[str]:
-        """What `tieout check` should say may stop a long run."""
-        return []
+        """What `tieout check` should say may stop a long run, or was left out of it."""
+        return list(self.inventory.notes) if self.inventory else []
 
     def record(self, **facts: object) -> None:
         """Adds to the read point."""

@@ -3,9 +3,10 @@
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tieout.connectors.connection import Connection, Row
 from tieout.connectors.connector import Opening
@@ -22,6 +23,10 @@ from tieout.sql.engines.spark import Spark
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset
     from pyspark.sql import DataFrame
+
+
+FINER = "tieout_finer_{}"  # the name of a column that is some `ColumnType.finer`
+Declared = dict[str, dict[str, Any]]  # by column: the fields of its type that the engine cannot see
 
 
 class View(Connection, ABC):
@@ -59,7 +64,8 @@ class ViewedSnapshot(Snapshot):
 
         name = f"tieout_{opening.role}_{uuid.uuid4().hex[:12]}"
         super().__init__(opening.role, Named.of(opening.role, settings, Spark(), name))
-        self.settings, self.spark = settings, opening.spark
+        self.settings, self.opening, self.spark, self._as_written = settings, opening, opening.spark, self.named
+        self.declared: Declared = {}
         self.view = DuckView(self.role, name, opening.duck) if opening.duck else SparkView(self.role, name, self.spark)
 
     @abstractmethod
@@ -77,14 +83,21 @@ class ViewedSnapshot(Snapshot):
         self.view.start()
 
     def pin(self) -> None:
-        self.named = self.view.register(self)
+        self.register()
         self.record(taken_at=now())
+
+    def register(self) -> None:
+        """Has the engine load the rows, or load them again."""
+        self.named = self._as_written
+        self.named = self.view.register(self)
 
     def release(self) -> None:
         self.view.release()
 
     def describe(self, sql: str) -> list[tuple[str, ColumnType]]:
-        return self.view.describe(sql)
+        finer = {facts.get("finer") for facts in self.declared.values()}
+        columns = self.view.describe(sql)
+        return [(name, replace(own, **self.declared.get(name, {}))) for name, own in columns if name not in finer]
 
     def execute(self, sql: str) -> list[Row]:
         return self.view.execute(sql)

@@ -1,7 +1,7 @@
 """The control: two sides, how their columns correspond, and the thresholds."""
 
 import re
-from datetime import date, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
@@ -10,11 +10,13 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from tieout.control.outputs import Alerts, Output, Signing
 from tieout.control.sides import SideOptions
 from tieout.control.stream import StreamConfig
-from tieout.control.values import Count, Duration, Names, Number, Percentage, Quantity, Section, Text, Zone
+from tieout.control.values import Count, Day, Duration, Names, Number, Percentage, Quantity, Section, Text, Zone
 from tieout.model.calendar import Calendar, Streaming
 from tieout.model.formats import CONTROL_FORMAT
-from tieout.model.plan import Role
+from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
+
+_PARTS = ("credit", "debit", "sign")
 
 
 class ColumnConfig(Section):
@@ -22,6 +24,14 @@ class ColumnConfig(Section):
     target: Text | None = None
     source_sql: Text | None = None
     target_sql: Text | None = None
+    source_credit: Text | None = None
+    source_debit: Text | None = None
+    """The amount is the credit column minus the debit column."""
+    source_sign: Text | None = None
+    """The column that holds one of the side's `negative_marks` or `positive_marks`."""
+    target_credit: Text | None = None
+    target_debit: Text | None = None
+    target_sign: Text | None = None
     source_factor: Number | None = None
     target_factor: Number | None = None
     as_: Literal["decimal", "float", "text", "boolean", "date", "timestamp", "uuid", "json"] | None = Field(
@@ -38,9 +48,23 @@ class ColumnConfig(Section):
     def _consistent(self) -> Self:
         if (self.source and self.source_sql) or (self.target and self.target_sql):
             raise ValueError("give a side's column name or its SQL, not both")
+        for role in ROLES:
+            given = {part for part in ("sql", *_PARTS) if getattr(self, f"{role}_{part}")}
+            net = given & {"credit", "debit"}
+            if (net and (given - net or getattr(self, role))) or given == {"sql", "sign"}:
+                raise ValueError(
+                    f"give one of: `{role}` with any `{role}_sign`; `{role}_credit` and `{role}_debit`; or `{role}_sql`"
+                )
         if 0 in (self.source_factor, self.target_factor):
             raise ValueError("a factor of 0 would make every value equal")
         return self
+
+    def names(self, role: Role, entry: str) -> dict[str, str]:
+        """The columns that it names on a side, as its `value`, `credit`, `debit` or `sign`. SQL names none."""
+        parts = {part: name for part in _PARTS if (name := getattr(self, f"{role}_{part}"))}
+        if getattr(self, f"{role}_sql") or parts.keys() - {"sign"}:
+            return parts
+        return {"value": getattr(self, role) or entry} | parts
 
 
 class Thresholds(Section):
@@ -76,7 +100,7 @@ class Policy(Section):
     timezone: Zone = "UTC"
     """Where the business day starts."""
     close_out: Duration = timedelta(hours=4)
-    starts_on: date | None = None
+    starts_on: Day | None = None
     """The first day that must be reconciled; by default the first day that was."""
     thresholds: Thresholds = Thresholds()
     approvers: Names | None = None
@@ -124,6 +148,8 @@ class Control(Policy):
     columns: dict[Text, ColumnConfig | None] | None = None
     """Left out: every column that both sides have, by name."""
     key: Names
+    repeats: Literal["count"] | None = None
+    """A key may repeat, and its rows are compared as a multiset."""
     period: Text | None = None
     amount: Text | None = None
     currency: Text | None = None
@@ -146,6 +172,8 @@ class Control(Policy):
             for name in names:
                 if self.columns is not None and name not in self.columns:
                     raise ValueError(f"{setting}: {name!r} is not an entry of `columns`: add it there")
+        if self.repeats and self.stream:
+            raise ValueError("repeats: a stream follows one row for each key: remove it")
         if self.currency and not self.amount:
             raise ValueError("currency: it needs an `amount`")
         if self.masks and not self.output.mask_key:

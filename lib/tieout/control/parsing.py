@@ -1,6 +1,7 @@
 """Reads a control, or says which key is wrong and how to mend it. No message repeats a secret."""
 
 import difflib
+import re
 from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -50,15 +51,29 @@ def parse_yaml(content: bytes, origin: str) -> JsonObject:
         if sum(1 for _ in zip(_values(document), range(_MAX_VALUES), strict=False)) == _MAX_VALUES:
             raise RecursionError
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ControlError(
-            f"{origin}, line {line}: not valid YAML: {error.problem}. Inside {{…}}, quote a ${{NAME}}"
-        ) from None
+        raise ControlError(f"{origin}, {_yaml_problem(error)}") from None
+    except yaml.reader.ReaderError as error:
+        raise ControlError(f"{origin} is not UTF-8 text, from byte {error.position:,}: save it as UTF-8") from None
     except (yaml.YAMLError, RecursionError, ValueError):
         raise ControlError(f"{origin} is not plain YAML text of a control's size") from None
     if not isinstance(document, dict):
         raise ControlError(f"{origin} holds no settings: `tieout init` writes a control to start from")
     return document
+
+
+def _yaml_problem(error: yaml.MarkedYAMLError) -> str:
+    """The line, the cause, and the mend where the line shows one."""
+    mark = error.problem_mark
+    number = mark.line + 1 if mark else 1
+    line = next(iter(mark.buffer.splitlines()[mark.line :]), "") if mark and mark.buffer else ""
+    if re.match(r" *\t", line):
+        return f"line {number} is indented with a tab: use spaces"
+    mends = {r"[{\[].*\$\{": "Inside {…} or […], quote a ${NAME}", "\t": "Use spaces in the place of its tab"}
+    mends |= {r"[\u00a0\u2000-\u200b]": "It has a space that is not a plain one", "[“”‘’]": "Use straight quotes"}
+    mend = next(
+        (mend for pattern, mend in mends.items() if re.search(pattern, line)), "Check its indentation and quotes"
+    )
+    return f"line {number}: not valid YAML: {error.problem}. {mend}"
 
 
 def _values(node: object) -> Iterator[object]:

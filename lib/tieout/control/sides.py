@@ -28,6 +28,20 @@ class SideOptions(Section):
     """When a row first reached this side: a column, or an event log."""
     updated_at: Text | None = None
     """The column that holds when a row last changed."""
+    negative_marks: Names | None = None
+    """Words that make an amount negative, such as DR: in a sheet's cell, or in the column that `source_sign` names."""
+    positive_marks: Names | None = None
+
+    @model_validator(mode="after")
+    def _marks_differ(self) -> Self:
+        negative, positive = ({each.strip().lower() for each in marks or ()} for marks in self.marks)
+        if both := negative & positive:
+            raise ValueError(f"{min(both)!r} is among both `negative_marks` and `positive_marks`: keep one")
+        return self
+
+    @property
+    def marks(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return self.negative_marks or (), self.positive_marks or ()
 
 
 class TableOrQuery(SideOptions):

@@ -1,7 +1,7 @@
 """The small typed values of a control, each with a message that says how to write it."""
 
 import re
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Annotated
@@ -15,7 +15,10 @@ from pydantic import (
     Field,
     PlainSerializer,
     SecretStr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
     WithJsonSchema,
+    WrapValidator,
 )
 
 from tieout.model import secrets
@@ -40,6 +43,13 @@ def _duration(text: object) -> timedelta:
     if length is None or length > 366 * 86400:
         raise ValueError("write a duration with its unit, such as 90s, 30m, 4h or 2d, of at most a year")
     return timedelta(seconds=float(length))
+
+
+def _day(text: object, parse: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return parse(text)
+    except ValidationError:
+        raise ValueError(f"write it as YYYY-MM-DD, a day that exists, and not as {text}") from None
 
 
 def _percentage(text: object) -> Decimal:
@@ -90,6 +100,7 @@ Duration = Annotated[
 Percentage = Annotated[Decimal, BeforeValidator(_percentage), PlainSerializer(lambda value: f"{plain(value)}%"), _TEXT]
 Number = Annotated[Decimal, BeforeValidator(_number), PlainSerializer(partial(plain, places=0)), _TEXT_OR_NUMBER]
 Quantity = Annotated[str, BeforeValidator(str), _TEXT_OR_NUMBER]
+Day = Annotated[date, WrapValidator(_day)]
 Count = Annotated[int, Field(ge=0, le=10**15)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Secret = Annotated[SecretStr, AfterValidator(_secret), PlainSerializer(lambda _: secrets.HIDDEN)]

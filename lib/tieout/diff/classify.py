@@ -1,5 +1,6 @@
 """Decides which columns of a key differ, and what class the key is in."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -7,7 +8,7 @@ from tieout.diff.expressions import all_of, any_of, exact, micros, money_type, s
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
 from tieout.model.numbers import plain, times
-from tieout.model.plan import NUMBERS, Column, Kind
+from tieout.model.plan import NUMBERS, Column, Family, Kind
 from tieout.sql.engines.dialect import EngineDialect
 
 TOLERATED = "tolerated"
@@ -25,9 +26,12 @@ def with_differences(pairs: _R, layout: Layout) -> _R:
     """Adds `d_c1` and so on, true where the column differs beyond its options, and `is_near` where one differs
     inside its tolerance."""
     plan, dialect, own = layout.plan, pairs.dialect, pairs.columns
-    texts = {f"j_{plan.slot(c)}": [layout.name(side, c) for side in SIDES] for c in plan.values if c.kind is Kind.JSON}
-    if texts:  # Python sees only those that differ
-        differing = {name: [f"IF({same(*both)}, NULL, {each})" for each in both] for name, both in texts.items()}
+    differing = {}  # Python sees only those that differ
+    for column in (column for column in plan.values if column.kind is Kind.JSON):
+        both = [layout.name(side, column) for side in SIDES]
+        texts = (f"IF({same(*both)}, NULL, {each})" for each in both)
+        differing[f"j_{plan.slot(column)}"] = [*texts, dialect.string(_zone_of_its_times(column))]
+    if differing:
         pairs = pairs.calling(_same_json(), "boolean", differing)
     unequal = {column: f"NOT {_equal(dialect, column, layout)}" for column in plan.values}
     flags = [
@@ -45,6 +49,7 @@ def any_difference(layout: Layout) -> str:
 def classified(pairs: _R, layout: Layout) -> _R:
     """Adds `class`: NULL for a key that agrees after all."""
     null_key = any_of(f"COALESCE({layout.name('s', c)}, {layout.name('t', c)}) IS NULL" for c in layout.plan.key)
+    null_key = "FALSE" if layout.plan.repeats else null_key
     late = any_of(f"{layout.extra(side, 'late')} = 1" for side in SIDES)
     verdict = (
         f"CASE WHEN {null_key} THEN 'null_key' WHEN s_n > 1 OR t_n > 1 THEN 'duplicate_key' "
@@ -59,7 +64,10 @@ def _equal(dialect: EngineDialect, column: Column, layout: Layout) -> str:
     s, t = (layout.name(side, column) for side in SIDES)
     if column.kind is Kind.JSON:
         return f"({same(s, t)} OR j_{layout.plan.slot(column)})"
-    # A database in the C locale lowers only ASCII.
+    if column.kind is not Kind.FLOAT and all(o.type.family is Family.FLOAT and not o.factor for o in column.operands):
+        # Systems choose different last digits for some doubles past 2 ** 53.
+        return f"({same(s, t)} OR COALESCE(TRY_CAST({s} AS DOUBLE) = TRY_CAST({t} AS DOUBLE), FALSE))"
+    # A database with no ICU may lower only ASCII.
     return same(dialect.lower(s), dialect.lower(t)) if column.ignore_case else same(s, t)
 
 
@@ -89,9 +97,17 @@ def _floor(column: Column) -> str:
     return f"{whole}.{fraction[: column.scale]}".rstrip(".")
 
 
-def _same_json() -> Callable[[str | None, str | None], bool]:
-    def same(left: str | None, right: str | None) -> bool:
+def _zone_of_its_times(column: Column) -> str:
+    """If the JSON is made of typed timestamps, and of no text that could look like one, the zone of zoneless ones."""
+    timed = (o for o in column.operands if "timestamp" in o.type.name and not re.search("string|char", o.type.name))
+    zones = [operand.zone for operand in timed]
+    return "" if not zones else "UTC" if {operand.zone for operand in column.operands} == {"UTC"} else "unknown"
+
+
+def _same_json() -> Callable[[str | None, str | None, str], bool]:
+    def same(left: str | None, right: str | None, zone: str) -> bool:
         import json
+        import re
         from decimal import Decimal
 
         def number(text: str) -> tuple[str, Decimal]:
@@ -101,6 +117,9 @@ def _same_json() -> Callable[[str | None, str | None], bool]:
             return "object", sorted(pairs, key=lambda pair: pair[0])
 
         def parsed(text: str) -> object:
+            if zone:  # one system ends a time in .000000 and another does not
+                clock = r"(T[0-9]{2}:[0-9]{2}:[0-9]{2})(?:([.][0-9]*[1-9])0*|[.]0+)?"
+                text = re.sub(clock + (r"(?:[+]00:00|Z)?" if zone == "UTC" else ""), r"\1\2", text)
             return json.loads(
                 text, parse_int=number, parse_float=number, parse_constant=str.encode, object_pairs_hook=members
             )

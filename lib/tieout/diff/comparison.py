@@ -174,7 +174,9 @@ class Comparison:
 
     def _join(self, reads: tuple[Read, Read], chunk: Chunk, folder: Location) -> Staged:
         output = self.control.output
-        elsewhere = Elsewhere(self.layout, reads, self.period, chunk.span) if self.period else None
+        # A key that may repeat says nothing by being in another period too.
+        period = None if self.pair.plan.repeats else self.period
+        elsewhere = Elsewhere(self.layout, reads, period, chunk.span) if period else None
         staged = self.engine.match(Match(self.layout, reads, folder, output.mask_bytes, output.extracts, elsewhere))
         if elsewhere is None:
             return staged

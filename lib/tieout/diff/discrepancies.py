@@ -7,7 +7,7 @@ from tieout.diff import causes
 from tieout.diff.expressions import micros, timestamp
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
-from tieout.model.plan import Kind
+from tieout.model.plan import ROLES, Kind
 from tieout.sql.engines.dialect import EngineDialect
 
 _R = TypeVar("_R", bound=Rows)
@@ -39,8 +39,7 @@ def table_rows(keys: _R, layout: Layout, tallies: Mapping[str, int], labels: Map
         f"""{f"CONCAT_WS(' / ', {segments})" if segments else _NOTHING} AS segment""",
         f"{layout.either(plan.currency) if plan.currency else _NOTHING} AS currency",
         f"{_day(dialect, layout)} AS day",
-        "s_n AS source_count",
-        "t_n AS target_count",
+        *(f"{s}_{'alike' if plan.repeats else 'n'} AS {role}_count" for s, role in zip(SIDES, ROLES, strict=True)),
         f"{_latency(dialect, layout)} AS latency_seconds",
         f"CASE WHEN {' AND '.join(late)} THEN 'both' WHEN {late[0]} THEN 'source' WHEN {late[1]} THEN 'target' "
         "END AS late_in",

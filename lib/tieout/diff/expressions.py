@@ -17,12 +17,13 @@ def money_type(column: Column, spare_digits: int = 0) -> str:
     return f"DECIMAL({MONEY_DIGITS + spare_digits + column.scale}, {column.scale})"
 
 
-def exact(dialect: EngineDialect, value: str, column: Column) -> str:
-    """The value as a decimal; NULL if it is no number, or would have to be rounded."""
+def exact(dialect: EngineDialect, value: str, column: Column, *, rounded: bool = False) -> str:
+    """The value as a decimal; NULL if it is no number, or would have to be rounded and may not be."""
     number = f"TRY_CAST({value} AS {money_type(column)})"
     if column.kind is Kind.INTEGER or all(o.scale is not None and o.scale <= column.scale for o in column.operands):
         return number
-    return f"IF({dialect.matches(value, f'-?[0-9]+([.][0-9]{{1,{column.scale}}})?')}, {number}, NULL)"
+    places = "+" if rounded else f"{{1,{column.scale}}}"
+    return f"IF({dialect.matches(value, f'-?[0-9]+([.][0-9]{places})?')}, {number}, NULL)"
 
 
 def timestamp(dialect: EngineDialect, text: str) -> str:

@@ -70,6 +70,7 @@ class Layout:
             [
                 *rows,
                 *((f"{side}_n", pa.int64()) for side in SIDES),
+                *((f"{side}_alike", pa.int64()) for side in SIDES if self.plan.repeats),
                 ("amount_delta", pa.decimal128(MONEY_DIGITS + 1 + scale, scale)),
                 *((self.name("d", column), pa.bool_()) for column in self.plan.values),
                 *((name, pa.string()) for name in ("class", "cause")),

@@ -12,8 +12,9 @@ _R = TypeVar("_R", bound=Rows)
 
 def own_amount(dialect: EngineDialect, side: str, layout: Layout) -> str:
     """What a row adds to its side's total at the cut-off."""
-    assert layout.plan.amount
-    amount = exact(dialect, layout.name(side, layout.plan.amount), layout.plan.amount)
+    column = layout.plan.amount
+    assert column
+    amount = exact(dialect, layout.name(side, column), column, rounded=column.is_rounded_in_sums)
     return f"IF({side}_late = 1, NULL, {amount})" if "late" in layout.extras(side) else amount
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,8 +13,9 @@ from tieout.connectors.masked_errors import without_values
 from tieout.connectors.registry import open_side
 from tieout.connectors.side import Side
 from tieout.connectors.viewed import GivenSnapshot
-from tieout.control.control import Control
-from tieout.diff.planning import dated_roles, kinds_for_untyped, make_plan
+from tieout.control.control import ColumnConfig, Control
+from tieout.diff.planning import dated_roles, make_plan
+from tieout.diff.untyped import wanted_of
 from tieout.errors import ControlError, InterruptedReadError
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.model.period import Period
@@ -94,6 +95,7 @@ def open_sides(
 
     def opened(role: Role) -> Side:
         opening = Opening(role, spark, scratch, _named(control, role), sizes or Sizes(), control.masks, duck)
+        opening = replace(opening, mentions=_mentions(control, role))
         if frames and role in frames:
             return GivenSnapshot(control.side(role), opening, frames[role]).side(f"DataFrame ({role})")
         return open_side(control.side(role), opening)
@@ -105,7 +107,17 @@ def open_sides(
 def _named(control: Control, role: Role) -> list[str]:
     if control.columns is None:
         return [name for names in control.named_columns().values() for name in names]
-    return [getattr(entry, role, None) or name for name, entry in control.columns.items()]
+    entries = ((name, entry or ColumnConfig()) for name, entry in control.columns.items())
+    return [stored for name, entry in entries for stored in entry.names(role, name).values() or [name]]
+
+
+def _mentions(control: Control, role: Role) -> str | None:
+    if control.columns is None:
+        return None
+    side = control.side(role)
+    sql = (getattr(entry, f"{role}_sql", None) for entry in control.columns.values())
+    log = side.arrived_at if isinstance(side.arrived_at, str) else None
+    return "\n".join(filter(None, [*_named(control, role), *sql, side.where, side.updated_at, log]))
 
 
 @contextmanager
@@ -147,10 +159,10 @@ def _planned(control: Control, sides: Sides) -> Pair:
         )
     source, target = (side.relation for side in sides)
     untyped = [
-        (own, kinds_for_untyped(control, own.schema, other.schema))
+        (own, wanted_of(control, own.schema, other.schema))
         for own, other in ((source, target), (target, source))
         if any(column.family is Family.UNTYPED for column in own.schema.columns.values())
     ]
-    for relation, kinds in untyped:
-        relation.settle(kinds)
+    for relation, wanted in untyped:
+        relation.settle(wanted)
     return Pair(sides, make_plan(control, source.schema, target.schema))

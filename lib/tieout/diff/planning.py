@@ -5,6 +5,7 @@ from decimal import Decimal, InvalidOperation
 
 from tieout.control.control import ColumnConfig, Control
 from tieout.control.values import seconds
+from tieout.diff.operands import operand_of
 from tieout.diff.schema_warnings import narrowing, unmapped
 from tieout.errors import ControlError
 from tieout.model.plan import (
@@ -21,12 +22,13 @@ from tieout.model.plan import (
     Role,
 )
 from tieout.sql.dialect import CONVERTS_FROM
-from tieout.sql.schema import Schema, loosely
+from tieout.sql.schema import Schema, loosely, require_one_currency
 
 MAX_COLUMNS = 700
-_MIXED = {
+_MIXED: dict[frozenset[Kind | None], Kind] = {
     frozenset({Kind.INTEGER, Kind.DECIMAL}): Kind.DECIMAL,
     frozenset({Kind.UUID, Kind.TEXT}): Kind.TEXT,
+    frozenset({None, Kind.TEXT}): Kind.TEXT,  # a type with no rule of its own
 }
 _OFFERED = (Kind.DATE, Kind.TIMESTAMP, Kind.DECIMAL, Kind.FLOAT, Kind.BOOLEAN, Kind.UUID, Kind.JSON, Kind.TEXT)
 
@@ -38,7 +40,7 @@ def make_plan(control: Control, source: Schema, target: Schema) -> Plan:
     columns, problems = [], []
     for name, entry in entries.items():
         try:
-            columns.append(_column(name, entry, source, target))
+            columns.append(_column(control, name, entry, source, target))
         except ControlError as error:
             problems.append(str(error))
     if problems:
@@ -51,12 +53,15 @@ def make_plan(control: Control, source: Schema, target: Schema) -> Plan:
     warnings = [*unmapped(columns, source), *unmapped(columns, target), *narrowing(columns)]
     plan = Plan(tuple(columns), named["key"], control.timezone, period, amount, currency, named["segments"])
     _check_roles(plan, named)
-    return replace(plan, warnings=tuple(warnings))
+    return replace(plan, warnings=tuple(warnings), repeats=control.repeats is not None)
 
 
 def column_entries(control: Control, source: Schema, target: Schema) -> dict[str, ColumnConfig]:
     if control.columns is not None:
         return {name: entry or ColumnConfig() for name, entry in control.columns.items()}
+    for heading in source.repeated:
+        if heading not in target.repeated and target.find(heading):
+            source.find(heading)  # which says that it is not one column
     entries, taken = {}, set()
     exact = source.columns.keys() & target.columns.keys()
     for stored in source.columns:
@@ -68,23 +73,6 @@ def column_entries(control: Control, source: Schema, target: Schema) -> dict[str
     return entries
 
 
-def kinds_for_untyped(control: Control, own: Schema, other: Schema) -> dict[str, Kind]:
-    """How to parse each column of a file that has no types: as the control says, or as the other side has it."""
-    schemas = (own, other) if own.role == "source" else (other, own)
-    by_role = {loosely(control.amount or ""): Kind.DECIMAL, loosely(control.period or ""): Kind.TIMESTAMP}
-    kinds = {}
-    for name, entry in column_entries(control, *schemas).items():
-        if getattr(entry, f"{own.role}_sql"):
-            continue
-        stored = own.column(getattr(entry, own.role) or name, f"columns.{name}").stored_as
-        untyped = any(column.family is Family.UNTYPED for column in other.columns.values())
-        partner = None if untyped else NATURAL_KIND.get(_operand(name, entry, other).type.family)
-        numeric = Kind.DECIMAL if entry.source_factor or entry.target_factor else None
-        kind = Kind(entry.as_) if entry.as_ else partner or numeric or by_role.get(loosely(name), Kind.TEXT)
-        kinds[str(stored)] = kind
-    return kinds
-
-
 def _entry_name(name: str, entries: dict[str, ColumnConfig], setting: str) -> str:
     found = [name] if name in entries else [entry for entry in entries if loosely(entry) == loosely(name)]
     if len(found) != 1:
@@ -92,18 +80,9 @@ def _entry_name(name: str, entries: dict[str, ColumnConfig], setting: str) -> st
     return found[0]
 
 
-def _operand(name: str, entry: ColumnConfig, schema: Schema) -> Operand:
-    role = schema.role
-    if sql := getattr(entry, f"{role}_sql"):
-        operand = schema.expression(sql, f"columns.{name}.{role}_sql")
-    else:
-        operand = schema.column(getattr(entry, role) or name, f"columns.{name}")
-    factor = getattr(entry, f"{role}_factor")
-    return replace(operand, factor=None if factor == 1 else factor)
-
-
-def _column(name: str, entry: ColumnConfig, source: Schema, target: Schema) -> Column:
-    operands = _operand(name, entry, source), _operand(name, entry, target)
+def _column(control: Control, name: str, entry: ColumnConfig, source: Schema, target: Schema) -> Column:
+    operands = operand_of(name, entry, source, control.source), operand_of(name, entry, target, control.target)
+    require_one_currency(name, [operand.type for operand in operands])
     kind = _kind(name, entry, *operands)
     for operand, schema in zip(operands, (source, target), strict=True):
         if reason := schema.dialect.refusal(operand, kind):
@@ -121,7 +100,9 @@ def _kind(name: str, entry: ColumnConfig, source: Operand, target: Operand) -> K
     pair = f"the source's {source.type.name} and the target's {target.type.name}"
     possible = [kind for kind in _OFFERED if families <= CONVERTS_FROM[kind]]
     naturals = frozenset(NATURAL_KIND.get(family) for family in families)
-    kind = Kind(entry.as_) if entry.as_ else next(iter(naturals)) if len(naturals) == 1 else _MIXED.get(naturals)  # type: ignore[arg-type]
+    kind = Kind(entry.as_) if entry.as_ else next(iter(naturals)) if len(naturals) == 1 else _MIXED.get(naturals)
+    if naturals == {None} and source.type.name.partition("(")[0] == target.type.name.partition("(")[0]:
+        kind = kind or Kind.TEXT
     if kind is None or not families <= CONVERTS_FROM[kind]:
         options = " or ".join(f"`as: {option}`" for option in possible)
         how = f" as {kind}" if kind else " as they are"

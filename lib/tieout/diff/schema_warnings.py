@@ -7,7 +7,8 @@ from tieout.sql.schema import Schema
 
 
 def unmapped(columns: Sequence[Column], schema: Schema) -> Iterator[str]:
-    compared = {column.operand(schema.role).stored_as for column in columns}
+    operands = [column.operand(schema.role) for column in columns]
+    compared = {each.stored_as for each in operands} | {name for each in operands for _, name in each.made_of}
     for name, column_type in schema.columns.items():
         if name not in compared:
             yield f"the {schema.role}'s column {name} ({column_type.name}) is not compared"

@@ -29,7 +29,7 @@ _NEUTRAL_IN_A_SIDE = {
 _ADDRESS = ("url", "account")
 _NEUTRAL_IN_A_STREAM = {"bootstrap_servers", "group_id", "kafka", "start", "checkpoint", "decimals", "max_events"}
 _STREAM_DELAYS = {"trigger", "grace", "sweep", "summary", "silence"}
-_FILE_NAME = re.compile(r"[^/]+\.(csv|tsv|txt|parquet)$", re.IGNORECASE)
+_FILE_NAME = re.compile(r"(?i)(?<=/)[^/*?\[]+\.(csv|tsv|txt|parquet|xlsx|xml|sta|mt940|940|swi|gz|zip)$")  # no pattern
 _YEAR, _MONTH, _DAY = r"(?<!\d)(19|20)\d\d", "(0[1-9]|1[0-2]|[Qq][1-4])", r"(0[1-9]|[12]\d|3[01])"
 # A year counts only with its month, or as a folder of its own: account-2001 is no date.
 _DATE_IN_A_PATH = re.compile(
@@ -66,7 +66,7 @@ def weakenings(old: ControlVersion, new: ControlVersion, first_day: date | None 
     judged = _NEUTRAL | _APPLIED | {*ROLES, "thresholds", "stream"}
     for name in _changed(old.settings, new.settings, judged):
         if what := _setting(name, old.settings.get(name), new.settings.get(name), first_day):
-            found.append(Weakening(name, what, Reach.ANY if name == "timezone" else Reach.NONE))
+            found.append(Weakening(name, what, Reach.ANY if name in ("timezone", "repeats") else Reach.NONE))
     return found
 
 
@@ -91,6 +91,8 @@ def _setting(name: str, old: JsonValue, new: JsonValue, first_day: date | None) 
     match name:
         case "allow_empty":
             return "lets an empty period pass" if new else None
+        case "repeats":
+            return "lets a key repeat" if new else None
         case "independence_waiver":
             return None if old else "lets both sides be one system"
         case "close_out":
@@ -159,7 +161,7 @@ def may_be_one_of_a_series(side: object) -> bool:
 
 def _series(path: str) -> str:
     """What the paths of one series of files share: their folder, but for any date in it."""
-    return _DATE_IN_A_PATH.sub("#", _FILE_NAME.sub("*", path))
+    return _DATE_IN_A_PATH.sub("#", _FILE_NAME.sub("\0", path))
 
 
 def _columns(old: ControlVersion, new: ControlVersion) -> Iterator[Weakening]:

@@ -104,9 +104,9 @@ class Bridge:
                 weights.setdefault(line.segment, []).append(line)
         return max(weights, key=lambda name: _weight(weights[name]), default=None)
 
-    def headline(self, *, to_cents: bool) -> str | None:
+    def headline(self, amount: str | None, precision: str) -> str | None:
         """One sentence that names the main cause and where it lies. Its share is of the gross gap, so that
-        differences which cancel out still count."""
+        differences which cancel out still count. `precision` is to what any rounding of the `amount` was."""
         lines = self.failures
         if not lines:
             return None
@@ -119,8 +119,8 @@ class Bridge:
             return _weight(some)[0] if by_money else Decimal(_weight(some)[1])
 
         phrase, main = max(stories.items(), key=lambda story: size(story[1]))
-        if to_cents and main[0].cause in (Cause.TRUNCATION, Cause.ROUNDING):
-            phrase += " to cents"
+        if main[0].columns == amount and main[0].cause in (Cause.TRUNCATION, Cause.ROUNDING):
+            phrase += precision
         share = (
             "All"
             if size(main) == size(lines)

@@ -1,21 +1,35 @@
-"""Numbers, dates and booleans as people write them. Each reading is exact, or is refused."""
+"""Numbers, dates and other values as people write them. Each reading is exact, or is None."""
 
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+from tieout.model.currencies import codes_of, may_be_one
+from tieout.model.numbers import plain, plus, times
 
 DECIMAL_MARKS = (".", ",")
 DATE_ORDERS = ("DMY", "MDY", "YMD")
 TRUE, FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+Marks = tuple[tuple[str, ...], tuple[str, ...]]  # the words for a negative amount, and those for a positive one
+USUAL_MARKS = (
+    ("DR", "CR"), ("DB", "CR"), ("D", "C"), ("DBIT", "CRDT"), ("Debit", "Credit"), ("S", "H"), ("Soll", "Haben"),
+    ("Af", "Bij"),
+)  # fmt: skip
 
-_CURRENCY = r"(?:[$€£¥₹]|US\$|R\$|CHF|EUR|USD|GBP)"
+_CURRENCY = r"(?:[^\W\d]*[^\w\s().,'+-]|[^\W\d]+\.?)?"
 _SIGNED = re.compile(
-    rf"([-+]?)\s*{_CURRENCY}?\s*([-+]?)([0-9.,]|[0-9.,][0-9.,' ]*[0-9.,])"
-    rf"(?:[eE]([-+]?[0-9]{{1,2}}))?\s*{_CURRENCY}?\s*(-?)"
+    rf"(?P<sign>[-+]?)\s*(?P<before>{_CURRENCY})\s*(?P<second>[-+]?)\s*(?P<digits>[0-9.,]|[0-9.,][0-9.,' ]*[0-9.,])"
+    rf"(?:[eE](?P<exponent>[-+]?[0-9]{{1,3}})|(?<=[0-9][.,])(?P<no_cents>--?))?"
+    rf"\s*(?P<third>[-+]?)\s*(?P<after>{_CURRENCY})\s*(?P<last>[-+]?)"
 )
-_PLAIN = re.compile(r"-?[0-9]{1,38}")
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
+_BRACKETED = re.compile(r"([^0-9()]*)\((.*)\)([^0-9()]*)")
+_LONGEST_NUMBER = 200
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("\u2212\u2013\u2014", "-") | dict.fromkeys("\u00a0\u202f\u2009", " ") | {"\u2019": "'"}
+)
 _GROUPED = {
     mark: re.compile(
         rf"([0-9]*|[1-9][0-9]{{0,2}}(?P<by>[{other}' ])[0-9]{{3}}(?:(?P=by)[0-9]{{3}})*"
@@ -32,12 +46,23 @@ _MONTH_NAMES = (
     "dec december dezember dez décembre déc",
 )  # fmt: skip
 _MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
-_TIME = re.compile(
-    r"(.+?)(?:T|,? +)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,6})0*)?)?"
-    r" *([AaPp][Mm])? *(Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2})?)?"
-)
+_CLOCK = r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,6})0*)?)? *([AaPp][Mm])?"
+_TIME = re.compile(rf"(.+?)(?:T|,? +){_CLOCK} *(Z|UTC|GMT|[-+][0-9]{{2}}(?::?[0-9]{{2}})?)?")
+_COMPACT_TIME = re.compile(r"^([0-9]{8})[T ]?([0-9]{2})([0-9]{2})([0-9]{2})(?![0-9])")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
-_CENTURY_TURNS_AT = 69
+_CENTURY_TURNS_AT = 69  # as Python's %y has it
+_INTERVAL = re.compile(
+    r"(?:([-+]?[0-9]+) years? ?)?(?:([-+]?[0-9]+) mon(?:th)?s? ?)?(?:([-+]?[0-9]+) days?,? ?)?"
+    r"(?:([-+]?)([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?))?"
+)
+_ISO_INTERVAL = re.compile(
+    r"P(?:(-?[0-9]+)Y)?(?:(-?[0-9]+)M)?(?:(-?[0-9]+)D)?(?:T()(?:(-?[0-9]+)H)?(?:(-?[0-9]+)M)?(?:(-?[0-9]+(?:\.[0-9]+)?)S)?)?"
+)
+
+
+class Amount(NamedTuple):
+    value: Decimal
+    currency: str | None = None  # the sign or code beside it
 
 
 def _unwrapped(cell: str) -> str:
@@ -46,25 +71,52 @@ def _unwrapped(cell: str) -> str:
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
 
 
-def number(cell: str, mark: str) -> Decimal | None:
-    """The cell's value if `mark` is the decimal mark; None if it is no number then."""
-    if _PLAIN.fullmatch(cell):
-        return Decimal(cell)
-    text = _unwrapped(cell)
-    bracketed = re.fullmatch(rf"({_CURRENCY}?)\s*\((.*)\)", text)
-    parts = _SIGNED.fullmatch(bracketed[1] + bracketed[2].strip() if bracketed else text)
-    digits = parts and _GROUPED[mark].fullmatch(parts[3])
+def _without_mark(text: str, marks: Marks) -> tuple[str, str]:
+    """The text less a word for its sign, and that sign."""
+    for sign, words in zip("-+", marks, strict=True):
+        for word in map(re.escape, map(str.strip, words)):
+            if found := re.fullmatch(rf"(?i){word}(?![^\W\d])(.*)|(.*)(?<![^\W\d]){word}\.?", text):
+                return (found[1] or found[2] or "").strip(), sign
+    return text, ""
+
+
+@lru_cache(maxsize=4096)
+def amount(cell: str, mark: str, marks: Marks = ((), ())) -> Amount | None:
+    """The cell's value if `mark` is the decimal mark; None if it is no number then. 120,- has a dash for its cents."""
+    if len(cell.strip()) > _LONGEST_NUMBER:
+        return None
+    text, signs = _without_mark(" ".join(_unwrapped(cell).split()), marks)
+    if bracketed := _BRACKETED.fullmatch(text):
+        text, signs = "".join(map(str.strip, bracketed.groups())), f"{signs}-"
+    parts = _SIGNED.fullmatch(text)
+    digits = parts and _GROUPED[mark].fullmatch(parts["digits"])
     if not parts or not digits or not (digits[1] or digits[3]):
         return None
-    signs = parts[1] + parts[2] + parts[5] + ("-" if bracketed else "")
-    if len(signs) > 1:
+    signs += "".join(parts.group("sign", "second", "third", "last"))
+    currencies = sorted(filter(None, parts.group("before", "after")), key=len)
+    if len(signs) > 1 or not all(map(codes_of, currencies)) or not may_be_one(currencies):
         return None
-    return Decimal(f"{signs}{re.sub('[^0-9]', '', digits[1]) or 0}.{digits[3] or ''}e{parts[4] or 0}")
+    value = f"{signs}{re.sub('[^0-9]', '', digits[1]) or 0}.{digits[3] or ''}e{parts['exponent'] or 0}"
+    return Amount(Decimal(value), currencies[-1] if currencies else None)
 
 
+def number(cell: str, mark: str) -> Decimal | None:
+    found = amount(cell, mark)
+    return found.value if found else None
+
+
+def usual_marks(cell: str) -> Marks | None:
+    """The pair of words, of those that banks use, with which the cell is a number."""
+    each = (((negative,), (positive,)) for negative, positive in USUAL_MARKS)
+    return next((marks for marks in each if any(amount(cell, mark, marks) for mark in DECIMAL_MARKS)), None)
+
+
+@lru_cache(maxsize=16_384)
 def moment(cell: str, order: str) -> date | datetime | None:
     """The cell's value if all-figure dates are in that order. An instant comes back in UTC."""
-    text = _unwrapped(cell)
+    if len(cell.strip()) > _LONGEST_NUMBER:
+        return None
+    text = _COMPACT_TIME.sub(r"\1 \2:\3:\4", _unwrapped(cell))
     timed = _TIME.fullmatch(text)
     with suppress(ValueError, KeyError, OverflowError):
         day = _day(_WEEKDAY.sub("", (timed[1] if timed else text).lower()), order)
@@ -72,10 +124,23 @@ def moment(cell: str, order: str) -> date | datetime | None:
     return None
 
 
+def _parts_of_compact(text: str, order: str) -> list[str]:
+    """Eight figures with a month in the fifth and sixth start with the year: no recent year starts with 01 to 12."""
+    if len(text) == len("DDMMYY"):
+        return [text[:2], text[2:4], text[4:]]
+    return (
+        [text[:4], text[4:6], text[6:]]
+        if order == "YMD" or "01" <= text[4:6] <= "12"
+        else [text[:2], text[2:4], text[4:]]
+    )
+
+
 def _day(text: str, order: str) -> date | None:
-    if re.fullmatch(r"[0-9]{8}", text):
-        return date(int(text[:4]), int(text[4:6]), int(text[6:]))
     parts = [part for part in re.split(r"[-/., ]+", re.sub(r"(?<=[0-9])(st|nd|rd|th)\b", "", text)) if part]
+    if re.fullmatch(r"[0-9]{6}([0-9]{2})?", text):
+        parts = _parts_of_compact(text, order)
+    elif named_month := re.fullmatch(r"([0-9]{1,2})([^\W\d]+)([0-9]{2,4})", text):
+        parts = list(named_month.groups())
     if len(parts) != len(order):
         return None
     named = [not part.isdigit() for part in parts]
@@ -108,3 +173,33 @@ def _at_time(day: date, timed: re.Match[str]) -> datetime | None:
 def boolean(cell: str) -> bool | None:
     word = _unwrapped(cell).lower()
     return True if word in (*TRUE, "wahr", "vrai") else False if word in (*FALSE, "falsch", "faux") else None
+
+
+def time_of_day(cell: str) -> str | None:
+    """As canonical text."""
+    value = moment(f"2000-01-01 {_unwrapped(cell)}", "YMD")
+    if not isinstance(value, datetime) or value.tzinfo:
+        return None
+    return value.time().isoformat("microseconds").rstrip("0").rstrip(".")
+
+
+def binary(cell: str) -> bytes | None:
+    """From hex digits, with or without the \\x that COPY writes."""
+    found = re.fullmatch(r"(?:\\x|0x)?((?:[0-9a-fA-F]{2})*)", cell.strip())
+    return bytes.fromhex(found[1]) if found else None
+
+
+def interval(cell: str) -> str | None:
+    """As canonical text, from that of PostgreSQL, Python, pandas or ISO 8601."""
+    text = _unwrapped(cell)
+    found = _INTERVAL.fullmatch(text) or _ISO_INTERVAL.fullmatch(text)
+    if not found or not any(found.groups()):
+        return None
+    years, months, days, hours, minutes = (int(found[at] or 0) for at in (1, 2, 3, 5, 6))
+    clock = plus(Decimal(3600 * hours + 60 * minutes), Decimal(found[7] or 0))
+    return interval_text(12 * years + months, plus(Decimal(86400 * days), times(clock, -1 if found[4] == "-" else 1)))
+
+
+def interval_text(months: int, seconds: Decimal) -> str:
+    """As `sql.texts.duration` has it."""
+    return f"P{months}MT{plain(seconds)}S"

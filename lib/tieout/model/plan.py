@@ -29,7 +29,9 @@ class Family(StrEnum):
     JSON = "json"
     ARRAY = "array"
     BINARY = "binary"
-    UNTYPED = "untyped"  # a CSV column, until the plan gives it a kind
+    INTERVAL = "interval"
+    ADDRESS = "address"  # of a host or a network
+    UNTYPED = "untyped"  # a column of a sheet or of folders' names, until the plan gives it a kind
     OTHER = "other"
 
 
@@ -47,6 +49,7 @@ class Kind(StrEnum):
     UUID = "uuid"
     JSON = "json"
     BINARY = "binary"
+    INTERVAL = "interval"
 
 
 NUMBERS = frozenset({Kind.INTEGER, Kind.DECIMAL})
@@ -66,6 +69,11 @@ class ColumnType:
     scale: int | None = None  # after the point, of a number or of seconds; None is unlimited
     whole: bool = False  # every value is a finite whole number
     nullable: bool = True
+    finer: str | None = None  # the column that holds a timestamp's digits past its microseconds, as text
+    currency: str | None = None  # the sign or code that a file writes beside each of the column's amounts
+
+
+UNTYPED = ColumnType(Family.UNTYPED, "text")
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,7 @@ class Operand:
     zone: str = "UTC"
     factor: Decimal | None = None
     stored_as: str | None = None  # the table's column, when `sql` is no more than that
+    made_of: tuple[tuple[str, str], ...] = ()  # or else, of an amount in two columns, each one's part and name
 
     @property
     def scale(self) -> int | None:
@@ -121,6 +130,23 @@ class Column:
         zoneless = all(o.type.family is Family.TIMESTAMP for o in self.operands)
         return zoneless and self.source.zone == self.target.zone
 
+    def other(self, role: Role) -> Operand:
+        return self.target if role == "source" else self.source
+
+    def has(self, family: Family) -> bool:
+        return any(operand.type.family is family for operand in self.operands)
+
+    @property
+    def is_rounded_in_sums(self) -> bool:
+        """Text and floats have any number of decimals. Rows are compared by all of them, and summed at MONEY_SCALE."""
+        return self.has(Family.TEXT) or self.has(Family.FLOAT)
+
+    def blurred_by(self, role: Role) -> str | None:
+        """The zone in which the other side has only clock times, and so cannot tell autumn's two same hours apart."""
+        other = self.other(role)
+        blurs = self.kind is Kind.TIMESTAMP and other.type.family is Family.TIMESTAMP and not self.same_wall_clock
+        return other.zone if blurs and other.zone != "UTC" else None
+
     def is_stored_as_compared(self, role: Role) -> bool:
         """Whether distinct stored values stay distinct, and none needs converting."""
         operand = self.operand(role)
@@ -130,7 +156,9 @@ class Column:
             (Kind.UUID, Kind.TEXT),
         )
         shifted = operand.type.family is Family.TIMESTAMP and operand.zone != "UTC"
-        return same and not (self.trim or self.ignore_case or (shifted and not self.same_wall_clock))
+        respelt = self.kind is Kind.TEXT and (self.has(Family.FLOAT) or self.has(Family.ADDRESS))
+        changed = self.trim or self.ignore_case or respelt or self.blurred_by(role)
+        return same and not (changed or (shifted and not self.same_wall_clock))
 
 
 @dataclass(frozen=True)
@@ -143,6 +171,7 @@ class Plan:
     currency_name: str | None = None
     segment_names: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # what the schema check found
+    repeats: bool = False  # a key may, and its rows are compared as a multiset
 
     def __getitem__(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)

@@ -28,6 +28,7 @@ class Metric(OpenEnum):
     MONTH_TO_DATE = "month_to_date_drift"
     ROWS = "hash_match"
     SCHEMA = "schema_match"
+    STATEMENTS = "statement_continuity"
     DISTRIBUTION = "distribution_match"
     LATE_EVENTS = "late_events"
     DRIFT = "balance_drift"

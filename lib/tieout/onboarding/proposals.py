@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 
-from tieout.model.plan import MOMENTS, NATURAL_KIND, Family, Kind
+from tieout.model.plan import MOMENTS, NATURAL_KIND, Family, Kind, Role
 from tieout.sql.dialect import CONVERTS_FROM
 from tieout.sql.schema import Schema, loosely
 
 Row = Mapping[str, str | None]
-_NUMERIC = {Family.INTEGER, Family.DECIMAL, Family.FLOAT}
+NUMERIC = {Family.INTEGER, Family.DECIMAL, Family.FLOAT}
 _FACTORS = (
     ("source_factor", "0.01"),
     ("target_factor", "0.01"),
     ("source_factor", "0.001"),
     ("target_factor", "0.001"),
 )
-_RENAMED_FROM_SHARE = 0.8
+RENAMED_FROM_SHARE = 0.8
 _SEGMENT_VALUES = 30
 _HINTS = {
     "period": ("creat", "book", "order", "paid", "event", "date", "day", "time", "_at"),
@@ -36,9 +36,14 @@ class Mapped:
     target: str
     options: dict[str, str] = field(default_factory=dict)
     reasons: list[str] = field(default_factory=list)  # why it is a proposal; empty if it is no guess
+    agreeing: float = 0  # the share of the sampled rows
+
+    def columns(self, role: Role) -> list[str]:
+        """All that it reads on that side."""
+        return [getattr(self, role), *(self.options.get(f"{role}_{part}", "") for part in ("debit", "sign"))]
 
 
-def _number(text: str | None) -> Decimal | None:
+def number(text: str | None) -> Decimal | None:
     try:
         number = Decimal(text or "")
     except InvalidOperation:
@@ -50,7 +55,7 @@ def _readings(source: Family, target: Family) -> Iterator[dict[str, str]]:
     """The options under which the pair could be compared, plainest first."""
     families = {source, target}
     kinds = {NATURAL_KIND.get(family) for family in families}
-    if families <= _NUMERIC:
+    if families <= NUMERIC:
         base = {"as": "decimal"} if Family.FLOAT in families and len(families) > 1 else {}
         yield base
         yield from (base | {name: factor} for name, factor in _FACTORS)
@@ -63,7 +68,9 @@ def _readings(source: Family, target: Family) -> Iterator[dict[str, str]]:
     else:
         natural = NATURAL_KIND.get(target if source is Family.TEXT or target is Family.BOOLEAN else source)
         kind = Kind.DECIMAL if natural is Kind.INTEGER else natural
-        offered = kind is not None and kind not in (Kind.TIME, Kind.BINARY) and families <= CONVERTS_FROM[kind]
+        offered = (
+            kind is not None and kind not in (Kind.TIME, Kind.BINARY, Kind.INTERVAL) and families <= CONVERTS_FROM[kind]
+        )
         yield {"as": str(kind) if offered else "text"}
 
 
@@ -74,7 +81,7 @@ def _agrees(ours: str, theirs: str, options: Mapping[str, str], numeric: bool) -
         ours, theirs = ours.strip(" "), theirs.strip(" ")
     if "ignore_case" in options:
         ours, theirs = ours.lower(), theirs.lower()
-    left, right = _number(ours), _number(theirs)
+    left, right = number(ours), number(theirs)
     if not numeric or left is None or right is None:
         return ours == theirs
     # Within a cent, so that the very drift which is sought does not hide the correspondence.
@@ -88,14 +95,14 @@ def _best(
     families = source.columns[ours].family, target.columns[theirs].family
     values = [(left, right) for a, b in pairs if (left := a[ours]) is not None and (right := b[theirs]) is not None]
     scored = [
-        (sum(_agrees(*pair, options, bool(set(families) & _NUMERIC)) for pair in values) / max(len(values), 1), options)
+        (sum(_agrees(*pair, options, bool(set(families) & NUMERIC)) for pair in values) / max(len(values), 1), options)
         for options in _readings(*families)
     ]
     # The plainest that fits most rows: a looser one would hide the few that differ.
-    return next((score for score in scored if score[0] >= _RENAMED_FROM_SHARE), scored[0])
+    return next((score for score in scored if score[0] >= RENAMED_FROM_SHARE), scored[0])
 
 
-def _entry_name(stored: str) -> str:
+def entry_name(stored: str) -> str:
     return loosely(stored) if re.fullmatch(r"[\w -]+", stored) else stored
 
 
@@ -110,13 +117,13 @@ def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Seque
     free = [theirs for theirs in target.columns if theirs not in partners.values()]
     scores = [(_best(source, target, ours, theirs, pairs)[0], ours, theirs) for ours in varied for theirs in free]
     for share, ours, theirs in sorted(scores, key=lambda score: -score[0]):
-        if share >= _RENAMED_FROM_SHARE and ours not in partners and theirs not in partners.values():
+        if share >= RENAMED_FROM_SHARE and ours not in partners and theirs not in partners.values():
             partners[ours] = theirs
     found: list[Mapped] = []
     for ours in (name for name in source.columns if name in partners):
         share, options = _best(source, target, ours, partners[ours], pairs)
-        name = ours if any(entry.name == _entry_name(ours) for entry in found) else _entry_name(ours)
-        entry = Mapped(name, ours, partners[ours], dict(options))
+        name = ours if any(entry.name == entry_name(ours) for entry in found) else entry_name(ours)
+        entry = Mapped(name, ours, partners[ours], dict(options), agreeing=share)
         if loosely(ours) != loosely(entry.target):
             entry.reasons.append(f"renamed, as {share:.0%} of {len(pairs):,} sampled rows agree")
         if any(option.endswith("_factor") for option in options):
@@ -137,7 +144,7 @@ def roles(found: Sequence[Mapped], source: Schema, key: Sequence[str], sample: S
         if role == "period":
             return family in MOMENTS and not re.search("updat|modif|load|birth", entry.name)
         if role == "amount":
-            return family in _NUMERIC and entry.source not in key and not re.search("(^|_)id$|key$", entry.name)
+            return family in NUMERIC and entry.source not in key and not re.search("(^|_)id$|key$", entry.name)
         return family is Family.TEXT and len({row[entry.source] for row in sample}) <= _SEGMENT_VALUES
 
     def rank(role: str, entry: Mapped) -> int:

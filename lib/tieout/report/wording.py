@@ -17,6 +17,7 @@ TITLES = {
     Metric.ROWS: "Row by row",
     Metric.DISTRIBUTION: "Distribution",
     Metric.SCHEMA: "Columns",
+    Metric.STATEMENTS: "Gaps between statements",
     Metric.LATE_EVENTS: "Late rows of earlier days",
     Metric.RUN_ERROR: "Run",
     Metric.DRIFT: "Drift",

@@ -1,6 +1,6 @@
 """What reading the sides has shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
@@ -12,10 +12,12 @@ from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Sweep
+from tieout.evidence.records.inventory import Inventory
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.run import Tolerated
 from tieout.model.distribution import Shape
 from tieout.model.numbers import total
+from tieout.model.plan import Role
 from tieout.model.totals import GroupName, Totals, currencies, merged
 from tieout.run.coverage import Begun, version_of
 from tieout.run.request import Request
@@ -38,6 +40,7 @@ class Findings:
     row_check: RowCheck
     read_points: list[ReadPoints]
     statements: dict[str, list[str]]
+    inputs: dict[Role, Inventory] = field(default_factory=dict)  # of the sides that are files
     shapes: Shapes | None = None
     notes: tuple[str, ...] = ()
     resumed_chunks: int = 0
@@ -69,6 +72,7 @@ class Findings:
                 role: [*(sql for chunk in chunks for sql in chunk.statements.get(role, ())), *since]
                 for role, since in comparison.pair.take_statements().items()
             },
+            {side.role: side.snapshot.inventory for side in comparison.pair.sides if side.snapshot.inventory},
         )
 
     @property

@@ -9,7 +9,7 @@ from tieout.evidence.records.check import Check
 from tieout.history.history import History
 from tieout.model.bridge import Bridge
 from tieout.model.verdict import Metric, Status
-from tieout.run.checks import distribution, late_events, month_to_date, rows, stream, totals
+from tieout.run.checks import distribution, late_events, month_to_date, rows, statements, stream, totals
 from tieout.run.checks.totals import Figures
 from tieout.run.findings import Findings
 
@@ -25,6 +25,7 @@ def judge(thresholds: Thresholds, findings: Findings, bridge: Bridge, history: H
         *judge_totals(figures, history, stand_in=findings.version is None),
         *rows.row_by_row(findings, bridge, thresholds),
         *rows.columns(findings),
+        *statements.continuity(findings),
         *distribution.distribution(findings.shapes, thresholds),
         *late_events.late_events(findings, history.entries),
         *(judge_error() if findings.error else ()),

@@ -1,9 +1,11 @@
 """What a run's manifest and records say, beside its checks."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
 from tieout.control.control import Control
+from tieout.diff import causes
 from tieout.evidence import canonical
 from tieout.evidence.records.coverage import Coverage, read_spans
 from tieout.evidence.records.entry import Entry
@@ -24,7 +26,6 @@ from tieout.run.request import Request
 
 _SHOWN_STATEMENTS = 12
 _SHOWN_CHARACTERS = 6000
-_CENTS = 2
 
 
 def settings_digest(control: Control) -> str:
@@ -111,6 +112,7 @@ def outcome(
     source, target = (side.all for side in findings.totals)
     figures = Figures(outputs.control.thresholds, findings.request, plan, findings.totals, bridge)
     strategies = {chunk.strategy for chunk in chunks}
+    tallies = sum((Counter(chunk.staged.tallies) for chunk in chunks), Counter[str]())
     return Outcome(
         incident_id=incident_id,
         books=Books(
@@ -124,9 +126,7 @@ def outcome(
         discrepancies_sha256=canonical.sha256("".join(f"{pointer.sha256}\n" for pointer in rows).encode()),
         tolerated=findings.tolerated,
         bridge=bridge.stored(),
-        headline=bridge.headline(
-            to_cents=plan.amount is not None and _CENTS in (o.scale for o in plan.amount.operands)
-        ),
+        headline=bridge.headline(plan.amount_name, causes.precision(tallies)),
         longest_latency=bridge.longest_latency,
         worst_segment=bridge.worst_segment(),
         strategy="mixed" if len(strategies) > 1 else next(iter(strategies), "none"),
@@ -156,6 +156,7 @@ def _notes(findings: Findings) -> tuple[str, ...]:
     if findings.sweep and (sweep := findings.sweep.body).wrong:
         notes.append(f"{sweep.wrong:,} rows that arrived late for earlier days are wrong: see {', '.join(sweep.runs)}")
     notes += [note for chunk in findings.chunks for note in chunk.staged.notes]
+    notes += [note for inventory in findings.inputs.values() for note in inventory.notes]
     notes += unknown_positions(findings.read_points)
     if findings.resumed_chunks:
         notes.append(

@@ -1,5 +1,6 @@
 """Checks again what a run found wrong, reading no more than that."""
 
+import json
 from dataclasses import replace
 
 import pyarrow as pa
@@ -57,8 +58,9 @@ def _wrong(contents: SealedContents, run_id: str) -> pa.Table:
 def _what_was_wrong(control: Control, wrong: pa.Table, period: Period | None, most_keys: int) -> Scope:
     """The scope of what was wrong: its keys if they fit one statement, or else its days, or else all of it."""
     classes = set(pc.unique(wrong["class"]).to_pylist())
-    if 0 < wrong.num_rows <= most_keys and Class.NULL_KEY not in classes:
-        lists = key_batches([parse_key(key, len(control.key)) for key in wrong["key"].to_pylist()])
+    keys = wrong["key"].to_pylist() if wrong.num_rows <= most_keys else []
+    if keys and not any(key is None or (len(control.key) > 1 and None in json.loads(key)) for key in keys):
+        lists = key_batches([parse_key(key, len(control.key)) for key in keys])
         if len(lists) == 1:
             return (lists[0],)
     days = pc.unique(wrong["day"]).to_pylist()

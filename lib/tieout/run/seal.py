@@ -5,6 +5,7 @@ from datetime import datetime
 from tieout.errors import RunError
 from tieout.evidence import canonical
 from tieout.evidence.records.check import Check
+from tieout.evidence.records.inventory import INPUTS_FILE, Inputs
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.run import KEYS_FILE, Keys, SealedRun, incident_id_of
 from tieout.evidence.records.signed import Pointer
@@ -77,9 +78,12 @@ def _attach_extracts(outputs: Outputs, run_id: str, findings: Findings) -> list[
 
 
 def _attach_texts(outputs: Outputs, run_id: str, findings: Findings) -> list[Pointer]:
-    """Stores the SQL that was run, and the keys to which a partial run was limited."""
+    """Stores the SQL that was run, the account of any files, and the keys to which a partial run was limited."""
     script = "".join(f"-- {role}\n{sql};\n\n" for role, statements in findings.statements.items() for sql in statements)
     pointers = [outputs.evidence.attach(run_id, "statements.sql", script.encode())]
+    if findings.inputs:
+        inputs = canonical.encode(Inputs(sides=findings.inputs).document())
+        pointers.append(outputs.evidence.attach(run_id, INPUTS_FILE, inputs))
     for condition in findings.request.only:
         if isinstance(condition, KeyIn):
             listed = canonical.encode(Keys(keys=condition.keys).document())

@@ -5,7 +5,7 @@ verdict. It never becomes NULL, which would equal any other failure.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import ClassVar
@@ -15,12 +15,13 @@ from sqlglot import exp
 from tieout.model.numbers import plain
 from tieout.model.period import wall_clock
 from tieout.model.plan import NATURAL_KIND, NUMBERS, Column, ColumnType, Family, Kind, Operand, Role
+from tieout.sql import texts
 
 # The ranges are spelt out, because systems roll a 60th second or a 24th hour over.
 DATE_TEXT = "[1-9][0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
-_MINUTE, _SECOND = "[ T]([01][0-9]|2[0-3]):[0-5][0-9]", ":[0-5][0-9]([.][0-9]{1,6})?"
+_MINUTE, _SECOND = "[ T]([01][0-9]|2[0-3]):[0-5][0-9]", ":[0-5][0-9]([.][0-9]{1,9})?"
 TIMESTAMP_TEXT = f"{DATE_TEXT}{_MINUTE}({_SECOND})?"
-INSTANT_TEXT = f"{DATE_TEXT}{_MINUTE}{_SECOND} ?(Z|[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
+INSTANT_TEXT = f"{DATE_TEXT}{_MINUTE}{_SECOND} ?(Z|UTC|GMT|[+-](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
 _UUID_PARTS = ((1, 8), (9, 4), (13, 4), (17, 4), (21, 12))
 
 CONVERTS_FROM: dict[Kind, frozenset[Family]] = {
@@ -35,6 +36,12 @@ CONVERTS_FROM: dict[Kind, frozenset[Family]] = {
     Kind.UUID: frozenset({Family.UUID, Family.TEXT}),
     Kind.JSON: frozenset({Family.JSON, Family.ARRAY, Family.TEXT}),
     Kind.BINARY: frozenset({Family.BINARY}),
+    Kind.INTERVAL: frozenset({Family.INTERVAL}),
+}
+# As text against a float or an address: what some systems print after such a value, and others do not.
+_OPTIONAL_ENDINGS = {
+    Family.FLOAT: ("-?[0-9]+[.]0", "[.]0$"),
+    Family.ADDRESS: ("[0-9.]+/32|[0-9a-f:.]*:[0-9a-f.]*/128", "/[0-9]+$"),
 }
 
 
@@ -46,11 +53,14 @@ class Dialect(ABC):
     text_type: ClassVar[str]
     timestamp_type: ClassVar[str]
     double_type: ClassVar[str] = "DOUBLE"
-    # The decimal texts that the system converts without rounding.
-    decimal_text: ClassVar[str] = "[+-]?([0-9]{1,20}([.][0-9]{0,18})?|[.][0-9]{1,18})"
+    # The decimal texts that the system converts without rounding; None if it rounds none.
+    decimal_text: ClassVar[str | None] = "[+-]?([0-9]{1,20}([.][0-9]{0,18})?|[.][0-9]{1,18})"
 
     def quote(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.sqlglot_name)
+
+    def column(self, name: str) -> str:
+        return self.quote(name)
 
     def string(self, value: str) -> str:
         return exp.Literal.string(value).sql(self.sqlglot_name)
@@ -128,8 +138,13 @@ class Dialect(ABC):
         """Text that is no number is an error."""
         return f"CAST({text} AS {self.double_type})"
 
-    def float_to_decimal(self, value: str) -> str:
-        return self.to_decimal(self.cast_text(value))
+    def float_digits(self, value: str, own: ColumnType) -> str:
+        """The shortest text that reads back as that float."""
+        return self.cast_text(value)
+
+    def without(self, text: str, pattern: str) -> str:
+        """The text less what matches, for a pattern that matches in one place at most."""
+        return f"REGEXP_REPLACE({self.in_byte_order(text)}, '{pattern}', '')"
 
     def finite(self, number: str, operand: Operand) -> str:
         """The number, or NULL for NaN and infinity."""
@@ -142,6 +157,10 @@ class Dialect(ABC):
         return f"OCTET_LENGTH({text})"
 
     def lower(self, text: str) -> str:
+        """By Unicode's rules. Systems differ on the dotted I and the final sigma, so each becomes the plain letter."""
+        return f"REPLACE(REPLACE({self.lower_letters(f'''REPLACE({text}, 'İ', 'i')''')}, 'i\u0307', 'i'), 'ς', 'σ')"
+
+    def lower_letters(self, text: str) -> str:
         return f"LOWER({text})"
 
     def require_known(self, operand: Operand) -> None:  # noqa: B027 - optional
@@ -193,11 +212,22 @@ class Dialect(ABC):
         sql, family = self.stored(operand), operand.type.family
         if kind is Kind.FLOAT:
             sql = self.text_to_double(sql) if family is Family.TEXT else f"CAST({sql} AS {self.double_type})"
+        elif family in (Family.TEXT, Family.FLOAT) and self.decimal_text:
+            sql = self._by_its_digits(operand, self.to_decimal, self.to_decimal)
         elif family is Family.TEXT:
-            sql = f"CASE WHEN {self.matches(sql, self.decimal_text)} THEN {self.to_decimal(sql)} END"
+            sql = f"CASE WHEN {self.matches(sql, texts.NUMBER_TEXT)} THEN {self.to_decimal(sql)} END"
         elif family is Family.FLOAT:
-            sql = self.float_to_decimal(sql)
+            sql = self.to_decimal(self.float_digits(sql, operand.type))
         return f"({sql} * {self.factor(operand)})" if operand.factor else sql
+
+    def _by_its_digits(self, operand: Operand, of_short: Callable[[str], str], of_long: Callable[[str], str]) -> str:
+        """`of_short` takes a text that the system's decimal holds, and `of_long` any other number's plain text."""
+        text = self.stored(operand)
+        text = self.float_digits(text, operand.type) if operand.type.family is Family.FLOAT else text
+        return (
+            f"CASE WHEN {self.matches(text, str(self.decimal_text))} THEN {of_short(text)} "
+            f"WHEN {self.matches(text, texts.NUMBER_TEXT)} THEN {of_long(texts.plain_number(self, text))} END"
+        )
 
     def factor(self, operand: Operand) -> str:
         """With a point, so that integer arithmetic cannot overflow."""
@@ -211,9 +241,11 @@ class Dialect(ABC):
 
         if family is Family.TEXT:
             forms = {Family.DATE: DATE_TEXT, Family.TIMESTAMP: TIMESTAMP_TEXT, Family.INSTANT: INSTANT_TEXT}
+            cut = texts.to_microseconds(self, sql)
+            cleaned = (sql, cut, f"REPLACE(REPLACE({cut}, 'UTC', 'Z'), 'GMT', 'Z')")
             whens = (
-                f"WHEN {self.matches(sql, form)} THEN {again(self.parse(sql, as_family), as_family)}"
-                for as_family, form in forms.items()
+                f"WHEN {self.matches(sql, form)} THEN {again(self.parse(text, as_family), as_family)}"
+                for (as_family, form), text in zip(forms.items(), cleaned, strict=True)
             )
             return f"CASE {' '.join(whens)} END"
         if family is Family.DATE:
@@ -234,16 +266,36 @@ class Dialect(ABC):
         kind = NATURAL_KIND.get(operand.type.family)
         if kind is Kind.TEXT:
             return self.stored(operand)
-        if kind is None:
+        if kind in (None, Kind.INTERVAL):
             return self.cast_text(operand.sql)
-        return self.render(self.value(replace(operand, factor=None), kind, "UTC"), kind)
+        return self._rendered(self.value(replace(operand, factor=None), kind, "UTC"), operand, kind)
+
+    def _rendered(self, value: str, operand: Operand, kind: Kind) -> str:
+        """With the nanoseconds, where the operand has some that its value cannot hold."""
+        text = self.render(value, kind)
+        if kind is Kind.TIMESTAMP and operand.type.finer:
+            return texts.with_digits(self, text, self.column(operand.type.finer))
+        if kind is Kind.TIMESTAMP and operand.type.family is Family.TEXT:
+            return texts.with_digits(self, text, texts.past_microseconds(self, self.stored(operand)))
+        return text
 
     def column_value(self, column: Column, role: Role, zone: str) -> str:
         operand = self._trimmed(column, role)
         if column.kind is Kind.TIMESTAMP and column.same_wall_clock:
             operand = replace(operand, zone="UTC")
         value = self.value(operand, column.kind, zone)
-        return self.lower(value) if column.ignore_case and column.kind is Kind.TEXT else value
+        if blurring := column.blurred_by(role):
+            return self.shift(self.shift(value, "UTC", blurring), blurring, "UTC")
+        if column.kind is not Kind.TEXT:
+            return value
+        other = column.other(role).type
+        if operand.type.family is other.family is Family.INTERVAL and operand.type.name != other.name:
+            value = self.render(self.stored(operand), Kind.INTERVAL)  # each system has its own text for one
+        for family, (whole, ending) in _OPTIONAL_ENDINGS.items():
+            if column.has(family) and operand.type.family is not Family.FLOAT:
+                own = self.in_byte_order(value)
+                value = f"CASE WHEN {self.matches(value, whole)} THEN {self.without(value, ending)} ELSE {own} END"
+        return self.lower(value) if column.ignore_case else value
 
     def _trimmed(self, column: Column, role: Role) -> Operand:
         operand = column.operand(role)
@@ -252,10 +304,12 @@ class Dialect(ABC):
         return replace(operand, sql=self.trim(self.stored(operand)), type=ColumnType(Family.TEXT, "text"))
 
     def column_text(self, column: Column, role: Role, zone: str) -> str:
-        text = self.render(self.column_value(column, role, zone), column.kind)
+        operand = self._trimmed(column, role)
+        text = self._rendered(self.column_value(column, role, zone), operand, column.kind)
         if not may_not_convert(column, role):
             return text
-        operand = self._trimmed(column, role)
+        if column.kind is Kind.DECIMAL and self.decimal_text and not operand.factor:
+            text = self._by_its_digits(operand, lambda short: self.render(self.to_decimal(short), Kind.DECIMAL), str)
         own = self.own_text(operand)
         # Unconverted, it has not met its factor either, and must not pass for a number that has.
         return f"COALESCE({text}, '?' || {own})" if operand.factor else f"COALESCE({text}, {own})"
@@ -276,8 +330,3 @@ def may_not_convert(column: Column, role: Role) -> bool:
     if column.kind is Kind.DECIMAL:
         return family in (Family.TEXT, Family.FLOAT)
     return family is Family.TEXT and column.kind in (Kind.DATE, Kind.TIMESTAMP, Kind.UUID)
-
-
-def without_trailing_zeros(text: str) -> str:
-    """Drops the zeros at the end of a decimal's text, with no regular expression."""
-    return f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"

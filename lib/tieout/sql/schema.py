@@ -1,11 +1,12 @@
 """What a side holds, and how a control's names and expressions find their place in it."""
 
 import difflib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from tieout.errors import ControlError
-from tieout.model.plan import ColumnType, Operand, Role
+from tieout.model.currencies import may_be_one
+from tieout.model.plan import ColumnType, Kind, Operand, Role
 from tieout.sql.dialect import Dialect
 from tieout.sql.user_sql import enclosed, unquoted
 
@@ -16,17 +17,37 @@ def loosely(name: str) -> str:
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """What a control asks of a side whose columns have no types yet. Columns go by their stored names."""
+
+    kinds: Mapping[str, Kind]
+    key: tuple[str, ...] = ()
+    amount: tuple[str, ...] = ()  # one column, or the credit and the debit
+    signs: tuple[str, ...] = ()
+    sql: Mapping[str, tuple[str, bool]] = field(default_factory=dict)  # by setting, with whether it gives a number
+    guess_the_rest: bool = False  # from the first rows. If not, the columns with no kind are text
+
+
+@dataclass(frozen=True)
 class Schema:
     role: Role
     dialect: Dialect
     zone: str
     columns: dict[str, ColumnType]
     type_of: Callable[[str], ColumnType]
+    can_query: bool = True  # if not, `type_of` knows nothing yet
+    likely: Mapping[str, Kind] = field(default_factory=dict)  # for untyped columns: a kind that loses nothing
+    repeated: tuple[str, ...] = ()  # headings of several columns, which go by `name (1)`, `name (2)` and so on
 
     def find(self, name: str) -> str | None:
         """The stored name: the exact one, or else the only one that differs just in case. Quotes mean exact."""
         if name in self.columns:
             return name
+        if twice := [each for each in self.repeated if loosely(each) == loosely(unquoted(name) or name)]:
+            raise ControlError(
+                f"two columns of the {self.role} are headed {twice[0]!r}: under `columns`, "
+                f"name the one that you mean as '{twice[0]} (1)' or '{twice[0]} (2)'"
+            )
         if exact := unquoted(name):
             return exact if exact in self.columns else None
         near = [stored for stored in self.columns if loosely(stored) == loosely(name)]
@@ -40,7 +61,7 @@ class Schema:
             close = difflib.get_close_matches(loosely(name), [loosely(stored) for stored in self.columns], n=1)
             hint = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(list(self.columns)[:40])}"
             raise ControlError(f"{setting}: the {self.role} has no column {name!r}: {hint}")
-        operand = Operand(self.dialect.quote(stored), self.columns[stored], self.zone, stored_as=stored)
+        operand = Operand(self.dialect.column(stored), self.columns[stored], self.zone, stored_as=stored)
         self.dialect.require_known(operand)
         return operand
 
@@ -51,3 +72,13 @@ class Schema:
             return Operand(sql, self.type_of(sql), self.zone)
         except ControlError as error:
             raise ControlError(f"{setting}: {error}") from None
+
+
+def require_one_currency(name: str, types: Sequence[ColumnType]) -> None:
+    """Raises if the amounts of an entry of `columns` are written with signs of different currencies."""
+    signs = [each.currency for each in types if each.currency]
+    if not may_be_one(signs):
+        raise ControlError(
+            f"columns.{name}: its amounts are written with {' and with '.join(signs)}, which are different currencies: "
+            "mend the file, or give `as: text`"
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tieout.model.plan import Column, Kind
+from tieout.model.plan import MONEY_SCALE, Column, Kind
 from tieout.model.scope import NullKey, Scope, Sql
 from tieout.model.totals import MAX_GROUPS
 from tieout.sql.reading import Reading
@@ -34,7 +34,10 @@ def summable(reading: Reading, amount: Column, *, hopeful: bool = False) -> str:
     """The amount without its factor, which is applied once to the sum instead of to each row."""
     operand = replace(amount.operand(reading.role), factor=None)
     bare = replace(amount, source=operand, target=operand)
-    return reading.value(bare) if hopeful else reading.dialect.finite(reading.value(bare), operand)
+    value = reading.value(bare)
+    if amount.is_rounded_in_sums and (operand.scale is None or operand.scale > MONEY_SCALE):
+        value = f"ROUND({value}, {MONEY_SCALE})"
+    return value if hopeful else reading.dialect.finite(value, operand)
 
 
 def sums_as_stored(reading: Reading) -> bool:

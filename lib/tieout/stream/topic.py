@@ -82,6 +82,6 @@ def _as_compared(text: str, column: Column, plan: Plan) -> str:
         return text
     zone = "UTC" if source.type.family is Family.INSTANT else source.zone
     if column.kind is Kind.TIMESTAMP and column.same_wall_clock:
-        zone = "UTC"
+        zone, column = "UTC", replace(column, target=replace(column.target, zone="UTC"))
     operand = Operand(text, ColumnType(Family.TEXT, "string"), zone, source.factor)
     return Spark().column_wire(replace(column, source=operand), "source", plan.zone)

@@ -2,14 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from tieout.connectors.connector import Address, Connector, Opening, Proposal
+from tieout.connectors.connector import Opening
 from tieout.connectors.csv.settings import CsvConfig
+from tieout.connectors.files.connector import FileConnector
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
 
 
-class CsvConnector(Connector[CsvConfig]):
+class CsvConnector(FileConnector[CsvConfig]):
     name = "csv"
     settings = CsvConfig
 
@@ -17,7 +18,3 @@ class CsvConnector(Connector[CsvConfig]):
         from tieout.connectors.csv.snapshot import CsvSnapshot
 
         return CsvSnapshot(settings, opening).side(f"csv:{settings.path}")
-
-    def propose(self, address: Address) -> Proposal | None:
-        named_so = address.text.lower().endswith((".csv", ".tsv", ".txt"))
-        return Proposal({"type": self.name, "path": address.path}) if named_so and address.path else None

@@ -1,175 +1,183 @@
-"""A CSV file as people save it: finds the encoding, the delimiter and the heading, and yields rows with their lines."""
+"""A CSV file as people save it.
 
-import codecs
+Python's strict parser is the judge. A block whose every line is plainly one whole row goes to Arrow's, which is ten
+times as fast, and which would take an unclosed quote in silence.
+"""
+
 import csv
 import io
 import re
-from collections import Counter, deque
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain, islice
-from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from tieout.connectors.csv.settings import CsvConfig
+from tieout.connectors.files.copies import Copy
+from tieout.connectors.files.text import encoding_of, opened
+from tieout.connectors.sheets.heading import LOOKED_AT_ROWS, Heading, NumberedRow, heading_in, require_a_heading
+from tieout.connectors.sheets.sheet import Parsed, Sheet
 from tieout.errors import ControlError
-from tieout.sql.schema import loosely
+from tieout.model.plan import Kind
 
-_TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|(closing|ending) balance|saldo|endsaldo):?")
 _DELIMITERS = ",;\t|"
-_LOOKED_AT_ROWS = 200
-_MAX_CELL_CHARACTERS = 1_000_000
 _MAX_LINE_CHARACTERS = 16_000_000
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-NumberedRow = tuple[int, list[str]]
+_BLOCK_CHARACTERS = 2**22
+_SPARE_CELLS = 8  # empty ones at a row's end, up to which a block is still plain
 
 
-@dataclass(frozen=True)
-class Sheet:
-    file: Path
-    name: str  # for messages
-    encoding: str
-    delimiter: str
-    header_line: int
-    headings: list[str]  # "" where a column has none
-    footer_rows: int | None = None
-    masks: bool = False
-
-    def shown(self, cell: object) -> str:
-        """A cell, or what is made of it, for a message."""
-        return "(withheld)" if self.masks else repr(cell[:60]) if isinstance(cell, str) else str(cell)
-
-    def problem(self, line: int, text: str) -> ControlError:
-        return ControlError(f"{self.name}, line {line}: {text}")
-
-    def rows(self) -> Iterator[NumberedRow]:
-        """Each has a cell for every heading. A row that does not fit is an error, never skipped."""
-        held: deque[NumberedRow] = deque()
-        last = None
-        for row in _rows(self.file, self.name, self.encoding, self.delimiter, self.header_line):
-            if row[0] > self.header_line:
-                held.append(row)
-                if len(held) > (self.footer_rows or 0):
-                    yield (last := self._fitted(*held.popleft()))
-        if last and self.footer_rows is None and _is_total(last[1]):
-            raise self.problem(last[0], "this looks like a total: give `footer_rows: 1`, or 0 if it is a row of data")
-
-    def _fitted(self, line: int, cells: list[str]) -> NumberedRow:
-        width = len(self.headings)
-        if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-            raise self.problem(
-                line,
-                f"it has {len(cells)} cell(s) under {width} headings. Quote a cell that holds {self.delimiter!r}; "
-                "if these are closing rows such as totals, give `footer_rows`",
-            )
-        return line, cells[:width]
-
-
-def _is_total(cells: list[str]) -> bool:
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    return bool(filled and _TOTAL.fullmatch(filled[0]))
-
-
-def open_sheet(file: Path, name: str, config: CsvConfig, expected: Collection[str], *, masks: bool) -> Sheet:
+def open_csv(file: Copy, settings: CsvConfig, expected: Collection[str], *, masks: bool) -> "CsvSheet":
     """`expected` are names that the heading is likely to hold. With `masks`, no message quotes a value."""
-    encoding = config.encoding or _encoding(file, name)
-    try:
-        codecs.lookup(encoding)
-    except LookupError:
-        raise ControlError(f"encoding: {encoding!r} is not an encoding: try utf-8 or cp1252") from None
-    wanted = {loosely(heading) for heading in expected}
-    guesses = []
-    for delimiter in config.delimiter or _DELIMITERS:
-        rows = list(
-            islice(_rows(file, name, encoding, delimiter, config.header_line or 1, strict=False), _LOOKED_AT_ROWS)
-        )
-        rows = [row for row in rows if not (len(row[1]) <= 2 and row[1][0].lower().startswith("sep="))]
-        if rows:
-            guesses.append((*_heading(rows[:1] if config.header_line else rows, rows, wanted), delimiter))
-    if not guesses:
-        raise ControlError(f"{name} is empty: a file with no rows still needs its heading")
-    (named, _), (line, cells), delimiter = max(guesses, key=lambda guess: guess[0])
-    if masks and not named:  # the line is likely a row, whose cells later messages would list as columns
-        raise ControlError(f"{name} has no heading that names a column of the control: add one, or give `header_line`")
-    headings = [cell.strip() for cell in cells]
-    while not headings[-1]:
-        headings.pop()
-    if repeated := [heading for heading, times in Counter(headings).items() if heading and times > 1]:
-        raise ControlError(
-            f"{name}, line {line}: two columns are headed {repeated[0]!r}: rename one, or give `header_line`"
-        )
-    return Sheet(file, name, encoding, delimiter, line, headings, config.footer_rows, masks)
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_LINE_CHARACTERS))
+    encoding, start = encoding_of(file.path, settings.encoding), settings.header_line or 1
+    with opened(file.path, file.name, encoding) as stream:
+        # Lines above the heading are not parsed: a title may hold a stray quote.
+        lines = list(islice(_lines(stream, file.name), start - 1, start - 1 + LOOKED_AT_ROWS))
+    guesses = {
+        delimiter: heading_in(rows, settings, expected)
+        for delimiter in settings.delimiter or _DELIMITERS
+        if (rows := _first_rows(lines, start, delimiter))
+    }
+    if not guesses and not settings.headings:
+        raise ControlError(f"{file.name} is empty: a file with no rows still needs its heading")
+    guesses = guesses or {",": heading_in([(0, [])], settings, expected)}
+    delimiter, heading = max(guesses.items(), key=lambda guess: (guess[1].named, guess[1].fit))
+    require_a_heading(heading, file.name, settings, masks=masks)
+    first = "".join(lines[max(0, heading.line - start) :][:1])
+    sheet = CsvSheet(file, heading, settings, encoding, delimiter, spaced=_is_spaced(first, delimiter), masks=masks)
+    written = {cell for line in lines if line.strip() for cell in line.rstrip("\r\n").split(delimiter)}
+    sheet.suggested = {"quoted_empty": "text"} if {"", '""'} <= written else {}
+    return sheet
 
 
-def _heading(
-    candidates: list[NumberedRow], rows: list[NumberedRow], wanted: set[str]
-) -> tuple[tuple[int, int], NumberedRow]:
-    """The first row that names most of the expected columns; failing that, the first as full as the data rows."""
-
-    def filled(row: NumberedRow) -> int:
-        return sum(bool(cell.strip()) for cell in row[1])
-
-    def named(row: NumberedRow) -> int:
-        return len(wanted & {loosely(cell) for cell in row[1]})
-
-    usual = max(Counter(map(filled, rows)).items(), key=lambda item: (item[1], item[0]))[0]
-    best = max(candidates, key=lambda row: (named(row), filled(row) >= usual))
-    alike = sum(len(cells) == len(best[1]) for _, cells in rows)
-    return (named(best), alike * (len(best[1]) - 1)), best
+def _is_spaced(line: str, delimiter: str) -> bool:
+    """Where the heading has a space after each delimiter, so have the rows, and it is not part of a value."""
+    return delimiter in line and line.count(delimiter) == line.count(f"{delimiter} ")
 
 
-def _encoding(file: Path, name: str) -> str:
-    with file.open("rb") as stream:
-        start = stream.read(4096)
-        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"PAR1")):
-            raise ControlError(f"{name} is a workbook, archive or other binary file: save it as CSV")
-        for mark, encoding in _MARKS:
-            if start.startswith(mark):
-                return encoding
-        if start.count(0) * 4 > len(start):
-            return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-        stream.seek(0)
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        try:
-            while block := stream.read(1 << 20):
-                decoder.decode(block)
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError:
-            return "cp1252"
-    return "utf-8"
+def _first_rows(lines: list[str], start: int, delimiter: str) -> list[NumberedRow]:
+    rows, reader, at = [], csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
+    for cells in reader:
+        if any(map(str.strip, cells)) and not (len(cells) <= 2 and cells[0].lower().startswith("sep=")):
+            rows.append((start + at, cells))
+        at = reader.line_num
+    return rows
 
 
-def _lines(stream: io.TextIOBase, name: str) -> Iterator[str]:
+def _lines(stream: TextIO, name: str) -> Iterator[str]:
     while line := stream.readline(_MAX_LINE_CHARACTERS):
         if len(line) == _MAX_LINE_CHARACTERS:
             raise ControlError(f"{name} has a line of over {_MAX_LINE_CHARACTERS:,} characters: is it CSV?")
         yield line
 
 
-def _rows(
-    file: Path, name: str, encoding: str, delimiter: str, start: int, *, strict: bool = True
-) -> Iterator[NumberedRow]:
-    """From line `start`, without empty rows. Lines above it are not parsed: a title may hold a stray quote."""
-    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
-    line = start
-    with file.open(encoding="utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding, newline="") as stream:
+class CsvSheet(Sheet):
+    settings: CsvConfig
+
+    def __init__(
+        self,
+        file: Copy,
+        heading: Heading,
+        settings: CsvConfig,
+        encoding: str,
+        delimiter: str,
+        *,
+        spaced: bool,
+        masks: bool,
+    ) -> None:
+        super().__init__(file, file.name, heading, settings, masks=masks)
+        self._encoding, self._delimiter, self._spaced = encoding, delimiter, spaced
+        mark = f"\\x{ord(delimiter):02x}" if delimiter.isascii() else re.escape(delimiter)
+        self._plain = rf'^(("([^"\r\n]|"")*"|[^"{mark}\r\n][^{mark}\r\n]*|)([{mark}\r\n]|$))*$'
+        self._cell = re.compile(rf'{" *" * spaced}("(?:[^"]|"")*"|[^{mark}\r\n]*)(?:[{mark}\r\n]|$)')
+
+    def facts(self) -> dict[str, object]:
+        return {"encoding": self._encoding, "delimiter": self._delimiter}
+
+    def misfit(self, line: int, cells: int) -> ControlError:
+        short = cells < self.width
+        mend = (
+            "if its last cells are just left off, give `short_rows: true`"
+            if short
+            else f"quote a cell that holds {self._delimiter!r}"
+        )
+        return self.problem(
+            line,
+            f"it has {cells} cell(s) under {self.width} headings: {mend}; "
+            "if these are closing rows such as totals, give `footer_rows`",
+            {"footer_rows": (self.settings.footer_rows or 0) + 1},
+            *([{"short_rows": True, "footer_rows": None}] if short else []),
+        )
+
+    def parsed(self, kinds: Mapping[str, Kind]) -> Iterator[pa.Table]:
+        with opened(self.file.path, self.name, self._encoding) as stream:
+            rest, line = _lines(stream, self.name), self.heading.line
+            if line:  # a heading may have line breaks in its cells
+                next(islice(rest, line - 1, line - 1), None)
+                reader = csv.reader(rest, delimiter=self._delimiter, skipinitialspace=self._spaced)
+                next(reader, None)
+                if reader.line_num > 1:
+                    self.lines.omit(line + 1, line + reader.line_num - 1, "the heading")
+                    line += reader.line_num - 1
+            while text := stream.read(_BLOCK_CHARACTERS) + next(rest, ""):
+                block = self._plainly(text, line)
+                block = self.block(self._strictly(text, rest, line)) if block is None else block
+                line = block["last"][-1].as_py()
+                yield block
+
+    def _plainly(self, text: str, before: int) -> pa.Table | None:
+        if self._spaced or not self._delimiter.isascii() or text[0] == "\ufeff":
+            return None
+        content, keeps = text.encode(), self.settings.keeps_empty_text
+        if b'"' in content and not pc.match_substring_regex(pa.scalar(content), self._plain).as_py():
+            return None
         try:
-            lines = islice(_lines(stream, name), start - 1, None)
-            heading = next(lines, "")
-            # Where the heading has a space after each delimiter, so have the rows, and it is not part of a value.
-            spaced = delimiter in heading and heading.count(delimiter) == heading.count(f"{delimiter} ")
-            reader = csv.reader(chain([heading], lines), delimiter=delimiter, skipinitialspace=spaced, strict=strict)
-            for cells in reader:
-                if any(cell.strip() for cell in cells):
-                    yield line, cells
-                line = start + reader.line_num
-        except UnicodeError:
-            raise ControlError(f"{name} is not {encoding} text: give its `encoding`") from None
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(content),
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content) + 1, autogenerate_column_names=True),
+                pyarrow.csv.ParseOptions(delimiter=self._delimiter),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types={f"f{at}": pa.string() for at in range(self.width + _SPARE_CELLS)},
+                    null_values=[""],
+                    strings_can_be_null=keeps,
+                    quoted_strings_can_be_null=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        breaks = content.count(b"\n") + (content.count(b"\r") - content.count(b"\r\n") if b"\r" in content else 0)
+        rows, spare = breaks + (text[-1] not in "\r\n"), table.columns[self.width :]
+        if len(table) != rows or not self.width <= table.num_columns <= self.width + _SPARE_CELLS:
+            return None
+        if any(pc.any(pc.not_equal(column, "")).as_py() for column in spare):
+            return None
+        lines = pc.cumulative_sum(pa.repeat(1, rows), start=before)
+        return self.block_of(table.columns[: self.width], lines, lines, pa.repeat(self.width, rows))
+
+    def _strictly(self, text: str, rest: Iterable[str], before: int) -> Iterator[Parsed]:
+        """The last row may go on in the `rest` of the file."""
+        lines = io.StringIO(text, newline="").readlines()
+        count, done = len(lines), 0
+
+        def further() -> Iterator[str]:
+            for line in rest:
+                lines.append(line)
+                yield line
+
+        reader = csv.reader(
+            chain(lines[:count], further()), delimiter=self._delimiter, skipinitialspace=self._spaced, strict=True
+        )
+        try:
+            while done < count:
+                cells: list[str | None] = [*next(reader)]
+                if self.settings.keeps_empty_text and "" in cells:
+                    written = self._cell.findall("".join(lines[done : reader.line_num]))
+                    cells = [cell if own else None for cell, own in zip(cells, written, strict=False)]
+                yield before + done + 1, before + reader.line_num, cells
+                done = reader.line_num
         except csv.Error as error:
-            if strict:
-                raise ControlError(f"{name}, line {line}: a quote is not closed where it should be ({error})") from None
+            raise self.problem(before + done + 1, f"a quote is not closed where it should be ({error})") from None

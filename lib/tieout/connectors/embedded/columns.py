@@ -14,7 +14,13 @@ _TYPES = {
     **dict.fromkeys(("string", "large_string", "string_view"), ColumnType(Family.TEXT, "string")),
     **dict.fromkeys(("binary", "large_binary", "binary_view"), ColumnType(Family.BINARY, "binary")),
 }  # fmt: skip
-_PRINTED_ALIKE = (Family.INTEGER, Family.TEXT, Family.BOOLEAN)  # as JSON, by Spark and by DuckDB
+_PRINTED_ALIKE = (
+    Family.INTEGER,
+    Family.TEXT,
+    Family.BOOLEAN,
+    Family.TIMESTAMP,
+    Family.INSTANT,
+)  # as JSON, by Spark and by DuckDB
 
 
 def column_type(field: pa.Field) -> ColumnType:

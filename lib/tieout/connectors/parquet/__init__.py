@@ -2,14 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from tieout.connectors.connector import Address, Connector, Opening, Proposal
+from tieout.connectors.connector import Opening
+from tieout.connectors.files.connector import FileConnector
 from tieout.connectors.parquet.settings import ParquetConfig
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
 
 
-class ParquetConnector(Connector[ParquetConfig]):
+class ParquetConnector(FileConnector[ParquetConfig]):
     name = "parquet"
     settings = ParquetConfig
 
@@ -17,7 +18,3 @@ class ParquetConnector(Connector[ParquetConfig]):
         from tieout.connectors.parquet.snapshot import ParquetSnapshot
 
         return ParquetSnapshot(settings, opening).side(f"parquet:{settings.path}")
-
-    def propose(self, address: Address) -> Proposal | None:
-        named_so = address.text.lower().endswith(".parquet")
-        return Proposal({"type": self.name, "path": address.path}, sure=named_so) if address.path else None

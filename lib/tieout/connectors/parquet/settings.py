@@ -2,10 +2,8 @@
 
 from typing import Literal
 
-from tieout.control.sides import SideOptions
-from tieout.control.values import Text
+from tieout.connectors.files.settings import FileOptions
 
 
-class ParquetConfig(SideOptions):
+class ParquetConfig(FileOptions):
     type: Literal["parquet"]
-    path: Text

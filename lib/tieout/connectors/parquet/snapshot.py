@@ -1,52 +1,211 @@
 """Parquet files as they were listed. They cannot be pinned, so a change in the listing is an error."""
 
-import hashlib
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import unquote
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.connectors.connector import Opening
+from tieout.connectors.files import folders
+from tieout.connectors.files.copies import Copies
+from tieout.connectors.files.formats import ARCHIVES, START_BYTES, format_of_start
+from tieout.connectors.files.listing import File, Listing, listing_of, notes_on
+from tieout.connectors.parquet.parts import Part, common_columns, part_of
+from tieout.connectors.parquet.restating import Restatement, is_foreign, with_nanoseconds
 from tieout.connectors.parquet.settings import ParquetConfig
+from tieout.connectors.relation import Relation
+from tieout.connectors.side import Side
 from tieout.connectors.viewed import ViewedSnapshot
-from tieout.errors import ControlError, RunError
+from tieout.errors import ControlError, NeedsSparkError, RunError
+from tieout.evidence.records.inventory import Inventory, LeftOut
+from tieout.model.period import now
+from tieout.model.plan import UNTYPED, ColumnType, Family, Kind
 from tieout.runtime.location import Location
+from tieout.sql.schema import Schema, Wanted
 
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset
     from pyspark.sql import DataFrame
 
+WHOLE_DIGESTS_UP_TO = 2 * 2**30  # bytes of a side
+_AT_ONCE = 16
+_A = TypeVar("_A")
+_B = TypeVar("_B")
+
+
+def _each(work: Callable[[_A], _B], items: Sequence[_A], at_once: int = _AT_ONCE) -> list[_B]:
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(work, items))
+
 
 class ParquetSnapshot(ViewedSnapshot):
     settings: ParquetConfig
 
+    def __init__(self, settings: ParquetConfig, opening: Opening) -> None:
+        super().__init__(settings, opening)
+        self._setting = f"{self.role}.path"
+        self._copies = Copies(self._setting)
+        self._kinds: dict[str, Kind] = {}
+        self.untyped: dict[str, list[str | None]] = {}  # what folders give, and columns of only NULLs, for each file
+        self.unread: dict[str, pa.DataType] = {}  # the control has no use for them, and they would need a copy
+
+    def side(self, address: str) -> Side:
+        return Side(address, self.view, self, _ParquetRelation(self.settings, self.view.dialect, self))
+
+    def pin(self) -> None:
+        listing = listing_of(self.settings.path, self._setting)
+        self.identity = f"file {Location(self.settings.path).path}"
+        self.record(files=len(listing.files), listing_sha256=listing.digest, taken_at=now())
+        files, left_out = self._files(listing)
+        small = sum(file.size for file in files) <= WHOLE_DIGESTS_UP_TO
+        parts = _each(partial(part_of, whole_digest=small), files)
+        records = (*self._copies.archives, *(part.record for part in parts))
+        self.inventory = Inventory(files=records, left_out=tuple(left_out), notes=tuple(notes_on(left_out, self.role)))
+        self.record(rows=sum(part.record.rows or 0 for part in parts))
+        self._parts, self._columns = self._as_read(parts)
+        self._kinds = {name: folders.likely_kind(values) or Kind.TEXT for name, values in self.untyped.items()}
+        self.register()
+
+    def settle(self, wanted: Wanted) -> None:
+        kinds = {name: wanted.kinds.get(name, kind) for name, kind in self._kinds.items()}
+        if kinds != self._kinds:
+            self._kinds = kinds
+            self.register()
+
     def load(self) -> "DataFrame":
-        location, _ = self._listed()
-        self.spark.reach(location)
-        # Without mergeSchema, a column that only some files have would be dropped in silence.
-        options = {"mergeSchema": "true", "datetimeRebaseMode": "CORRECTED", "int96RebaseMode": "CORRECTED"}
-        return self.spark.session.read.options(**options).parquet(location.for_spark)
+        from tieout.connectors.parquet.frames import frame_of
+
+        self.spark.reach(self._parts[0].location)
+        return frame_of(self.spark.session, self._parts, self._columns, self._added())
 
     def dataset(self) -> "Dataset":
-        from tieout.connectors.parquet.dataset import parquet_dataset
+        from tieout.connectors.embedded.files import dataset_of
 
-        return parquet_dataset(*self._listed(), f"{self.role}.path")
+        added, files = self._added(), [part.location for part in self._parts]
+        return dataset_of(
+            files[0], files, pa.schema(self._columns | {name: own.type for name, own in added.items()}), added
+        )
 
     def confirm(self) -> None:
-        if self._listing()[1] != self.read_point.listing_sha256:
+        if listing_of(self.settings.path, self._setting).digest != self.read_point.listing_sha256:
             raise RunError(f"the {self.role}'s files changed while they were read: run again")
 
-    def _listed(self) -> tuple[Location, list[Location]]:
-        location = Location(self.settings.path)
-        files, digest = self._listing()
-        if not files:
-            raise RunError(f"{self.role}.path: there is no file at {location.uri}")
-        if (location / "_delta_log").entries():
-            raise ControlError(
-                f"{self.role}.path is a Delta table, whose old files would be read too: use `type: delta`"
-            )
-        self.identity = f"file {location.path}"
-        self.record(files=len(files), listing_sha256=digest)
-        return location, files
+    def release(self) -> None:
+        super().release()
+        self._copies.close()
 
-    def _listing(self) -> tuple[list[Location], str]:
-        """The files, and a digest of their names, sizes and times."""
-        found = [(file, info) for file, info in Location(self.settings.path).entries(recursive=True) if info.is_file]
-        facts = [(info.path, info.size, info.mtime_ns) for _, info in found]
-        return [file for file, _ in found], hashlib.sha256(repr(facts).encode()).hexdigest()
+    def _added(self) -> dict[str, pa.Array]:
+        return {name: folders.typed(name, values, self._kinds[name]) for name, values in self.untyped.items()}
+
+    def _files(self, listing: Listing) -> tuple[list[File], list[LeftOut]]:
+        names = [each.name for each in listing.left_out]
+        above = () if listing.is_one_file else (listing.root / "_delta_log").entries()
+        if above or any("_delta_log" in name.split("/") for name in names):
+            raise ControlError(
+                f"{self._setting} is a Delta table, whose old files would be read too: use `type: delta`"
+            )
+        if any(name.startswith("_spark_metadata/") for name in names):
+            return self._committed(listing)
+        if not any(map(_is_archive, listing.files)):
+            return listing.files, listing.left_out
+        self._copies.take(listing)
+        return [
+            File(each.name, Location(str(each.path)), each.record.bytes) for each in self._copies.files
+        ], self._copies.left_out
+
+    def _committed(self, listing: Listing) -> tuple[list[File], list[LeftOut]]:
+        if self.opening.duck:
+            raise NeedsSparkError(f"{self._setting} is a stream's sink, whose log says which files count")
+        self.spark.reach(listing.root)
+        logged = {
+            unquote(uri).rpartition("/")[2]
+            for uri in self.spark.session.read.parquet(listing.root.for_spark).inputFiles()
+        }
+        why = "the stream's log does not list it"
+        others = [LeftOut(name=file.name, why=why) for file in listing.files if file.location.name not in logged]
+        return [file for file in listing.files if file.location.name in logged], listing.left_out + others
+
+    def _as_read(self, parts: list[Part]) -> tuple[list[Part], dict[str, pa.DataType]]:
+        """The files that the engine is to read, which may be copies, and their columns."""
+        columns, clashes = common_columns(parts)
+        given = [part.folder_values for part in parts]
+        names = dict.fromkeys(name for each in given for name in each)
+        self.untyped = {name: [each.get(name) for each in given] for name in names}
+        for name in [name for name in columns if name.casefold() in map(str.casefold, self.untyped)]:
+            _each(partial(_require_as_its_folder, name), parts)
+            del columns[name]
+        for name, own in list(columns.items()):
+            if own == pa.null():
+                self.untyped[name] = [None] * len(parts)
+                del columns[name]
+            elif (name in clashes or is_foreign(own)) and not self.opening.may_use(name):
+                self.unread[name] = columns.pop(name)
+            elif name in clashes:
+                raise clashes[name]
+        used = list(filter(self.opening.may_use, columns))
+        for name in set().union(*_each(partial(with_nanoseconds, names=used), parts)):
+            columns[name] = pa.timestamp("ns", "UTC")
+        if not (self._copies.files or any(self._needs_a_copy(name, own, parts) for name, own in columns.items())):
+            return parts, columns
+        restated = Restatement(columns)
+        self.declared = restated.declared
+        folder = (None if self.opening.duck else self.opening.scratch) or Location(str(self._copies.folder))
+
+        def copy(at: int) -> Part:
+            inside = [name if folders.split(name) else "folder" for name in parts[at].name.split("/")[:-1]]
+            return restated.copy(parts[at], folder / "/".join([f"{self.role}-copy", *inside, f"{at}.parquet"]))
+
+        return _each(copy, range(len(parts)), 2), restated.columns
+
+    def _needs_a_copy(self, name: str, own: pa.DataType, parts: Sequence[Part]) -> bool:
+        having = [part for part in parts if name in part.columns]
+        if not self.opening.duck and all(name in part.sparks_intervals for part in having):
+            return False
+        # The copy's cast refuses a whole number that a double would round, where Spark's would not.
+        return is_foreign(own) or (own == pa.float64() and any(pa.types.is_integer(p.columns[name]) for p in having))
+
+
+def _is_archive(file: File) -> bool:
+    """By its content, since `.parquet.gz` is often Parquet with that codec inside."""
+    if not file.name.lower().endswith((".gz", ".zip")):
+        return False
+    with file.location.open() as stream:
+        return format_of_start(stream.read(START_BYTES)) in ARCHIVES
+
+
+def _require_as_its_folder(name: str, part: Part) -> None:
+    """Readers take such a column from the folder, so another value inside the file would be dropped in silence."""
+    given = {own.casefold(): value for own, value in part.folder_values.items()}.get(name.casefold())
+    with part.opened() as file:
+        for batch in file.iter_batches(columns=[name]) if name in part.columns else ():
+            values = pc.unique(batch[name].cast(part.columns[name]))
+            try:
+                same = values.equals(pa.array([given], pa.string()).cast(values.type))
+            except pa.ArrowException:
+                same = False
+            if not same:
+                raise ControlError(f"{part.name} has rows whose {name} is not that of its folder: write it again")
+
+
+class _ParquetRelation(Relation):
+    snapshot: ParquetSnapshot
+    _settled = False
+
+    @cached_property
+    def schema(self) -> Schema:
+        schema, snapshot = self._schema_of(self.sql), self.snapshot
+        columns = schema.columns | {name: ColumnType(Family.OTHER, str(own)) for name, own in snapshot.unread.items()}
+        if self._settled:
+            return replace(schema, columns=columns)
+        likely = {name: kind for name, values in snapshot.untyped.items() if (kind := folders.likely_kind(values))}
+        return replace(schema, columns=columns | dict.fromkeys(snapshot.untyped, UNTYPED), likely=likely)
+
+    def settle(self, wanted: Wanted) -> None:
+        self.snapshot.settle(wanted)
+        self._settled = True
+        vars(self).pop("schema", None)

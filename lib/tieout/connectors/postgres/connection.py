@@ -63,11 +63,11 @@ def message_of(error: psycopg2.Error) -> str:
 
 
 class PostgresConnection(Connection):
-    dialect = Postgres()
+    dialect: Postgres
     hashing = PostgresHashing()
 
     def __init__(self, role: Role, config: PostgresConfig) -> None:
-        self.role, self.config = role, config
+        self.role, self.config, self.dialect = role, config, Postgres()
         self.readers = config.max_connections - 1  # the last one holds the snapshot
         self.slots = threading.BoundedSemaphore(self.readers)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Role
+from tieout.sql import texts
 from tieout.sql.dialect import Dialect
 
 SESSION = {
@@ -25,6 +26,7 @@ _FAMILIES = {
     "bool": Family.BOOLEAN, "date": Family.DATE, "time": Family.TIME,
     "timestamp": Family.TIMESTAMP, "timestamptz": Family.INSTANT,
     "uuid": Family.UUID, "json": Family.JSON, "jsonb": Family.JSON, "bytea": Family.BINARY,
+    "interval": Family.INTERVAL, "inet": Family.ADDRESS,
 }  # fmt: skip
 _CATEGORIES = {"E": Family.TEXT, "A": Family.ARRAY}
 _DIGITS = {"int2": 5, "int4": 10, "int8": 19, "money": 17, "float4": 6, "float8": 15}
@@ -55,7 +57,18 @@ class Postgres(Dialect):
     text_type = "text"
     timestamp_type = "timestamp"
     double_type = "float8"
-    decimal_text = "[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)"
+    decimal_text = None
+
+    def __init__(self) -> None:
+        # The snapshot says otherwise, once it has asked the database.
+        self.is_unicode, self.has_icu = True, False
+
+    def lower(self, text: str) -> str:
+        return super().lower(text) if self.is_unicode else self.lower_letters(text)
+
+    def lower_letters(self, text: str) -> str:
+        """Without ICU it goes by the database's locale, and in the C locale it lowers only ASCII."""
+        return self.in_byte_order(f'LOWER(({text}) COLLATE "{"und-x-icu" if self.has_icu else "default"}")')
 
     def stored(self, operand: Operand) -> str:
         if operand.type.family is Family.TEXT:
@@ -82,6 +95,14 @@ class Postgres(Dialect):
             return f"encode({value}, 'hex')"
         if kind in (Kind.TEXT, Kind.JSON):
             return value
+        if kind is Kind.INTERVAL:
+            year, month, day, hour, minute, micros = (
+                f"CAST(EXTRACT({unit} FROM {value}) AS numeric)"
+                for unit in ("year", "month", "day", "hour", "minute", "microseconds")
+            )
+            numbers = f"{year} * 12 + {month}", f"(({day} * 24 + {hour}) * 60 + {minute}) * 60 + {micros} * 0.000001"
+            finite = texts.duration(*(self.render(number, Kind.DECIMAL) for number in numbers))
+            return f"CASE WHEN isfinite({value}) THEN {finite} ELSE {self.cast_text(value)} END"
         return self.cast_text(f"trim_scale({value})" if kind is Kind.DECIMAL else value)
 
     def to_json(self, operand: Operand) -> str:

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 _FETCH_ROWS = 2000  # few enough to stay in the CPU's cache
 _LINK_BYTES, _LINK_TRIES = 2**21, 3
 _WHERE_WE_ARE = """SELECT pg_postmaster_start_time()::text, current_database(),
-    (SELECT relnamespace::regnamespace || '.' || quote_ident(relname) FROM pg_class WHERE oid = to_regclass({}))"""
+    (SELECT relnamespace::regnamespace || '.' || quote_ident(relname) FROM pg_class WHERE oid = to_regclass({})),
+    current_setting('server_encoding') = 'UTF8', to_regcollation('"und-x-icu"') IS NOT NULL"""
 
 
 class PostgresSnapshot(Snapshot):
@@ -52,8 +53,9 @@ class PostgresSnapshot(Snapshot):
         cluster = None
         with suppress(RunError):
             cluster = self.execute("SELECT system_identifier FROM pg_control_system()")[0][0]
-        name = self._connection.dialect.string(named.relation) if named.is_table else "NULL"
-        started, database, table = self.execute(_WHERE_WE_ARE.format(name))[0]
+        dialect = self._connection.dialect
+        name = dialect.string(named.relation) if named.is_table else "NULL"
+        started, database, table, dialect.is_unicode, dialect.has_icu = self.execute(_WHERE_WE_ARE.format(name))[0]
         self.identity = f"PostgreSQL database {cluster or started}/{database}"
         self.system = System(identity=self.identity if cluster else None, table=table)
         if self.role == "source" and (position := self.read_point.position) and self.sessions.is_subscriber():

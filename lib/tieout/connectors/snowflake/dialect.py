@@ -1,8 +1,9 @@
 """Snowflake. Every format is spelt out, so that no account or user parameter changes a value."""
 
 from tieout.model.plan import ColumnType, Family, Kind, Operand
-from tieout.sql.dialect import Dialect, without_trailing_zeros
+from tieout.sql.dialect import Dialect
 from tieout.sql.fingerprint import DIGEST_HEX, Hashing
+from tieout.sql.texts import without_trailing_zeros
 
 _FAMILIES = {
     "FIXED": Family.DECIMAL, "REAL": Family.FLOAT, "TEXT": Family.TEXT, "BOOLEAN": Family.BOOLEAN,

@@ -10,6 +10,7 @@ _FAMILIES = {
     "string": Family.TEXT, "char": Family.TEXT, "varchar": Family.TEXT, "boolean": Family.BOOLEAN,
     "date": Family.DATE, "timestamp": Family.INSTANT, "timestamp_ntz": Family.TIMESTAMP, "binary": Family.BINARY,
     "array": Family.ARRAY, "map": Family.JSON, "struct": Family.JSON, "variant": Family.JSON,
+    "daytimeinterval": Family.INTERVAL, "yearmonthinterval": Family.INTERVAL,
 }  # fmt: skip
 _DIGITS = {"byte": 3, "short": 5, "integer": 10, "long": 19, "float": 6, "double": 15}
 

@@ -25,7 +25,7 @@ class SparkView(View):
 
     def register(self, side: ViewedSnapshot) -> Named:
         with self._errors():
-            side.load().createTempView(self._name)
+            side.load().createOrReplaceTempView(self._name)
         self._registered = True
         return side.named
 
@@ -46,15 +46,13 @@ class SparkView(View):
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        session = self._spark.session  # raises a clear error if there is no PySpark to import from
+        self._spark.start()  # raises a clear error if there is no PySpark to import from
         from pyspark.errors import AnalysisException
 
         try:
             yield
         except AnalysisException as error:
             message = str(error).splitlines()[0]
-            if "NANOS" in message:
-                message += f" Spark {session.version} cannot read nanoseconds: write the file with microseconds."
             # A file that is not there yet may be there on the next try.
             absent = "PATH_NOT_FOUND" in message or "DELTA_PATH_DOES_NOT_EXIST" in message
             raise (RunError if absent else ControlError)(f"the {self._role} says: {message}") from None

@@ -10,6 +10,7 @@ from tieout.diff.classify import plainly_equal
 from tieout.diff.expressions import all_of, any_of
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.money import own_amount
+from tieout.diff.multiset import paired, stackable
 from tieout.engines.embedded.rows import DuckRows
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ def unequal(
     """How many rows of each side came out of the join, and the keys that do not plainly agree.
 
     The join yields only the rows' places, so that the rows which agree are never copied."""
+    if layout.plan.repeats:
+        return _unequal_of_multisets(cursor, layout, tables)
     keyed = [_keyed(cursor, layout, *each) for each in zip(SIDES, tables, unique, strict=True)]
     for side, table in zip(SIDES, keyed, strict=True):
         cursor.register(
@@ -38,6 +41,14 @@ def unequal(
         columns |= dict(zip(rows.column_names, rows.columns, strict=True))
         columns[f"{side}_n"] = pc.fill_null(rows[f"{side}_n"], 0)
     return [pc.sum(found[f"{side}_n"]).as_py() or 0 for side in SIDES], pa.table(columns)
+
+
+def _unequal_of_multisets(cursor: "Cursor", layout: Layout, tables: Sequence[pa.Table]) -> tuple[list[int], pa.Table]:
+    sides = zip(tables, SIDES, strict=True)
+    stacked = pa.concat_tables(stackable(DuckRows.of(cursor, rows), layout, side).table() for rows, side in sides)
+    pairs = paired(DuckRows.of(cursor, stacked), layout).table()
+    differing = DuckRows.of(cursor, pairs).where(f"COALESCE(NOT {plainly_equal(layout)}, TRUE)").table()
+    return [pc.sum(pairs[f"{side}_n"]).as_py() or 0 for side in SIDES], differing
 
 
 def with_first_rows(cursor: "Cursor", layout: Layout, side: str, lacking: pa.Table, rows: pa.Table) -> DuckRows:

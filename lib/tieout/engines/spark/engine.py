@@ -69,7 +69,7 @@ class SparkEngine(Engine):
         the counts give no sign of any, it first joins without, and reads again only if a key turns out to repeat."""
         from tieout.engines.spark.join import repeats_a_missing_key, stage
 
-        most, doubtful = max(each.rows for each in inputs), [not each.unique for each in inputs]
+        most, doubtful = max(each.rows for each in inputs), [layout.plan.repeats or not each.unique for each in inputs]
 
         def staged(grouped: Sequence[bool]) -> tuple[list[int], Tallies] | None:
             frames = [self._frame(layout, side, rows) for side, rows in zip(SIDES, inputs, strict=True)]
@@ -78,7 +78,7 @@ class SparkEngine(Engine):
 
         hopeful = any(each.unique and each.rows == most >= self._sizes.ungrouped_from_rows for each in inputs)
         done = None
-        if hopeful and any(doubtful) and not self._met_repeats:
+        if hopeful and any(doubtful) and not (self._met_repeats or layout.plan.repeats):
             done = staged((False, False))
             lacking = MISSING[SIDES[doubtful.index(False)]]
             if (

@@ -15,6 +15,7 @@ from tieout.diff.expressions import all_of, any_of
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
 from tieout.diff.money import own_amount
+from tieout.diff.multiset import paired, stackable
 from tieout.engines.spark.rows import SparkRows
 from tieout.runtime.location import Location
 
@@ -32,12 +33,17 @@ def stage(
     """Joins, explains, and leaves the discrepancies in the folder. A side that is `grouped` has its repeated keys made
     one row first. Returns each side's rows in the join, and the tallies; or None if a key multiplied the rows."""
     before, after, found = (Observation(), Observation()), Observation(), Observation()
-    left, right = (_keyed(*each, layout, partitions) for each in zip(frames, SIDES, grouped, strict=True))
-    if not any(grouped):
-        left, right = (
-            side.observe(own, f.expr("COUNT(*) AS n")) for side, own in zip((left, right), before, strict=True)
-        )
-    pairs = _unpacked(left.join(right.hint("shuffle_hash"), f.expr(_same_key(layout)), "full_outer"), SIDES)
+    if layout.plan.repeats:
+        left, right = (stackable(SparkRows(rows), layout, side).frame for rows, side in zip(frames, SIDES, strict=True))
+        stacked = left.union(right).repartition(partitions, *map(layout.plan.slot, layout.plan.key))
+        pairs = paired(SparkRows(stacked), layout).frame
+    else:
+        left, right = (_keyed(*each, layout, partitions) for each in zip(frames, SIDES, grouped, strict=True))
+        if not any(grouped):
+            left, right = (
+                side.observe(own, f.expr("COUNT(*) AS n")) for side, own in zip((left, right), before, strict=True)
+            )
+        pairs = _unpacked(left.join(right.hint("shuffle_hash"), f.expr(_same_key(layout)), "full_outer"), SIDES)
     pairs = pairs.observe(after, *(f.expr(f"SUM({side}_n) AS {side}_rows") for side in SIDES))
     keys = explain.explained(SparkRows(pairs.where(f"NOT {plainly_equal(layout)}")), layout, mask_key).frame
     keys = keys.observe(found, *map(f.expr, explain.tallies(layout))).where(explain.KEPT)

@@ -29,7 +29,10 @@ class ComparedColumn(Record):
     @classmethod
     def of_column(cls, column: Column) -> Self:
         def text(operand: Operand) -> str:
-            return (operand.stored_as or operand.sql) + (f" * {plain(operand.factor)}" if operand.factor else "")
+            parts = ", ".join(f"{part} {name}" for part, name in operand.made_of)
+            return (operand.stored_as or parts or operand.sql) + (
+                f" * {plain(operand.factor)}" if operand.factor else ""
+            )
 
         return cls(
             source=text(column.source),

@@ -1,11 +1,14 @@
 """What the rules for classes, causes and money need of an engine, beyond what any side can do."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 
-from tieout.model.plan import MONEY_SCALE, Kind, Operand
+from tieout.model.plan import MONEY_SCALE, ColumnType, Family, Kind, Operand
 from tieout.sql.dialect import Dialect
+from tieout.sql.texts import plain_number
 
+_DOUBLE = ColumnType(Family.FLOAT, "double")
 _SAFE_SCALE = 6  # Spark keeps at least this many decimals of a product that passes 38 digits
 
 
@@ -46,10 +49,19 @@ class EngineDialect(Dialect):
     def to_decimal(self, text: str) -> str:
         return f"TRY_CAST({text} AS DECIMAL(38, {MONEY_SCALE}))"
 
-    def float_to_decimal(self, value: str) -> str:
-        digits = self.cast_text(value)
-        number = self.to_decimal(digits)
-        return f"CASE WHEN CAST({self.cast_text(number)} AS DOUBLE) = CAST({digits} AS DOUBLE) THEN {number} END"
+    def float_text(self, value: str) -> str:
+        """A double as PostgreSQL prints it: with an exponent below 0.0001 and from 1e15."""
+        text, size = self.float_digits(value, _DOUBLE), f"ABS({value})"
+        exponent = self.without(text, ".*[eE][+-]?")
+        return (
+            f"CASE WHEN {size} = 0 OR {size} >= 1e-3 AND {size} < 1e7 "
+            f"THEN {self.without(self.cast_text(value), '[.]0$')} "
+            f"WHEN {size} >= 1e-4 AND {size} < 1e15 THEN {plain_number(self, self.cast_text(value))} "
+            f"WHEN ISNAN({value}) THEN 'NaN' "
+            f"WHEN {size} > {sys.float_info.max!r} THEN IF({value} < 0, '-Infinity', 'Infinity') "
+            f"ELSE {self.without(self.without(text, '[eE].*'), '[.]?0*$')} || IF({size} < 1, 'e-', 'e+') "
+            f"|| IF(LENGTH({exponent}) = 1, '0', '') || {exponent} END"
+        )
 
     def in_byte_order(self, text: str) -> str:
         return text

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from tieout.errors import NeedsSparkError
-from tieout.model.plan import Family, Kind, Operand
-from tieout.sql.dialect import without_trailing_zeros
+from tieout.model.plan import ColumnType, Family, Kind, Operand
 from tieout.sql.engines.dialect import EngineDialect
+from tieout.sql.texts import without_trailing_zeros
 
 
 class DuckDB(EngineDialect):
@@ -14,11 +14,6 @@ class DuckDB(EngineDialect):
 
     def require_users_sql(self, setting: str) -> None:
         raise NeedsSparkError(f"{setting} is in Spark's SQL")
-
-    def refusal(self, operand: Operand, kind: Kind) -> str | None:
-        if operand.type.family is Family.FLOAT and kind not in (Kind.FLOAT, Kind.DECIMAL):
-            raise NeedsSparkError(f"DuckDB prints the column {operand.stored_as}, a {operand.type.name}, otherwise")
-        return super().refusal(operand, kind)
 
     def require_known(self, operand: Operand) -> None:
         if operand.type.family is Family.OTHER:
@@ -44,10 +39,10 @@ class DuckDB(EngineDialect):
     def trim(self, text: str) -> str:
         return f"TRIM({text}, ' ')"  # by default it drops every Unicode space
 
-    def lower(self, text: str) -> str:
-        """With the two rules of Unicode that its own LOWER leaves out: the dotted I, and the final sigma."""
-        final = rf"REGEXP_REPLACE({text}, '([\p{{Lu}}\p{{Ll}}\p{{Lt}}])Σ($|[^\p{{Lu}}\p{{Ll}}\p{{Lt}}])', '\1ς\2', 'g')"
-        return f"LOWER(IF(STRLEN({text}) = LENGTH({text}), {text}, REPLACE({final}, 'İ', 'i\u0307')))"
+    def float_digits(self, value: str, own: ColumnType) -> str:
+        """With an exponent from 1e15, where its own begin at 1e16."""
+        text = self.cast_text(value)
+        return rf"REGEXP_REPLACE({text}, '^(-?[0-9])([0-9]{{15}})[.]([0-9]+)$', '\1.\2\3e+15')"
 
     def to_instant(self, text: str) -> str:
         return f"CAST({text} AS TIMESTAMPTZ)"
@@ -70,13 +65,17 @@ class DuckDB(EngineDialect):
             return without_trailing_zeros(text)
         if kind is Kind.BINARY:
             return f"LOWER(HEX({value}))"
-        if kind is Kind.FLOAT:  # only of one that is no decimal: NaN, an infinity, or one with an exponent
-            pointed = rf"REGEXP_REPLACE(REGEXP_REPLACE({text}, '^(-?[0-9])e', '\1.0e'), 'e[+]?(-?)0?', 'E\1')"
-            return f"IF(ISNAN({value}), 'NaN', REPLACE({pointed}, 'inf', 'Infinity'))"
+        if kind is Kind.FLOAT:
+            return self.float_text(value)
+        if kind in (Kind.DATE, Kind.TIMESTAMP):
+            early = f"{value} < DATE '0001-01-01' AND ISFINITE({value})"
+            return f"IF({early}, REPLACE({text}, ' (BC)', '') || ' BC', {text})"
         return value if kind in (Kind.TEXT, Kind.JSON, Kind.UUID) else text
 
     def to_json(self, operand: Operand) -> str:
-        return self.cast_text(f"TO_JSON({operand.sql})")
+        offset = {"array<timestamp>": "+00:00", "array<timestamp_ntz>": ""}.get(operand.type.name)
+        times = f"LIST_TRANSFORM({operand.sql}, lambda item: STRFTIME(item, '%Y-%m-%dT%H:%M:%S.%f{offset}'))"
+        return self.cast_text(f"TO_JSON({operand.sql if offset is None else times})")
 
     def key_hash(self, text: str) -> str:
         return f"CAST('0x' || SUBSTR(MD5({text}), 1, 8) AS BIGINT)"

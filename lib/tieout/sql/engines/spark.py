@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from tieout.model.plan import Family, Kind, Operand
+from tieout.model.plan import ColumnType, Family, Kind, Operand
+from tieout.sql import texts
 from tieout.sql.engines.dialect import EngineDialect
 
 _MICROSECONDS = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"
@@ -16,12 +17,30 @@ class Spark(EngineDialect):
         # Spark replaces ${…} in SQL text, even inside a literal.
         return super().string(value).replace("${", r"\u0024{")
 
+    def column(self, name: str) -> str:
+        return f"IDENTIFIER({self.string(self.quote(name))})" if "${" in name else self.quote(name)
+
+    def float_digits(self, value: str, own: ColumnType) -> str:
+        """Before version 19, Java prints some large and small doubles with more digits than they need."""
+        text = self.cast_text(value)
+        if own.name != "double":
+            return text
+        shorter = (f"FORMAT_STRING('%.{places}e', {value})" for places in (14, 15, 16))
+        tries = " ".join(f"WHEN CAST({each} AS DOUBLE) = {value} THEN {each}" for each in shorter)
+        usual = f"{value} IS NULL OR {value} = 0 OR ABS({value}) >= 1e-4 AND ABS({value}) < 1e15"
+        return f"CASE WHEN {usual} THEN {text} {tries} ELSE {text} END"
+
     def factor(self, operand: Operand) -> str:
         return f"{operand.factor:f}BD"
 
     def stored(self, operand: Operand) -> str:
         if operand.type.name.startswith("char"):
             return f"RTRIM({operand.sql})"
+        if operand.type.name.startswith(("interval year", "interval month")):
+            return texts.duration(self.cast_text(f"CAST(CAST({operand.sql} AS INTERVAL MONTH) AS INT)"), "'0'")
+        if operand.type.name.startswith("interval "):
+            seconds = f"CAST(CAST({operand.sql} AS INTERVAL SECOND) AS DECIMAL(26, 6))"
+            return texts.duration("'0'", self.render(seconds, Kind.DECIMAL))
         collated = operand.type.family is Family.TEXT and "collate" in operand.type.name
         return f"({operand.sql} COLLATE UTF8_BINARY)" if collated else operand.sql
 
@@ -55,6 +74,12 @@ class Spark(EngineDialect):
             return f"IF(CONTAINS({text}, '.'), TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {text})), {text})"
         if kind is Kind.BINARY:
             return f"LOWER(HEX({value}))"
+        if kind is Kind.FLOAT:
+            return self.float_text(value)
+        if kind in (Kind.DATE, Kind.TIMESTAMP):  # it would print +20261 and -0043, for 20261 and 0044 BC
+            text, year = self.cast_text(value), f"YEAR({value})"
+            early = f"FORMAT_STRING('%04d', 1 - {year}) || {self.without(text, '^-?[0-9]+')} || ' BC'"
+            return f"CASE WHEN {year} < 1 THEN {early} WHEN {year} > 9999 THEN SUBSTR({text}, 2) ELSE {text} END"
         return value if kind in (Kind.TEXT, Kind.JSON, Kind.UUID) else self.cast_text(value)
 
     def to_json(self, operand: Operand) -> str:

@@ -1,0 +1,51 @@
+"""Opens a file as text."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import chardet
+
+from tieout.connectors.files.listing import some
+from tieout.errors import ControlError
+from tieout.evidence.records.inventory import InputFile
+
+ENCODINGS = ("utf-32", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "ascii", "utf-8", "cp1252")
+_SAMPLE_BYTES = 2**16
+
+
+def encoding_of(file: Path, given: str | None) -> str:
+    """The library is shown the first block that is not plain ASCII, since the others say nothing."""
+    if not given:
+        with file.open("rb") as stream:
+            sample = stream.read(_SAMPLE_BYTES)
+            blocks = iter(lambda: stream.read(_SAMPLE_BYTES), b"")
+            sample = sample if not sample.isascii() else next((each for each in blocks if not each.isascii()), sample)
+            sample += stream.read(4)
+        given = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"] or "utf-8"
+    try:
+        return codecs.lookup(given).name.replace("ascii", "utf-8")
+    except LookupError:
+        raise ControlError(f"encoding: {given!r} is not an encoding: try utf-8 or cp1252") from None
+
+
+@contextmanager
+def opened(file: Path, name: str, encoding: str) -> Iterator[TextIO]:
+    """Line ends stay as they are."""
+    try:
+        with file.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as stream:
+            yield stream
+    except UnicodeError:
+        raise ControlError(f"{name} is not {encoding} text: give its `encoding`") from None
+
+
+def notes_on_encodings(files: Sequence[InputFile], role: str) -> list[str]:
+    return some(
+        [
+            f"{file.name} is not UTF-8, and was read as {file.encoding}: if that is wrong, give `{role}.encoding`"
+            for file in files
+            if file.encoding and not file.encoding.startswith("utf-8")
+        ]
+    )

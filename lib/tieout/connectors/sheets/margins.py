@@ -1,0 +1,102 @@
+"""Tells a sheet's totals and titles from its rows of data, so that neither is taken for the other."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.connectors.sheets.sheet import Sheet
+from tieout.model import cells
+from tieout.model.numbers import ZERO, plus
+from tieout.model.plan import NUMBERS, Kind
+from tieout.sql.schema import Wanted
+
+_TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|(closing|ending) balance|saldo|endsaldo):?")
+_LABEL = re.compile(
+    r"\W*(?i:(grand|sub|net|closing|opening|ending|final|new|available|end|start|control|batch|file|row|record)\W?)?"
+    r"(?i:tota(l|ls|le|al|ux)|su(m|mme|ma|mma)|som(me|ma)?|gesamt\w*|\w*saldo|solde|balance|kontostand|razem|celkem"
+    r"|trailer|trl|footer|eof|count|records|rows|end of \w+)([\W\d]|\b[A-Z]{3}\b|\b(?i:amount|of|on|at|am|per|as)\b)*"
+)
+
+
+@dataclass
+class Margins:
+    """What one sheet's rows of data are like."""
+
+    sheet: Sheet
+    wanted: Wanted
+    places: Mapping[str, int]  # of the side's columns in this sheet
+    sums: dict[str, Decimal] = field(default_factory=dict)  # of the amount's columns
+    _ever_empty: set[str] = field(default_factory=set)
+    _last: tuple[int, list[str]] | None = None
+
+    def see(self, block: pa.Table, values: Mapping[str, pa.Array]) -> None:
+        self._last = _rows(block[-1:], self.sheet)[0][:2]
+        self._ever_empty |= {name for name in self.wanted.key if values[name].null_count}
+        for name in self.wanted.amount if self.sheet.settings.footer_rows else ():
+            if pa.types.is_decimal(values[name].type):
+                self.sums[name] = plus(self.sums.get(name, ZERO), pc.sum(values[name]).as_py() or ZERO)
+
+    def check(self) -> None:
+        sheet = self.sheet
+        if self._last and sheet.settings.footer_rows is None:
+            line, row = self._last
+            if _TOTAL.fullmatch(next((cell.strip() for cell in row if cell.strip()), "")):
+                words = "this looks like a total: give `footer_rows: 1`, or 0 if it is a row of data"
+                raise sheet.problem(line, words, {"footer_rows": 1})
+        for line, row, count in _rows(sheet.footer, sheet):
+            if self._is_data(row, count):
+                raise sheet.problem(
+                    line,
+                    "`footer_rows` would drop it, but it is a well-formed row of data, and no total. "
+                    "Lower `footer_rows`; if only some files end in a total, leave that out with `where`",
+                )
+        for line, row in sheet.heading.above:
+            key = "".join(cell for name, cell in self._named(row).items() if name in self.wanted.key)
+            if re.search("[0-9]", key) and self._is_data(row, len(row)):
+                raise sheet.problem(
+                    line, f"it is a row of data above the heading: move it, or give `header_line: {sheet.heading.line}`"
+                )
+
+    def _named(self, row: Sequence[str]) -> dict[str, str]:
+        return {name: "".join(row[at : at + 1]).strip() for name, at in self.places.items()}
+
+    def _is_data(self, row: Sequence[str], count: int) -> bool:
+        """In any doubt it is, since a payment that is dropped can make a false pass."""
+        named = self._named(row)
+        key = {name: named[name] for name in self.wanted.key if name in named}
+        amounts = {name: named[name] for name in self.wanted.amount if named.get(name)}
+        if not any(key.values()) or any(not cell and name not in self._ever_empty for name, cell in key.items()):
+            return False
+        if any(_LABEL.fullmatch(cell) for cell in key.values()) or not all(map(self._parses, key.items())):
+            return False
+        if not amounts and (self.wanted.amount or count < self.sheet.width):
+            return False
+        words = not re.search("[0-9]", "".join(key.values())) or any(" " in cell for cell in key.values())
+        if words and not all(map(self._parses, named.items())):
+            return False
+        return not (words and len(key) == 1 and amounts and all(map(self._is_total, amounts.items())))
+
+    def _parses(self, item: tuple[str, str]) -> bool:
+        kind, cell = self.wanted.kinds.get(item[0]), item[1]
+        if cell in ("", *self.sheet.settings.null_values):
+            return True
+        if kind in (*NUMBERS, Kind.FLOAT):
+            return bool(self._numbers(cell))
+        return kind not in (Kind.DATE, Kind.TIMESTAMP) or any(cells.moment(cell, each) for each in cells.DATE_ORDERS)
+
+    def _numbers(self, cell: str) -> list[Decimal]:
+        amounts = (cells.amount(cell, mark, self.sheet.settings.marks) for mark in cells.DECIMAL_MARKS)
+        return [amount.value for amount in amounts if amount]
+
+    def _is_total(self, item: tuple[str, str]) -> bool:
+        return self.sums.get(item[0], ZERO) in self._numbers(item[1])
+
+
+def _rows(block: pa.Table, sheet: Sheet) -> list[tuple[int, list[str], int]]:
+    return [
+        (row["first"], [row[str(at)] or "" for at in range(sheet.width)], row["cells"]) for row in block.to_pylist()
+    ]

@@ -1,0 +1,64 @@
+"""Bank statements as a side: one row for each booked line."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+import pyarrow as pa
+
+from tieout.connectors.files.copies import Copy
+from tieout.connectors.files.formats import require_format
+from tieout.connectors.files.listing import some
+from tieout.connectors.files.snapshot import ParsedSnapshot
+from tieout.connectors.statements.statement import Statement, checked, gaps_between, line_ids
+from tieout.errors import ControlError
+from tieout.evidence.records.inventory import InputFile
+
+MAX_STATEMENT_BYTES = 256 * 2**20
+_ROWS_PER_GROUP = 50_000
+_SCHEMA = pa.schema(
+    [
+        ("id", pa.string()),
+        *((name, pa.date32()) for name in ("booked_on", "valued_on")),
+        ("amount", pa.decimal128(23, 5)),  # all that ISO 20022 allows
+        *((name, pa.string()) for name in ("currency", "reference", "counterparty", "text")),
+    ]
+)
+
+
+class StatementSnapshot(ParsedSnapshot):
+    format: ClassVar[str]
+
+    @abstractmethod
+    def read(self, file: Copy) -> tuple[list[Statement], InputFile, list[str]]:
+        """The file's statements, its record, and any notes."""
+
+    def parse(self, files: Sequence[Copy]) -> None:
+        for file in files:
+            # Text that shows no format at its start may have a long preamble, so the reader decides.
+            require_format(self.format if file.format == "csv" else file.format, self.format, file.name)
+            if file.record.bytes > MAX_STATEMENT_BYTES:
+                raise ControlError(f"{file.name} is over 256 MiB: ask the bank for smaller files")
+        self.offer(_SCHEMA, self._tables(files))
+
+    def _tables(self, files: Sequence[Copy]) -> Iterator[pa.Table]:
+        seen: dict[str, Statement] = {}
+        records, notes, rows = [], [], []
+        for file in files:
+            statements, record, own_notes = self.read(file)
+            if not statements:
+                raise ControlError(f"{file.name} holds no {self.format} statement: check `type`, or leave the file out")
+            records.append(InputFile.of(record, statements=len(statements), rows=sum(len(s.lines) for s in statements)))
+            notes += own_notes
+            for statement in map(checked, statements):
+                if twin := seen.get(statement.content):
+                    raise ControlError(f"{statement.place} is the same statement as {twin.place}: remove one")
+                seen[statement.content] = replace(statement, lines=())
+                rows += [
+                    {"id": own, **vars(line)} for own, line in zip(line_ids(statement), statement.lines, strict=True)
+                ]
+            if len(rows) >= _ROWS_PER_GROUP or file is files[-1]:
+                yield pa.Table.from_pylist(rows, _SCHEMA)
+                rows = []
+        self.account(records, some(notes), list(gaps_between(list(seen.values()))))

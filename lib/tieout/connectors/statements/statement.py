@@ -1,0 +1,103 @@
+"""A bank statement, whatever its format, and the rules that hold within one and between several."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from decimal import Decimal
+from itertools import pairwise
+
+from tieout.errors import ControlError
+from tieout.evidence.records.inventory import Gap
+from tieout.model.numbers import money, plain, plus, total
+
+
+@dataclass(frozen=True)
+class Balance:
+    day: date
+    amount: Decimal
+    currency: str
+
+
+@dataclass(frozen=True)
+class Line:
+    booked_on: date | None
+    valued_on: date | None
+    amount: Decimal  # what it adds to the balance
+    currency: str
+    reference: str | None
+    counterparty: str | None
+    text: str | None
+
+
+@dataclass(frozen=True)
+class Statement:
+    place: str  # for messages
+    account: str
+    number: int | None
+    page: int
+    opening: Balance
+    closing: Balance
+    lines: Sequence[Line]
+    content: str = ""  # a digest of what it says, without the labels that a bank makes anew for each download
+
+    @property
+    def order(self) -> tuple[date, date, int, int]:
+        return self.closing.day, self.opening.day, self.number or 0, self.page
+
+
+def checked(statement: Statement) -> Statement:
+    """With its `content`. Raises unless its opening balance and its lines add up to its closing balance."""
+    opening, closing, lines = statement.opening, statement.closing, statement.lines
+    currencies = {opening.currency, closing.currency, *(line.currency for line in lines)}
+    if len(currencies) > 1:
+        raise ControlError(f"{statement.place} mixes {' and '.join(sorted(currencies))}, so it cannot be added up")
+    reached = plus(opening.amount, total(line.amount for line in lines))
+    if reached != closing.amount:
+        raise ControlError(
+            f"{statement.place} does not add up: its opening balance of {money(opening.amount)} and its {len(lines):,} "
+            f"line(s) come to {money(reached)}, but its closing balance is {money(closing.amount)}. "
+            "Get it from the bank again"
+        )
+    facts = [statement.account, opening.currency, *(f"{each.day} {plain(each.amount)}" for each in (opening, closing))]
+    facts += sorted(f"{line.booked_on} {line.valued_on} {plain(line.amount)}" for line in lines)
+    facts += [] if lines else [f"{statement.number}/{statement.page}"]
+    return replace(statement, content=hashlib.sha256("\n".join(facts).encode()).hexdigest())
+
+
+def line_ids(statement: Statement) -> list[str]:
+    """These never change for a statement, and differ from those of any other."""
+    start = f"{statement.account}/{statement.closing.day}/{statement.content[:10]}"
+    return [f"{start}/{position}" for position, _ in enumerate(statement.lines, 1)]
+
+
+def gaps_between(statements: Sequence[Statement]) -> Iterator[Gap]:
+    accounts = defaultdict(list)
+    for statement in statements:
+        accounts[statement.account, statement.opening.currency].append(statement)
+    for (account, currency), own in accounts.items():
+        for before, after in pairwise(_in_order(own)):
+            days = sorted((before.closing.day, after.opening.day, after.closing.day))
+            between = f"{account} {currency}: {before.place}"
+            if before.closing.amount != after.opening.amount:
+                closed, opened = money(before.closing.amount), money(after.opening.amount)
+                words = f"closes at {closed}, but {after.place} opens at {opened}"
+                yield Gap(first_day=days[0], last_day=days[-1], in_balance=True, finding=f"{between} {words}")
+            elif before.number and after.number and after.number > before.number + 1:
+                words = f"is number {before.number}, and {after.place} is number {after.number}, at the same balance"
+                yield Gap(first_day=days[0], last_day=days[-1], in_balance=False, finding=f"{between} {words}")
+
+
+def _in_order(statements: list[Statement]) -> list[Statement]:
+    """By their days and numbers. Where those are equal, each goes on from the balance of the one before."""
+    left, ordered = sorted(statements, key=lambda each: each.order, reverse=True), list[Statement]()
+    while left:
+        equals = [each for each in left[-100:] if each.order == left[-1].order]
+        reached = {each.closing.amount for each in equals}
+        following = (each for each in equals if ordered and each.opening.amount == ordered[-1].closing.amount)
+        starting = (each for each in equals if each.opening.amount not in reached)
+        still = sorted(following, key=lambda each: each.opening.amount != each.closing.amount)
+        ordered.append(chosen := next(iter(still), None) or next(starting, equals[-1]))
+        left.pop(next(at for at in range(len(left) - 1, -1, -1) if left[at] is chosen))
+    return ordered

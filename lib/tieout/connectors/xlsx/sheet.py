@@ -1,0 +1,130 @@
+"""A worksheet's cells as text that has one reading, whatever the decimal mark and the date order."""
+
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import openpyxl
+import pyarrow as pa
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.utils.escape import unescape
+
+from tieout.connectors.files.copies import Copy
+from tieout.connectors.sheets.heading import Heading
+from tieout.connectors.sheets.sheet import Parsed, Sheet
+from tieout.connectors.xlsx.settings import XlsxConfig
+from tieout.errors import ControlError
+from tieout.model.cells import interval_text
+from tieout.model.currencies import codes_of
+from tieout.model.numbers import plain
+from tieout.model.plan import NUMBERS, Kind
+
+_BLOCK_ROWS = 20_000
+_EXCEL_DIGITS = 15
+_DAMAGED = (zipfile.BadZipFile, zlib.error, SyntaxError, KeyError, IndexError, TypeError, ValueError, OSError)
+_IN_A_FORMAT = re.compile(r'\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|"([^"]*)"|[_*].|\\?([^\w\s#?.,;()%@+\\-])')
+
+
+@contextmanager
+def workbook(file: Copy, *, formulas: bool = False) -> Iterator[openpyxl.Workbook]:
+    """openpyxl parses with defusedxml, and raises errors of many kinds for a damaged file."""
+    try:
+        with file.path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=not formulas, keep_links=False)
+            with closing(book):
+                yield book
+    except _DAMAGED as error:
+        raise ControlError(f"{file.name} is a damaged workbook ({type(error).__name__}): save it again") from None
+
+
+def rows_of(sheet: Any) -> Iterator[tuple[int, Sequence[ReadOnlyCell]]]:
+    sheet.reset_dimensions()  # some writers understate them, and the rows beyond would be lost
+    return enumerate(sheet.iter_rows(), 1)
+
+
+def as_text(cell: ReadOnlyCell, kind: Kind = Kind.TEXT) -> str | None:
+    match cell.value:
+        case None:
+            return None
+        case str() as text:
+            return unescape(text)
+        case bool() as flag:
+            return str(flag).lower()
+        case int() | float() as number:
+            return _number(number, cell.number_format or "", kind)
+        case datetime() as moment:
+            is_day = moment.time() == time() and not re.search(
+                "[hs]", _IN_A_FORMAT.sub("", cell.number_format or "").lower()
+            )
+            return moment.date().isoformat() if is_day else moment.isoformat(" ")
+        case timedelta() as length:
+            return interval_text(0, Decimal(length // timedelta(microseconds=1)).scaleb(-6))
+        case date() | time() as other:
+            return other.isoformat()
+    return str(cell.value)
+
+
+def _number(number: float, shown_as: str, kind: Kind) -> str:
+    """At the 15 digits that Excel has, so that a formula's 0.30000000000000004 is 0.3."""
+    exact = isinstance(number, int) or kind is Kind.FLOAT
+    text = plain(Decimal(repr(number) if exact else f"{number:.{_EXCEL_DIGITS}g}"))
+    if kind not in (*NUMBERS, Kind.FLOAT):
+        return text.zfill(len(shown_as)) if re.fullmatch("0+", shown_as) else text
+    whole, _, fraction = text.partition(".")
+    return f"{whole}{fraction}{f'e-{len(fraction)}' * bool(fraction)}{_currency_in(shown_as)}"
+
+
+@lru_cache(maxsize=1024)
+def _currency_in(number_format: str) -> str:
+    texts = ("".join(parts).strip() for parts in _IN_A_FORMAT.findall(number_format))
+    return next((f" {text}" for text in texts if codes_of(text)), "")
+
+
+class XlsxSheet(Sheet):
+    unit = "row"
+
+    def __init__(self, file: Copy, title: str, heading: Heading, settings: XlsxConfig, *, masks: bool) -> None:
+        super().__init__(file, f"{file.name}, sheet {title}", heading, settings, masks=masks)
+        self._title = title
+
+    def facts(self) -> dict[str, object]:
+        return {"sheet": self._title}
+
+    def misfit(self, line: int, cells: int) -> ControlError:
+        return self.problem(
+            line, f"it has a cell beyond the {self.width} headings: give that column one, or clear the cell"
+        )
+
+    def parsed(self, kinds: Mapping[str, Kind]) -> Iterator[pa.Table]:
+        rows = self._rows([kinds.get(name, Kind.TEXT) for name in self.heading.columns])
+        while some := list(islice(rows, _BLOCK_ROWS)):
+            yield self.block(some)
+
+    def _rows(self, kinds: list[Kind]) -> Iterator[Parsed]:
+        with ExitStack() as stack:
+            formulas = None
+            for line, row in islice(
+                rows_of(stack.enter_context(workbook(self.file))[self._title]), self.heading.line, None
+            ):
+                # A formula that was never worked out has no value, and must not pass for an empty cell.
+                if blank := [
+                    at
+                    for at, c in enumerate(row)
+                    if isinstance(c, ReadOnlyCell) and c.value is None and c.data_type == "n"
+                ]:
+                    formulas = formulas or rows_of(stack.enter_context(workbook(self.file, formulas=True))[self._title])
+                    written = next(own for at, own in formulas if at == line)
+                    if any(written[at].value is not None for at in blank):
+                        raise self.problem(
+                            line, "it has a formula with no saved result: open the workbook, and save it"
+                        )
+                texts = [as_text(cell, kinds[at] if at < self.width else Kind.TEXT) for at, cell in enumerate(row)]
+                yield line, line, texts + [None] * (self.width - len(texts))

@@ -1,0 +1,96 @@
+"""Finds the columns by which two tables' rows pair up."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from tieout.connectors.relation import Relation
+from tieout.errors import ControlError
+from tieout.model.plan import NATURAL_KIND, Family, Kind
+from tieout.onboarding.proposals import Row
+from tieout.onboarding.samples import rows_with
+from tieout.sql.schema import loosely
+
+_KEY_FAMILIES = (Family.INTEGER, Family.DECIMAL, Family.UUID, Family.TEXT)
+_TRIED_COLUMNS = 6
+
+
+@dataclass(frozen=True)
+class Key:
+    columns: dict[str, str]  # the target's, by the source's
+    pairs: Sequence[tuple[Row, Row]]  # of the sampled rows
+    why: str = ""
+    repeats: bool = False
+
+
+def key_of(source: Relation, target: Relation, named: Sequence[str], sample: Sequence[Row]) -> Key:
+    declared = [str(source.schema.column(name, "--key").stored_as) for name in named] or source.declared_key()
+    why = (
+        ""
+        if named
+        else "the source's unique index"
+        if declared
+        else f"proposal: unique in {len(sample):,} sampled rows"
+    )
+    unpaired = None
+    for candidate in [declared] if declared else [[name] for name in _unique_in(sample, source)]:
+        for key in _in_target(source, target, candidate, sample):
+            if key.pairs:
+                return replace(key, why=why)
+            unpaired = unpaired or replace(key, why=why)
+    if found := unpaired or (None if declared else _whole_rows(source, target, sample)):
+        return found
+    raise ControlError("found no key that both tables have: name the source's with --key, or write the control by hand")
+
+
+def _unique_in(sample: Sequence[Row], side: Relation) -> list[str]:
+    """The columns that could be a key, those that are named like one first."""
+    return _likeliest(
+        [name for name in _fit_for_a_key(side) if len({row[name] for row in sample} - {None}) == len(sample)]
+    )
+
+
+def _fit_for_a_key(side: Relation) -> list[str]:
+    return [name for name, column in side.schema.columns.items() if column.family in _KEY_FAMILIES and not column.scale]
+
+
+def _likeliest(names: list[str]) -> list[str]:
+    return sorted(names, key=lambda name: not re.search(r"id$|key$|ref|number|(^|_)no$", loosely(name)))[
+        :_TRIED_COLUMNS
+    ]
+
+
+def _in_target(source: Relation, target: Relation, key: Sequence[str], sample: Sequence[Row]) -> Iterator[Key]:
+    """The columns of the same names; and for a renamed key, each in which the sampled keys turn up once each."""
+    same = [name for name in map(target.schema.find, key) if name]
+    if len(same) == len(key):
+        yield _paired(target, key, same, sample)[0]
+    others = sorted(_fit_for_a_key(target), key=lambda name: bool(source.schema.find(name)))
+    for name in _likeliest(others) if len(key) == 1 else ():
+        found, rows = _paired(target, key, [name], sample)
+        if 2 * len(found.pairs) > max(len(sample), 1.8 * rows):
+            yield found
+
+
+def _paired(target: Relation, key: Sequence[str], names: Sequence[str], sample: Sequence[Row]) -> tuple[Key, int]:
+    """With how many of the target's rows have a sampled key."""
+    ours = {tuple(row[name] for name in key): row for row in sample}
+    rows = rows_with(target, names, list(ours))
+    theirs = {tuple(row[name] for name in names): row for row in rows}
+    pairs = [(ours[value], row) for value, row in theirs.items() if value in ours]
+    return Key(dict(zip(key, names, strict=True)), pairs), len(rows)
+
+
+def _whole_rows(source: Relation, target: Relation, sample: Sequence[Row]) -> Key | None:
+    """For a file with no unique column, such as a statement with two equal fares: all that both sides have."""
+    names = {
+        name: theirs
+        for name, column in source.schema.columns.items()
+        if (theirs := target.schema.find(name))
+        and not {NATURAL_KIND.get(each.family) for each in (column, target.schema.columns[theirs])}
+        & {Kind.FLOAT, Kind.JSON}
+    }
+    if not names or not (source.snapshot.inventory or target.snapshot.inventory):
+        return None
+    key, _ = _paired(target, list(names), list(names.values()), sample)
+    return replace(key, why="proposal: no column is unique", repeats=True)

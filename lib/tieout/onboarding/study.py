@@ -1,0 +1,118 @@
+"""Reads a sample of both sides, and works out how they correspond. It tries each way to read an unclear file."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tieout.connectors.connector import OpenChoiceError, Opening
+from tieout.connectors.registry import open_side
+from tieout.connectors.relation import Relation
+from tieout.diff.engine import Engine
+from tieout.diff.pair import shared_identity
+from tieout.errors import ControlError, NeedsSparkError
+from tieout.model.plan import NATURAL_KIND, ROLES, Role
+from tieout.onboarding import proposals
+from tieout.onboarding.amounts import split_amounts
+from tieout.onboarding.keys import Key, key_of
+from tieout.onboarding.proposals import Mapped
+from tieout.onboarding.samples import first_rows
+from tieout.run.loading import control_from
+from tieout.runtime.spark import LazySpark
+from tieout.sql.schema import Wanted, loosely
+
+_Settings = Mapping[Role, Mapping[str, object]]
+_MOST_TRIES, _MOST_FOOTER_ROWS = 40, 3
+_OUTPUTS = {"output": {"delta": "delta", "evidence": "evidence"}, "signing": {"key_id": "none", "key": "none"}}
+
+
+@dataclass(frozen=True)
+class Study:
+    settings: _Settings  # that the sides need, beyond their addresses
+    key: Key
+    entries: list[Mapped]
+    roles: dict[str, Mapped]
+    left: dict[Role, list[str]]  # the columns that are not compared
+    shared: str | None  # the system that both sides are in
+
+    @property
+    def agreement(self) -> float:
+        return len(self.key.pairs) * sum(entry.agreeing for entry in self.entries)
+
+
+@dataclass
+class Student:
+    sides: _Settings
+    folder: Path
+    spark: LazySpark
+    engine: Engine
+    key: Sequence[str]
+    _tried: list[_Settings] = field(default_factory=list)
+    _role: Role = "source"  # whose files are being read
+
+    def best(self, further: _Settings | None = None) -> Study:
+        further = further or {role: {} for role in ROLES}
+        self._tried.append(further)
+        try:
+            return self._study(further)
+        except OpenChoiceError as error:
+            studies, role = [], self._role
+            for choice in error.choices:
+                own = {name: value for name, value in {**further[role], **choice}.items() if value is not None}
+                many = int(str(own.get("footer_rows", 0))) > _MOST_FOOTER_ROWS
+                if not (many or {**further, role: own} in self._tried or len(self._tried) >= _MOST_TRIES):
+                    try:
+                        studies.append(self.best({**further, role: own}))
+                    except NeedsSparkError:
+                        raise
+                    except ControlError:
+                        continue
+            if not studies:
+                raise
+            return max(studies, key=lambda study: study.agreement)
+
+    def _study(self, further: _Settings) -> Study:
+        settings = {str(role): {**self.sides[role], **further[role]} for role in ROLES}
+        draft = control_from({"control_id": "init", "key": "none", **_OUTPUTS, **settings}, self.folder, "init")
+        sides = [
+            open_side(draft.side(r), Opening(r, self.spark, expected=self.key, duck=self.engine.duck)) for r in ROLES
+        ]
+        with ExitStack() as stack:
+            for side in sides:
+                self._role = side.role
+                stack.callback(side.snapshot.release)
+                side.snapshot.pin()
+                if side.snapshot.suggested.keys() - further[side.role].keys():
+                    raise OpenChoiceError(f"--{side.role} cannot be read", [side.snapshot.suggested])
+            source, target = (side.relation for side in sides)
+            for own, other in ((source, target), (target, source)):
+                self._role = own.role
+                own.settle(_as_the_other_has_them(own, other))
+            return _compared(source, target, self.key, further, shared_identity((sides[0], sides[1])))
+
+
+def _as_the_other_has_them(own: Relation, other: Relation) -> Wanted:
+    theirs = {loosely(name): NATURAL_KIND.get(column.family) for name, column in other.schema.columns.items()}
+    return Wanted(
+        {name: kind for name in own.schema.columns if (kind := theirs.get(loosely(name)))}, guess_the_rest=True
+    )
+
+
+def _compared(
+    source: Relation, target: Relation, named: Sequence[str], further: _Settings, shared: str | None
+) -> Study:
+    for side in (source, target):
+        side.schema = replace(side.schema, repeated=())  # each of those is offered under its numbered name
+    sample, schemas = first_rows(source), {side.role: side.schema for side in (source, target)}
+    key = key_of(source, target, named, sample)
+    entries = proposals.entries(source.schema, target.schema, key.columns, key.pairs)
+    marks = split_amounts(entries, schemas, key.columns, key.pairs)
+    used = {role: {name for entry in entries for name in entry.columns(role)} for role in ROLES}
+    return Study(
+        {role: {**further[role], **marks[role]} for role in ROLES},
+        key,
+        entries,
+        proposals.roles(entries, source.schema, [] if key.repeats else list(key.columns), sample),
+        {role: [name for name in schemas[role].columns if name not in used[role]] for role in ROLES},
+        shared,
+    )

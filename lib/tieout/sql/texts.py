@@ -1,0 +1,51 @@
+"""SQL that respells a number or a time while it is text, so that no type can round it. It is the same on any system."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tieout.sql.dialect import Dialect
+
+NUMBER_TEXT = "[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([eE][+-]?[0-3]?[0-9]{1,2})?"
+_ZEROS = 400  # more than such an exponent can move the point
+_PAST_MICROSECONDS = ".{19}[.][0-9]{7}.*"
+
+
+def without_trailing_zeros(text: str) -> str:
+    """Drops the zeros at the end of a decimal's text, with no regular expression."""
+    return f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
+
+
+def plain_number(dialect: "Dialect", text: str) -> str:
+    """A NUMBER_TEXT of any length as canonical text: every digit, and no exponent."""
+    without = dialect.without
+    mantissa = without(without(text, "^[+-]"), "[eE].*")
+    exponent = f"CAST(COALESCE(NULLIF({without(text, '^[^eE]*[eE]?[+]?')}, ''), '0') AS INT)"
+    padded = f"REPEAT('0', {_ZEROS}) || REPLACE({mantissa}, '.', '') || REPEAT('0', {_ZEROS})"
+    point = f"{_ZEROS} + CAST(LENGTH({without(mantissa, '[.].*')}) AS INT) + {exponent}"
+    whole = f"COALESCE(NULLIF({without(f'SUBSTR({padded}, 1, {point})', '^0+')}, ''), '0')"
+    fraction = without(f"'.' || SUBSTR({padded}, {point} + 1)", "[.]?0*$")
+    return f"(CASE WHEN {dialect.matches(text, '-[0.]*[1-9].*')} THEN '-' ELSE '' END || {whole} || {fraction})"
+
+
+def to_microseconds(dialect: "Dialect", text: str) -> str:
+    """An ISO timestamp without its further digits, which one system would round and another cut."""
+    cut = f"SUBSTR({text}, 1, 26) || {dialect.without(f'SUBSTR({text}, 27)', '^[0-9]+')}"
+    return f"CASE WHEN {dialect.matches(text, _PAST_MICROSECONDS)} THEN {cut} ELSE {text} END"
+
+
+def past_microseconds(dialect: "Dialect", text: str) -> str:
+    """Those further digits, with no zeros at their end; NULL if there are none."""
+    digits = dialect.without(dialect.without(f"SUBSTR({text}, 27)", "[^0-9].*"), "0+$")
+    return f"CASE WHEN {dialect.matches(text, _PAST_MICROSECONDS)} THEN NULLIF({digits}, '') END"
+
+
+def with_digits(dialect: "Dialect", timestamp: str, digits: str) -> str:
+    """A timestamp's canonical text, followed by the digits that `past_microseconds` gives."""
+    fraction = f"RPAD({dialect.without(timestamp, '^[^.]*[.]?')}, 6, '0')"
+    longer = f"{dialect.without(timestamp, '[.].*')} || '.' || {fraction} || {digits}"
+    return f"CASE WHEN {digits} IS NULL THEN {timestamp} ELSE {longer} END"
+
+
+def duration(months: str, seconds: str) -> str:
+    """The canonical text of an interval, from those of two numbers. A day is 24 hours, and a month has no length."""
+    return f"('P' || {months} || 'MT' || {seconds} || 'S')"
