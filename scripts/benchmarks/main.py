@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import batch
+import files
 
 import evidence
 import stream
@@ -17,6 +18,7 @@ PARTS = {
     "memory": partial(batch.run, batch.in_two_gigabytes, 200_000),
     "peers": partial(batch.run, batch.against_peers, 10_000_000),
     "quarter": partial(batch.run, batch.quarter, 110_000_000),
+    "csv": files.run,
     "evidence": evidence.run,
     "stream": stream.run,
 }

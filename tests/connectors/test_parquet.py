@@ -30,15 +30,15 @@ TYPES = {
         '{"2026-01-01 10:00:00.1+00"}',
         pa.array([[MOMENT.replace(microsecond=100_000)], [MOMENT]]),
     ),
-    "far": ("date", "20261-03-04", pa.array([6_680_755, 6_680_756], pa.date32())),
+    "far": ("date", "20261-03-04", pa.array([6_680_713, 6_680_714], pa.date32())),
     "bc": ("date", "0044-03-15 BC", pa.array([-735_160, -735_159], pa.date32())),
     "${y}": ("int", 1, pa.array([1, 2])),
     "a.b c": ("int", 1, pa.array([1, 2])),
 }
 
 
-def against(lab, columns, rows, path="t", **settings):
-    return lab.control(lab.source.make(columns, rows), {"type": "parquet", "path": path}, **settings)
+def against(lab, types, rows, path="t", **settings):
+    return lab.control(lab.source.make(types, rows), {"type": "parquet", "path": path}, **settings)
 
 
 def test_each_type_is_compared_to_its_last_digit(either_lab):
@@ -136,3 +136,11 @@ def test_a_streams_sink_counts_only_its_logged_files(spark_lab, spark):
     stream.start(str(lab.folder / "t"), "parquet", checkpointLocation=str(lab.folder / "saved")).awaitTermination()
     lab.write("t/uncommitted.parquet", parquet({"id": [2]}))
     assert "uncommitted.parquet was left out" in against(lab, {"id": "int"}, [(1,)])("full", expect=0)["notes"][0]
+
+
+def test_files_whose_instants_are_labelled_with_different_zones(either_lab):
+    for key, (unit, zone) in enumerate([("ms", "Asia/Tokyo"), ("us", "UTC")]):
+        moments = pa.array([MOMENT.replace(microsecond=0)], pa.timestamp(unit, zone))
+        either_lab.write(f"t/{key}", parquet({"id": [key], "at": moments}))
+    against(either_lab, {"id": "int", "at": "timestamptz"}, [(key, "2026-01-01 10:00Z") for key in (0, 1)], period="at")
+    assert either_lab("daily", "--date", "2026-01-01", expect=0)["target_rows"] == 2

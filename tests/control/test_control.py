@@ -8,7 +8,9 @@ import yaml
 
 from support.lab import ROOT
 from tieout.cli.app import run
+from tieout.control.parsing import parse_yaml
 from tieout.control.postgres_url import parse_postgres_url
+from tieout.errors import ControlError
 from tieout.onboarding.init import json_schema
 from tieout.run.loading import load_control
 

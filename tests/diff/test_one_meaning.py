@@ -1,4 +1,4 @@
-"""The same values pass on any two kinds of side, under each column option, on either engine; one changed value fails."""
+"""The same values pass on any two kinds of side, under each column option, on each engine. A changed one fails."""
 
 import random
 import uuid
@@ -59,8 +59,15 @@ def in_utc(value):
 # How to draw a value; the source's type and spelling, and the target's; and the column's options.
 COLUMNS = {
     "whole": (lambda draw: draw.randrange(-(2**63), 2**63), "bigint", str, "numeric(19,0)", str, None),
-    "money": (money, "numeric(20,8)", plainly, "numeric(38,10)", plainly, None),
-    "cents": (lambda d: d.randrange(10**9), "bigint", str, "numeric(12,2)", lambda v: plainly(Decimal(v) / 100), {"source_factor": "0.01"}),
+    "money": (money, "numeric(20,8)", plainly, "numeric(38,10)", "{:.10f}".format, {"as": "decimal"}),
+    "cents": (
+        lambda d: d.randrange(10**9),
+        "bigint",
+        str,
+        "numeric(12,2)",
+        lambda v: plainly(Decimal(v) / 100),
+        {"source_factor": "0.01"},
+    ),
     "exponent": (lambda d: money(d).scaleb(-9), "numeric(38,18)", plainly, "text", as_java_prints, {"as": "decimal"}),
     "near": (money, "numeric(20,8)", plainly, "numeric(20,8)", plainly, {"tolerance": "0.000000001"}),
     "double": (double, "float8", repr, "float8", repr, {"as": "float"}),
@@ -77,8 +84,15 @@ COLUMNS = {
     "spelt": (moment, "timestamptz", str, "text", in_utc, {"as": "timestamp"}),
     "flag": (lambda d: d.random() < 0.5, "boolean", str, "text", lambda v: "YN"[not v], {"as": "boolean"}),
     "uuid": (lambda d: uuid.UUID(int=d.getrandbits(128)), "uuid", str, "text", lambda v: v.hex.upper(), {"as": "uuid"}),
-    "json": (word, "text", lambda v: f'{{"a": 1, "b": "{v}"}}', "text", lambda v: f'{{"b":"{v}","a":1.0}}', {"as": "json"}),
-}  # fmt: skip
+    "json": (
+        word,
+        "text",
+        lambda v: f'{{"a": 1, "b": "{v}"}}',
+        "text",
+        lambda v: f'{{"b":"{v}","a":1.0}}',
+        {"as": "json"},
+    ),
+}
 
 
 def side(request, lab, role, kind, columns, rows):

@@ -22,13 +22,19 @@ CASES = {
     "marks": ({"s": "ref,amount\nA1,12.50 DR\nA2,1200 CR\nA3,7 CR\n"}, {"negative_marks": ["DR"]}),
     "sign column": ({"s": "ref;Umsatz;SH\nA1;12,50;S\nA2;1.200;H\nA3;7;H\n"}, {"negative_marks": ["S"]}),
     "debit and credit": ({"s": "ref,Out,In\nA1,12.50,\nA2,,1200\nA3,,7\n"}, {"type": "csv"}),
-    "compact dates": ({"s": "ref,amount,day\nA1,-12.5 PLN,08032026\nA2,1200 PLN,08042026\nA3,7,08052026\n"}, {"date_order": "MDY"}),
+    "compact dates": (
+        {"s": "ref,amount,day\nA1,-12.5 PLN,08032026\nA2,1200 PLN,08042026\nA3,7,08052026\n"},
+        {"date_order": "MDY"},
+    ),
     "repeated heading": ({"s": "ref,c,amount,c\nA1,x,-12.5,y\nA2,x,1200,y\nA3,x,7,y\n"}, {"type": "csv"}),
-    "workbook": ({"s": workbook(a=[["About"]], b=[list(COLUMNS), *([r, float(a), date.fromisoformat(d)] for r, a, d in ROWS)])}, {"sheet": ["b"]}),
+    "workbook": (
+        {"s": workbook(a=[["About"]], b=[list(COLUMNS), *([r, float(a), date.fromisoformat(d)] for r, a, d in ROWS)])},
+        {"sheet": ["b"]},
+    ),
     "mt940": ({"s": mt940(3, 0, LINES)}, {"type": "mt940"}),
     "camt053": ({"s": camt053(3, 0, LINES)}, {"type": "camt053"}),
     "parquet": ({f"s/day={d}/p": parquet({"ref": [r], "amount": [float(a)]}) for r, a, d in ROWS}, {"type": "parquet"}),
-}  # fmt: skip
+}
 
 
 def proposed(lab, rows=ROWS, source="s"):
@@ -53,3 +59,12 @@ def test_a_pattern_of_files_with_no_unique_column(lab):
     lab.write("a.csv", PLAIN + PLAIN[15:])
     control = proposed(lab, ROWS * 2, "*.csv")
     assert (control["repeats"], control["key"], control["amount"]) == ("count", list(COLUMNS), "amount")
+
+
+def test_two_sheets_are_told_their_types(lab):
+    sides = (
+        lab.write("s.csv", PLAIN),
+        lab.write("t.csv", PLAIN.replace("12.50", "12.5").replace("2026-08-", "2026/08/")),
+    )
+    assert lab.command("init", "--source", sides[0], "--target", sides[1], "--out", lab.path).code == 0
+    lab("full", expect=0)

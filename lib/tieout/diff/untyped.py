@@ -1,6 +1,7 @@
 """What a control wants of the columns that have no type of their own: a sheet's, and those that folders' names give."""
 
 from tieout.control.control import ColumnConfig, Control
+from tieout.control.values import seconds
 from tieout.diff.operands import operand_of, parts_of
 from tieout.diff.planning import column_entries
 from tieout.model.plan import NATURAL_KIND, NUMBERS, Family, Kind
@@ -44,6 +45,8 @@ def _kind(control: Control, name: str, entry: ColumnConfig, likely: Kind | None,
             return natural
     if entry.source_factor or entry.target_factor:
         return Kind.DECIMAL
+    if entry.tolerance:
+        return Kind.DECIMAL if seconds(entry.tolerance) is None else Kind.TIMESTAMP
     by_role = {loosely(control.amount or ""): Kind.DECIMAL, loosely(control.period or ""): Kind.TIMESTAMP}
     hints = {kind for kind in (likely, *map(other.likely.get, untyped)) if kind}
     return by_role.get(loosely(name)) or (hints.pop() if len(hints) == 1 else Kind.TEXT)

@@ -11,7 +11,7 @@ from tieout.connectors.relation import Relation
 from tieout.diff.engine import Engine
 from tieout.diff.pair import shared_identity
 from tieout.errors import ControlError, NeedsSparkError
-from tieout.model.plan import NATURAL_KIND, ROLES, Role
+from tieout.model.plan import NATURAL_KIND, ROLES, Family, Role
 from tieout.onboarding import proposals
 from tieout.onboarding.amounts import split_amounts
 from tieout.onboarding.keys import Key, key_of
@@ -23,6 +23,8 @@ from tieout.sql.schema import Wanted, loosely
 
 _Settings = Mapping[Role, Mapping[str, object]]
 _MOST_TRIES, _MOST_FOOTER_ROWS = 40, 3
+_AS = {Family.INTEGER: "decimal", Family.DECIMAL: "decimal", Family.DATE: "date"}
+_AS |= {Family.TIMESTAMP: "timestamp", Family.INSTANT: "timestamp"}
 _OUTPUTS = {"output": {"delta": "delta", "evidence": "evidence"}, "signing": {"key_id": "none", "key": "none"}}
 
 
@@ -85,10 +87,15 @@ class Student:
                 if side.snapshot.suggested.keys() - further[side.role].keys():
                     raise OpenChoiceError(f"--{side.role} cannot be read", [side.snapshot.suggested])
             source, target = (side.relation for side in sides)
+            both_untyped = not (source.schema.can_query or target.schema.can_query)
             for own, other in ((source, target), (target, source)):
                 self._role = own.role
                 own.settle(_as_the_other_has_them(own, other))
-            return _compared(source, target, self.key, further, shared_identity((sides[0], sides[1])))
+            study = _compared(source, target, self.key, further, shared_identity((sides[0], sides[1])))
+            for entry in study.entries if both_untyped else ():  # a run would take their cells for text
+                if kind := _AS.get(source.schema.columns[entry.source].family):
+                    entry.options.setdefault("as", kind)
+            return study
 
 
 def _as_the_other_has_them(own: Relation, other: Relation) -> Wanted:

@@ -144,7 +144,7 @@ class Dialect(ABC):
 
     def without(self, text: str, pattern: str) -> str:
         """The text less what matches, for a pattern that matches in one place at most."""
-        return f"REGEXP_REPLACE({self.in_byte_order(text)}, '{pattern}', '')"
+        return f"REGEXP_REPLACE({text}, '{pattern}', '')"
 
     def finite(self, number: str, operand: Operand) -> str:
         """The number, or NULL for NaN and infinity."""
@@ -242,7 +242,7 @@ class Dialect(ABC):
         if family is Family.TEXT:
             forms = {Family.DATE: DATE_TEXT, Family.TIMESTAMP: TIMESTAMP_TEXT, Family.INSTANT: INSTANT_TEXT}
             cut = texts.to_microseconds(self, sql)
-            cleaned = (sql, cut, f"REPLACE(REPLACE({cut}, 'UTC', 'Z'), 'GMT', 'Z')")
+            cleaned = (sql, cut, f"REPLACE(REPLACE(REPLACE({cut}, 'GMT', 'UTC'), ' UTC', 'Z'), 'UTC', 'Z')")
             whens = (
                 f"WHEN {self.matches(sql, form)} THEN {again(self.parse(text, as_family), as_family)}"
                 for (as_family, form), text in zip(forms.items(), cleaned, strict=True)

@@ -11,6 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tieout.connectors.csv.settings import CsvConfig
+from tieout.connectors.csv.sheet import open_csv
+from tieout.connectors.files.copies import Copies
+from tieout.connectors.files.formats import require_format
+from tieout.connectors.files.listing import listing_of
+from tieout.connectors.sheets.table import TypedTable
 from tieout.errors import ControlError
 from tieout.model import cells as csv_cells
 from tieout.model.plan import Kind

@@ -20,6 +20,7 @@ from tieout.runtime.location import Location
 
 INTERVAL = pa.month_day_nano_interval()  # stands for an interval that is stored in any way
 _SPARKS_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+_STATED = {"Interval": INTERVAL, "Enum": pa.string(), "UUID": pa.uuid()}
 _PLAIN = {
     "large_string": pa.string(), "string_view": pa.string(), "extension<arrow.json>": pa.string(),
     "large_binary": pa.binary(), "binary_view": pa.binary(), "date64[ms]": pa.date32(),
@@ -68,11 +69,11 @@ def part_of(file: File, *, whole_digest: bool) -> Part:
     int96 = [path for path, leaf in leaves.items() if leaf.physical_type == "INT96"]
     columns = {}
     for field in parquet.schema_arrow:
-        logical = leaves[field.name].logical_type.type if field.name in leaves else None
+        leaf = leaves.get(field.name)
         if field.name in columns:
             raise ControlError(f"{file.name} has more than one column named {field.name!r}: give each its own name")
         is_int96 = any(path == field.name or path.startswith(f"{field.name}.") for path in int96)
-        stated = {"INTERVAL": INTERVAL, "ENUM": pa.string(), "UUID": pa.uuid()}.get(logical or "")
+        stated = _STATED.get(str(leaf.logical_type)) if leaf else None
         columns[field.name] = INTERVAL if field.name in intervals else stated or _meaning(field.type, instant=is_int96)
     by_spark = sparks and parquet.metadata.created_by.startswith("parquet-mr")
     return Part(
@@ -84,7 +85,7 @@ def _meaning(own: pa.DataType, *, instant: bool) -> pa.DataType:
     if pa.types.is_dictionary(own):
         return _meaning(own.value_type, instant=instant)
     if pa.types.is_timestamp(own):
-        return pa.timestamp("ns" if own.unit == "ns" else "us", "UTC" if own.tz or instant else None)
+        return pa.timestamp("ns" if own.unit == "ns" else "us", "UTC" if instant else own.tz)
     if pa.types.is_list(own) or pa.types.is_large_list(own) or pa.types.is_fixed_size_list(own):
         return pa.list_(_meaning(own.value_type, instant=instant))
     if pa.types.is_struct(own):
@@ -122,6 +123,8 @@ def common_columns(parts: Sequence[Part]) -> tuple[dict[str, pa.DataType], dict[
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
     if pa.null() in (one, other):
         return other if one == pa.null() else one
+    if all(pa.types.is_timestamp(each) and each.tz for each in (one, other)) and one.tz != other.tz:
+        return _wider(*(pa.timestamp(each.unit, "UTC") for each in (one, other)))
     exact = [pa.types.is_integer(each) or pa.types.is_decimal(each) for each in (one, other)]
     if exact[0] != exact[1] and not all(pa.types.is_integer(each) or each == pa.float64() for each in (one, other)):
         return None

@@ -166,6 +166,8 @@ class ParquetSnapshot(ViewedSnapshot):
         having = [part for part in parts if name in part.columns]
         if not self.opening.duck and all(name in part.sparks_intervals for part in having):
             return False
+        if pa.types.is_timestamp(own) and any(part.columns[name] not in (own, pa.null()) for part in having):
+            return True  # Arrow cannot filter files whose zones differ
         # The copy's cast refuses a whole number that a double would round, where Spark's would not.
         return is_foreign(own) or (own == pa.float64() and any(pa.types.is_integer(p.columns[name]) for p in having))
 

@@ -78,6 +78,9 @@ class Postgres(Dialect):
     def matches(self, text: str, pattern: str) -> str:
         return f"{self.in_byte_order(text)} ~ '^({pattern})$'"
 
+    def without(self, text: str, pattern: str) -> str:
+        return super().without(self.in_byte_order(text), pattern)
+
     def to_decimal(self, text: str) -> str:
         return f"CAST({text} AS numeric)"
 

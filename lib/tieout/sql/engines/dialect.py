@@ -35,6 +35,13 @@ class EngineDialect(Dialect):
     @abstractmethod
     def json_array(self, texts: Sequence[str]) -> str: ...
 
+    @abstractmethod
+    def nested_to_json(self, operand: Operand) -> str: ...
+
+    def to_json(self, operand: Operand) -> str:
+        is_text = operand.type.name == "json"  # a sheet's
+        return operand.sql if is_text else self.nested_to_json(operand)
+
     def refusal(self, operand: Operand, kind: Kind) -> str | None:
         """The same for each engine, so that a control which runs on one runs on the other."""
         if not operand.factor or kind is not Kind.DECIMAL:

@@ -72,7 +72,7 @@ class DuckDB(EngineDialect):
             return f"IF({early}, REPLACE({text}, ' (BC)', '') || ' BC', {text})"
         return value if kind in (Kind.TEXT, Kind.JSON, Kind.UUID) else text
 
-    def to_json(self, operand: Operand) -> str:
+    def nested_to_json(self, operand: Operand) -> str:
         offset = {"array<timestamp>": "+00:00", "array<timestamp_ntz>": ""}.get(operand.type.name)
         times = f"LIST_TRANSFORM({operand.sql}, lambda item: STRFTIME(item, '%Y-%m-%dT%H:%M:%S.%f{offset}'))"
         return self.cast_text(f"TO_JSON({operand.sql if offset is None else times})")

@@ -82,7 +82,7 @@ class Spark(EngineDialect):
             return f"CASE WHEN {year} < 1 THEN {early} WHEN {year} > 9999 THEN SUBSTR({text}, 2) ELSE {text} END"
         return value if kind in (Kind.TEXT, Kind.JSON, Kind.UUID) else self.cast_text(value)
 
-    def to_json(self, operand: Operand) -> str:
+    def nested_to_json(self, operand: Operand) -> str:
         if operand.type.name == "variant":
             return f"TO_JSON({operand.sql})"
         # By default TO_JSON drops null fields and cuts timestamps to milliseconds.
