@@ -34,7 +34,7 @@ def run(scratch: Path, scale: float) -> None:
     (scratch / "c.yaml").write_text(yaml.safe_dump(control | {"output": {"delta": "delta", "evidence": "evidence"}}))
     commands = {
         "DuckDB's reader": ("-c", READER),
-        "`tieout check`": ("-m", "tieout", "check", "c.yaml"),
+        "tieout's reader": (Path(__file__).with_name("csv_reader.py"),),
         "`tieout full`": ("-m", "tieout", "full", "c.yaml", "--json"),
     }
     with throwaway_postgres({}) as server:  # which only the meter needs
