@@ -65,13 +65,17 @@ def _yaml_problem(error: yaml.MarkedYAMLError) -> str:
     """The line, the cause, and the mend where the line shows one."""
     mark = error.problem_mark
     number = mark.line + 1 if mark else 1
-    line = next(iter(mark.buffer.splitlines()[mark.line :]), "") if mark and mark.buffer else ""
+    before, line = ["", *(mark.buffer if mark and mark.buffer else "").split("\n"), ""][number - 1 : number + 1]
     if re.match(r" *\t", line):
         return f"line {number} is indented with a tab: use spaces"
     mends = {r"[{\[].*\$\{": "Inside {…} or […], quote a ${NAME}", "\t": "Use spaces in the place of its tab"}
-    mends |= {r"[\u00a0\u2000-\u200b]": "It has a space that is not a plain one", "[“”‘’]": "Use straight quotes"}
+    mends |= {
+        r"[\u00a0\u2000-\u200b]": "Retype the spaces there: one is not a plain space",
+        "[“”‘’]": "Use straight quotes",
+    }
     mend = next(
-        (mend for pattern, mend in mends.items() if re.search(pattern, line)), "Check its indentation and quotes"
+        (mend for pattern, mend in mends.items() if re.search(pattern, f"{before}\n{line}")),
+        "Check its indentation and quotes",
     )
     return f"line {number}: not valid YAML: {error.problem}. {mend}"
 

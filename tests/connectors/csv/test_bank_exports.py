@@ -92,3 +92,10 @@ def test_sql_sees_text(spark_lab):
     run(spark_lab, "id;Umsatz\nA1;-12,50\nA2;1.200\n", 0, {"decimal_mark": ","}, entry)
     entry = {"source_sql": "CAST(Umsatz AS decimal(18,2))"}
     assert "`source_credit`" in run(spark_lab, "id;Umsatz\nA2;1.200\n", 2, {"decimal_mark": ","}, entry)["error"]
+
+
+def test_a_file_with_no_rows_fails_on_what_it_lacks(lab):
+    lab.write("s.csv", "id,at,amount\n")
+    target = lab.target.make({"id": "int", "at": "timestamp", "amount": "numeric"}, [(1, "2026-08-10 10:00", 1)])
+    outcome = lab.control({"type": "csv", "path": "s.csv"}, target)("full", expect=3)
+    assert lab.classes(outcome) == [("1", "missing_in_source")]

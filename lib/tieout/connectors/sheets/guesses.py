@@ -13,15 +13,17 @@ _OF_DATES = re.compile(r"(?i)da[ty]|tag$|book|_on$|_at$")
 
 def likely_kinds(sheet: Sheet) -> dict[str, Kind]:
     block = next(sheet.blocks({}), sheet.block([]))[:_ROWS]
-    kinds = {}
+    kinds, marks = {}, {}
     for at, name in enumerate(sheet.heading.columns):
-        texts = [
-            cell.strip() for cell in block[at].to_pylist() if cell and cell.strip() not in sheet.settings.null_values
-        ]
+        written = (cell.strip() for cell in block[at].to_pylist() if cell is not None)
+        texts = [text for text in written if text not in ("", *sheet.settings.null_values)]
         # A last cell that is unlike the others may be a total's, and reading it will say so.
         if name and (kind := _kind(name, texts) or (_kind(name, texts[:-1]) if len(texts) > 2 else None)):
             kinds[name] = kind
-    return kinds
+            marks[name] = {mark for mark in cells.DECIMAL_MARKS if all(cells.amount(text, mark) for text in texts)}
+    # A reference such as 1875.6094 is no number in a file whose amounts have commas.
+    usual = max(cells.DECIMAL_MARKS[::-1], key=lambda mark: sum(mark in own for own in marks.values()))
+    return {name: kind for name, kind in kinds.items() if kind is not Kind.DECIMAL or usual in (marks[name] or usual)}
 
 
 def _kind(name: str, texts: Sequence[str]) -> Kind | None:

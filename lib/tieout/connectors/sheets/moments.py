@@ -13,6 +13,7 @@ from tieout.connectors.sheets.columns import Reader
 from tieout.connectors.sheets.spelling import Cell, Cells, Spelling, distinct, shapes_of
 from tieout.errors import ControlError
 from tieout.model import cells as written
+from tieout.model.plan import Kind
 
 _CLOCK = re.compile(r"(?<=.)[ T]99:99(:99(\.9{1,6})?)?(?P<offset>Z|[-+]99(:?99)?)?$")  # a shape's end that Arrow reads
 _NANOS = r"(?P<micros>:[0-9]{2}:[0-9]{2}[.,][0-9]{6})(?P<finer>[0-9]{1,3})0*(?P<end>[^0-9]|$)"
@@ -38,15 +39,17 @@ def _day_only(text: str, order: str) -> date | None:
 class MomentReader(Reader):
     """A column is of dates until a cell has a time, and zoneless until a cell has an offset."""
 
-    def __init__(self, heading: str, spelling: Spelling[date], zone: str) -> None:
+    def __init__(self, heading: str, kind: Kind, spelling: Spelling[date], zone: str) -> None:
         super().__init__(heading)
         self._spelling, self._zone = spelling, zone
         self._timed = self._zoned = self._has_nanos = False
+        self._is_empty, self._kind = True, kind
 
     def read(self, cells: Cells, texts: Mapping[str, pa.Array]) -> list[pa.Array]:
         """The clock times, in UTC where `zoned`; which are; and their digits past the microseconds."""
         own, finer = cells.texts, pa.nulls(len(cells.texts), pa.string())
         shapes, indices = distinct(shapes_of(own))
+        self._is_empty &= not shapes
         if any(re.search(_NANOS, shape) or "9" * 10 in shape for shape in shapes):
             finer = pc.utf8_rtrim(pc.struct_field(pc.extract_regex(own, _NANOS), "finer"), "0")
             finer = pc.if_else(pc.equal(finer, ""), None, finer)
@@ -84,7 +87,8 @@ class MomentReader(Reader):
 
     @property
     def types(self) -> list[pa.DataType]:
-        own = _INSTANT if self._zoned else _ZONELESS if self._timed else pa.date32()
+        timed = self._timed or (self._is_empty and self._kind is Kind.TIMESTAMP)
+        own = _INSTANT if self._zoned else _ZONELESS if timed else pa.date32()
         return [own, pa.string()] if self._has_nanos else [own]
 
     def finished(self, arrays: Sequence[pa.Array]) -> list[pa.Array]:

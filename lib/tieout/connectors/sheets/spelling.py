@@ -65,6 +65,7 @@ class Spelling(Generic[_T]):
     refuse: Callable[[Cell, str], ControlError]  # given a cell, and where another has ruled its spelling out
     guessed: set[str] = field(default_factory=set)  # those that were used on a cell before it was decided
     _disputes: dict[tuple[str, str], Cell] = field(default_factory=dict)
+    _dropped: set[str] = field(default_factory=set)
     _narrowed_by: Cell | None = None
 
     def read(
@@ -75,8 +76,10 @@ class Spelling(Generic[_T]):
         for index, text in enumerate(texts):
             values = {choice: value for choice in self.possible if (value := read(text, choice)) is not None}
             if not values:
-                raise self.refuse(cell(index), self._ruled_out(cell(index)))
+                fitted = any(read(text, choice) is not None for choice in self._dropped)
+                raise self.refuse(cell(index), self._ruled_out(cell(index)) if fitted else "")
             if len(values) < len(self.possible):
+                self._dropped |= set(self.possible) - values.keys()
                 self.possible, self._narrowed_by = list(values), cell(index)
             for pair in ((a, b) for a in values for b in values if a < b and values[a] != values[b]):
                 disputed = True

@@ -89,7 +89,7 @@ class TypedTable:
         if kind in (*NUMBERS, Kind.FLOAT):
             return NumberReader(name, kind, self._numbers, settings.marks)
         if kind in (Kind.DATE, Kind.TIMESTAMP):
-            return MomentReader(name, self._dates, settings.timezone)
+            return MomentReader(name, kind, self._dates, settings.timezone)
         if name in self._wanted.signs and settings.negative_marks:
             return ParsingReader(name, sign_parser(settings.marks))
         return ParsingReader(name, PARSERS[kind]) if kind in PARSERS else TextReader(name, kind)
