@@ -144,3 +144,45 @@ def test_files_whose_instants_are_labelled_with_different_zones(either_lab):
         either_lab.write(f"t/{key}", parquet({"id": [key], "at": moments}))
     against(either_lab, {"id": "int", "at": "timestamptz"}, [(key, "2026-01-01 10:00Z") for key in (0, 1)], period="at")
     assert either_lab("daily", "--date", "2026-01-01", expect=0)["target_rows"] == 2
+
+
+def test_a_file_is_no_document_for_how_its_name_starts(lab):
+    for key, name in enumerate(["a.parquet", "license_fees.parquet", "readme.parquet"]):
+        lab.write(f"t/{name}", parquet({"id": [key]}))
+    assert against(lab, {"id": "int"}, [(0,)])("full", expect=3)["target_rows"] == 3
+
+
+@pytest.mark.parametrize(("sql", "code"), [("at", 2), ("COALESCE(at, at)", 2), ("date_trunc('second', at)", 0)])
+def test_sql_drops_nanoseconds_only_where_it_says_so(spark_lab, sql, code):
+    spark_lab.write("t", parquet({"id": [1], "at": pa.array([1], pa.timestamp("ns"))}))
+    columns = {"id": None, "at": {"target_sql": sql}}
+    against(spark_lab, {"id": "int", "at": "timestamp"}, [(1, "1970-01-01")], columns=columns)("full", expect=code)
+
+
+_INT96, _NS = {"use_deprecated_int96_timestamps": True}, pa.timestamp("ns")
+
+
+@pytest.mark.parametrize(
+    ("files", "options"),
+    [
+        ([pa.array([[1]], pa.list_(_NS))], _INT96),
+        ([pa.array([{"a": [("k", 1)]}], pa.struct({"a": pa.map_(pa.string(), _NS)}))], _INT96),
+        ([pa.array([[1]], pa.list_(_NS))], {}),
+        ([pa.array([[time(1)]])], {}),
+        ([pa.array([[2**53 + 1]]), pa.array([[0.5]])], {}),
+    ],
+    ids=range(5),
+)
+def test_a_nested_value_that_would_lose_digits_is_refused(lab, files, options):
+    for key, values in enumerate(files):
+        lab.write(f"t/{key}", parquet({"id": [key], "v": values}, **options))
+    assert "leave it out of `columns`" in against(lab, {"id": "int", "v": "jsonb"}, [])("full", expect=2)["error"]
+
+
+def test_folders_and_columns_in_another_case_are_one_column(either_lab):
+    for key, folder in enumerate(["r=2024-02-30", "R=b", "r="]):
+        either_lab.write(f"t/{folder}/p", parquet({"id": [key]}))
+    against(either_lab, {"id": "int", "r": "text"}, [(0, "2024-02-30"), (1, "b"), (2, "")])("full", expect=0)
+    either_lab.write("t/r=a/p", parquet({"id": [3], "r": ["a"]}))
+    either_lab.write("t/r=c/p", parquet({"id": [4], "R": ["other"]}))
+    assert "is not that of its folder" in either_lab("full", expect=2)["error"]

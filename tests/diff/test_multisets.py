@@ -61,3 +61,9 @@ def test_a_lost_row_is_followed_until_it_is_mended(lab):
 def test_letting_keys_repeat_is_a_weakening(lab):
     control(lab, [FARE, FARE], [FARE, FARE]).change(repeats=None)("full", expect=3)
     assert lab.change(repeats="count")("full")["unapproved_change"]
+
+
+def test_rows_of_different_days_are_no_pair(either_lab):
+    outcome = control(either_lab, [FARE], [("2026-08-11", "Tram", "99")], ["text"])("full", expect=3)
+    found = sorted((row["day"], row["class"]) for row in either_lab.rows(outcome))
+    assert found == [("2026-08-10", "missing_in_target"), ("2026-08-11", "missing_in_source")]

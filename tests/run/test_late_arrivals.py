@@ -116,3 +116,19 @@ def test_an_approval_passes_no_day_whose_late_rows_are_wrong(loads):
     change = loads.change(thresholds={"latency": "48h"}).day(11)["unapproved_change"]
     loads("changes", "--approve", change, "--reason", "agreed", "--by", "controller", expect=0)
     assert loads("status", "--to", "2026-08-11", expect=3).json[0]["status"] == "failed"
+
+
+@pytest.mark.parametrize("catching_up", [False, True])
+def test_each_late_row_of_a_key_that_repeats_is_journalled_once(loads, catching_up):
+    loads.change(repeats="count", starts_on="2026-08-10").day(10)
+    for side, at in ((loads.in_source, ""), (loads.in_target, ", '2026-08-10 00:00Z'")):
+        side(f"INSERT INTO {{}} VALUES (1, 1, '2026-08-13'{at})")
+    late = {11: 20, 12: 40, 13: 80}
+    for day, amount in late.items():
+        loads.in_source(f"INSERT INTO {{}} VALUES (NULL, {amount}, '2026-08-10')")
+        loads.in_target(f"INSERT INTO {{}} VALUES (NULL, {amount}, '2026-08-10', '2026-08-{day} 09:00Z')")
+        for due in () if catching_up else (day,):
+            loads.day(due)
+    for day in late if catching_up else ():
+        loads.day(day)
+    assert journal(loads) == [("1000.00", "1020.00", 1), ("1020.00", "1060.00", 1), ("1060.00", "1140.00", 1)]

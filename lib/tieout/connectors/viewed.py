@@ -95,9 +95,8 @@ class ViewedSnapshot(Snapshot):
         self.view.release()
 
     def describe(self, sql: str) -> list[tuple[str, ColumnType]]:
-        finer = {facts.get("finer") for facts in self.declared.values()}
-        columns = self.view.describe(sql)
-        return [(name, replace(own, **self.declared.get(name, {}))) for name, own in columns if name not in finer]
+        columns = ((name, own) for name, own in self.view.describe(sql) if not name.startswith(FINER.format("")))
+        return [(name, replace(own, **self.declared.get(name, {}))) for name, own in columns]
 
     def execute(self, sql: str) -> list[Row]:
         return self.view.execute(sql)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from tieout.diff import causes
-from tieout.diff.expressions import micros, timestamp
+from tieout.diff.expressions import business_day, micros, timestamp
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
 from tieout.model.plan import ROLES, Kind
@@ -66,15 +66,7 @@ def _float_text() -> Callable[[float | None], str | None]:
 def _day(dialect: EngineDialect, layout: Layout) -> str:
     """The business day, where the key has one."""
     period = layout.plan.period
-    if period is None:
-        return _NOTHING
-    value = layout.either(period)
-    if period.kind is Kind.DATE:
-        return value
-    zone = period.source.zone if period.same_wall_clock else "UTC"
-    if zone != layout.plan.zone:
-        value = dialect.cast_text(dialect.shift(timestamp(dialect, value), zone, layout.plan.zone))
-    return f"LEFT({value}, 10)"
+    return business_day(dialect, layout.plan, layout.either(period)) if period else _NOTHING
 
 
 def _latency(dialect: EngineDialect, layout: Layout) -> str:

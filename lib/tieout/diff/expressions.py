@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tieout.model.plan import MONEY_DIGITS, Column, Kind
+from tieout.model.plan import MONEY_DIGITS, Column, Kind, Plan
 from tieout.sql.dialect import DATE_TEXT
 from tieout.sql.engines.dialect import EngineDialect
 
@@ -33,6 +33,18 @@ def timestamp(dialect: EngineDialect, text: str) -> str:
 
 def micros(dialect: EngineDialect, text: str) -> str:
     return dialect.micros(timestamp(dialect, text))
+
+
+def business_day(dialect: EngineDialect, plan: Plan, value: str) -> str:
+    """From the canonical text of the plan's period."""
+    period = plan.period
+    assert period
+    if period.kind is Kind.DATE:
+        return value
+    zone = period.source.zone if period.same_wall_clock else "UTC"
+    if zone != plan.zone:
+        value = dialect.cast_text(dialect.shift(timestamp(dialect, value), zone, plan.zone))
+    return f"LEFT({value}, 10)"
 
 
 def all_of(conditions: Iterable[str]) -> str:

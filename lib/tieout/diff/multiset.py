@@ -1,11 +1,13 @@
 """Pairs the rows of keys that may repeat, under `repeats: count`.
 
-Equal rows pair off first. What is left of a key pairs off in order, as value mismatches, and the surplus is missing on
-the other side. NULL is a value like any other here, in the key too.
+Equal rows pair off first. What is left of a key in one day, segment and currency pairs off in order, as value
+mismatches, and the surplus is missing on the other side.
+NULL is a value like any other here, in the key too.
 """
 
 from typing import TypeVar
 
+from tieout.diff.expressions import business_day
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
 from tieout.model.plan import NUMBERS
@@ -24,7 +26,11 @@ def paired(stacked: _R, layout: Layout) -> _R:
     say how many rows like this one each side has."""
     plan = layout.plan
     slots = [plan.slot(column) for column in plan.columns]
-    key, whole = ", ".join(map(plan.slot, plan.key)), ", ".join(slots)
+    # A discrepancy has one day and one segment, and a later run of just those may close it.
+    day = business_day(stacked.dialect, plan, plan.slot(plan.period)) if plan.period else "0"
+    stacked = stacked.select("*", f"{day} AS its_day")
+    together = dict.fromkeys(map(plan.slot, filter(None, (*plan.key, *plan.segments, plan.currency))))
+    key, whole = ", ".join([*together, "its_day"]), ", ".join(slots)
     # Columns with a tolerance come last, and by their size, so that near rows meet.
     loose = [column for column in plan.values if column.tolerance is not None]
     order = [plan.slot(column) for column in plan.values if column not in loose]

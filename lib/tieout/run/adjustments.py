@@ -70,7 +70,7 @@ class Growth:
     measure: Measure
     before: Totals
     after: Totals
-    restamped: bool  # fewer rows are from before the window than were counted
+    by_totals: bool  # the late keys do not tell what is new: rows were stamped again, or keys repeat
 
 
 def adjustments(growth: Growth, booked: Booked, runs: Sequence[Stored], until: datetime) -> list[Adjustment]:
@@ -104,7 +104,7 @@ def _gains(growth: Growth, booked: Booked, runs: Sequence[Stored]) -> Iterator[t
     for currency in sorted(after, key=str):
         equal = [line for run in runs for line in run.bridge.late if line.currency == currency]
         count, value = sum(line.rows for line in equal), _value(growth.measure, growth.after, currency)
-        if growth.restamped and not wrong:
+        if growth.by_totals and not wrong:
             rows, counted = after[currency].rows_at_cutoff, booked.rows_in(currency)
             stamped = rows - before.get(currency, Group()).rows_at_cutoff
             count = min(stamped, growth.after.all.rows_at_cutoff - booked.rows if counted is None else rows - counted)

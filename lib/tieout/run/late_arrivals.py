@@ -118,12 +118,17 @@ def _window_start(entries: Entries, until: datetime, day_before: datetime) -> da
 def _compare(attempt: Attempt, history: History, today: Comparison, day: Period, window: Arrived) -> _Day | None:
     earlier, target = today.of(day, Strategy.ROWS), today.pair.sides[1]
     window = replace(window, after=max(window.after, day.cutoff(today.control.close_out)))
-    keys = _late_keys(earlier, day, window)
-    if not keys:
+    repeats = today.pair.plan.repeats
+    keys = [] if repeats else _late_keys(earlier, day, window)
+    if not (target.relation.count(earlier.readings[1], (*earlier.scope, window)) if repeats else keys):
         return None
     readings = (target.relation.reading(today.pair.plan, moment) for moment in (window.after, window.until))
     before, after = (measures.totals(target, reading, earlier.scope) for reading in readings)
     booked = Booked.of(history, day.label)
+    measure = Measure.AMOUNT if earlier.pair.plan.amount else Measure.ROWS
+    if repeats:  # a key does not tell a late row from its others, so all of the day is checked, and its totals count
+        checked = _whole_day(attempt, today.of(day, Strategy.AUTO, lateness=False), day)
+        return _Day(Growth(day.label, measure, before, after, by_totals=True), [], checked)
     if restamped := before.all.rows_at_cutoff < booked.rows:
         earlier = today.of(day, Strategy.ROWS, lateness=False)
     log.info("%s rows %s for %s", f"{len(keys):,}", "were stamped again" if restamped else "arrived late", day.label)
@@ -137,7 +142,6 @@ def _compare(attempt: Attempt, history: History, today: Comparison, day: Period,
             )
         request = Request(RunKind.LATE_SWEEP, day, Strategy.ROWS, (batch,))
         findings.append(Findings.of(earlier, request, attempt.begun, [chunk]))
-    measure = Measure.AMOUNT if earlier.pair.plan.amount else Measure.ROWS
     accounted = booked.books is None or any(booked.is_(totals, measure) for totals in (before, after))
     whole = None if accounted else _whole_day(attempt, today.of(day, Strategy.AUTO, lateness=False), day)
     return _Day(Growth(day.label, measure, before, after, restamped), findings, whole)

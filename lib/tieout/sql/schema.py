@@ -8,7 +8,7 @@ from tieout.errors import ControlError
 from tieout.model.currencies import may_be_one
 from tieout.model.plan import ColumnType, Kind, Operand, Role
 from tieout.sql.dialect import Dialect
-from tieout.sql.user_sql import enclosed, unquoted
+from tieout.sql.user_sql import columns_not_truncated, enclosed, unquoted
 
 
 def loosely(name: str) -> str:
@@ -68,6 +68,12 @@ class Schema:
     def expression(self, sql: str, setting: str) -> Operand:
         self.dialect.require_users_sql(setting)
         sql = enclosed(sql, self.dialect, setting)
+        finer = [name for name, own in self.columns.items() if own.finer]
+        if seen := [name for name in finer if name.casefold() in columns_not_truncated(sql, self.dialect)]:
+            raise ControlError(
+                f"{setting}: {seen[0]} has nanoseconds, which SQL would drop: compare the column by its name, "
+                "or say how to cut it, with date_trunc or to_date"
+            )
         try:
             return Operand(sql, self.type_of(sql), self.zone)
         except ControlError as error:

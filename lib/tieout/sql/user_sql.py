@@ -2,7 +2,7 @@
 
 import re
 
-from sqlglot import Token, TokenType, tokenize
+from sqlglot import Token, TokenType, exp, parse_one, tokenize
 from sqlglot.errors import SqlglotError
 
 from tieout.errors import ControlError
@@ -46,6 +46,21 @@ def enclosed(sql: str, dialect: Dialect, setting: str) -> str:
         if tokens and depth == 0:
             return f"({sql.strip()}\n)" if "--" in sql or "//" in sql else f"({sql.strip()})"
     raise ControlError(f"{setting}: give one expression or query, with balanced brackets and no semicolon")
+
+
+def columns_not_truncated(sql: str, dialect: Dialect) -> set[str]:
+    """The columns whose finest digits can reach the expression's value, in lower case."""
+    try:
+        columns = parse_one(sql, dialect.sqlglot_name).find_all(exp.Column)
+    except SqlglotError:
+        return {token.text.casefold() for token in _tokens(sql, dialect, "")}
+    cutting = (exp.TimestampTrunc, exp.DateTrunc, exp.TsOrDsToDate, exp.Date, exp.Extract, exp.Is)
+
+    def is_cut(column: exp.Column) -> bool:
+        cast = column.find_ancestor(exp.Cast)
+        return bool(column.find_ancestor(*cutting) or (cast and cast.to.is_type("date")))
+
+    return {column.name.casefold() for column in columns if not is_cut(column)}
 
 
 def _tokens(sql: str, dialect: Dialect, setting: str) -> list[Token]:

@@ -27,7 +27,7 @@ _LOSSLESS = {
 
 
 def split(folder: str) -> tuple[str, str] | None:
-    """A folder's column and value, as they are written."""
+    """A folder's column and value, as they are written, if it has both."""
     name, _, value = folder.partition("=")
     return (name, value) if name and value else None
 
@@ -38,7 +38,8 @@ def decoded(value: str) -> str | None:
 
 def values_in(file: str) -> dict[str, str | None]:
     """From a file's name below the side's folder."""
-    pairs = [(unquote(name), decoded(value)) for name, value in filter(None, map(split, file.split("/")[:-1]))]
+    parts = (folder.partition("=") for folder in file.split("/")[:-1])
+    pairs = [(unquote(name), decoded(value)) for name, mark, value in parts if name and mark]
     if len({name.casefold() for name, _ in pairs}) < len(pairs):
         raise ControlError(f"{file} has two folders for one column: give a `path` below the first")
     return dict(pairs)
@@ -48,7 +49,8 @@ def likely_kind(values: Sequence[str | None]) -> Kind | None:
     """The kind that gives each text back as it is; None if there are no values."""
     texts = {value for value in values if value is not None}
     fitting = (kind for form, kind in _LOSSLESS.items() if all(re.fullmatch(form, text) for text in texts))
-    return next(fitting, Kind.TEXT) if texts else None
+    kind = next(fitting, Kind.TEXT)
+    return (kind if all(_value(text, kind) is not None for text in texts) else Kind.TEXT) if texts else None
 
 
 def typed(name: str, values: Sequence[str | None], kind: Kind) -> pa.Array:
@@ -66,7 +68,9 @@ def typed(name: str, values: Sequence[str | None], kind: Kind) -> pa.Array:
 
 def _value(text: str, kind: Kind) -> object:
     if kind in (*NUMBERS, Kind.FLOAT):
-        number = Decimal(text) if re.fullmatch(r"[-+]?[0-9]{1,19}(\.[0-9]{1,18})?([eE]-?[0-9])?", text) else None
+        number = (
+            Decimal(text) if re.fullmatch(r"[-+]?[0-9]{1,19}(\.[0-9]{1,18})?([eE][-+]?[0-9]{1,2})?", text) else None
+        )
         return float(number) if kind is Kind.FLOAT and number is not None else number
     if kind in (Kind.DATE, Kind.TIMESTAMP):
         return cells.moment(text, "YMD")

@@ -43,6 +43,12 @@ class Part:
     def folder_values(self) -> dict[str, str | None]:
         return folders.values_in(self.name)
 
+    def spelling(self, name: str) -> str | None:
+        """Of that column in this file, if it has it."""
+        if name in self.columns:
+            return name
+        return next((own for own in self.columns if own.casefold() == name.casefold()), None)
+
     @contextmanager
     def opened(self, int96_unit: str = "us") -> Iterator[pq.ParquetFile]:
         """INT96 as nanoseconds wraps 9999-12-31 round to 1816."""
@@ -67,33 +73,32 @@ def part_of(file: File, *, whole_digest: bool) -> Part:
     intervals = frozenset(field["name"] for field in sparks if str(field["type"]).startswith("interval"))
     leaves = {leaf.path: leaf for leaf in parquet.schema}
     int96 = [path for path, leaf in leaves.items() if leaf.physical_type == "INT96"]
-    columns = {}
+    columns, with_int96 = {}, set[str]()
     for field in parquet.schema_arrow:
         leaf = leaves.get(field.name)
         if field.name in columns:
             raise ControlError(f"{file.name} has more than one column named {field.name!r}: give each its own name")
         is_int96 = any(path == field.name or path.startswith(f"{field.name}.") for path in int96)
+        with_int96 |= {field.name} if is_int96 else set()
         stated = _STATED.get(str(leaf.logical_type)) if leaf else None
         columns[field.name] = INTERVAL if field.name in intervals else stated or _meaning(field.type, instant=is_int96)
     by_spark = sparks and parquet.metadata.created_by.startswith("parquet-mr")
-    return Part(
-        file.name, file.location, columns, record, frozenset(() if by_spark else columns.keys() & int96), intervals
-    )
+    return Part(file.name, file.location, columns, record, frozenset(() if by_spark else with_int96), intervals)
 
 
-def _meaning(own: pa.DataType, *, instant: bool) -> pa.DataType:
+def _meaning(own: pa.DataType, *, instant: bool, nested: bool = False) -> pa.DataType:
     if pa.types.is_dictionary(own):
         return _meaning(own.value_type, instant=instant)
     if pa.types.is_timestamp(own):
         return pa.timestamp("ns" if own.unit == "ns" else "us", "UTC" if instant else own.tz)
     if pa.types.is_list(own) or pa.types.is_large_list(own) or pa.types.is_fixed_size_list(own):
-        return pa.list_(_meaning(own.value_type, instant=instant))
+        return pa.list_(_meaning(own.value_type, instant=instant, nested=True))
     if pa.types.is_struct(own):
-        return pa.struct((field.name, _meaning(field.type, instant=instant)) for field in own)
+        return pa.struct((field.name, _meaning(field.type, instant=instant, nested=True)) for field in own)
     if pa.types.is_decimal(own) and own.precision <= 38:
         return pa.decimal128(own.precision, own.scale)
     if pa.types.is_time(own) or pa.types.is_duration(own):
-        return pa.time64("ns") if pa.types.is_time(own) else INTERVAL
+        return pa.time64("ns") if pa.types.is_time(own) else pa.int64() if nested else INTERVAL
     return pa.binary() if pa.types.is_fixed_size_binary(own) else _PLAIN.get(str(own), own)
 
 

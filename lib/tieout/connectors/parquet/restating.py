@@ -30,15 +30,25 @@ def is_foreign(own: pa.DataType) -> bool:
     """Whether Spark cannot read it, or would read another value."""
     children = (own.field(at).type for at in range(own.num_fields))
     is_nanos = pa.types.is_timestamp(own) and own.unit == "ns"
-    return own in _AS_TEXT or is_nanos or own == pa.float16() or any(map(is_foreign, children))
+    return own in _AS_TEXT or pa.types.is_time(own) or is_nanos or own == pa.float16() or any(map(is_foreign, children))
+
+
+def is_unreadable(own: pa.DataType, *, nested: bool = False) -> bool:
+    """Whether not even a copy helps."""
+    children = (is_unreadable(own.field(at).type, nested=True) for at in range(own.num_fields))
+    return pa.types.is_decimal256(own) or (nested and (own in _AS_TEXT or pa.types.is_time(own))) or any(children)
 
 
 def with_nanoseconds(part: Part, names: Collection[str]) -> set[str]:
     """Those of its INT96 columns in which some value has any. Spark would drop them in silence."""
     found: set[str] = set()
-    if wanted := sorted(part.int96 & set(names)):
-        for _, nanos in _batches(part, wanted):
-            found |= {name for name in wanted if pc.any(pc.not_equal(nanos[name], 0)).as_py()}
+    wanted = {name: spelt for name in names if (spelt := part.spelling(name)) and spelt in part.int96}
+    for _, nanos in _batches(part, list(wanted.values())) if wanted else ():
+        found |= {name for name, spelt in wanted.items() if pc.any(pc.not_equal(nanos[spelt], 0)).as_py()}
+    if nested := [name for name in found if not pa.types.is_timestamp(part.columns[wanted[name]])]:
+        raise ControlError(
+            f"{nested[0]} in {part.name} has nanoseconds inside it, which cannot be compared: leave it out of `columns`"
+        )
     return found
 
 
@@ -47,7 +57,8 @@ class Restatement:
 
     def __init__(self, columns: Mapping[str, pa.DataType]) -> None:
         self._columns = columns
-        self.declared: Declared = {}
+        self._finer: dict[str, str] = {}
+        self.declared: Declared = {}  # complete once every file is copied
         self.columns: dict[str, pa.DataType] = {}
         for at, (name, own) in enumerate(columns.items()):
             self.columns[name] = pa.string() if own in _AS_TEXT else _readable(own)
@@ -58,11 +69,10 @@ class Restatement:
                 }
             elif pa.types.is_timestamp(own) and own.unit == "ns":
                 self.columns[FINER.format(at)] = pa.string()
-                self.declared[name] = {"finer": FINER.format(at), "scale": 9}
+                self._finer[name] = FINER.format(at)
 
     def copy(self, part: Part, to: Location) -> Part:
-        spelt = {name.casefold(): name for name in part.columns}
-        names = {name: name if name in part.columns else spelt.get(name.casefold()) for name in self._columns}
+        names = {name: part.spelling(name) for name in self._columns}
         schema = pa.schema(self.columns)
         with to.create() as stream, pq.ParquetWriter(stream, schema) as writer:
             for batch, nanos in _batches(part, [name for name in names.values() if name]):
@@ -80,7 +90,7 @@ class Restatement:
         return replace(part, location=to, columns=self.columns, int96=frozenset(), sparks_intervals=frozenset())
 
     def _restated(self, name: str, stored: pa.Array, nanos: pa.Array | None) -> list[pa.Array]:
-        own, finer = self._columns[name], "finer" in self.declared.get(name, {})
+        own, finer = self._columns[name], name in self._finer
         if stored.null_count == len(stored):
             return [pa.nulls(len(stored), self.columns[name]), *[pa.nulls(len(stored), pa.string())] * finer]
         stored = stored.dictionary_decode() if pa.types.is_dictionary(stored.type) else stored
@@ -96,6 +106,8 @@ class Restatement:
             nanos = pc.if_else(pc.less(rest, 0), pc.add(rest, 1000), rest)
             stored = pc.subtract(pc.divide(count, 1000), pc.less(rest, 0).cast(pa.int64())).view(self.columns[name])
         nanos = pa.nulls(len(stored), pa.int64()) if nanos is None else pc.if_else(pc.equal(nanos, 0), None, nanos)
+        if nanos.null_count < len(nanos):
+            self.declared[name] = {"finer": self._finer[name], "scale": 9}
         return [stored.cast(self.columns[name]), pc.utf8_rtrim(pc.utf8_lpad(nanos.cast(pa.string()), 3, "0"), "0")]
 
 
@@ -103,6 +115,8 @@ def _readable(own: pa.DataType) -> pa.DataType:
     """Nanoseconds inside a list or a struct are then refused by the cast, unless they are all zero."""
     if pa.types.is_list(own):
         return pa.list_(_readable(own.value_type))
+    if pa.types.is_map(own):
+        return pa.map_(_readable(own.key_type), _readable(own.item_type))
     if pa.types.is_struct(own):
         return pa.struct((field.name, _readable(field.type)) for field in own)
     if pa.types.is_timestamp(own):
@@ -112,14 +126,26 @@ def _readable(own: pa.DataType) -> pa.DataType:
 
 def _batches(part: Part, names: list[str]) -> Iterator[tuple[pa.RecordBatch, dict[str, pa.Array]]]:
     """With the nanoseconds of INT96 columns. Their count wraps round, yet its last digits are still found."""
-    int96 = sorted(part.int96 & set(names))
+    int96, none = sorted(part.int96 & set(names)), pa.array([], pa.int64())
     with part.opened() as coarse, part.opened("ns") as fine:
         for group in range(coarse.num_row_groups):
             counts, done = fine.read_row_group(group, int96), 0
             for batch in coarse.iter_batches(_BATCH_ROWS, [group], names):
-                own = {name: counts[name][done : done + len(batch)].combine_chunks().view(pa.int64()) for name in int96}
-                yield batch, {n: pc.subtract(own[n], pc.multiply(batch[n].view(pa.int64()), 1000)) for n in int96}
+                own = {name: counts[name][done : done + len(batch)].combine_chunks() for name in int96}
+                yield batch, {name: pa.concat_arrays([none, *_beyond(own[name], batch[name])]) for name in int96}
                 done += len(batch)
+
+
+def _beyond(fine: pa.Array, coarse: pa.Array) -> Iterator[pa.Array]:
+    """By how many nanoseconds two readings of a column differ, in each timestamp at any depth."""
+    own = fine.type
+    if pa.types.is_timestamp(own) and own != coarse.type:
+        yield pc.subtract(fine.view(pa.int64()), pc.multiply(coarse.view(pa.int64()), 1000))
+    elif pa.types.is_struct(own):
+        for fields in zip(fine.flatten(), coarse.flatten(), strict=True):
+            yield from _beyond(*fields)
+    elif own.num_fields:
+        yield from _beyond(*(each.cast(pa.list_(each.type.field(0))).flatten() for each in (fine, coarse)))
 
 
 def _uuids(stored: pa.Array) -> Iterator[str | None]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote
@@ -16,7 +17,7 @@ from tieout.connectors.files.copies import Copies
 from tieout.connectors.files.formats import ARCHIVES, START_BYTES, format_of_start
 from tieout.connectors.files.listing import File, Listing, listing_of, notes_on
 from tieout.connectors.parquet.parts import Part, common_columns, part_of
-from tieout.connectors.parquet.restating import Restatement, is_foreign, with_nanoseconds
+from tieout.connectors.parquet.restating import Restatement, is_foreign, is_unreadable, with_nanoseconds
 from tieout.connectors.parquet.settings import ParquetConfig
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
@@ -57,7 +58,13 @@ class ParquetSnapshot(ViewedSnapshot):
     def side(self, address: str) -> Side:
         return Side(address, self.view, self, _ParquetRelation(self.settings, self.view.dialect, self))
 
+    def prepare(self, cutoff: datetime | None) -> None:
+        super().prepare(cutoff)
+        self.pin()  # it may digest and copy for long, and the other side should hold nothing meanwhile
+
     def pin(self) -> None:
+        if self.inventory:
+            return
         listing = listing_of(self.settings.path, self._setting)
         self.identity = f"file {Location(self.settings.path).path}"
         self.record(files=len(listing.files), listing_sha256=listing.digest, taken_at=now())
@@ -133,9 +140,14 @@ class ParquetSnapshot(ViewedSnapshot):
     def _as_read(self, parts: list[Part]) -> tuple[list[Part], dict[str, pa.DataType]]:
         """The files that the engine is to read, which may be copies, and their columns."""
         columns, clashes = common_columns(parts)
-        given = [part.folder_values for part in parts]
-        names = dict.fromkeys(name for each in given for name in each)
-        self.untyped = {name: [each.get(name) for each in given] for name in names}
+        given = [{name.casefold(): value for name, value in part.folder_values.items()} for part in parts]
+        names = {name.casefold(): name for part in reversed(parts) for name in part.folder_values}
+        self.untyped = {name: [each.get(folded) for each in given] for folded, name in names.items()}
+        clashes |= {
+            name: ControlError(f"{name} is {own}, which no engine can compare: leave it out of `columns`")
+            for name, own in columns.items()
+            if is_unreadable(own)
+        }
         for name in [name for name in columns if name.casefold() in map(str.casefold, self.untyped)]:
             _each(partial(_require_as_its_folder, name), parts)
             del columns[name]
@@ -148,8 +160,8 @@ class ParquetSnapshot(ViewedSnapshot):
             elif name in clashes:
                 raise clashes[name]
         used = list(filter(self.opening.may_use, columns))
-        for name in set().union(*_each(partial(with_nanoseconds, names=used), parts)):
-            columns[name] = pa.timestamp("ns", "UTC")
+        finer = set[str]().union(*_each(partial(with_nanoseconds, names=used), parts))
+        columns |= dict.fromkeys(finer, pa.timestamp("ns", "UTC"))
         if not (self._copies.files or any(self._needs_a_copy(name, own, parts) for name, own in columns.items())):
             return parts, columns
         restated = Restatement(columns)
@@ -163,13 +175,14 @@ class ParquetSnapshot(ViewedSnapshot):
         return _each(copy, range(len(parts)), 2), restated.columns
 
     def _needs_a_copy(self, name: str, own: pa.DataType, parts: Sequence[Part]) -> bool:
-        having = [part for part in parts if name in part.columns]
-        if not self.opening.duck and all(name in part.sparks_intervals for part in having):
+        having = [(part, spelt) for part in parts if (spelt := part.spelling(name))]
+        types = [part.columns[spelt] for part, spelt in having]
+        if not self.opening.duck and all(spelt in part.sparks_intervals for part, spelt in having):
             return False
-        if pa.types.is_timestamp(own) and any(part.columns[name] not in (own, pa.null()) for part in having):
+        if pa.types.is_timestamp(own) and any(each not in (own, pa.null()) for each in types):
             return True  # Arrow cannot filter files whose zones differ
         # The copy's cast refuses a whole number that a double would round, where Spark's would not.
-        return is_foreign(own) or (own == pa.float64() and any(pa.types.is_integer(p.columns[name]) for p in having))
+        return is_foreign(own) or ("double" in str(own) and any(each not in (own, pa.null()) for each in types))
 
 
 def _is_archive(file: File) -> bool:
@@ -183,10 +196,12 @@ def _is_archive(file: File) -> bool:
 def _require_as_its_folder(name: str, part: Part) -> None:
     """Readers take such a column from the folder, so another value inside the file would be dropped in silence."""
     given = {own.casefold(): value for own, value in part.folder_values.items()}.get(name.casefold())
+    if not (spelt := part.spelling(name)):
+        return
     with part.opened() as file:
-        for batch in file.iter_batches(columns=[name]) if name in part.columns else ():
-            values = pc.unique(batch[name].cast(part.columns[name]))
+        for batch in file.iter_batches(columns=[spelt]):
             try:
+                values = pc.unique(batch[spelt].cast(part.columns[spelt]))
                 same = values.equals(pa.array([given], pa.string()).cast(values.type))
             except pa.ArrowException:
                 same = False
