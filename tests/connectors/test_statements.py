@@ -93,3 +93,41 @@ def test_a_pending_entry_is_a_listed_omission(lab):
 def test_xml_with_entities_is_refused(lab):
     text = files.camt053(3, 100, LINES).replace("<Document", '<!DOCTYPE d [<!ENTITY a "b">]><Document')
     assert "DOCTYPE" in prepare(lab, "camt053", {"a": text}, {})("full", expect=2)["error"]
+
+
+def test_a_gap_shows_between_runs_and_no_removal_of_a_file_closes_it(lab, kind):
+    booked = {3: LINES, 4: [("A4", "-7.50")], 5: [("A5", "1")]}
+    prepare(lab, kind, {"latest": (3, 100, LINES)}, booked)("daily", "--date", "2026-08-03", expect=0)
+    for day, opening, code in ((5, 120, 3), (5, 120, 3), (4, "127.50", 0), (5, 120, 0)):
+        lab.write("in/latest", getattr(files, kind)(day, opening, booked[day]))
+        outcome = lab("daily", "--date", f"2026-08-0{day}", expect=code)
+        assert outcome.check("statement_continuity")["status"] == outcome["status"]
+
+
+@pytest.mark.parametrize(("pages", "code"), [([0], 3), ([1], 3), ([0, 1], 0)])
+def test_a_statement_that_lacks_a_page_fails(lab, kind, pages, code):
+    first, second = getattr(files, kind)(3, 100, LINES[:1]), getattr(files, kind)(3, "87.50", LINES[1:])
+    texts = (
+        first.replace(":62F", ":62M").replace("CLBD", "ITBD"),
+        second.replace(":60F", ":60M").replace("OPBD", "ITBD"),
+    )
+    prepare(lab, kind, {str(at): texts[at] for at in pages}, {3: [LINES[at] for at in pages]})("full", expect=code)
+
+
+def test_an_indented_statement_is_not_passed_over(lab):
+    text = files.mt940(3, 100, LINES) + " " + files.mt940(4, "127.50", [("A4", 1)]).replace("\n", "\n ")
+    assert "a field must start its line" in prepare(lab, "mt940", {"a": text}, {3: LINES})("full", expect=2)["error"]
+
+
+def test_a_reference_may_hold_slashes(lab):
+    text = files.mt940(3, 100, LINES[:1]).replace(
+        "166?20SVWZ+For A1?32Müller", "/EREF/INV/2026/17//NAME/A/S Ørsted/REMI/x"
+    )
+    (row,) = lab.rows(prepare(lab, "mt940", {"a": text}, {})("full", expect=3))
+    assert (row["key"], row["source_row"]["counterparty"]) == ("INV/2026/17", "A/S Ørsted")
+
+
+def test_two_statements_of_a_day_may_have_the_same_figures(lab, kind):
+    lines = [[(f"{name}{amount}", amount) for amount in ("5", "-5")] for name in "AB"]
+    statements = {str(at): (3, 100, own, None, at + 1) for at, own in enumerate(lines)}
+    prepare(lab, kind, statements, {3: [*lines[0], *lines[1]]})("full", expect=0)

@@ -49,10 +49,18 @@ def test_rows_past_the_stated_size_are_read(lab):
         (workbook(x=[HEADING, ["1", "#N/A", None]]), "row 2: Amount is '#N/A'"),
         (workbook(x=[HEADING, ["1", 1, 46000]]), "row 2: Day is '46000', which is not a date"),
         (workbook({"B2": "[$€-407]0.00", "B3": '"$"0.00'}, x=[HEADING, *CELLS]), "different currencies"),
+        (workbook({"B2": r"0.00\ \U\S\D", "B3": "0.00 €"}, x=[HEADING, *CELLS]), "different currencies"),
+        (workbook({"B2": '0.00" Dr"'}, x=[HEADING, *CELLS]), "`negative_marks`"),
+        (workbook(x=[HEADING, *CELLS], more=CELLS), "x, more: name one"),
         (zipped({"[Content_Types].xml": "<", "xl/workbook.xml": ""}), "damaged workbook"),
         (b"id,amount\n", "give `type: csv`"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_doubt_is_refused_with_its_place(lab, content, said):
     assert said in run(lab, content, 2)["error"]
+
+
+def test_escaped_characters(lab):
+    lab.write("s.xlsx", workbook(x=[["id"], ["a_x000D__xD83D__xDE00_"]]))
+    lab.control({"type": "xlsx", "path": "s.xlsx"}, lab.target.make({"id": "text"}, [("a\r😀",)]))("full", expect=0)

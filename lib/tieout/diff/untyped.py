@@ -27,7 +27,13 @@ def wanted_of(control: Control, own: Schema, other: Schema) -> Wanted:
         kinds,
         key=tuple(stored for name in control.key for stored in uses.get(loosely(name), {}).values()),
         amount=tuple(stored for part, stored in uses.get(loosely(control.amount or ""), {}).items() if part != "sign"),
-        signs=tuple(parts["sign"] for parts in uses.values() if "sign" in parts),
+        currency=uses.get(loosely(control.currency or ""), {}).get("value"),
+        parts={
+            stored: part.replace("value", "size")
+            for parts in uses.values()
+            for part, stored in parts.items()
+            if parts.keys() != {"value"}
+        },
         sql=sql,
     )
 

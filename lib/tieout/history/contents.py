@@ -18,4 +18,4 @@ class RunContents(Protocol):
         """The keys to which a partial run was limited."""
 
     def manifest(self, run_id: str) -> Manifest:
-        """Asked only for runs of format 1, whose entries say nothing of their coverage."""
+        """Asked only for what no entry holds: the coverage of a run of format 1, and bank statements' balances."""

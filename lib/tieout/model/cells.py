@@ -74,7 +74,7 @@ def _unwrapped(cell: str) -> str:
 def _without_mark(text: str, marks: Marks) -> tuple[str, str]:
     """The text less a word for its sign, and that sign."""
     for sign, words in zip("-+", marks, strict=True):
-        for word in map(re.escape, map(str.strip, words)):
+        for word in (re.escape(word.strip()) for word in words if not re.search("[0-9]", word)):
             if found := re.fullmatch(rf"(?i){word}(?![^\W\d])(.*)|(.*)(?<![^\W\d]){word}\.?", text):
                 return (found[1] or found[2] or "").strip(), sign
     return text, ""

@@ -11,7 +11,7 @@ _CODES = {
     "₽": "RUB", "₺": "TRY", "₪": "ILS", "₫": "VND", "₴": "UAH", "₦": "NGN", "₱": "PHP", "฿": "THB", "zł": "PLN",
     "Kč": "CZK", "Ft": "HUF", "lei": "RON", "Fr": "CHF", "Fr.": "CHF", "SFr.": "CHF", "R": "ZAR", "RM": "MYR",
     "Rp": "IDR", "kr": "SEK NOK DKK ISK", "kr.": "SEK NOK DKK ISK", "Rs": "INR PKR LKR NPR", "Rs.": "INR PKR LKR NPR",
-    "$": "USD CAD AUD NZD HKD SGD TWD MXN ARS CLP COP UYU DOP BRL",
+    "$": "USD CAD AUD NZD HKD SGD TWD MXN ARS CLP COP UYU DOP BRL BSD BBD BZD BMD FJD JMD KYD NAD TTD XCD CUP",
 }  # fmt: skip
 
 

@@ -25,7 +25,7 @@ def judge(thresholds: Thresholds, findings: Findings, bridge: Bridge, history: H
         *judge_totals(figures, history, stand_in=findings.version is None),
         *rows.row_by_row(findings, bridge, thresholds),
         *rows.columns(findings),
-        *statements.continuity(findings),
+        *statements.continuity(findings, history),
         *distribution.distribution(findings.shapes, thresholds),
         *late_events.late_events(findings, history.entries),
         *(judge_error() if findings.error else ()),

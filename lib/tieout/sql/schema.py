@@ -23,7 +23,8 @@ class Wanted:
     kinds: Mapping[str, Kind]
     key: tuple[str, ...] = ()
     amount: tuple[str, ...] = ()  # one column, or the credit and the debit
-    signs: tuple[str, ...] = ()
+    currency: str | None = None  # of the amount
+    parts: Mapping[str, str] = field(default_factory=dict)  # of amounts in two columns: credit, debit, size or sign
     sql: Mapping[str, tuple[str, bool]] = field(default_factory=dict)  # by setting, with whether it gives a number
     guess_the_rest: bool = False  # from the first rows. If not, the columns with no kind are text
 
@@ -82,7 +83,7 @@ class Schema:
 
 def require_one_currency(name: str, types: Sequence[ColumnType]) -> None:
     """Raises if the amounts of an entry of `columns` are written with signs of different currencies."""
-    signs = [each.currency for each in types if each.currency]
+    signs = list(dict.fromkeys(each.currency for each in types if each.currency))
     if not may_be_one(signs):
         raise ControlError(
             f"columns.{name}: its amounts are written with {' and with '.join(signs)}, which are different currencies: "

@@ -21,12 +21,13 @@ def run(lab, content, expect, settings=(), entry=None, rows=ROWS):
     [
         ('id,Debit,Credit\nA1,12.50,\nA2,0.00,"1,200.00"\n', {}, NET),
         ("id;Umsatz;SH\nA1;12,50;S\nA2;1.200;h\n", MARKS, {"source": "Umsatz", "source_sign": "SH"}),
+        ("id,Debit,Credit\nA1,12.50 S,\nA2,,1200 H\n", MARKS, NET),
         ("id;amount\nA1;12,50 S\nA2;1.200,- H\n", MARKS, None),
         ("A1;14032026;-12,50 PLN\nA2;15032026;1200 PLN\n", {"headings": ["id", "day", "amount"]}, None),
         ("id;ccy;amount;ccy\nA1;EUR;-12,50;EUR\nid;ccy;amount;ccy\nA2;EUR;1200;EUR\n", {}, None),
         ("id,text,amount\nA1,a,-12.5\n,more\nA2,b,1200\n", {"short_rows": True, "where": "amount is not null"}, None),
     ],
-    ids=["debit and credit", "sign column", "marks", "no heading", "repeated headings", "short rows"],
+    ids=["debit and credit", "sign column", "marked debit", "marks", "no heading", "repeated headings", "short rows"],
 )
 def test_each_layout_gives_the_same_amounts(either_lab, content, settings, entry):
     outcome = run(either_lab, content, 3, settings, entry, [ROWS[0], ("A2", "-1200")])
@@ -44,6 +45,7 @@ def test_each_layout_gives_the_same_amounts(either_lab, content, settings, entry
             "line 2: SH is 'X', which is none of `negative_marks`",
         ),
         ("id,amount,SH\nA1,1,S\n", {}, {"source_sign": "SH"}, "give `source.negative_marks`"),
+        ("id,amount,SH\nA1,-1,S\n", MARKS, {"source_sign": "SH"}, "line 2: amount is '-1', and has a sign beside"),
         ("id,Debit,Credit\nA1,$1,\nA2,,€2\n", {}, NET, "different currencies"),
         ("id,amount\nA1,1\nA2,2\nA3,900\n", {"footer_rows": 1}, None, "line 4: `footer_rows` would drop it"),
     ],
@@ -63,7 +65,7 @@ def test_a_currency_sign_counts(either_lab, theirs, code):
     either_lab.write("t.csv", f"id,amount\n{theirs}\n")
     either_lab.control({"type": "csv", "path": "s.csv"}, {"type": "csv", "path": "t.csv"}, amount="amount")
     outcome = either_lab("full", expect=code)
-    assert "different currencies" in outcome["error"] if code else "written in €" in outcome["notes"][0]
+    assert "different currencies" in outcome["error"] if code else "written with €" in outcome["notes"][0]
 
 
 def test_an_encoding_that_was_guessed_is_named(either_lab):
@@ -73,7 +75,7 @@ def test_an_encoding_that_was_guessed_is_named(either_lab):
         {"type": "csv", "path": "s.csv"}, lab.target.make({"id": "int", "payee": "text"}, [(1, "Řeznictví Čech")])
     )
     assert lab("full", expect=3)["notes"] == [
-        "s.csv is not UTF-8, and was read as cp1252: if that is wrong, give `source.encoding`"
+        "s.csv was read as cp1252, and not as UTF-8: if that is wrong, give `source.encoding`"
     ]
     assert not lab.change(source=lab.settings["source"] | {"encoding": "cp1250"})("full", expect=0)["notes"]
 
@@ -99,3 +101,19 @@ def test_a_file_with_no_rows_fails_on_what_it_lacks(lab):
     target = lab.target.make({"id": "int", "at": "timestamp", "amount": "numeric"}, [(1, "2026-08-10 10:00", 1)])
     outcome = lab.control({"type": "csv", "path": "s.csv"}, target)("full", expect=3)
     assert lab.classes(outcome) == [("1", "missing_in_source")]
+
+
+@pytest.mark.parametrize("currency", ["ccy", None])
+@pytest.mark.parametrize(("signs", "code"), [("££", 2), ("€€", 2), ("€$", 0)])
+def test_a_sign_is_held_to_its_rows_currency(lab, currency, signs, code):
+    for name, own in (("s.csv", "€$"), ("t.csv", signs)):
+        lab.write(name, f"id,amount,ccy\n1,{own[0]}5,EUR\n2,{own[1]}6,USD\n")
+    sides = {"type": "csv", "path": "s.csv"}, {"type": "csv", "path": "t.csv"}
+    lab.control(*sides, amount="amount", currency=currency)("full", expect=code)
+
+
+def test_one_programs_file_does_not_decide_anothers_spelling(lab):
+    lab.write("in/de.csv", "id;amount\nA2;1.200\n")
+    lab.write("in/us.csv", "id,amount\nA1,-12.50\n")
+    lab.control({"type": "csv", "path": "in"}, lab.target.make(COLUMNS, ROWS))
+    assert "de.csv, line 2: '1.200' can be read in more than one way" in lab("full", expect=2)["error"]

@@ -228,3 +228,19 @@ def test_any_cells_read_back_and_every_line_is_accounted_for(tmp_path, seed):
     record = sheet.record()
     assert (found, record.lines) == (rows, text.getvalue().count("\n"))
     assert record.lines == sum(record.omitted_lines.values()) + sum(1 + row[1].count("\n") for row in rows)
+
+
+@pytest.mark.parametrize("keys", [("TRL-0041", "TRL-0042"), ("INV 1", "INV 2")])
+def test_a_last_row_whose_key_is_like_the_others_is_no_footer(tmp_path, keys):
+    with pytest.raises(ControlError, match="well-formed row"):
+        read(tmp_path, "ref,amount\n{},5.00\n{},5.00\n".format(*keys), footer_rows=1)
+
+
+def test_a_row_above_the_heading_is_told_by_the_keys_below(tmp_path):
+    with pytest.raises(ControlError, match="above the heading"):
+        read(tmp_path, "ACME,9.00\nref,amount\nBOLT,1\n")
+    assert read(tmp_path, "Account,123\nref,amount\nA1,1\n") == [("A1", 1)]
+
+
+def test_control_characters_do_not_change_the_encoding(tmp_path):
+    assert read(tmp_path, "ref,payee\n1,Mü\x1aller\n".encode("cp1252")) == [("1", "Mü\x1aller")]

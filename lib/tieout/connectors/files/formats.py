@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 from tieout.errors import ControlError
@@ -36,8 +37,9 @@ def format_of_start(start: bytes) -> str:
 def format_of(file: Path) -> str:
     with file.open("rb") as stream:
         found = format_of_start(stream.read(START_BYTES))
-    if found == "zip" and zipfile.is_zipfile(file):
-        with zipfile.ZipFile(file) as archive:
+    if found == "zip":
+        names = []
+        with suppress(zipfile.BadZipFile, NotImplementedError), zipfile.ZipFile(file) as archive:  # unpacking says so
             names = archive.namelist()
         if "[Content_Types].xml" in names or "mimetype" in names:
             is_xlsx = any(re.fullmatch(r"xl/workbook\w*\.xml", name) for name in names)

@@ -17,14 +17,15 @@ _SAMPLE_BYTES = 2**16
 
 
 def encoding_of(file: Path, given: str | None) -> str:
-    """The library is shown the first block that is not plain ASCII, since the others say nothing."""
+    """The library is shown the first block that is not plain ASCII, since the others say nothing, and the whole
+    file may not fit in memory. It has no answer for text with control characters."""
     if not given:
         with file.open("rb") as stream:
             sample = stream.read(_SAMPLE_BYTES)
             blocks = iter(lambda: stream.read(_SAMPLE_BYTES), b"")
             sample = sample if not sample.isascii() else next((each for each in blocks if not each.isascii()), sample)
             sample += stream.read(4)
-        given = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"] or "utf-8"
+        given = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"] or ENCODINGS[-1]
     try:
         return codecs.lookup(given).name.replace("ascii", "utf-8")
     except LookupError:
@@ -44,7 +45,7 @@ def opened(file: Path, name: str, encoding: str) -> Iterator[TextIO]:
 def notes_on_encodings(files: Sequence[InputFile], role: str) -> list[str]:
     return some(
         [
-            f"{file.name} is not UTF-8, and was read as {file.encoding}: if that is wrong, give `{role}.encoding`"
+            f"{file.name} was read as {file.encoding}, and not as UTF-8: if that is wrong, give `{role}.encoding`"
             for file in files
             if file.encoding and not file.encoding.startswith("utf-8")
         ]

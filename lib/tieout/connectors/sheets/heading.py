@@ -28,6 +28,12 @@ class Heading:
         return [name for name, times in Counter(self.names).items() if name and times > 1]
 
     @property
+    def has_values(self) -> bool:
+        """Whether some cell is a number or a date, as in a row of data."""
+        dates = (cells.moment(name, order) for name in self.names for order in cells.DATE_ORDERS)
+        return any(map(cells.usual_marks, self.names)) or any(dates)
+
+    @property
     def columns(self) -> list[str]:
         """With each repeated name numbered."""
         repeated, names = self.repeated, self.names
@@ -70,11 +76,7 @@ def require_a_heading(heading: Heading, name: str, settings: SheetOptions, *, ma
     """Raises if the line is likely a row of data. With `masks`, later messages would list its cells as columns."""
     if heading.named:
         return
-    values = (
-        cells.usual_marks(cell) or any(cells.moment(cell, order) for order in cells.DATE_ORDERS)
-        for cell in heading.names
-    )
-    if any(values) and not settings.header_line:
+    if heading.has_values and not settings.header_line:
         raise OpenChoiceError(
             f"{name} seems to have no heading: name its {len(heading.cells)} columns in `headings`; "
             f"or if line {heading.line} is one, give `header_line`",

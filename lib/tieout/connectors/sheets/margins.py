@@ -14,6 +14,7 @@ from tieout.model.numbers import ZERO, plus
 from tieout.model.plan import NUMBERS, Kind
 from tieout.sql.schema import Wanted
 
+_LAST_ROWS = 50
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|(closing|ending) balance|saldo|endsaldo):?")
 _LABEL = re.compile(
     r"\W*(?i:(grand|sub|net|closing|opening|ending|final|new|available|end|start|control|batch|file|row|record)\W?)?"
@@ -31,10 +32,13 @@ class Margins:
     places: Mapping[str, int]  # of the side's columns in this sheet
     sums: dict[str, Decimal] = field(default_factory=dict)  # of the amount's columns
     _ever_empty: set[str] = field(default_factory=set)
+    _keys: set[tuple[str, ...]] = field(default_factory=set)  # the forms of the last rows' keys
     _last: tuple[int, list[str]] | None = None
 
     def see(self, block: pa.Table, values: Mapping[str, pa.Array]) -> None:
-        self._last = _rows(block[-1:], self.sheet)[0][:2]
+        last = _rows(block[-_LAST_ROWS:], self.sheet)
+        self._last = last[-1][:2]
+        self._keys |= {self._form(row) for _, row, _ in last}
         self._ever_empty |= {name for name in self.wanted.key if values[name].null_count}
         for name in self.wanted.amount if self.sheet.settings.footer_rows else ():
             if pa.types.is_decimal(values[name].type):
@@ -55,14 +59,19 @@ class Margins:
                     "Lower `footer_rows`; if only some files end in a total, leave that out with `where`",
                 )
         for line, row in sheet.heading.above:
-            key = "".join(cell for name, cell in self._named(row).items() if name in self.wanted.key)
-            if re.search("[0-9]", key) and self._is_data(row, len(row)):
+            # A title such as `Account,123` is told from the data by having no digit where the keys have.
+            like_the_keys = "9" in "".join(self._form(row)) or not all("9" in "".join(form) for form in self._keys)
+            if like_the_keys and self._is_data(row, len(row)):
                 raise sheet.problem(
                     line, f"it is a row of data above the heading: move it, or give `header_line: {sheet.heading.line}`"
                 )
 
     def _named(self, row: Sequence[str]) -> dict[str, str]:
         return {name: "".join(row[at : at + 1]).strip() for name, at in self.places.items()}
+
+    def _form(self, row: Sequence[str]) -> tuple[str, ...]:
+        """The row's key, with a 9 for each run of digits."""
+        return tuple(re.sub("[0-9]+", "9", cell) for name, cell in self._named(row).items() if name in self.wanted.key)
 
     def _is_data(self, row: Sequence[str], count: int) -> bool:
         """In any doubt it is, since a payment that is dropped can make a false pass."""
@@ -71,6 +80,8 @@ class Margins:
         amounts = {name: named[name] for name in self.wanted.amount if named.get(name)}
         if not any(key.values()) or any(not cell and name not in self._ever_empty for name, cell in key.items()):
             return False
+        if amounts and self._form(row) in self._keys and all(map(self._parses, key.items())):
+            return True
         if any(_LABEL.fullmatch(cell) for cell in key.values()) or not all(map(self._parses, key.items())):
             return False
         if not amounts and (self.wanted.amount or count < self.sheet.width):

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.connectors.sheets.columns import Reader
+from tieout.connectors.sheets.signs import Signs
 from tieout.connectors.sheets.spelling import Cell, Cells, Spelling, distinct, shapes_of
 from tieout.errors import ControlError
 from tieout.model import cells as written
 from tieout.model.cells import Amount, Marks
-from tieout.model.currencies import codes_of, may_be_one
 from tieout.model.numbers import plain
 from tieout.model.plan import Kind
 
@@ -39,15 +39,16 @@ def number_spelling(given: str | None, marks: Marks) -> Spelling[Amount]:
 
 
 class NumberReader(Reader):
-    """Amounts with signs of several currencies are read only if a compared column names each row's currency."""
+    """`part` is its part in an amount of two columns, if it has one."""
 
-    def __init__(self, heading: str, kind: Kind, spelling: Spelling[Amount], marks: Marks) -> None:
+    def __init__(
+        self, heading: str, kind: Kind, spelling: Spelling[Amount], marks: Marks, part: str | None, signs: Signs
+    ) -> None:
         super().__init__(heading)
-        self._is_float, self._spelling, self._marks = kind is Kind.FLOAT, spelling, marks
+        self._is_float, self._spelling, self._is_size, self._signs = kind is Kind.FLOAT, spelling, part == "size", signs
+        # A debit that is marked as one is not turned round again.
+        self._marks = ((), ()) if self._is_size else (marks[1], marks[0]) if part == "debit" else marks
         self._digits, self._scale = 1, 0
-        self._signs: dict[str, Cell] = {}
-        self._not_currency: set[str] = set()
-        self._has_currency_column = False
 
     def read(self, cells: Cells, texts: Mapping[str, pa.Array]) -> list[pa.Array]:
         shapes, indices = distinct(shapes_of(cells.texts))
@@ -115,30 +116,16 @@ class NumberReader(Reader):
         self._digits, self._scale = max(self._digits, digits), max(self._scale, scale)
 
     def _see_signs(self, cells: Cells, amounts: list[Amount], indices: pa.Array, texts: Mapping[str, pa.Array]) -> None:
-        signs = [each.currency for each in amounts]
-        if not any(signs):
-            return
-        for index, sign in enumerate(signs):
-            if sign and sign not in self._signs:
-                self._signs[sign] = cells.first(indices)(index)
-        each_sign = pa.array(signs, pa.string()).take(indices)
-        for name in texts.keys() - self._not_currency:
-            pairs = pa.table({"sign": each_sign, "cell": texts[name]}).filter(each_sign.is_valid())
-            found = pairs.group_by(["sign", "cell"]).aggregate([]).to_pylist()
-            if not all(codes_of(row["sign"]) & codes_of((row["cell"] or "").strip().upper()) for row in found):
-                self._not_currency.add(name)
-        self._has_currency_column = bool(texts.keys() - self._not_currency)
-        if not (self._has_currency_column or may_be_one(list(self._signs))):
-            *others, last = self._signs
-            raise self._signs[last].problem(
-                f", where other rows have {' and '.join(others)}: amounts in different currencies need a compared "
-                "column that names each row's currency; or give it `as: text`"
+        negative = [each.value < 0 for each in amounts] if self._is_size else []
+        if any(negative):
+            raise cells.first(indices)(negative.index(True)).problem(
+                ", and has a sign beside the one in its sign column: remove `source_sign` or `target_sign`"
             )
+        self._signs.see(cells, [each.currency for each in amounts], indices, texts)
 
     @property
     def currency(self) -> str | None:
-        signs = list(self._signs)
-        return min(signs, key=lambda sign: len(codes_of(sign))) if signs and may_be_one(signs) else None
+        return self._signs.currency
 
     @property
     def types(self) -> list[pa.DataType]:

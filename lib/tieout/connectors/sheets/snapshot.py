@@ -49,7 +49,7 @@ class SheetSnapshot(ParsedSnapshot):
             facts |= {"currency": reader.currency}
         self.record(decimal_mark=table.decimal_mark, date_order=table.date_order)
         files = [sheet.record() for sheet in self.sheets]
-        signs = [f"the {self.role}'s {r.heading} is written in {r.currency}" for r in table.readers if r.currency]
+        signs = [f"the {self.role}'s {r.heading} is written with {r.currency}" for r in table.readers if r.currency]
         self.account(files, [*some(list(self._notes(files))), *signs])
         self.offer(table.schema, table.tables())
         self.is_typed = True

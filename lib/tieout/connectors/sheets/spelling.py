@@ -97,17 +97,16 @@ class Spelling(Generic[_T]):
             else ""
         )
 
-    def decide(self) -> str:
+    def decide(self, *, alike: bool) -> str:
+        """With files that are `alike`, a cell of one may decide for another."""
         for pair, cell in self._disputes.items():
-            if set(pair) <= set(self.possible):
-                shown = cell.sheet.shown
-                readings = (
-                    f'`{self.setting}: "{each}"` ({shown(self.show(cell.text, each))})' for each in self.possible
-                )
+            if set(pair) <= set(self.possible) or not (alike or cell.sheet is (self._narrowed_by or cell).sheet):
+                shown, choices = cell.sheet.shown, self.possible if len(self.possible) > 1 else pair
+                readings = (f'`{self.setting}: "{each}"` ({shown(self.show(cell.text, each))})' for each in choices)
                 raise cell.sheet.problem(
                     cell.line,
                     f"{shown(cell.text)} can be read in more than one way, and no other cell decides it: "
                     f"give {' or '.join(readings)}",
-                    *({self.setting: each} for each in self.possible),
+                    *({self.setting: each} for each in choices),
                 )
         return self.possible[0]

@@ -14,6 +14,7 @@ from tieout.connectors.sheets.moments import MomentReader, date_spelling
 from tieout.connectors.sheets.numbers import NumberReader, number_spelling
 from tieout.connectors.sheets.settings import SheetOptions
 from tieout.connectors.sheets.sheet import Sheet
+from tieout.connectors.sheets.signs import Signs
 from tieout.connectors.sheets.spelling import Cells
 from tieout.connectors.sheets.users_sql import UsedAsNumbers
 from tieout.connectors.viewed import FINER
@@ -34,8 +35,9 @@ def all_columns(sheets: Sequence[Sheet]) -> list[str]:
     """Files may have their columns in any order, and spell them in any case."""
     names = list(columns_of(sheets[0]))
     for sheet in sheets[1:]:
-        known = set(map(loosely, names))
-        names += [name for name in columns_of(sheet) if loosely(name) not in known]
+        own = columns_of(sheet)
+        known = {loosely(name) for name in names if name not in own}
+        names += [name for name in own if name not in names and loosely(name) not in known]
     return names
 
 
@@ -43,7 +45,9 @@ class TypedTable:
     def __init__(self, sheets: Sequence[Sheet], settings: SheetOptions, wanted: Wanted, role: str) -> None:
         self._sheets, self._settings, self._wanted, self._role = sheets, settings, wanted, role
         self._read(settings.decimal_mark, settings.date_order)
-        self.decimal_mark, self.date_order = self._numbers.decide(), self._dates.decide()
+        # Files with different delimiters are from different programs, so one's spelling says nothing of another's.
+        alike = len({sheet.facts().get("delimiter") for sheet in sheets}) == 1
+        self.decimal_mark, self.date_order = self._numbers.decide(alike=alike), self._dates.decide(alike=alike)
         self._in_sql.check(self._numbers.possible)
         if self._numbers.guessed - {self.decimal_mark} or self._dates.guessed - {self.date_order}:
             self._read(self.decimal_mark, self.date_order)
@@ -87,10 +91,11 @@ class TypedTable:
     def _reader(self, name: str) -> Reader:
         kind, settings = self._kind(name), self._settings
         if kind in (*NUMBERS, Kind.FLOAT):
-            return NumberReader(name, kind, self._numbers, settings.marks)
+            signs = Signs(self._wanted.currency if name in self._wanted.amount else None)
+            return NumberReader(name, kind, self._numbers, settings.marks, self._wanted.parts.get(name), signs)
         if kind in (Kind.DATE, Kind.TIMESTAMP):
             return MomentReader(name, kind, self._dates, settings.timezone)
-        if name in self._wanted.signs and settings.negative_marks:
+        if self._wanted.parts.get(name) == "sign" and settings.negative_marks:
             return ParsingReader(name, sign_parser(settings.marks))
         return ParsingReader(name, PARSERS[kind]) if kind in PARSERS else TextReader(name, kind)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from xml.etree.ElementTree import Element, ParseError
@@ -17,6 +18,7 @@ from tieout.evidence.records.inventory import InputFile
 
 _OPENING, _CLOSING = ("OPBD", "PRCD"), ("CLBD",)
 _INTERIM = "ITBD"  # in the place of either, on a page of a long statement
+_FALSE = ("false", "0")
 _NOT_GIVEN = ("NOTPROVIDED", "NONREF")
 
 
@@ -26,12 +28,13 @@ class Camt053Snapshot(StatementSnapshot):
     def read(self, file: Copy) -> tuple[list[Statement], InputFile, list[str]]:
         statements: list[Statement] = []
         lines: list[Line] = []
-        unbooked, entries, page = [], 0, 1
+        unbooked, entries, page, is_last = [], 0, 1, True
         for element in _ended(file):
             place = f"statement {len(statements) + 1} of {file.name}"
             try:
                 if element.tag == "GrpHdr":
                     page = int(_text(element, "MsgPgntn/PgNb") or 1)
+                    is_last = _text(element, "MsgPgntn/LastPgInd") not in _FALSE
                 elif element.tag == "Stmt":
                     statements.append(_statement(element, place, page, lines))
                     lines = []
@@ -44,6 +47,8 @@ class Camt053Snapshot(StatementSnapshot):
                 raise ControlError(f"{place}: {error}. Get it from the bank again") from None
             entries += element.tag == "Ntry"
             element.clear()
+        if statements and not is_last:
+            statements[-1] = replace(statements[-1], closing=replace(statements[-1].closing, interim=True))
         notes = (
             [f"{len(unbooked):,} of the entries in {file.name} are not booked, and were left out"] if unbooked else []
         )
@@ -60,10 +65,10 @@ def _ended(file: Copy) -> Iterator[Element]:
                     raise ControlError(f"{file.name} is a camt.052 or camt.054, and no statement: get the camt.053")
                 if element.tag in ("GrpHdr", "Ntry", "Stmt"):
                     yield element
-    except (ParseError, LookupError) as error:
-        raise ControlError(f"{file.name} is not well-formed XML ({error}): check `type`, or get it again") from None
     except DefusedXmlException:
         raise ControlError(f"{file.name} has a DOCTYPE, which no camt.053 has: get it from the bank again") from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise ControlError(f"{file.name} cannot be read as XML ({error}): check `type`, or get it again") from None
 
 
 def _texts(element: Element, *paths: str) -> list[str]:
@@ -122,7 +127,8 @@ def _statement(element: Element, place: str, page: int, lines: list[Line]) -> St
             raise ValueError(
                 f"it has no dated {what} balance ({' or '.join(codes)}), so its lines cannot be proved whole"
             )
-        return Balance(day, *_amount(found))
+        goes_on = at and _text(element, "StmtPgntn/LastPgInd") in _FALSE
+        return Balance(day, *_amount(found), interim=bool(goes_on or not own))
 
     account = _text(element, "Acct/Id/IBAN", "Acct/Id/Othr/Id", "Acct/Id/PrtryAcct/Id", "Acct/Id/BBAN")
     if not account:

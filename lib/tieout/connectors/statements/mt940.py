@@ -19,10 +19,15 @@ from tieout.errors import ControlError
 from tieout.evidence.records.inventory import InputFile
 
 logging.getLogger("mt940").setLevel(logging.CRITICAL)  # it would log the field that it cannot parse
-_FIELD = re.compile(r"(?:.*\{4:|[\x01-\x03\ufeff]*):(13|20|21|25|28|34|60|61|62|64|65|86|90|NS)[A-Z]?:(.*)")
+_FIELD = re.compile(r"(?:.*\{4:|[\x01-\x03\ufeff]*):(13|20|21|25|28|34|60|61|62|64|65|86|90|NS)([A-Z]?):(.*)")
+_MISPLACED = re.compile(r":6[02][FM]?:[CD][0-9]{6}|:61:[0-9]{6}")
 _END = re.compile(r"-(\}.*|XXX|[\x01-\x03]*)|\{[1-5]:.*|[\x01-\x03\x1a$]+")
 _OPTIONS = mt940.Options.all()  # without them a reversed credit counts as a credit, and long texts are cut
 _TAGS: dict[int | str, mt940.tags.Tag] = {61: mt940.tags.StatementGLS()}  # whose reference is not cut at 16 characters
+_CODES = (
+    "ACCW|ADDR|BENM|BIC|CNTP|CSID|EREF|IBAN|ID|IREF|ISDT|MARF|NAME|ORDP|PREF|PURP|REMI|RTRN|SVCL|TRTP|ULTB|ULTC|ULTD"
+)
+_SLASHED = re.compile(rf"/(EREF|NAME)/(.*?)(?=/+(?:{_CODES})/|/*$)")
 _NOT_GIVEN = ("", "NONREF", "NOTPROVIDED")
 _ENVELOPE, _OF_A_STATEMENT = "outside any statement", "a statement's heading or balances"
 
@@ -33,6 +38,7 @@ class _Field:
     first: int
     texts: list[str]
     last: int
+    option: str  # the letter after the tag
 
     def __str__(self) -> str:
         return f":{self.tag}:" + "\n".join(self.texts)
@@ -90,9 +96,13 @@ def _fields(file: Copy, encoding: str, lines: Lines) -> Iterator[_Field]:
             (at, part) for at, line in enumerate(stream, 1) for part in line.rstrip("\r\n").split("@@")
         ):
             started = _FIELD.fullmatch(text)
+            if not started and _MISPLACED.search(text):
+                raise ControlError(
+                    f"{file.name}, line {lines.total}: a field must start its line: remove what is before it"
+                )
             if started or _END.fullmatch(text.strip()):
                 yield from [current] if current else ()
-                current = started and _Field(started[1], lines.total, [started[2]], lines.total)
+                current = started and _Field(started[1], lines.total, [started[3]], lines.total, started[2])
             elif current and text.strip() and current.tag in ("61", "86", "NS"):
                 current.texts.append(text)
                 current.last = lines.total
@@ -121,14 +131,14 @@ def _day(parsed: date) -> date:
 
 def _balance(own: _Field, file: Copy) -> Balance:
     (balance,) = _parsed([own], file).data.values()
-    return Balance(_day(balance.date), balance.amount.amount, balance.amount.currency)
+    return Balance(_day(balance.date), balance.amount.amount, balance.amount.currency, interim=own.option == "M")
 
 
 def _line(fields: list[_Field], currency: str, file: Copy) -> Line:
     data = _parsed(fields, file)[0].data
     text = "".join(line for each in fields if each.tag == "86" for line in each.texts).strip()
     # Dutch and other banks write /EREF/…/NAME/…/REMI/… where German ones write ?20EREF+…?32….
-    slashed = dict(re.findall(r"/(EREF|NAME)/([^/]*)", text))
+    slashed = dict(_SLASHED.findall(text))
     references = (
         data.get("end_to_end_reference"),
         slashed.get("EREF"),

@@ -11,7 +11,15 @@ from tieout.connectors.files.copies import Copy
 from tieout.connectors.files.formats import require_format
 from tieout.connectors.files.listing import some
 from tieout.connectors.files.snapshot import ParsedSnapshot
-from tieout.connectors.statements.statement import Statement, checked, gaps_between, line_ids
+from tieout.connectors.statements.statement import (
+    DECIMALS,
+    Statement,
+    balances_of,
+    by_account,
+    checked,
+    gaps_in,
+    line_ids,
+)
 from tieout.errors import ControlError
 from tieout.evidence.records.inventory import InputFile
 
@@ -21,7 +29,7 @@ _SCHEMA = pa.schema(
     [
         ("id", pa.string()),
         *((name, pa.date32()) for name in ("booked_on", "valued_on")),
-        ("amount", pa.decimal128(23, 5)),  # all that ISO 20022 allows
+        ("amount", pa.decimal128(18 + DECIMALS, DECIMALS)),
         *((name, pa.string()) for name in ("currency", "reference", "counterparty", "text")),
     ]
 )
@@ -61,4 +69,6 @@ class StatementSnapshot(ParsedSnapshot):
             if len(rows) >= _ROWS_PER_GROUP or file is files[-1]:
                 yield pa.Table.from_pylist(rows, _SCHEMA)
                 rows = []
-        self.account(records, some(notes), list(gaps_between(list(seen.values()))))
+        accounts = by_account(list(seen.values())).items()
+        self.record(accounts=[balances_of(*each) for each in accounts])
+        self.account(records, some(notes), [gap for each in accounts for gap in gaps_in(*each)])

@@ -10,7 +10,11 @@ from itertools import pairwise
 
 from tieout.errors import ControlError
 from tieout.evidence.records.inventory import Gap
+from tieout.evidence.records.read_point import Account, DatedBalance
 from tieout.model.numbers import money, plain, plus, total
+
+DECIMALS = 5  # all that ISO 20022 allows
+_KEPT_CLOSINGS = 100
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Balance:
     day: date
     amount: Decimal
     currency: str
+    interim: bool = False  # between two pages of a statement
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ def checked(statement: Statement) -> Statement:
     currencies = {opening.currency, closing.currency, *(line.currency for line in lines)}
     if len(currencies) > 1:
         raise ControlError(f"{statement.place} mixes {' and '.join(sorted(currencies))}, so it cannot be added up")
+    if any(line.amount != round(line.amount, DECIMALS) for line in lines):
+        raise ControlError(f"{statement.place} has an amount with over {DECIMALS} decimals: get it from the bank again")
     reached = plus(opening.amount, total(line.amount for line in lines))
     if reached != closing.amount:
         raise ControlError(
@@ -62,7 +69,8 @@ def checked(statement: Statement) -> Statement:
         )
     facts = [statement.account, opening.currency, *(f"{each.day} {plain(each.amount)}" for each in (opening, closing))]
     facts += sorted(f"{line.booked_on} {line.valued_on} {plain(line.amount)}" for line in lines)
-    facts += [] if lines else [f"{statement.number}/{statement.page}"]
+    if opening.amount == closing.amount:  # only then can another statement have the same figures
+        facts += sorted(str(line.reference) for line in lines) or [f"{statement.number}/{statement.page}"]
     return replace(statement, content=hashlib.sha256("\n".join(facts).encode()).hexdigest())
 
 
@@ -72,21 +80,45 @@ def line_ids(statement: Statement) -> list[str]:
     return [f"{start}/{position}" for position, _ in enumerate(statement.lines, 1)]
 
 
-def gaps_between(statements: Sequence[Statement]) -> Iterator[Gap]:
+def by_account(statements: Sequence[Statement]) -> dict[str, list[Statement]]:
     accounts = defaultdict(list)
     for statement in statements:
-        accounts[statement.account, statement.opening.currency].append(statement)
-    for (account, currency), own in accounts.items():
-        for before, after in pairwise(_in_order(own)):
-            days = sorted((before.closing.day, after.opening.day, after.closing.day))
-            between = f"{account} {currency}: {before.place}"
-            if before.closing.amount != after.opening.amount:
-                closed, opened = money(before.closing.amount), money(after.opening.amount)
-                words = f"closes at {closed}, but {after.place} opens at {opened}"
-                yield Gap(first_day=days[0], last_day=days[-1], in_balance=True, finding=f"{between} {words}")
-            elif before.number and after.number and after.number > before.number + 1:
-                words = f"is number {before.number}, and {after.place} is number {after.number}, at the same balance"
-                yield Gap(first_day=days[0], last_day=days[-1], in_balance=False, finding=f"{between} {words}")
+        accounts[f"{statement.account} {statement.opening.currency}"].append(statement)
+    return {name: _in_order(own) for name, own in accounts.items()}
+
+
+def balances_of(name: str, statements: Sequence[Statement]) -> Account:
+    first = statements[0]
+    return Account(
+        name=name,
+        opening=DatedBalance(day=first.opening.day, amount=first.opening.amount),
+        first_closed_on=first.closing.day,
+        closings=tuple(DatedBalance(day=s.closing.day, amount=s.closing.amount) for s in statements[-_KEPT_CLOSINGS:]),
+    )
+
+
+def gaps_in(name: str, statements: Sequence[Statement]) -> Iterator[Gap]:
+    def gap(one: Statement, other: Statement, words: str, *, fails: bool = True) -> Gap:
+        days = sorted((one.closing.day, other.opening.day, other.closing.day))
+        return Gap(first_day=days[0], last_day=days[-1], fails=fails, finding=f"{name}: {one.place} {words}")
+
+    first, last = statements[0], statements[-1]
+    if first.opening.interim:
+        yield gap(first, first, "goes on from a page that is not there")
+    for before, after in pairwise(statements):
+        if before.closing.amount != after.opening.amount:
+            closed, opened = money(before.closing.amount), money(after.opening.amount)
+            yield gap(before, after, f"closes at {closed}, but {after.place} opens at {opened}")
+        elif before.closing.interim != after.opening.interim and (before.number, before.page + 1) != (
+            after.number,
+            after.page,
+        ):
+            yield gap(before, after, f"and {after.place} lack a page between them")
+        elif before.number and after.number and after.number > before.number + 1:
+            words = f"is number {before.number}, and {after.place} is number {after.number}, at the same balance"
+            yield gap(before, after, words, fails=False)
+    if last.closing.interim:
+        yield gap(last, last, "goes on in a page that is not there")
 
 
 def _in_order(statements: list[Statement]) -> list[Statement]:

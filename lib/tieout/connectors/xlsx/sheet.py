@@ -15,14 +15,13 @@ from typing import Any
 import openpyxl
 import pyarrow as pa
 from openpyxl.cell.read_only import ReadOnlyCell
-from openpyxl.utils.escape import unescape
 
 from tieout.connectors.files.copies import Copy
 from tieout.connectors.sheets.heading import Heading
 from tieout.connectors.sheets.sheet import Parsed, Sheet
 from tieout.connectors.xlsx.settings import XlsxConfig
 from tieout.errors import ControlError
-from tieout.model.cells import interval_text
+from tieout.model.cells import USUAL_MARKS, interval_text
 from tieout.model.currencies import codes_of
 from tieout.model.numbers import plain
 from tieout.model.plan import NUMBERS, Kind
@@ -30,7 +29,9 @@ from tieout.model.plan import NUMBERS, Kind
 _BLOCK_ROWS = 20_000
 _EXCEL_DIGITS = 15
 _DAMAGED = (zipfile.BadZipFile, zlib.error, SyntaxError, KeyError, IndexError, TypeError, ValueError, OSError)
-_IN_A_FORMAT = re.compile(r'\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|"([^"]*)"|[_*].|\\?([^\w\s#?.,;()%@+\\-])')
+_IN_A_FORMAT = re.compile(r'\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|"([^"]*)"|\\(.)|[_*].|([^\w\s#?.,()%@+-])')
+_MARKS = {word.upper() for pair in USUAL_MARKS for word in pair if len(word) > 1}
+_ESCAPED = re.compile("_x(00[01][0-9A-F]|D[89A-F][0-9A-F]{2})_")  # what XML cannot hold
 
 
 @contextmanager
@@ -55,7 +56,7 @@ def as_text(cell: ReadOnlyCell, kind: Kind = Kind.TEXT) -> str | None:
         case None:
             return None
         case str() as text:
-            return unescape(text)
+            return _unescaped(text) if "_x" in text else text
         case bool() as flag:
             return str(flag).lower()
         case int() | float() as number:
@@ -72,6 +73,11 @@ def as_text(cell: ReadOnlyCell, kind: Kind = Kind.TEXT) -> str | None:
     return str(cell.value)
 
 
+def _unescaped(text: str) -> str:
+    halves = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
+    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _number(number: float, shown_as: str, kind: Kind) -> str:
     """At the 15 digits that Excel has, so that a formula's 0.30000000000000004 is 0.3."""
     exact = isinstance(number, int) or kind is Kind.FLOAT
@@ -79,13 +85,17 @@ def _number(number: float, shown_as: str, kind: Kind) -> str:
     if kind not in (*NUMBERS, Kind.FLOAT):
         return text.zfill(len(shown_as)) if re.fullmatch("0+", shown_as) else text
     whole, _, fraction = text.partition(".")
-    return f"{whole}{fraction}{f'e-{len(fraction)}' * bool(fraction)}{_currency_in(shown_as)}"
+    return f"{whole}{fraction}{f'e-{len(fraction)}' * bool(fraction)}{_beside(shown_as)}"
 
 
 @lru_cache(maxsize=1024)
-def _currency_in(number_format: str) -> str:
-    texts = ("".join(parts).strip() for parts in _IN_A_FORMAT.findall(number_format))
-    return next((f" {text}" for text in texts if codes_of(text)), "")
+def _beside(number_format: str) -> str:
+    """What the format writes beside a number that changes its meaning: a currency, or one word for every sign."""
+    written = _IN_A_FORMAT.sub(lambda found: "".join(found.groups("")) or " ", number_format)
+    words = re.findall(r"[^\s;()+#0?,.%@-]+", written)
+    currency = next((word for word in words if codes_of(word)), None)
+    marks = (word for word in words if ";" not in written and word.upper() in _MARKS)
+    return "".join(f" {word}" for word in (currency, next(marks, None)) if word)
 
 
 class XlsxSheet(Sheet):

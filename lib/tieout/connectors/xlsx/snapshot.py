@@ -49,13 +49,18 @@ class XlsxSnapshot(SheetSnapshot):
         return found
 
     def _chosen(self, file: Copy, headings: dict[str, Heading | None]) -> dict[str, Heading]:
-        """A sheet that has even one of the control's columns may hold its rows, so it is never passed over unasked."""
+        """A sheet with a column of the control, or with rows as wide and no heading, is never passed over unasked."""
         filled = {title: heading for title, heading in headings.items() if heading}
         if named := self.settings.sheet:
             if absent := [title for title in named if title not in filled]:
                 raise ControlError(f"{file.name} has no rows in a sheet {absent[0]!r}: it has {', '.join(filled)}")
             return {title: filled[title] for title in named}
-        fitting = {title: heading for title, heading in filled.items() if heading.named} or filled
+        widths = {len(heading.names) for heading in filled.values() if heading.named}
+        fitting = {
+            title: heading
+            for title, heading in filled.items()
+            if heading.named or not widths or (heading.has_values and len(heading.names) in widths)
+        }
         if not fitting:
             raise ControlError(f"{file.name} is empty: a workbook with no rows still needs its heading")
         if len(fitting) > 1:

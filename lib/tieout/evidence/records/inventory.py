@@ -41,7 +41,7 @@ class Gap(Record):
 
     first_day: date
     last_day: date
-    in_balance: bool  # if not, only their numbers skip
+    fails: bool  # if not, only their numbers skip
     finding: str
 
 

@@ -1,7 +1,9 @@
 """The moment at which a side was read."""
 
+from datetime import date
+
 from tieout.model.plan import Role
-from tieout.model.record import Record, Stamp
+from tieout.model.record import Money, Record, Stamp
 
 
 class Position(Record):
@@ -11,6 +13,20 @@ class Position(Record):
     complete_to: Stamp | None  # it had every commit of its primary up to then
     known: bool  # whether `complete_to` reaches as far as the run needed
     basis: str
+
+
+class DatedBalance(Record):
+    day: date
+    amount: Money
+
+
+class Account(Record):
+    """Where an account's statements began and ended, so that another run can tell whether its own go on from them."""
+
+    name: str
+    opening: DatedBalance
+    first_closed_on: date
+    closings: tuple[DatedBalance, ...]  # the last ones
 
 
 class ReadPoint(Record):
@@ -24,6 +40,7 @@ class ReadPoint(Record):
     sha256: str | None = None
     listing_sha256: str | None = None
     relations_sha256: str | None = None
+    accounts: tuple[Account, ...] | None = None  # of bank statements
 
     @property
     def stood_still(self) -> bool:

@@ -1,25 +1,57 @@
-"""The check that a side's bank statements follow on from each other."""
+"""The check that a side's bank statements follow on from each other, and from those that earlier runs read."""
 
 from collections.abc import Iterator
+from datetime import date, timedelta
 
 from tieout.evidence.records.check import Check
+from tieout.evidence.records.inventory import Gap
+from tieout.evidence.records.read_point import Account
+from tieout.history.history import History
+from tieout.model.numbers import money
+from tieout.model.period import Period
+from tieout.model.plan import ROLES, Role
 from tieout.model.verdict import Metric, Status
 from tieout.run.findings import Findings
 
+_LONG_WEEKEND = timedelta(days=4)
 
-def continuity(findings: Findings) -> Iterator[Check]:
-    """A gap in the balances fails each period that it touches. Numbers that skip only warn: some banks count days."""
-    found = [(role, each.gaps) for role, each in findings.inputs.items() if each.gaps is not None]
-    if not found:
-        return
-    period = findings.request.period
-    gaps = [
-        (role, gap)
-        for role, own in found
-        for gap in own
-        if period is None or (gap.first_day <= period.last and period.first <= gap.last_day)
-    ]
-    status = Status.FAIL if any(gap.in_balance for _, gap in gaps) else Status.WARN if gaps else Status.PASS
-    counts = (sum(role == side for role, _ in gaps) for side in ("source", "target"))
-    check = Check.of_figures(Metric.STATEMENTS, status, *counts, len(gaps))
-    yield Check.of(check, warnings=[f"the {role} has a gap: {gap.finding}" for role, gap in gaps])
+
+def continuity(findings: Findings, history: History) -> Iterator[Check]:
+    """A gap fails each period that it touches. Numbers that skip only warn: some banks count days."""
+    period, gaps = findings.request.period, list[tuple[Role, Gap]]()
+    sides = {role: each.gaps for role, each in findings.inputs.items() if each.gaps is not None}
+    for role, own in sides.items():
+        accounts = findings.read_points[0][role].accounts or ()
+        begun = (each for each in accounts if period is None or period.first <= each.first_closed_on)
+        earlier = filter(None, (_gap_before(each, role, history) for each in begun))
+        gaps += [(role, gap) for gap in (*earlier, *own) if _touches(gap, period)]
+    if sides:
+        status = Status.FAIL if any(gap.fails for _, gap in gaps) else Status.WARN if gaps else Status.PASS
+        counts = (sum(role == side for role, _ in gaps) for side in ROLES)
+        check = Check.of_figures(Metric.STATEMENTS, status, *counts, len(gaps))
+        yield Check.of(check, warnings=[f"the {role} has a gap: {gap.finding}" for role, gap in gaps])
+
+
+def _touches(gap: Gap, period: Period | None) -> bool:
+    return period is None or (gap.first_day <= period.last and period.first <= gap.last_day)
+
+
+def _gap_before(account: Account, role: Role, history: History) -> Gap | None:
+    """Between the account's first statement and the last closing balance before it that any run has read."""
+    opening, latest = account.opening, (date.min, "", account.opening.amount)
+    just_before = opening.day - _LONG_WEEKEND  # a balance that recent ends the search, which reads a manifest a run
+    for run in (run for run in reversed(history.entries.runs) if run.books):
+        points = history.contents.manifest(run.run_id).read_points[:1]
+        known = (each for point in points if role in point for each in point[role].accounts or ())
+        for closing in (c for each in known if each.name == account.name for c in reversed(each.closings)):
+            if closing.amount == opening.amount and max(latest[0], just_before) <= closing.day <= opening.day:
+                return None
+            if latest[0] < closing.day < account.first_closed_on:
+                latest = closing.day, run.run_id, closing.amount
+    day, run_id, amount = latest
+    if amount == opening.amount:
+        return None
+    words = (
+        f"closed at {money(amount)} on {day}, as {run_id} read, but its next statement opens at {money(opening.amount)}"
+    )
+    return Gap(first_day=day, last_day=account.first_closed_on, fails=True, finding=f"{account.name} {words}")
