@@ -186,3 +186,10 @@ def test_folders_and_columns_in_another_case_are_one_column(either_lab):
     either_lab.write("t/r=a/p", parquet({"id": [3], "r": ["a"]}))
     either_lab.write("t/r=c/p", parquet({"id": [4], "R": ["other"]}))
     assert "is not that of its folder" in either_lab("full", expect=2)["error"]
+
+
+def test_durations_in_a_list_keep_their_unit(lab):
+    for name, unit, counts in (("s", "s", [[1], [1]]), ("t", "ms", [[1000], [1]])):
+        lab.write(name, parquet({"id": [1, 2], "v": pa.array(counts, pa.list_(pa.duration(unit)))}))
+    outcome = lab.control(*({"type": "parquet", "path": name} for name in "st"))("full", expect=3)
+    assert lab.classes(outcome) == [("2", "value_mismatch")]

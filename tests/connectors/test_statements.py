@@ -131,3 +131,20 @@ def test_two_statements_of_a_day_may_have_the_same_figures(lab, kind):
     lines = [[(f"{name}{amount}", amount) for amount in ("5", "-5")] for name in "AB"]
     statements = {str(at): (3, 100, own, None, at + 1) for at, own in enumerate(lines)}
     prepare(lab, kind, statements, {3: [*lines[0], *lines[1]]})("full", expect=0)
+
+
+@pytest.mark.parametrize(("pages", "code"), [([1], 3), ([2], 3), ([1, 2], 0)])
+def test_a_message_that_lacks_a_page_fails(lab, pages, code):
+    def page(number):
+        header = f"<GrpHdr><MsgPgntn><PgNb>{number}</PgNb><LastPgInd>{number - 1}</LastPgInd></MsgPgntn></GrpHdr>"
+        return (
+            files.camt053(3, 1, [LINES[number - 1]]).replace("DE00", f"DE{number}").replace("<Stmt>", f"{header}<Stmt>")
+        )
+
+    prepare(lab, "camt053", {str(n): page(n) for n in pages}, {3: [LINES[n - 1] for n in pages]})("full", expect=code)
+
+
+def test_a_missing_page_that_nets_to_nothing_fails(lab):
+    first = files.mt940(3, 100, LINES[:1]).replace(":62F", ":62M")
+    third = files.mt940(3, "87.50", LINES[1:]).replace(":60F", ":60M").replace(":28C:3/1", ":28C:3/3")
+    prepare(lab, "mt940", {"a": first + third}, {3: LINES})("full", expect=3)

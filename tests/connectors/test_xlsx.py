@@ -51,11 +51,12 @@ def test_rows_past_the_stated_size_are_read(lab):
         (workbook({"B2": "[$€-407]0.00", "B3": '"$"0.00'}, x=[HEADING, *CELLS]), "different currencies"),
         (workbook({"B2": r"0.00\ \U\S\D", "B3": "0.00 €"}, x=[HEADING, *CELLS]), "different currencies"),
         (workbook({"B2": '0.00" Dr"'}, x=[HEADING, *CELLS]), "`negative_marks`"),
+        (workbook({"B2": '"€"General', "B3": 'General"$"'}, x=[HEADING, *CELLS]), "different currencies"),
         (workbook(x=[HEADING, *CELLS], more=CELLS), "x, more: name one"),
         (zipped({"[Content_Types].xml": "<", "xl/workbook.xml": ""}), "damaged workbook"),
         (b"id,amount\n", "give `type: csv`"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_doubt_is_refused_with_its_place(lab, content, said):
     assert said in run(lab, content, 2)["error"]
@@ -64,3 +65,13 @@ def test_a_doubt_is_refused_with_its_place(lab, content, said):
 def test_escaped_characters(lab):
     lab.write("s.xlsx", workbook(x=[["id"], ["a_x000D__xD83D__xDE00_"]]))
     lab.control({"type": "xlsx", "path": "s.xlsx"}, lab.target.make({"id": "text"}, [("a\r😀",)]))("full", expect=0)
+
+
+@pytest.mark.parametrize(
+    ("marks", "amounts"), [({"negative_marks": ["S"], "positive_marks": ["H"]}, (-1, 2)), ({}, (1, -2))]
+)
+def test_a_format_with_a_word_for_each_sign(lab, marks, amounts):
+    formats = dict.fromkeys(("B2", "B3"), '#,##0.00 "S";#,##0.00 "H"')
+    lab.write("s.xlsx", workbook(formats, x=[["id", "amount"], [0, 1], [1, -2]]))
+    target = lab.target.make({"id": "int", "amount": "int"}, list(enumerate(amounts)))
+    lab.control({"type": "xlsx", "path": "s.xlsx", **marks}, target)("full", expect=0)

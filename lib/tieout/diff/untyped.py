@@ -23,11 +23,16 @@ def wanted_of(control: Control, own: Schema, other: Schema) -> Wanted:
         for part, stored in parts.items():
             kinds[stored] = _OF_A_PART.get(part) or (Kind.DECIMAL if "sign" in parts else kind)
         uses[loosely(name)] = parts
+    side = control.side(role)
+    for named in (side.arrived_at, side.updated_at):
+        if isinstance(named, str) and (time := own.find(named)):
+            kinds.setdefault(time, Kind.TIMESTAMP)
+    currencies = [loosely(control.currency)] if control.currency else ["currency", "currency_code", "ccy"]
     return Wanted(
         kinds,
         key=tuple(stored for name in control.key for stored in uses.get(loosely(name), {}).values()),
         amount=tuple(stored for part, stored in uses.get(loosely(control.amount or ""), {}).items() if part != "sign"),
-        currency=uses.get(loosely(control.currency or ""), {}).get("value"),
+        currency=next((uses[name].get("value") for name in currencies if name in uses), None),
         parts={
             stored: part.replace("value", "size")
             for parts in uses.values()

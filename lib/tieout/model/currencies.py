@@ -10,6 +10,7 @@ _CODES = {
     "HK$": "HKD", "S$": "SGD", "MX$": "MXN", "NT$": "TWD", "£": "GBP EGP GIP", "¥": "JPY CNY", "₹": "INR", "₩": "KRW",
     "₽": "RUB", "₺": "TRY", "₪": "ILS", "₫": "VND", "₴": "UAH", "₦": "NGN", "₱": "PHP", "฿": "THB", "zł": "PLN",
     "Kč": "CZK", "Ft": "HUF", "lei": "RON", "Fr": "CHF", "Fr.": "CHF", "SFr.": "CHF", "R": "ZAR", "RM": "MYR",
+    "руб.": "RUB", "грн": "UAH", "лв.": "BGN", "円": "JPY", "元": "CNY TWD",
     "Rp": "IDR", "kr": "SEK NOK DKK ISK", "kr.": "SEK NOK DKK ISK", "Rs": "INR PKR LKR NPR", "Rs.": "INR PKR LKR NPR",
     "$": "USD CAD AUD NZD HKD SGD TWD MXN ARS CLP COP UYU DOP BRL BSD BBD BZD BMD FJD JMD KYD NAD TTD XCD CUP",
 }  # fmt: skip
@@ -18,6 +19,7 @@ _CODES = {
 @cache
 def codes_of(sign: str) -> frozenset[str]:
     """The currencies that the text can stand for; none if it is no sign or code."""
+    sign = unicodedata.normalize("NFKC", sign)
     if sign in _CODES:
         return frozenset(_CODES[sign].split())
     if re.fullmatch("[A-Z]{3}", sign):

@@ -117,3 +117,13 @@ def test_one_programs_file_does_not_decide_anothers_spelling(lab):
     lab.write("in/us.csv", "id,amount\nA1,-12.50\n")
     lab.control({"type": "csv", "path": "in"}, lab.target.make(COLUMNS, ROWS))
     assert "de.csv, line 2: '1.200' can be read in more than one way" in lab("full", expect=2)["error"]
+
+
+@pytest.mark.parametrize(("memo", "code"), [("", 2), ("TOTAL 4411", 2), ("Total", 2), ("Closing balance", 0)])
+def test_a_dated_last_row_is_a_footer_only_as_a_balance_or_the_sum(lab, memo, code):
+    rows = "day,memo,amount\n2026-01-01,Tram,1\n"
+    lab.write("s.csv", f"{rows}2026-01-02,{memo},77\n")
+    lab.write("t.csv", rows)
+    sides = {"type": "csv", "path": "s.csv", "footer_rows": 1}, {"type": "csv", "path": "t.csv"}
+    lab.control(*sides, key=["day", "memo", "amount"], repeats="count", amount="amount", period="day")
+    lab("full", expect=code)

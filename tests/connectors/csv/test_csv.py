@@ -162,7 +162,19 @@ def test_a_payment_is_never_dropped_as_a_footer(tmp_path, last):
 
 @pytest.mark.parametrize(
     "last",
-    ["Total,31.00", ",30.00", "Yhteensä,30.00", "2 rows", "End of statement,", "Saldo EUR,99", "Page 1,of 1", "a,b,c"],
+    [
+        "Total,31.00",
+        ",30.00",
+        "Yhteensä,30.00",
+        "2 rows",
+        "End of statement,",
+        "Saldo EUR,99",
+        "Page 1,of 1",
+        "a,b,c",
+        "Total debits,0",
+        "Closing balance carried forward,130",
+        "T,2",
+    ],
 )
 def test_a_footer_is_dropped_and_listed(tmp_path, last):
     sheet, rows = table_of(tmp_path, f"Title\nref,amount\nA1,10.00\n\nA2,20.00\n{last}\n", footer_rows=1)
@@ -236,11 +248,16 @@ def test_a_last_row_whose_key_is_like_the_others_is_no_footer(tmp_path, keys):
         read(tmp_path, "ref,amount\n{},5.00\n{},5.00\n".format(*keys), footer_rows=1)
 
 
-def test_a_row_above_the_heading_is_told_by_the_keys_below(tmp_path):
+def test_a_row_above_the_heading_is_told_from_a_title(tmp_path):
     with pytest.raises(ControlError, match="above the heading"):
-        read(tmp_path, "ACME,9.00\nref,amount\nBOLT,1\n")
-    assert read(tmp_path, "Account,123\nref,amount\nA1,1\n") == [("A1", 1)]
+        read(tmp_path, "FEE,9.00\nref,amount\nA1,1\n")
+    titles = "Account,123\nBranch 12,4711\nKontostand vom 31.08.2026:,12.50\n"
+    assert read(tmp_path, f"{titles}ref,amount\nBOLT,1\n") == [("BOLT", 1)]
 
 
 def test_control_characters_do_not_change_the_encoding(tmp_path):
     assert read(tmp_path, "ref,payee\n1,Mü\x1aller\n".encode("cp1252")) == [("1", "Mü\x1aller")]
+
+
+def test_a_trailer_record_is_a_footer(tmp_path):
+    assert len(read(tmp_path, "type,ref,amount\nD,1,10\nD,2,20\nT,2,30\n", footer_rows=1)) == 2

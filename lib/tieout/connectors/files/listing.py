@@ -19,7 +19,7 @@ _REASONS = {
     r"|(^|/)(__MACOSX|_spark_metadata)/|(\.(crc|md5|sha1|sha256|sig)|_\$folder\$)$": MARKER,
     r"(^|/)(\.|~\$|_[^/=]*(/|$))": "its name marks it as hidden",
     r"\.(_COPYING_|tmp|filepart|crdownload)$": "its name marks it as unfinished",
-    r"(?i)(^|/)(readme|license)(\.txt)?$|\.(pdf|md|docx?|png|jpe?g|log)$": "it is a document, and no table",
+    r"(?i)(^|/)(readme|license)(\.txt|\.rst)?$|\.(pdf|md|docx?|png|jpe?g|log)$": "it is a document, and no table",
 }
 _Entry = tuple[Location, fs.FileInfo]
 

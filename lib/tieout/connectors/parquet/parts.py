@@ -98,7 +98,7 @@ def _meaning(own: pa.DataType, *, instant: bool, nested: bool = False) -> pa.Dat
     if pa.types.is_decimal(own) and own.precision <= 38:
         return pa.decimal128(own.precision, own.scale)
     if pa.types.is_time(own) or pa.types.is_duration(own):
-        return pa.time64("ns") if pa.types.is_time(own) else pa.int64() if nested else INTERVAL
+        return pa.time64("ns") if pa.types.is_time(own) else pa.duration("ns") if nested else INTERVAL
     return pa.binary() if pa.types.is_fixed_size_binary(own) else _PLAIN.get(str(own), own)
 
 

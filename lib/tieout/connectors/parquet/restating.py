@@ -30,7 +30,14 @@ def is_foreign(own: pa.DataType) -> bool:
     """Whether Spark cannot read it, or would read another value."""
     children = (own.field(at).type for at in range(own.num_fields))
     is_nanos = pa.types.is_timestamp(own) and own.unit == "ns"
-    return own in _AS_TEXT or pa.types.is_time(own) or is_nanos or own == pa.float16() or any(map(is_foreign, children))
+    return (
+        own in _AS_TEXT
+        or pa.types.is_time(own)
+        or pa.types.is_duration(own)
+        or is_nanos
+        or own == pa.float16()
+        or any(map(is_foreign, children))
+    )
 
 
 def is_unreadable(own: pa.DataType, *, nested: bool = False) -> bool:
@@ -99,7 +106,7 @@ class Restatement:
         if own in _AS_TEXT:
             return [pa.array(_intervals(stored) if own == INTERVAL else _uuids(stored), pa.string())]
         if not finer:
-            return [stored.cast(self.columns[name])]
+            return [(stored.cast(own) if "duration" in str(own) else stored).cast(self.columns[name])]
         if stored.type.unit == "ns":
             count = stored.view(pa.int64())
             rest = pc.subtract(count, pc.multiply(pc.divide(count, 1000), 1000))
@@ -107,7 +114,7 @@ class Restatement:
             stored = pc.subtract(pc.divide(count, 1000), pc.less(rest, 0).cast(pa.int64())).view(self.columns[name])
         nanos = pa.nulls(len(stored), pa.int64()) if nanos is None else pc.if_else(pc.equal(nanos, 0), None, nanos)
         if nanos.null_count < len(nanos):
-            self.declared[name] = {"finer": self._finer[name], "scale": 9}
+            self.declared[name] = {"finer": self._finer[name], "scale": 9, "name": "timestamp(9)"}
         return [stored.cast(self.columns[name]), pc.utf8_rtrim(pc.utf8_lpad(nanos.cast(pa.string()), 3, "0"), "0")]
 
 
@@ -121,7 +128,7 @@ def _readable(own: pa.DataType) -> pa.DataType:
         return pa.struct((field.name, _readable(field.type)) for field in own)
     if pa.types.is_timestamp(own):
         return pa.timestamp("us", own.tz)
-    return pa.float32() if own == pa.float16() else own
+    return pa.int64() if pa.types.is_duration(own) else pa.float32() if own == pa.float16() else own
 
 
 def _batches(part: Part, names: list[str]) -> Iterator[tuple[pa.RecordBatch, dict[str, pa.Array]]]:

@@ -15,11 +15,15 @@ from tieout.model.plan import NUMBERS, Kind
 from tieout.sql.schema import Wanted
 
 _LAST_ROWS = 50
+_DATED = (Kind.DATE, Kind.TIMESTAMP)
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|(closing|ending) balance|saldo|endsaldo):?")
+_BALANCE = r"\w*saldo|solde|balance|kontostand"
 _LABEL = re.compile(
     r"\W*(?i:(grand|sub|net|closing|opening|ending|final|new|available|end|start|control|batch|file|row|record)\W?)?"
-    r"(?i:tota(l|ls|le|al|ux)|su(m|mme|ma|mma)|som(me|ma)?|gesamt\w*|\w*saldo|solde|balance|kontostand|razem|celkem"
-    r"|trailer|trl|footer|eof|count|records|rows|end of \w+)([\W\d]|\b[A-Z]{3}\b|\b(?i:amount|of|on|at|am|per|as)\b)*"
+    rf"(?i:tota(l|ls|le|al|ux)|su(m|mme|ma|mma)|som(me|ma)?|gesamt\w*|{_BALANCE}|razem|celkem"
+    r"|trailer|trl|footer|eof|count|records|rows|end of \w+)"
+    r"([\W\d]|\b[A-Z]{3}\b|\b(?i:amounts?|debits?|credits?|payments|transactions|records|rows|soll|haben|carried|brought"
+    r"|forward|period|value|due|in|out|for|of|on|at|as|am|vom|zum|per)\b)*|.*:"
 )
 
 
@@ -33,11 +37,13 @@ class Margins:
     sums: dict[str, Decimal] = field(default_factory=dict)  # of the amount's columns
     _ever_empty: set[str] = field(default_factory=set)
     _keys: set[tuple[str, ...]] = field(default_factory=set)  # the forms of the last rows' keys
+    _firsts: set[str] = field(default_factory=set)  # and their first cells
     _last: tuple[int, list[str]] | None = None
 
     def see(self, block: pa.Table, values: Mapping[str, pa.Array]) -> None:
         last = _rows(block[-_LAST_ROWS:], self.sheet)
         self._last = last[-1][:2]
+        self._firsts |= {row[0] for _, row, _ in last}
         self._keys |= {self._form(row) for _, row, _ in last}
         self._ever_empty |= {name for name in self.wanted.key if values[name].null_count}
         for name in self.wanted.amount if self.sheet.settings.footer_rows else ():
@@ -59,9 +65,9 @@ class Margins:
                     "Lower `footer_rows`; if only some files end in a total, leave that out with `where`",
                 )
         for line, row in sheet.heading.above:
-            # A title such as `Account,123` is told from the data by having no digit where the keys have.
-            like_the_keys = "9" in "".join(self._form(row)) or not all("9" in "".join(form) for form in self._keys)
-            if like_the_keys and self._is_data(row, len(row)):
+            # A title such as `Account,123` has neither a key like the others nor cents.
+            cents = any(re.search(r"[.,][0-9]{2}\b", self._named(row).get(name, "")) for name in self.wanted.amount)
+            if (cents or self._form(row) in self._keys) and self._is_data(row, len(row)):
                 raise sheet.problem(
                     line, f"it is a row of data above the heading: move it, or give `header_line: {sheet.heading.line}`"
                 )
@@ -78,18 +84,23 @@ class Margins:
         named = self._named(row)
         key = {name: named[name] for name in self.wanted.key if name in named}
         amounts = {name: named[name] for name in self.wanted.amount if named.get(name)}
-        if not any(key.values()) or any(not cell and name not in self._ever_empty for name, cell in key.items()):
+        if not any(key.values()) or not all(map(self._parses, key.items())):
             return False
-        if amounts and self._form(row) in self._keys and all(map(self._parses, key.items())):
+        is_total = bool(amounts) and all(map(self._is_total, amounts.items()))
+        if is_total and len(self._firsts) == 1 and re.fullmatch("T|TR|TRL|Z|9+", row[0]) and row[0] not in self._firsts:
+            return False  # a trailer record, where every other has one type
+        if amounts and self._form(row) in self._keys:
             return True
-        if any(_LABEL.fullmatch(cell) for cell in key.values()) or not all(map(self._parses, key.items())):
+        if amounts and any(cell and self.wanted.kinds.get(name) in _DATED for name, cell in key.items()):
+            labels = [cell for cell in key.values() if _LABEL.fullmatch(cell)]
+            return not (labels and (is_total or re.search(_BALANCE, labels[0].lower())))
+        if any(_LABEL.fullmatch(cell) or not (cell or name in self._ever_empty) for name, cell in key.items()):
             return False
         if not amounts and (self.wanted.amount or count < self.sheet.width):
             return False
         words = not re.search("[0-9]", "".join(key.values())) or any(" " in cell for cell in key.values())
-        if words and not all(map(self._parses, named.items())):
-            return False
-        return not (words and len(key) == 1 and amounts and all(map(self._is_total, amounts.items())))
+        counts = list(amounts.values()) == [str(self.sheet.lines.rows)] and len("".join(key.values())) == 1
+        return not (words and (not all(map(self._parses, named.items())) or (len(key) == 1 and (is_total or counts))))
 
     def _parses(self, item: tuple[str, str]) -> bool:
         kind, cell = self.wanted.kinds.get(item[0]), item[1]
@@ -97,7 +108,7 @@ class Margins:
             return True
         if kind in (*NUMBERS, Kind.FLOAT):
             return bool(self._numbers(cell))
-        return kind not in (Kind.DATE, Kind.TIMESTAMP) or any(cells.moment(cell, each) for each in cells.DATE_ORDERS)
+        return kind not in _DATED or any(cells.moment(cell, each) for each in cells.DATE_ORDERS)
 
     def _numbers(self, cell: str) -> list[Decimal]:
         amounts = (cells.amount(cell, mark, self.sheet.settings.marks) for mark in cells.DECIMAL_MARKS)

@@ -47,8 +47,9 @@ class Camt053Snapshot(StatementSnapshot):
                 raise ControlError(f"{place}: {error}. Get it from the bank again") from None
             entries += element.tag == "Ntry"
             element.clear()
-        if statements and not is_last:
-            statements[-1] = replace(statements[-1], closing=replace(statements[-1].closing, interim=True))
+        if statements:
+            statements[0] = replace(statements[0], follows_page=page - 1)
+            statements[-1] = replace(statements[-1], ends_page=0 if is_last else page)
         notes = (
             [f"{len(unbooked):,} of the entries in {file.name} are not booked, and were left out"] if unbooked else []
         )

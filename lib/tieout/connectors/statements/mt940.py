@@ -20,7 +20,7 @@ from tieout.evidence.records.inventory import InputFile
 
 logging.getLogger("mt940").setLevel(logging.CRITICAL)  # it would log the field that it cannot parse
 _FIELD = re.compile(r"(?:.*\{4:|[\x01-\x03\ufeff]*):(13|20|21|25|28|34|60|61|62|64|65|86|90|NS)([A-Z]?):(.*)")
-_MISPLACED = re.compile(r":6[02][FM]?:[CD][0-9]{6}|:61:[0-9]{6}")
+_MISPLACED = re.compile(r"(?<![^\W\d])(:6[02][FM]?:[CD][0-9]{6}|:61:[0-9]{6}[0-9 ]{0,4}R?[CD])")
 _END = re.compile(r"-(\}.*|XXX|[\x01-\x03]*)|\{[1-5]:.*|[\x01-\x03\x1a$]+")
 _OPTIONS = mt940.Options.all()  # without them a reversed credit counts as a credit, and long texts are cut
 _TAGS: dict[int | str, mt940.tags.Tag] = {61: mt940.tags.StatementGLS()}  # whose reference is not cut at 16 characters

@@ -19,6 +19,7 @@ from tieout.connectors.statements.statement import (
     checked,
     gaps_in,
     line_ids,
+    missing_pages,
 )
 from tieout.errors import ControlError
 from tieout.evidence.records.inventory import InputFile
@@ -71,4 +72,5 @@ class StatementSnapshot(ParsedSnapshot):
                 rows = []
         accounts = by_account(list(seen.values())).items()
         self.record(accounts=[balances_of(*each) for each in accounts])
-        self.account(records, some(notes), [gap for each in accounts for gap in gaps_in(*each)])
+        gaps = [*missing_pages(list(seen.values())), *(gap for each in accounts for gap in gaps_in(*each))]
+        self.account(records, some(notes), gaps)

@@ -1,11 +1,12 @@
 """A bank statement, whatever its format, and the rules that hold within one and between several."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from itertools import pairwise
 
 from tieout.errors import ControlError
@@ -45,6 +46,8 @@ class Statement:
     opening: Balance
     closing: Balance
     lines: Sequence[Line]
+    follows_page: int = 0  # of a message in several files: the page that must come before it
+    ends_page: int = 0  # and the page that it ends, if another must follow
     content: str = ""  # a digest of what it says, without the labels that a bank makes anew for each download
 
     @property
@@ -97,11 +100,29 @@ def balances_of(name: str, statements: Sequence[Statement]) -> Account:
     )
 
 
-def gaps_in(name: str, statements: Sequence[Statement]) -> Iterator[Gap]:
-    def gap(one: Statement, other: Statement, words: str, *, fails: bool = True) -> Gap:
-        days = sorted((one.closing.day, other.opening.day, other.closing.day))
-        return Gap(first_day=days[0], last_day=days[-1], fails=fails, finding=f"{name}: {one.place} {words}")
+def _gap(name: str, one: Statement, other: Statement, words: str, *, fails: bool = True) -> Gap:
+    days = sorted((one.closing.day, other.opening.day, other.closing.day))
+    return Gap(first_day=days[0], last_day=days[-1], fails=fails, finding=f"{name}: {one.place} {words}")
 
+
+def missing_pages(statements: Sequence[Statement]) -> Iterator[Gap]:
+    """Of messages in several files, which may break between accounts."""
+    ended, followed = Counter(each.ends_page for each in statements), Counter(each.follows_page for each in statements)
+    for each in statements:
+        if each.follows_page and followed[each.follows_page] > ended[each.follows_page]:
+            yield _gap(each.account, each, each, f"is in a message whose page {each.follows_page} is not there")
+        if each.ends_page and ended[each.ends_page] > followed[each.ends_page]:
+            yield _gap(each.account, each, each, f"is in a message whose page {each.ends_page + 1} is not there")
+
+
+def _lack_a_page(before: Statement, after: Statement) -> bool:
+    if before.number == after.number and after.page > before.page:
+        return after.page > before.page + 1 and (before.closing.interim or after.opening.interim)
+    return before.closing.interim != after.opening.interim
+
+
+def gaps_in(name: str, statements: Sequence[Statement]) -> Iterator[Gap]:
+    gap = partial(_gap, name)
     first, last = statements[0], statements[-1]
     if first.opening.interim:
         yield gap(first, first, "goes on from a page that is not there")
@@ -109,10 +130,7 @@ def gaps_in(name: str, statements: Sequence[Statement]) -> Iterator[Gap]:
         if before.closing.amount != after.opening.amount:
             closed, opened = money(before.closing.amount), money(after.opening.amount)
             yield gap(before, after, f"closes at {closed}, but {after.place} opens at {opened}")
-        elif before.closing.interim != after.opening.interim and (before.number, before.page + 1) != (
-            after.number,
-            after.page,
-        ):
+        elif _lack_a_page(before, after):
             yield gap(before, after, f"and {after.place} lack a page between them")
         elif before.number and after.number and after.number > before.number + 1:
             words = f"is number {before.number}, and {after.place} is number {after.number}, at the same balance"

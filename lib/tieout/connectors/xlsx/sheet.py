@@ -21,7 +21,7 @@ from tieout.connectors.sheets.heading import Heading
 from tieout.connectors.sheets.sheet import Parsed, Sheet
 from tieout.connectors.xlsx.settings import XlsxConfig
 from tieout.errors import ControlError
-from tieout.model.cells import USUAL_MARKS, interval_text
+from tieout.model.cells import USUAL_MARKS, Marks, interval_text
 from tieout.model.currencies import codes_of
 from tieout.model.numbers import plain
 from tieout.model.plan import NUMBERS, Kind
@@ -51,7 +51,7 @@ def rows_of(sheet: Any) -> Iterator[tuple[int, Sequence[ReadOnlyCell]]]:
     return enumerate(sheet.iter_rows(), 1)
 
 
-def as_text(cell: ReadOnlyCell, kind: Kind = Kind.TEXT) -> str | None:
+def as_text(cell: ReadOnlyCell, kind: Kind = Kind.TEXT, marks: Marks = ((), ())) -> str | None:
     match cell.value:
         case None:
             return None
@@ -60,7 +60,7 @@ def as_text(cell: ReadOnlyCell, kind: Kind = Kind.TEXT) -> str | None:
         case bool() as flag:
             return str(flag).lower()
         case int() | float() as number:
-            return _number(number, cell.number_format or "", kind)
+            return _number(number, cell.number_format or "", kind, marks)
         case datetime() as moment:
             is_day = moment.time() == time() and not re.search(
                 "[hs]", _IN_A_FORMAT.sub("", cell.number_format or "").lower()
@@ -78,24 +78,27 @@ def _unescaped(text: str) -> str:
     return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _number(number: float, shown_as: str, kind: Kind) -> str:
+def _number(number: float, shown_as: str, kind: Kind, marks: Marks) -> str:
     """At the 15 digits that Excel has, so that a formula's 0.30000000000000004 is 0.3."""
     exact = isinstance(number, int) or kind is Kind.FLOAT
     text = plain(Decimal(repr(number) if exact else f"{number:.{_EXCEL_DIGITS}g}"))
     if kind not in (*NUMBERS, Kind.FLOAT):
         return text.zfill(len(shown_as)) if re.fullmatch("0+", shown_as) else text
-    whole, _, fraction = text.partition(".")
-    return f"{whole}{fraction}{f'e-{len(fraction)}' * bool(fraction)}{_beside(shown_as)}"
+    currency, mark = _beside(shown_as, marks, negative=number < 0)
+    whole, _, fraction = (text.lstrip("-") if mark and ";" in shown_as else text).partition(".")
+    return f"{whole}{fraction}{f'e-{len(fraction)}' * bool(fraction)} {currency} {mark}".strip()
 
 
 @lru_cache(maxsize=1024)
-def _beside(number_format: str) -> str:
-    """What the format writes beside a number that changes its meaning: a currency, or one word for every sign."""
-    written = _IN_A_FORMAT.sub(lambda found: "".join(found.groups("")) or " ", number_format)
-    words = re.findall(r"[^\s;()+#0?,.%@-]+", written)
-    currency = next((word for word in words if codes_of(word)), None)
-    marks = (word for word in words if ";" not in written and word.upper() in _MARKS)
-    return "".join(f" {word}" for word in (currency, next(marks, None)) if word)
+def _beside(number_format: str, marks: Marks, *, negative: bool) -> tuple[str, str]:
+    """The currency and the word for a sign that the format writes beside such a number. Where the format has a word
+    for each sign and the control names none, the number's own sign stands."""
+    written = _IN_A_FORMAT.sub(lambda found: "".join(found.groups("")) or " ", number_format.replace("General", "0"))
+    sections = [each for each in written.split(";")[:2] if "@" not in each] or [""]
+    words = re.findall(r"[^\s()+#0?,.%-]+", sections[-1 if negative else 0])
+    signs = (each for word in words for each in (word, f"{word}.", *word) if codes_of(each))
+    known = {word.upper() for own in marks for word in own} | (_MARKS if len(sections) == 1 else set())
+    return next(signs, ""), next((word for word in words if word.upper() in known), "")
 
 
 class XlsxSheet(Sheet):
@@ -120,7 +123,7 @@ class XlsxSheet(Sheet):
 
     def _rows(self, kinds: list[Kind]) -> Iterator[Parsed]:
         with ExitStack() as stack:
-            formulas = None
+            formulas, marks = None, self.settings.marks
             for line, row in islice(
                 rows_of(stack.enter_context(workbook(self.file))[self._title]), self.heading.line, None
             ):
@@ -136,5 +139,7 @@ class XlsxSheet(Sheet):
                         raise self.problem(
                             line, "it has a formula with no saved result: open the workbook, and save it"
                         )
-                texts = [as_text(cell, kinds[at] if at < self.width else Kind.TEXT) for at, cell in enumerate(row)]
+                texts = [
+                    as_text(cell, kinds[at] if at < self.width else Kind.TEXT, marks) for at, cell in enumerate(row)
+                ]
                 yield line, line, texts + [None] * (self.width - len(texts))
