@@ -135,6 +135,12 @@ CASES = {
     "one_nanosecond": Case(
         "timestamp", "2026-02-03 04:05:06.25", "varchar", "2026-02-03 04:05:06.250000001", False, {"as": "timestamp"}
     ),
+    "nanoseconds_in_two_spellings": Case(
+        "text", "2026-02-03 04:05:06.00000001", "varchar", "2026-02-03T05:05:06.000000010+01", True, {"as": "timestamp"}
+    ),
+    "nanoseconds_keep_their_place": Case(
+        "text", "2026-02-03 04:05:06.2500001", "varchar", "2026-02-03 04:05:06.251", False, {"as": "timestamp"}
+    ),
     "address_as_it_is_printed": Case("inet", "192.0.2.7", "varchar", "192.0.2.7", True),
     "address_as_it_is_cast": Case("inet", "2001:db8::1", "varchar", "2001:db8::1/128", True, {"as": "text"}),
     "address_is_not_its_network": Case("inet", "192.0.2.0/24", "varchar", "192.0.2.0", False),

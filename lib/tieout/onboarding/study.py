@@ -25,7 +25,7 @@ _Settings = Mapping[Role, Mapping[str, object]]
 _MOST_TRIES, _MOST_FOOTER_ROWS = 40, 3
 _AS = {Family.INTEGER: "decimal", Family.DECIMAL: "decimal", Family.DATE: "date"}
 _AS |= {Family.TIMESTAMP: "timestamp", Family.INSTANT: "timestamp"}
-_OUTPUTS = {"output": {"delta": "delta", "evidence": "evidence"}, "signing": {"key_id": "none", "key": "none"}}
+_OUTPUTS = {"output": {"delta": "delta", "evidence": "evidence"}, "signing": {"key_id": "init", "key": "0" * 64}}
 
 
 @dataclass(frozen=True)

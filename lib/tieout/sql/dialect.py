@@ -276,7 +276,7 @@ class Dialect(ABC):
         if kind is Kind.TIMESTAMP and operand.type.finer:
             return texts.with_digits(self, text, self.column(operand.type.finer))
         if kind is Kind.TIMESTAMP and operand.type.family is Family.TEXT:
-            return texts.with_digits(self, text, texts.past_microseconds(self, self.stored(operand)))
+            return f"({text} || {texts.past_microseconds(self, self.stored(operand))})"
         return text
 
     def column_value(self, column: Column, role: Role, zone: str) -> str:

@@ -34,13 +34,14 @@ def to_microseconds(dialect: "Dialect", text: str) -> str:
 
 
 def past_microseconds(dialect: "Dialect", text: str) -> str:
-    """Those further digits, with no zeros at their end; NULL if there are none."""
+    """What those further digits add to the canonical text of its microseconds, which has no zeros at its end."""
+    zeros = dialect.without(f"SUBSTR({text}, 20, 7)", "^.*[1-9]")
     digits = dialect.without(dialect.without(f"SUBSTR({text}, 27)", "[^0-9].*"), "0+$")
-    return f"CASE WHEN {dialect.matches(text, _PAST_MICROSECONDS)} THEN NULLIF({digits}, '') END"
+    return f"CASE WHEN {dialect.matches(text, '.{19}[.][0-9]{6}0*[1-9].*')} THEN {zeros} || {digits} ELSE '' END"
 
 
 def with_digits(dialect: "Dialect", timestamp: str, digits: str) -> str:
-    """A timestamp's canonical text, followed by the digits that `past_microseconds` gives."""
+    """A timestamp's canonical text, followed by any digits past its microseconds."""
     fraction = f"RPAD({dialect.without(timestamp, '^[^.]*[.]?')}, 6, '0')"
     longer = f"{dialect.without(timestamp, '[.].*')} || '.' || {fraction} || {digits}"
     return f"CASE WHEN {digits} IS NULL THEN {timestamp} ELSE {longer} END"
