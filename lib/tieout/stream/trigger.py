@@ -49,7 +49,14 @@ class TriggerOutcome:
 
 
 def _digest(plan: Plan) -> str:
-    described = TypeAdapter(Plan).dump_python(plan, mode="json")
+    """Checkpoints hold it, so a field that format 1 lacked must stay out. These are only of files and of split amounts,
+    and the second also shows in the operand's SQL."""
+    later = {"made_of": True, "type": {"finer", "currency"}}
+    described = TypeAdapter(Plan).dump_python(
+        plan,
+        mode="json",
+        exclude={"columns": {"__all__": {"source": later, "target": later}}},  # type: ignore[arg-type]
+    )
     return canonical.sha256(canonical.encode({name: described[name] for name in ("columns", "key_names", "zone")}))
 
 
