@@ -14,6 +14,8 @@ from hypothesis import HealthCheck, settings
 from support import changes, databases, environments, s3_server, snowflake_stand_in
 from support import pagers as pager_servers
 from support.lab import QUICK_JVM, ROOT, Lab, spark_environment
+from support.listeners import listening
+from support.projects import Shop
 from support.tables import DeltaTables, FileTables, PostgresTables, SnowflakeTables
 from tieout.demo.servers import OFFLINE
 from tieout.run.jars import jar_sets
@@ -207,6 +209,29 @@ def aws(_moto, monkeypatch):
     for service in ("KMS", "STS", "SECRETS_MANAGER"):
         monkeypatch.setenv(f"AWS_ENDPOINT_URL_{service}", _moto)
     return boto3.Session().client
+
+
+@pytest.fixture
+def shop(lab):
+    """A project of three small controls, which agree: two with days, and one without."""
+    return Shop(lab)
+
+
+@pytest.fixture
+def listeners():
+    with listening() as servers:
+        yield servers
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = environments.chromium()
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
 
 
 @pytest.fixture

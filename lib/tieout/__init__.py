@@ -10,14 +10,23 @@ from tieout.errors import ControlError, EvidenceError, RunError, TieoutError
 from tieout.model.formats import CODE_VERSION
 
 if TYPE_CHECKING:
-    from tieout.api import Result, reconcile
+    from tieout.api import ProjectResult, Result, reconcile
 
 __version__ = CODE_VERSION
-__all__ = ["ControlError", "EvidenceError", "Result", "RunError", "TieoutError", "__version__", "reconcile"]
+__all__ = [
+    "ControlError",
+    "EvidenceError",
+    "ProjectResult",
+    "Result",
+    "RunError",
+    "TieoutError",
+    "__version__",
+    "reconcile",
+]
 
 
 def __getattr__(name: str) -> object:
     """The API is loaded on first use, so that commands which need none of it start quickly."""
-    if name in ("Result", "reconcile"):
+    if name in ("ProjectResult", "Result", "reconcile"):
         return getattr(import_module("tieout.api"), name)
     raise AttributeError(f"module 'tieout' has no attribute {name!r}")

@@ -1,10 +1,11 @@
 """The Python API, for notebooks and jobs. Import its names from `tieout`."""
 
+import html
 import os
 import secrets
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -12,16 +13,25 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tieout.audit.reports import run_page_of
 from tieout.control.control import Control
-from tieout.errors import ControlError, RunError
+from tieout.control.project import is_project
+from tieout.errors import ControlError, RunError, TieoutError
 from tieout.evidence.records.run import STAND_IN
+from tieout.model.calendar import Calendar
+from tieout.model.period import now
 from tieout.model.plan import ROLES, Role
 from tieout.model.verdict import EngineName, RunKind, Status, Strategy
+from tieout.project.members import Project, project_from
+from tieout.project.overview import overview_of
+from tieout.project.page import overview_page
+from tieout.project.runs import ProjectRun
+from tieout.project.stopped import Stopped
 from tieout.report.result import RunResult
 from tieout.run.loading import control_from, read_control_file, spark_for
 from tieout.run.request import Request
 from tieout.run.runner import Runner
+from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
-from tieout.runtime.spark import active_session
+from tieout.runtime.spark import LazySpark, active_session
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -41,7 +51,12 @@ class Result:
     discrepancies: Mapping[str, int]
     engine: str
     _result: RunResult = field(repr=False)
-    _runner: Runner = field(repr=False)
+    _control: Control = field(repr=False)
+    _spark: LazySpark = field(repr=False)
+
+    @property
+    def control_id(self) -> str:
+        return self._result.control_id
 
     def __bool__(self) -> bool:
         return self.status == "pass"
@@ -52,7 +67,7 @@ class Result:
 
     def discrepancy_rows(self) -> "DataFrame":
         """The run's rows of the Delta table. It needs Spark, whichever engine ran."""
-        control, spark = self._runner.control, self._runner.spark
+        control, spark = self._control, self._spark
         with spark.borrowed():
             table = spark.session.read.format("delta").load(
                 (Location(control.output.delta) / "discrepancies").for_spark
@@ -60,7 +75,44 @@ class Result:
             return table.where((table["control_id"] == control.control_id) & (table["run_id"] == self.run_id))
 
     def report_html(self) -> str:
-        return run_page_of(self._runner.evidence, self.run_id)
+        return run_page_of(open_evidence(self._control), self.run_id)
+
+    def _repr_html_(self) -> str:
+        return _framed(self.report_html())
+
+
+@dataclass(frozen=True)
+class ProjectResult:
+    """The runs of a project's controls. It is true only if every one of them passed."""
+
+    results: Mapping[str, Result]  # by control id
+    errors: Mapping[str, TieoutError]  # why each other control has no verdict
+    _outcomes: Sequence[RunResult | Stopped] = field(repr=False)
+    _project: Project = field(repr=False)
+
+    @property
+    def status(self) -> Literal["pass", "fail", "error"]:
+        return "error" if self.errors else "pass" if all(self.results.values()) else "fail"
+
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
+    def to_dict(self) -> list[dict[str, Any]]:
+        """What the command prints with `--json`."""
+        return [outcome.document() for outcome in self._outcomes]
+
+    def report_html(self) -> str:
+        """The overview, as of now. It has no links, since it is in no folder."""
+        return overview_page(overview_of(self._project, now))
+
+    def _repr_html_(self) -> str:
+        return _framed(self.report_html())
+
+
+def _framed(page: str) -> str:
+    """In a frame, so that the page's styles and the notebook's stay apart."""
+    style = "width: 100%; height: 720px; border: 0; background: #fff"
+    return f'<iframe srcdoc="{html.escape(page)}" sandbox="allow-scripts" style="{style}"></iframe>'
 
 
 def reconcile(
@@ -72,8 +124,11 @@ def reconcile(
     strategy: Literal["auto", "rows", "fingerprint"] = "auto",
     spark: "SparkSession | None" = None,
     engine: Literal["auto", "embedded", "spark"] | None = None,
-) -> Result:
+    select: str | Sequence[str] = (),
+) -> Result | ProjectResult:
     """Runs a control, given as a file or as its settings, and seals the result.
+
+    A project runs its controls, or those with an id or a tag in `select`, and gives a ProjectResult.
 
     `source` and `target` take the place of the control's sides; the run is sealed as that, and passes no day.
     `period` is a day or an hour ("2026-08-14T13"),
@@ -92,12 +147,46 @@ def reconcile(
     frames: dict[Role, DataFrame] = {
         role: frame for role, frame in zip(ROLES, (source, target), strict=True) if frame is not None
     }
-    loaded = _control(control, frames)
+    settings, folder, origin = _written(control)
     session = spark or next((frame.sparkSession for frame in frames.values()), None) or active_session()
+    span = None if period is None else Calendar().period(str(period))
+    request = Request(RunKind.DAILY if span and span.first == span.last else RunKind.FULL, span, Strategy(strategy))
+    if is_project(settings):
+        if frames:
+            raise ControlError("a DataFrame can take the place of one control's side, and not of a project's")
+        project = project_from(settings, folder, origin, [select] if isinstance(select, str) else select)
+        return _run_project(project, request, project.spark(session), EngineName(asked))
+    if select:
+        raise ControlError(f"select: {origin} is one control, and no project")
+    loaded = control_from(_with_stand_ins(settings, frames), folder, origin)
     runner = Runner(loaded, spark_for(loaded, session), frames=frames, engine=EngineName(asked))
-    span = None if period is None else loaded.calendar.period(str(period))
-    kind = RunKind.DAILY if span and span.first == span.last else RunKind.FULL
-    result = runner.run(Request(kind, span, Strategy(strategy)))
+    return _result(runner.run(_in_zone(request, loaded)), loaded, runner.spark)
+
+
+def _in_zone(request: Request, control: Control) -> Request:
+    return replace(request, period=request.period and control.calendar.period(request.period.label))
+
+
+def _run_project(project: Project, request: Request, spark: LazySpark, engine: EngineName) -> ProjectResult:
+    controls: dict[str, Control] = {}
+
+    def work(runner: Runner) -> list[RunResult]:
+        control = controls[runner.control.control_id] = runner.control
+        return [runner.run(_in_zone(request, control) if control.period else replace(request, period=None))]
+
+    outcomes = ProjectRun(project, spark, request.kind, engine=engine).run(work)
+    results, errors = {}, {}
+    for each in outcomes:
+        if isinstance(each, Stopped):
+            errors[each.control_id] = each.error if isinstance(each.error, TieoutError) else RunError(each.cause)
+        elif each.status is Status.ERROR:
+            errors[each.control_id] = RunError(each.error)
+        else:
+            results[each.control_id] = _result(each, controls[each.control_id], spark)
+    return ProjectResult(results, errors, outcomes, project)
+
+
+def _result(result: RunResult, control: Control, spark: LazySpark) -> Result:
     if result.status is Status.ERROR or result.source_rows is None or result.target_rows is None:
         raise RunError(result.error)
     return Result(
@@ -111,24 +200,29 @@ def reconcile(
         discrepancies={class_.value: count for class_, count in result.discrepancies.items()},
         engine=result.engine,
         _result=result,
-        _runner=runner,
+        _control=control,
+        _spark=spark,
     )
 
 
-def _control(given: str | os.PathLike[str] | Mapping[str, object], frames: Mapping[Role, "DataFrame"]) -> Control:
-    settings: dict[str, object]
-    if isinstance(given, Mapping):
-        settings, folder, origin = {"control_id": "adhoc", **given}, Path.cwd(), "control"
-        if "output" not in settings and "signing" not in settings:
-            scratch = tempfile.mkdtemp(prefix="tieout-")
-            settings["output"] = {"delta": f"{scratch}/delta", "evidence": f"{scratch}/evidence"}
-            settings["signing"] = {"key_id": "throwaway", "key": secrets.token_hex(32)}
-    else:
-        origin = os.fspath(given)
-        written, folder = read_control_file(origin)
-        settings = dict(written)
+def _written(given: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[dict[str, Any], Path, str]:
+    """The settings, the folder at which their relative paths start, and their name."""
+    if not isinstance(given, Mapping):
+        return *read_control_file(os.fspath(given)), os.fspath(given)
+    if is_project(given):
+        return dict(given), Path.cwd(), "project"
+    settings = {"control_id": "adhoc", **given}
+    if "output" not in settings and "signing" not in settings:
+        scratch = tempfile.mkdtemp(prefix="tieout-")
+        settings["output"] = {"delta": f"{scratch}/delta", "evidence": f"{scratch}/evidence"}
+        settings["signing"] = {"key_id": "throwaway", "key": secrets.token_hex(32)}
+    return settings, Path.cwd(), "control"
+
+
+def _with_stand_ins(settings: Mapping[str, object], frames: Mapping[Role, "DataFrame"]) -> dict[str, object]:
+    changed = dict(settings)
     for role in frames:
         named = side if isinstance(side := settings.get(role), Mapping) else {}
         kept = {name: named[name] for name in ("where", "timezone", "arrived_at", "updated_at") if name in named}
-        settings[role] = kept | STAND_IN
-    return control_from(settings, folder, origin)
+        changed[role] = kept | STAND_IN
+    return changed

@@ -1,20 +1,8 @@
 """The reports, in headless Chromium."""
 
-import pytest
-from playwright.sync_api import sync_playwright
 
-from support.environments import chromium
 
 HOSTILE = "<img src=x onerror=document.title='run'></table>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = chromium()
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
 
 
 def opened(browser, lab, *options):

@@ -16,15 +16,16 @@ from tieout.history.items import LIVE, Item, Selection, difference_digest, items
 from tieout.history.journal import JournalEntry, journal
 from tieout.model.discrepancy import ItemState
 from tieout.model.people import person
+from tieout.tables.ordering import largest_first
 
 log = logging.getLogger(__name__)
 
 
 def items_of(policy: Policy, evidence: EvidenceWriter, wanted: Selection) -> Iterator[Item]:
-    """The items as of now. Raises if `wanted` names a run that there is not."""
+    """The items as of now, the largest first. Raises if `wanted` names a run that there is not."""
     if wanted.run_id:
         evidence.manifest(wanted.run_id)
-    return items(history_of(policy, evidence), evidence.clock(), wanted)
+    return items(history_of(policy, evidence), evidence.clock(), wanted, arrange=largest_first)
 
 
 def accept(policy: Policy, evidence: EvidenceWriter, keys: Sequence[str], reason: str, until: date) -> Iterator[Item]:

@@ -33,7 +33,7 @@ _OLD_RULES = (
 
 
 def verify_pack(file: Path, key_files: Sequence[Path], kept_head: str | None) -> Verification:
-    keyring, kept = AnonymousKeyring(map(_key, key_files)), parse_head(kept_head)
+    keyring, kept = keyring_of(key_files), parse_head(kept_head)
     try:
         pack = Pack(file)
         index = pack.index(keyring)
@@ -52,6 +52,10 @@ def verify_pack(file: Path, key_files: Sequence[Path], kept_head: str | None) ->
                 result.attempt(path, partial(_check_outsider, reader, path))
         _check_pages(result, pack, index, reader, quarter)
     return result
+
+
+def keyring_of(key_files: Sequence[Path]) -> AnonymousKeyring:
+    return AnonymousKeyring(map(_key, key_files))
 
 
 def _key(file: Path) -> Key:

@@ -1,26 +1,33 @@
 """The auditor's commands."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from tieout.cli import options as o
+from tieout.cli import projects
+from tieout.cli.chosen import Chosen
 from tieout.cli.console import print_json, print_records, print_table, say, word
-from tieout.cli.runs import runner_for
 from tieout.cli.show import show_verification
 from tieout.errors import ControlError
 from tieout.model.period import Period
-from tieout.model.verdict import EngineName, Status, Validity
+from tieout.model.verdict import EngineName, Status
+
+if TYPE_CHECKING:
+    from tieout.audit.drill import HeldDrill
+    from tieout.audit.sample import Sample
+    from tieout.audit.thresholds import Review
+    from tieout.project.members import Member
 
 commands = typer.Typer()
-_EXITS = {Validity.VALID: o.Exit.PASSED, Validity.INVALID: o.Exit.FAILED, Validity.COULD_NOT_CHECK: o.Exit.UNFINISHED}
 
 
 @commands.command()
 def verify(
+    context: typer.Context,
     control: Annotated[
-        str | None, typer.Argument(metavar="[CONTROL]", help="The control file.", show_default=False)
+        str | None, typer.Argument(metavar="[CONTROL]", help="A control's or a project's file.", show_default=False)
     ] = None,
     pack: Annotated[
         Path | None,
@@ -40,21 +47,24 @@ def verify(
         str | None, typer.Option(metavar="N:SHA256", help="As an earlier verification printed it.")
     ] = None,
     delta: Annotated[bool, typer.Option(help="Compare the Delta table with what was sealed.")] = True,
+    select: o.Select = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check the evidence. Exits 0 if valid, 3 if invalid, and 1 if it could not be checked."""
     from tieout.audit.verify import verify_control
-    from tieout.audit.verify_pack import verify_pack
-    from tieout.run.loading import load_policy
+    from tieout.project.pack import verify_any_pack
 
     if control and not (pack or keys):
-        result = verify_control(load_policy(control), checkpoint, delta=delta)
+        chosen = Chosen(context, control, select)
+        if chosen.is_project:
+            return projects.verify(chosen, checkpoint, delta, as_json)
+        result = verify_control(chosen.project.only().policy(), checkpoint, delta=delta)
     elif pack and keys and not control:
-        result = verify_pack(pack, keys, checkpoint)
+        result = verify_any_pack(pack, keys, checkpoint)
     else:
         raise ControlError("give a CONTROL, or else --pack FILE.zip with --key FILE")
     print_json(result.result()) if as_json else show_verification(result.result())
-    return _EXITS[result.status]
+    return o.VALIDITY_EXITS[result.status]
 
 
 @commands.command()
@@ -64,15 +74,21 @@ def report(
     run: Annotated[str | None, typer.Option(metavar="RUN_ID", help="By default the latest run.")] = None,
     quarter: o.Quarter = None,
     out: Annotated[Path, typer.Option(metavar="FILE.html", dir_okay=False)] = Path("report.html"),
+    days: Annotated[int, typer.Option(min=1, max=400, help="How many days a project's overview shows.")] = 14,
+    select: o.Select = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """Write one self-contained HTML page about a run or a quarter."""
+    """Write one self-contained HTML page about a run or a quarter; or, for a project, its overview."""
     from tieout.audit.reports import report as page_of
 
     if run and quarter:
         raise ControlError("give --run or --quarter, not both")
-    policy, evidence = o.opened(context, control)
-    page = page_of(policy, evidence, Period.quarter(quarter, policy.timezone) if quarter else run, evidence.clock())
+    chosen = Chosen(context, control, select)
+    if chosen.is_project and not (run or (quarter and select and len(chosen.members) == 1)):
+        page = projects.overview_page(chosen, o.days(quarter, None, None), days, out)
+    else:
+        policy, evidence = chosen.opened()
+        page = page_of(policy, evidence, Period.quarter(quarter, policy.timezone) if quarter else run, evidence.clock())
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(page, encoding="utf-8")
     print_json({"file": str(out)}) if as_json else say(f"Wrote {out}")
@@ -85,14 +101,18 @@ def audit_pack(
     control: o.ControlFile,
     quarter: Annotated[str, typer.Option(metavar="2026Q3")],
     out: Annotated[Path, typer.Option(metavar="FILE.zip", dir_okay=False)],
+    select: o.Select = None,
     by: o.By = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Pack all that an auditor needs for a quarter, to be checked offline."""
     from tieout.audit.pack import make_pack
 
-    policy, evidence = o.opened(context, control, by)
+    chosen = Chosen(context, control, select, by)
     out.parent.mkdir(parents=True, exist_ok=True)
+    if chosen.is_project:
+        return projects.audit_pack(chosen, quarter, out, by, as_json)
+    policy, evidence = chosen.opened()
     made = make_pack(policy, evidence, Period.quarter(quarter, policy.timezone), out, evidence.clock())
     if as_json:
         print_json(made)
@@ -113,6 +133,7 @@ def sample(
     seed: Annotated[str, typer.Option(help="Any text. The same seed draws the same sample.")],
     of: Annotated[Literal["days", "items"], typer.Option(help="What to draw.")] = "days",
     size: Annotated[int, typer.Option(min=1, max=100_000)] = 25,
+    select: o.Select = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Draw a seeded sample of a quarter's days or items, for an auditor's tests."""
@@ -120,16 +141,19 @@ def sample(
     from tieout.audit.sample import sample as draw
     from tieout.delivery.history import history_of
 
-    policy, evidence = o.opened(context, control)
-    history, period = history_of(policy, evidence), Period.quarter(quarter, policy.timezone)
-    found = draw(history, str(evidence.chain.head), period, Population(of), size, seed, evidence.clock())
-    if as_json:
-        print_json(found)
-    else:
+    def drawn(member: "Member") -> "Sample":
+        policy, evidence = chosen.opened(member)
+        history, period = history_of(policy, evidence), Period.quarter(quarter, policy.timezone)
+        return draw(history, str(evidence.chain.head), period, Population(of), size, seed, evidence.clock())
+
+    def show(found: "Sample") -> None:
         say(f"{len(found.drawn):,} of {found.population:,} {of}, with the seed {seed!r}, at {found.checkpoint}")
         names = "period status daily_run latest_run key day class amount_delta currency state run_id"
         print_records(found.drawn, names, False, "There is nothing to draw.")
-    return o.Exit.PASSED
+
+    chosen = Chosen(context, control, select)
+    chosen.each(drawn, show, as_json)
+    return chosen.exit()
 
 
 @commands.command()
@@ -141,19 +165,21 @@ def thresholds(
         str | None, typer.Option(metavar="NAME=VALUE", help="Seal a decision, such as sum=0.005% or sum=keep.")
     ] = None,
     reason: Annotated[str | None, typer.Option(help="Why.")] = None,
+    select: o.Select = None,
     by: o.By = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Show each threshold's headroom over the latest runs, and suggest tighter ones."""
     from tieout.audit import thresholds as threshold_review
 
-    policy, evidence = o.opened(context, control, by)
+    chosen = Chosen(context, control, select, by)
     if decide is not None:
-        threshold_review.decide(policy, evidence, runs, decide, o.text_given(reason, "--reason"))
-    review = threshold_review.review(policy, evidence, runs)
-    if as_json:
-        print_json(review)
-        return o.Exit.PASSED
+        threshold_review.decide(*chosen.opened(), runs, decide, o.text_given(reason, "--reason"))
+    chosen.each(lambda member: threshold_review.review(*chosen.opened(member), runs), _show_review, as_json)
+    return chosen.exit()
+
+
+def _show_review(review: "Review") -> None:
     say(f"{review.failures} of the latest {review.runs} runs failed.")
     if review.suspect:
         say(word("warn"), "A control that never fails may be too loose: tighten it, and try `tieout drill`.")
@@ -161,7 +187,6 @@ def thresholds(
     print_table({name: name.replace("_", " ") for name in rows[0]}, rows)
     for made in review.decisions:
         say(f"{made.timestamp:%Y-%m-%d} {made.signed_by}: {made.threshold}={made.decision}, because {made.reason}")
-    return o.Exit.PASSED
 
 
 @commands.command()
@@ -169,23 +194,27 @@ def drill(
     context: typer.Context,
     control: o.ControlFile,
     date: o.Day = None,
+    select: o.Select = None,
     engine: o.EngineOption = EngineName.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Plant faults in a day's rows as read, never in a database, and show which the control catches."""
-    runner = runner_for(context, control, engine)
     from tieout.audit.drill import drill as hold_drill
 
-    period = runner.control.calendar.day(date or None, runner.surroundings.clock())
-    held = hold_drill(runner, period, attempt)
-    if as_json:
-        print_json(held)
-    else:
+    chosen = Chosen(context, control, select)
+    spark = chosen.project.spark()
+
+    def hold(member: "Member") -> "HeldDrill":
+        runner = chosen.runner(engine, member, spark)
+        return hold_drill(runner, runner.control.calendar.day(date or None, runner.surroundings.clock()), attempt)
+
+    def show(held: "HeldDrill") -> None:
         rows = [fault.document() | {"caught_by": ", ".join(fault.caught_by)} for fault in held.faults]
         print_table({"fault": "planted fault", "outcome": "", "caught_by": "by"}, rows)
         say(f"Sealed as a drill: entry {held.entry} of the chain.")
-    return o.exit_for([held.status])
+
+    return chosen.exit(*(o.exit_for([held.status]) for held in chosen.each(hold, show, as_json)))
 
 
 @commands.command()
@@ -193,13 +222,14 @@ def replay(
     context: typer.Context,
     control: o.ControlFile,
     run_id: Annotated[str, typer.Argument(metavar="RUN_ID")],
+    select: o.Select = None,
     engine: o.EngineOption = EngineName.AUTO,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Compare a run's sealed extracts again, with no database. Exits 3 unless the result is identical."""
     from tieout.audit.replay import replay as join_again
 
-    replayed = join_again(*o.opened(context, control), run_id, engine)
+    replayed = join_again(*Chosen(context, control, select).opened(), run_id, engine)
     same = "identical to" if replayed.status is Status.PASS else "NOT"
     message = f"{replayed.rows:,} rows give {replayed.discrepancies:,} discrepancies, {same} those sealed."
     print_json(replayed) if as_json else say(word(replayed.status, loud=True), message)

@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tieout.model.period import stamp
-from tieout.model.progress import Progress
+from tieout.model.progress import WORKING_ON, Progress
 from tieout.model.record import Record
 from tieout.model.secrets import scrub
 
@@ -25,7 +25,7 @@ _LOG_EVERY_SECONDS = 10
 _WIDTH_IN_A_PIPE = 200
 _CONTROL_CHARACTERS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
 _STYLES = {
-    **dict.fromkeys(("pass", "passed", "valid", "resolved", "healed", "closed", "caught"), "green"),
+    **dict.fromkeys(("pass", "passed", "ready", "valid", "resolved", "healed", "closed", "caught"), "green"),
     **dict.fromkeys(("fail", "failed", "invalid", "open", "missed", "unapproved"), "bold red"),
     **dict.fromkeys(("warn", "error", "missing", "could_not_check", "unchecked", "accepted"), "yellow"),
 }
@@ -103,6 +103,7 @@ class _Formatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         message, level = scrub(super().format(record)), record.levelname.lower()
+        message = f"{control}: {message}" if (control := WORKING_ON.get()) else message
         moment = datetime.fromtimestamp(record.created, UTC)
         if self._as_json:
             return json.dumps({"time": stamp(moment), "level": level, "logger": record.name, "message": message})

@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tieout.cli import options as o
+from tieout.cli import projects
+from tieout.cli.chosen import Chosen
 from tieout.cli.console import log, print_json, print_records, say
 from tieout.errors import ControlError
+from tieout.model.calendar import Calendar
 from tieout.model.discrepancy import Cause, Class, ItemState
 from tieout.model.period import parse_day
 
 if TYPE_CHECKING:
+    from tieout.control.control import Policy
+    from tieout.evidence.writer import EvidenceWriter
+    from tieout.history.incidents import IncidentStatus
     from tieout.history.items import Item
 
 commands = typer.Typer()
@@ -28,25 +34,41 @@ def status(
     quarter: o.Quarter = None,
     first: o.From = None,
     last: o.To = None,
+    prometheus: Annotated[
+        Path | None, typer.Option(metavar="FILE.prom", dir_okay=False, help="Write the same facts for monitoring.")
+    ] = None,
+    select: o.Select = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """Show which periods are passed, failed or missing. Exits 3 unless all that are due have passed."""
+    """Show which periods, or a project's controls, are passed, failed or missing. Exits 3 unless all have passed."""
+    from tieout.project.overview import overview_of
+
+    overview = None
+    try:
+        chosen, days = Chosen(context, control, select), o.days(quarter, first, last)
+        if chosen.is_project:
+            code, overview = projects.status(chosen, days, as_json)
+            return code
+        overview = overview_of(chosen.project, chosen.surroundings.clock, days) if prometheus else None
+        return _status_of_a_control(*chosen.opened(), days, as_json)
+    finally:
+        if prometheus:
+            from tieout.project.metrics import write_metrics
+
+            write_metrics(prometheus, Path(control).stem, overview)
+
+
+def _status_of_a_control(policy: "Policy", evidence: "EvidenceWriter", days: projects.Span, as_json: bool) -> o.Exit:
     from tieout.delivery.history import history_of
     from tieout.evidence.tail import require_whole_tail
     from tieout.history.period_status import all_passed
     from tieout.history.status import statuses
 
-    policy, evidence = o.opened(context, control)
-    days = o.day_or_none(first), o.day_or_none(last)
-    if quarter is not None or all(days):
-        period = o.span(quarter, first, last, policy.timezone)
-        assert period
-        days = period.first, period.last
     require_whole_tail(evidence, evidence.clock())
     history = history_of(policy, evidence)
     lines = statuses(history, evidence.clock(), *days)
     for stretch in history.versions.unapproved:
-        log.warning("%s weakens the control and is unapproved: tieout changes %s", stretch.change_id, control)
+        log.warning("%s weakens the control and is unapproved: tieout changes %s", stretch.change_id, policy.origin)
     nothing = "No period of that range has closed since the control's start."
     print_records(lines, "period status daily_run latest_run first_verdict rows note", as_json, nothing)
     return o.Exit.PASSED if all_passed(lines) else o.Exit.FAILED
@@ -62,25 +84,28 @@ def discrepancies(
     cause: str | None = None,
     column: Annotated[str | None, typer.Option(help="Those in which this column differs.")] = None,
     segment: str | None = None,
-    key: str | None = None,
+    key: Annotated[str | None, typer.Option(help=o.KEY_FORM)] = None,
     period: Annotated[str | None, typer.Option(help="A day, a quarter or FIRST..LAST.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help=f"On a screen, {_SHOWN_ITEMS} by default.")] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "--csv", metavar="FILE", help="Export them, as .csv or .xlsx.")
     ] = None,
     accept: Annotated[
-        list[str] | None, typer.Option(metavar="KEY", help="Accept its open differences; may be repeated.")
+        list[str] | None,
+        typer.Option(metavar="KEY", help=f"Accept its open differences; may be repeated. {o.KEY_FORM}"),
     ] = None,
     reason: Annotated[str | None, typer.Option(help="Why they are accepted.")] = None,
     until: Annotated[str | None, typer.Option(metavar="DATE", help="The last day of the acceptance.")] = None,
+    select: o.Select = None,
     by: o.By = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """List, filter, export or accept discrepancies."""
+    """List, filter, export or accept discrepancies, the largest first."""
     from tieout.audit import signoff
     from tieout.history.items import Selection
+    from tieout.report.diff import differing_cells
 
-    policy, evidence = o.opened(context, control, by)
+    chosen = Chosen(context, control, select, by)
     state = state or ("all" if run or accept else "open")
     if state not in _STATES or class_ not in (None, *Class):
         raise ControlError(f"--state is one of {', '.join(_STATES)}; --class is one of {', '.join(Class)}")
@@ -94,43 +119,39 @@ def discrepancies(
         segment=segment,
         key=key,
         column=column,
-        period=policy.calendar.period(period) if period else None,
+        period=Calendar().period(period) if period else None,
     )
     if not accept:
-        rows = signoff.items_of(policy, evidence, wanted)
+        chosen.project.only() if run else None  # each control numbers its own runs
+        rows = chosen.records(lambda policy, evidence: signoff.items_of(policy, evidence, wanted))
     else:
         expiry = parse_day(o.text_given(until, "--until, the acceptance's last day"))
-        rows = filter(wanted.holds, signoff.accept(policy, evidence, accept, o.text_given(reason, "--reason"), expiry))
+        rows = filter(wanted.holds, signoff.accept(*chosen.opened(), accept, o.text_given(reason, "--reason"), expiry))
     if out:
         count = _export(out, islice(rows, limit))
         print_json({"file": str(out), "rows": count}) if as_json else say(f"Wrote {count:,} discrepancies to {out}")
     elif as_json:
         print_json(islice(rows, limit))
     else:
-        shown = [row.of(row, differences=_differences(row)) for row in islice(rows, limit or _SHOWN_ITEMS)]
-        names = "key day class cause segment amount_delta differences state age_days run_id"
+        shown = [row.of(row, differences=differing_cells(row)) for row in islice(rows, limit or _SHOWN_ITEMS)]
+        names = chosen.columns("key day class cause segment amount_delta currency differences state age_days run_id")
         print_records(shown, names, False, "No discrepancy matches.")
         if next(rows, None):
-            say("… and more, in no order: narrow with --cause, --class or --column, or use --limit or --out FILE.csv")
-    return o.Exit.PASSED
+            say("… and more: narrow with --cause, --class or --column, or use --limit or --out FILE.csv")
+    return chosen.exit()
 
 
 def _export(out: Path, rows: Iterable["Item"]) -> int:
     from tieout.audit.sheets import item_sheet
     from tieout.history.items import EXPORTED_COLUMNS
-    from tieout.report.spreadsheet import write_csv
+    from tieout.report.spreadsheet import write_discrepancies
     from tieout.report.workbook import write_workbook
 
     if out.suffix.lower() == ".xlsx":
         with out.open("wb") as workbook:
             return write_workbook(workbook, [item_sheet(rows)])
     with out.open("w", encoding="utf-8-sig", newline="") as file:
-        return write_csv(file, EXPORTED_COLUMNS, rows)
-
-
-def _differences(item: "Item") -> str:
-    source, target = item.source_row or {}, item.target_row or {}
-    return "; ".join(f"{name}: {source[name]!r:.40} → {target[name]!r:.40}" for name in item.differing_columns)
+        return write_discrepancies(file, EXPORTED_COLUMNS, rows)
 
 
 @commands.command()
@@ -138,6 +159,7 @@ def adjustments(
     context: typer.Context,
     control: o.ControlFile,
     approve: Annotated[str | None, typer.Option(metavar="ID", help="Sign this entry. Its preparer cannot.")] = None,
+    select: o.Select = None,
     by: o.By = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
@@ -145,11 +167,12 @@ def adjustments(
     from tieout.audit import signoff
     from tieout.history.journal import journal
 
-    policy, evidence = o.opened(context, control, by)
-    rows = journal(evidence.entries) if approve is None else [signoff.approve(policy, evidence, approve)]
+    chosen = Chosen(context, control, select, by)
+    listed = chosen.records(lambda _, evidence: journal(evidence.entries))
+    rows = listed if approve is None else [signoff.approve(*chosen.opened(), approve)]
     names = "adjustment_id period currency original_value adjusted_value late_event_count signed_by approved_by"
-    print_records(rows, names, as_json, "The journal is empty.")
-    return o.Exit.PASSED
+    print_records(rows, chosen.columns(names), as_json, "The journal is empty.")
+    return chosen.exit()
 
 
 @commands.command()
@@ -159,30 +182,39 @@ def changes(
     claim: Annotated[str | None, typer.Option(metavar="ID", help="Sign that this change is your own.")] = None,
     approve: Annotated[str | None, typer.Option(metavar="ID", help="Sign this weakening. Its author cannot.")] = None,
     reason: Annotated[str | None, typer.Option(help="Why it is approved.")] = None,
+    select: o.Select = None,
     by: o.By = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """List the changes of the control, or claim or approve one."""
+    """List the changes of the control or the project, or claim or approve one."""
     from tieout.audit import signoff
     from tieout.delivery.history import history_of
     from tieout.history.changes import changes as list_changes
+    from tieout.history.roster import PREFIX
+    from tieout.project.members import PROJECT
+    from tieout.project.roster import RosterKeeper
 
     if claim is not None and approve is not None:
         raise ControlError("give --claim or --approve, not both: a change's author cannot approve it")
-    policy, evidence = o.opened(context, control, by)
+    chosen = Chosen(context, control, select, by)
+    of_the_project = chosen.is_project and (claim or approve or PREFIX).startswith(PREFIX)
+    keeper = RosterKeeper(chosen.project, by, chosen.surroundings.clock) if of_the_project else None
     if approve is not None:
-        rows = [signoff.approve_change(policy, evidence, approve, o.text_given(reason, "--reason"))]
+        why = o.text_given(reason, "--reason")
+        rows = [keeper.approve(approve, why) if keeper else signoff.approve_change(*chosen.opened(), approve, why)]
     elif claim is not None:
-        rows = [signoff.claim_change(policy, evidence, claim)]
+        rows = [keeper.claim(claim) if keeper else signoff.claim_change(*chosen.opened(), claim)]
     else:
-        rows = list_changes(history_of(policy, evidence))
+        own = keeper.roster.changes.values() if keeper else ()
+        rows = [each.as_change().model_copy(update={"control_id": PROJECT}) for each in own]
+        rows += chosen.records(lambda policy, evidence: list_changes(history_of(policy, evidence)))
     worded = (
         row.of(row, what="\n".join(map(str, row.changed)), weakens_because="\n".join(row.weakenings) or None)
         for row in rows
     )
-    names = "change_id run_id what author state weakens_because approved_by reason"
+    names = chosen.columns("change_id run_id what author state weakens_because approved_by reason")
     print_records(rows if as_json else worded, names, as_json, "The control has not changed since its first run.")
-    return o.Exit.PASSED
+    return chosen.exit()
 
 
 @commands.command()
@@ -195,6 +227,7 @@ def incident(
     cause: Annotated[str | None, typer.Option(help="The root cause, to seal.")] = None,
     remediation: Annotated[str | None, typer.Option(help="What was done about it.")] = None,
     review: Annotated[str | None, typer.Option(help="The post-incident review, or a link to it.")] = None,
+    select: o.Select = None,
     by: o.By = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
@@ -203,16 +236,20 @@ def incident(
     from tieout.delivery.history import history_of
     from tieout.history.incidents import IncidentState, find_incident, incidents, with_repairs
 
-    policy, evidence = o.opened(context, control, by)
-    history = history_of(policy, evidence)
+    def listed(policy: "Policy", evidence: "EvidenceWriter") -> "list[IncidentStatus]":
+        history = history_of(policy, evidence)
+        return with_repairs(history, incidents(history))
+
+    chosen = Chosen(context, control, select, by)
     names = "incident_id severity period state run_id repaired_by servicenow_ticket cause"
     if cause or remediation or review:
-        found = record_outcome(policy, evidence, o.text_given(name, "--id, the incident"), cause, remediation, review)
+        found = record_outcome(*chosen.opened(), o.text_given(name, "--id, the incident"), cause, remediation, review)
     elif name:
+        history = history_of(*chosen.opened())
         (found,) = with_repairs(history, [find_incident(history, name)])
     else:
-        print_records(with_repairs(history, incidents(history)), names, as_json, "There are no incidents.")
-        return o.Exit.PASSED
+        print_records(chosen.records(listed), chosen.columns(names), as_json, "There are no incidents.")
+        return chosen.exit()
     if as_json:
         print_json(found)
     else:
@@ -228,12 +265,16 @@ def sync(
     rebuild_index: Annotated[
         bool, typer.Option("--rebuild-index", help="Replace the control's rows in the index.")
     ] = False,
+    select: o.Select = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """Finish what is owed after an outage: the chain, pages, tickets, the index and the journal's copy."""
+    """Finish what is owed after an outage: the chain, pages, tickets, messages, the index and the journal's copy."""
     from tieout.delivery import deliver
 
-    policy, evidence = o.opened(context, control, delivers=True)
+    chosen = Chosen(context, control, select)
+    if chosen.is_project:
+        return projects.sync(chosen, rebuild_index, as_json)
+    policy, evidence = chosen.opened(delivers=True)
     deliver.sync(policy, evidence, rebuild_index=rebuild_index)
     entries = len(evidence.entries)
     print_json({"status": "delivered", "entries": entries}) if as_json else say(

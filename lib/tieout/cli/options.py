@@ -3,18 +3,14 @@
 from collections.abc import Iterable
 from datetime import date
 from enum import IntEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tieout.errors import ControlError, EvidenceError
 from tieout.model.period import Period, parse_day
 from tieout.model.surroundings import Surroundings
-from tieout.model.verdict import EngineName, Status, Strategy
-
-if TYPE_CHECKING:
-    from tieout.control.control import Policy
-    from tieout.evidence.writer import EvidenceWriter
+from tieout.model.verdict import EngineName, Status, Strategy, Validity
 
 
 class Exit(IntEnum):
@@ -30,10 +26,25 @@ MEANINGS = {
     Exit.USAGE: "wrong usage or control",
     Exit.FAILED: "the data or the evidence failed its check",
 }
-
+KEY_FORM = """A key of several columns is a JSON list, as '["7","EUR"]'."""
+VALIDITY_EXITS = {Validity.VALID: Exit.PASSED, Validity.INVALID: Exit.FAILED, Validity.COULD_NOT_CHECK: Exit.UNFINISHED}
 
 ControlFile = Annotated[
-    str, typer.Argument(metavar="CONTROL", help="The control file: a path or s3://…", show_default=False)
+    str, typer.Argument(metavar="CONTROL", help="A control's or a project's file: a path or s3://…", show_default=False)
+]
+Select = Annotated[
+    list[str] | None, typer.Option(metavar="ID|TAG", help="In a project, only these controls; may be repeated.")
+]
+Jobs = Annotated[int | None, typer.Option(min=1, max=64, help="In a project, the most controls that run at once.")]
+SourceTable = Annotated[str | None, typer.Option(metavar="SCHEMA.TABLE")]
+TargetTable = Annotated[str | None, typer.Option(metavar="SCHEMA.TABLE", help="By default as the source's.")]
+KeyColumns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--key",
+        metavar="COLUMN",
+        help="The source's key, if it is not found. Of two columns: --key order_id --key line",
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
 Quarter = Annotated[str | None, typer.Option(metavar="2026Q3", help="A calendar quarter.")]
@@ -60,17 +71,6 @@ def surroundings(context: typer.Context) -> Surroundings:
     return found
 
 
-def opened(
-    context: typer.Context, control: str, by: str | None = None, *, delivers: bool = False
-) -> "tuple[Policy, EvidenceWriter]":
-    """A control without its sides, and its evidence."""
-    from tieout.run.loading import load_policy
-    from tieout.runtime.evidence import open_evidence
-
-    policy = load_policy(control, delivers=delivers)
-    return policy, open_evidence(policy, by, surroundings(context).clock)
-
-
 def span(quarter: str | None, first: str | None, last: str | None, zone: str) -> Period | None:
     if quarter and (first or last):
         raise ControlError("give --quarter, or --from and --to, not both")
@@ -79,6 +79,13 @@ def span(quarter: str | None, first: str | None, last: str | None, zone: str) ->
     if quarter is not None:
         return Period.quarter(quarter, zone)
     return None if first is None or last is None else Period.between(parse_day(first), parse_day(last), zone)
+
+
+def days(quarter: str | None, first: str | None, last: str | None) -> tuple[date | None, date | None]:
+    """The first and the last day that are asked about. Either may be open."""
+    if (quarter is not None or (first and last)) and (period := span(quarter, first, last, "UTC")):
+        return period.first, period.last
+    return day_or_none(first), day_or_none(last)
 
 
 def day_or_none(text: str | None) -> date | None:

@@ -1,15 +1,20 @@
 """The commands that read the two sides."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.console import log, print_json, progress, say
+from tieout.cli import projects
+from tieout.cli.chosen import Chosen
+from tieout.cli.console import log, print_json, say
 from tieout.cli.show import log_error, show_readiness, show_run, show_stream
 from tieout.errors import ControlError
+from tieout.model.calendar import Calendar
 from tieout.model.verdict import EngineName, RunKind, Strategy
 
 if TYPE_CHECKING:
@@ -17,14 +22,6 @@ if TYPE_CHECKING:
     from tieout.run.runner import Runner
 
 commands = typer.Typer()
-
-
-def runner_for(context: typer.Context, path: str, engine: EngineName) -> "Runner":
-    from tieout.run.loading import load_control, spark_for
-    from tieout.run.runner import Runner
-
-    control = load_control(path)
-    return Runner(control, spark_for(control), o.surroundings(context), progress(), engine=engine)
 
 
 def _finish(result: "RunResult", origin: str, as_json: bool) -> o.Exit:
@@ -38,13 +35,19 @@ def _finish(result: "RunResult", origin: str, as_json: bool) -> o.Exit:
 
 @commands.command()
 def check(
-    context: typer.Context, control: o.ControlFile, engine: o.EngineOption = EngineName.AUTO, as_json: o.AsJson = False
+    context: typer.Context,
+    control: o.ControlFile,
+    select: o.Select = None,
+    engine: o.EngineOption = EngineName.AUTO,
+    as_json: o.AsJson = False,
 ) -> o.Exit:
     """Try each thing that a run needs, and print the plan and its SQL. Leaves no record, and pages nobody."""
     from tieout.onboarding.check import preflight_of
-    from tieout.run.loading import load_control
 
-    preflight = preflight_of(load_control(control), o.surroundings(context), engine)
+    chosen = Chosen(context, control, select)
+    if chosen.is_project and (as_json or not select or len(chosen.members) > 1):
+        return projects.check(chosen, engine, as_json)
+    preflight = preflight_of(chosen.project.only().control(), chosen.surroundings, engine)
     readiness = preflight.readiness
     print_json(readiness) if as_json else show_readiness(readiness, preflight.plan)
     if problem := preflight.problem:
@@ -62,22 +65,39 @@ def daily(
     first: o.From = None,
     last: o.To = None,
     strategy: o.StrategyOption = Strategy.AUTO,
+    select: o.Select = None,
+    jobs: o.Jobs = None,
     engine: o.EngineOption = EngineName.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """Check one day's count, sum, distribution and rows; with --from and --to, each day in turn."""
+    """Check one day's count, sum, distribution and rows; with --from and --to, each day in turn.
+
+    A control with no `period` is checked whole.
+    """
     from tieout.run.request import Request
 
-    runner = runner_for(context, control, engine)
-    backfill = o.span(None, first, last, runner.control.timezone)
-    if backfill is None:
-        period = runner.control.calendar.day(date, runner.surroundings.clock(), hour)
-        return _finish(runner.run(Request(RunKind.DAILY, period, strategy, attempt=attempt)), control, as_json)
-    if date or hour is not None:
+    chosen, backfill = Chosen(context, control, select), o.span(None, first, last, "UTC")
+    moment, request = chosen.surroundings.clock(), Request(RunKind.DAILY, None, strategy, attempt=attempt)
+    if backfill and (date or hour is not None):
         raise ControlError("--from and --to take no --date or --hour")
+    Calendar().day(date, moment, hour)  # a wrong date is the command's fault, and not each control's
+
+    def runs(runner: "Runner") -> Iterator["RunResult"]:
+        if backfill:
+            yield from runner.each_day(request, backfill)
+        else:
+            dated = runner.control.period or hour is not None
+            yield runner.run(
+                replace(request, period=runner.control.calendar.day(date, moment, hour) if dated else None)
+            )
+
+    if chosen.is_project:
+        return projects.run(chosen, RunKind.DAILY, runs, engine, jobs, as_json)
+    if backfill is None:
+        return _finish(next(runs(chosen.runner(engine))), control, as_json)
     results = []
-    for result in runner.each_day(Request(RunKind.DAILY, None, strategy, attempt=attempt), backfill):
+    for result in runs(chosen.runner(engine)):
         results.append(result)
         log_error(result)
         if not as_json:
@@ -97,6 +117,8 @@ def full(
     last: o.To = None,
     strategy: o.StrategyOption = Strategy.AUTO,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ignore the chunks that a killed attempt finished.")] = False,
+    select: o.Select = None,
+    jobs: o.Jobs = None,
     engine: o.EngineOption = EngineName.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
@@ -104,9 +126,17 @@ def full(
     """Compare every row of a quarter, a range of days, or the whole table."""
     from tieout.run.request import Request
 
-    runner = runner_for(context, control, engine)
-    period = o.span(quarter, first, last, runner.control.timezone)
-    return _finish(runner.run(Request(RunKind.FULL, period, strategy, attempt=attempt, fresh=fresh)), control, as_json)
+    chosen = Chosen(context, control, select)
+    o.span(quarter, first, last, "UTC")  # a wrong range is the command's fault, and not each control's
+
+    def run(runner: "Runner") -> "RunResult":
+        whole = chosen.is_project and not runner.control.period
+        period = None if whole else o.span(quarter, first, last, runner.control.timezone)
+        return runner.run(Request(RunKind.FULL, period, strategy, attempt=attempt, fresh=fresh))
+
+    if chosen.is_project:
+        return projects.run(chosen, RunKind.FULL, lambda runner: [run(runner)], engine, jobs, as_json)
+    return _finish(run(chosen.runner(engine)), control, as_json)
 
 
 @commands.command()
@@ -116,12 +146,15 @@ def rerun(
     run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="The run to check again.")],
     reason: Annotated[str, typer.Option(help="Why; it goes into the evidence.")],
     whole: Annotated[bool, typer.Option("--all", help="Its whole period, which this run can then pass.")] = False,
-    keys: Annotated[list[str] | None, typer.Option("--key", help="Only this key; may be repeated.")] = None,
+    keys: Annotated[
+        list[str] | None, typer.Option("--key", help=f"Only this key; may be repeated. {o.KEY_FORM}")
+    ] = None,
     keys_file: Annotated[
         Path | None, typer.Option("--keys", dir_okay=False, help="Only this file's keys, one a line.")
     ] = None,
     segment: Annotated[str | None, typer.Option(help="Only this segment, as reports name it.")] = None,
     strategy: o.StrategyOption = Strategy.AUTO,
+    select: o.Select = None,
     engine: o.EngineOption = EngineName.AUTO,
     attempt: o.Attempt = None,
     as_json: o.AsJson = False,
@@ -134,10 +167,9 @@ def rerun(
     request = Request(
         RunKind.RERUN, None, strategy, rerun_of=run_id, reason=o.text_given(reason, "--reason"), attempt=attempt
     )
+    runner = Chosen(context, control, select).runner(engine)
     return _finish(
-        check_again(runner_for(context, control, engine), request, whole=whole, keys=named, segment=segment),
-        control,
-        as_json,
+        check_again(runner, request, whole=whole, keys=named, segment=segment), runner.control.origin, as_json
     )
 
 
@@ -149,14 +181,15 @@ def stream(
         str | None, typer.Option("--for", metavar="8h", help="Stop after this long. By default it runs until a signal.")
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Discard the checkpoint. The evidence stays.")] = False,
+    select: o.Select = None,
     engine: o.EngineOption = EngineName.AUTO,
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Check each key that changes, from Kafka, and raise what stays different beyond the grace window."""
-    from tieout.run.loading import load_control, spark_for
+    from tieout.run.loading import spark_for
     from tieout.runtime.spark import find_spark
 
-    settings = load_control(control)
+    settings = Chosen(context, control, select).project.only().control()
     if engine is EngineName.EMBEDDED:
         raise ControlError("a stream runs only on Spark: give `--engine spark`")
     find_spark()

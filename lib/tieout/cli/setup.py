@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.console import print_json, progress, say, word
+from tieout.cli.console import print_json, print_table, progress, say, word
 from tieout.cli.show import log_error, show_run, show_stream, show_verification
 from tieout.errors import ControlError
 from tieout.model.record import Record
@@ -17,6 +17,7 @@ from tieout.model.verdict import EngineName, Status
 
 if TYPE_CHECKING:
     from tieout.demo.outcome import DemoOutcome
+    from tieout.onboarding.init_project import InitialisedProject
 
 commands = typer.Typer()
 _R = TypeVar("_R", bound=Record)
@@ -69,6 +70,8 @@ def _finish_demo(outcome: "DemoOutcome[_R]", show_its_run: Callable[[], None], a
         found = right if outcome.status is Status.PASS else "OTHER faults than it planted"
         say(word(outcome.status, loud=True), f"The demo found {found}.")
         say(f"The report is {outcome.report}")
+        if project := outcome.project:
+            say(f"Of a project's {project.controls} tables, {len(project.failed)} have faults: see {project.overview}")
     return o.exit_for([outcome.status])
 
 
@@ -84,13 +87,13 @@ def jars(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Fetch and list the jars for the Spark in SPARK_HOME, or else for the installed PySpark."""
-    from tieout.run.jars import JAR_SETS, jar_names, jar_sets
-    from tieout.run.loading import read_control_file
+    from tieout.project.members import read_project
+    from tieout.run.jars import JAR_SETS, jar_sets
     from tieout.runtime.spark import find_spark
 
     if unknown := set(features or ()) - set(JAR_SETS):
         raise ControlError(f"--with {min(unknown)}: choose among {', '.join(JAR_SETS)}")
-    wanted = {*(features or ()), *(jar_names(read_control_file(control)[0]) if control else ())}
+    wanted = {*(features or ()), *(read_project(control).jar_names if control else ())}
     files = find_spark().jars(jar_sets(wanted or JAR_SETS))
     if out:
         out.mkdir(parents=True, exist_ok=True)
@@ -108,20 +111,34 @@ def init(
         ),
     ],
     target: Annotated[str, typer.Option(metavar="ADDRESS", help="The copy under test.")],
-    source_table: Annotated[str | None, typer.Option(metavar="SCHEMA.TABLE")] = None,
-    target_table: Annotated[
-        str | None, typer.Option(metavar="SCHEMA.TABLE", help="By default as the source's.")
+    source_table: o.SourceTable = None,
+    target_table: o.TargetTable = None,
+    key: o.KeyColumns = None,
+    source_schema: Annotated[
+        str | None, typer.Option(metavar="SCHEMA", help="Write a project for all its tables.")
     ] = None,
-    key: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="The source's key, if it is not found; may be repeated.")
+    target_schema: Annotated[str | None, typer.Option(metavar="SCHEMA", help="By default as the source's.")] = None,
+    dbt: Annotated[
+        Path | None, typer.Option(metavar="manifest.json", help="Write a project from dbt's lineage.")
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="FILE.yaml")] = Path("control.yaml"),
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.yaml", help="By default control.yaml, or tieout.yaml.")
+    ] = None,
     engine: o.EngineOption = EngineName.AUTO,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """Look at two tables and write a control to edit."""
+    """Look at two tables and write a control to edit; or at two schemas, and write a project."""
     from tieout.onboarding.init import initialise
+    from tieout.onboarding.init_project import initialise_project
 
+    if source_schema or target_schema or dbt:
+        if source_table or target_table or key or not (source_schema or dbt):
+            raise ControlError("for a project, give --source-schema or --dbt, and no table or --key")
+        schemas = [source_schema, target_schema or (None if dbt else source_schema)]
+        project = initialise_project(out or Path("tieout.yaml"), [source, target], schemas, dbt, engine)
+        print_json(project) if as_json else _show_project(project)
+        return o.Exit.PASSED
+    out = out or Path("control.yaml")
     made = initialise(out, [(source, source_table), (target, target_table or source_table)], key or (), engine)
     if as_json:
         print_json(made)
@@ -136,6 +153,17 @@ def init(
         else f"Both sides are in one database: give `independence_waiver` in {out}"
     )
     return o.Exit.PASSED
+
+
+def _show_project(made: "InitialisedProject") -> None:
+    say(f"Wrote {made.file}, and {len(made.controls):,} controls. Confirm the lines that they mark as proposals.")
+    rows = [each.document() | {"proposals": len(each.proposals)} for each in made.controls]
+    print_table({name: name for name in ("file", "source", "target", "proposals")}, rows)
+    for each in made.left_out:
+        say(word("warn"), f"the {each.side}'s {each.table} has no control: {each.why}")
+    say(f"Keep out of version control: {', '.join(made.secrets)}")
+    waiver = f"Both sides are in one database: give `independence_waiver` in {made.file}"
+    say(f"Next: tieout full {made.file}" if made.independent else waiver)
 
 
 @commands.command()

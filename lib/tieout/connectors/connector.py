@@ -68,7 +68,9 @@ class Address:
     @property
     def table(self) -> str:
         if not self.table_option:
-            raise ControlError(f"give --{self.role}-table")
+            raise ControlError(
+                f"give --{self.role}-table; `init` also takes --{self.role}-schema, for all of its tables"
+            )
         return self.table_option
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from tieout.connectors.connection import Row
 from tieout.control.sides import EventLog, SideOptions, TableOrQuery
@@ -24,6 +24,13 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 Stream = Callable[[], Iterator["RecordBatch"]]  # each call reads the same rows again
+
+
+class Table(NamedTuple):
+    """A table's names, as its system stores them."""
+
+    schema: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,10 @@ class Snapshot(ABC):
     @abstractmethod
     def streams(self, selects: Sequence[str]) -> list[Stream]:
         """The same for the embedded engine, in as many streams as may be read at once."""
+
+    def tables(self) -> list[Table]:
+        """The tables and views that the login can see. It needs no pin."""
+        return []
 
     def link_speed(self) -> float | None:
         """How many bytes a second reach this machine from the side, where that can be measured."""

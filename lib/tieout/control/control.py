@@ -15,6 +15,7 @@ from tieout.model.calendar import Calendar, Streaming
 from tieout.model.formats import CONTROL_FORMAT
 from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
+from tieout.model.spelling import did_you_mean
 
 _PARTS = ("credit", "debit", "sign")
 
@@ -86,7 +87,7 @@ class Thresholds(Section):
 
 class Sample(Section):
     sample: int = Field(ge=2, le=1_000_000)
-    """Compare one key in this many."""
+    """Compare one key in this many: 100 is 1% of the rows, and not 100 rows."""
     seed: Quantity | None = None
     """By default the period, so that each day samples other keys."""
 
@@ -97,6 +98,10 @@ class Policy(Section):
     format: int = CONTROL_FORMAT
     control_id: str
     description: Text | None = None
+    owner: Text | None = None
+    """Who answers for it, as an overview and an alert name them."""
+    tags: Names | None = None
+    """For `--select` in a project."""
     timezone: Zone = "UTC"
     """Where the business day starts."""
     close_out: Duration = timedelta(hours=4)
@@ -129,8 +134,13 @@ class Policy(Section):
 
     @property
     def origin(self) -> str:
-        """The file it came from, for messages that suggest a command."""
+        """How a command names it: its file, or its project's with `--select`."""
         return self._origin
+
+    def named(self, origin: str) -> Self:
+        copy = self.model_copy()
+        copy._origin = origin
+        return copy
 
     @property
     def calendar(self) -> Calendar:
@@ -147,6 +157,8 @@ class Control(Policy):
     """The copy under test."""
     columns: dict[Text, ColumnConfig | None] | None = None
     """Left out: every column that both sides have, by name."""
+    ignore_columns: Names | None = None
+    """Columns that are left out on purpose, on whichever side has them. Any other that is not compared warns."""
     key: Names
     repeats: Literal["count"] | None = None
     """A key may repeat, and its rows are compared as a multiset."""
@@ -171,7 +183,8 @@ class Control(Policy):
         for setting, names in self.named_columns().items():
             for name in names:
                 if self.columns is not None and name not in self.columns:
-                    raise ValueError(f"{setting}: {name!r} is not an entry of `columns`: add it there")
+                    mend = did_you_mean(name, self.columns) or "add it there"
+                    raise ValueError(f"{setting}: {name!r} is not an entry of `columns`: {mend}")
         if self.repeats and self.stream:
             raise ValueError("repeats: a stream follows one row for each key: remove it")
         if self.currency and not self.amount:

@@ -3,10 +3,10 @@
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tieout.control.logins import PostgresLogin, SnowflakeLogin
-from tieout.control.values import Duration, Secret, Section, Text
+from tieout.control.values import Duration, Secret, Section, Text, listed
 
 
 def _place(path: str) -> str:
@@ -114,3 +114,5 @@ class ServiceNowConfig(Section):
 class Alerts(Section):
     pagerduty: PagerDutyConfig | None = None
     servicenow: ServiceNowConfig | None = None
+    notify: Annotated[tuple[Secret, ...], BeforeValidator(listed)] | None = None
+    """Apprise addresses, such as slack://…, that hear of failures and of recoveries."""

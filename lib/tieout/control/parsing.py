@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from tieout.control.control import Control, Policy
-from tieout.control.references import Fetchers, resolve
+from tieout.control.references import Fetchers, folder_of, resolve, setting_at
 from tieout.errors import ControlError
 from tieout.model.record import JsonObject
 
@@ -123,11 +123,9 @@ def _build(
 ) -> _P:
     settings = {key: resolve(value, key, folder, fetchers) for key, value in document.items()}
     for *sections, name in _PATHS:
-        holder: object = settings
-        for section in sections:
-            holder = holder.get(section) if isinstance(holder, dict) else None
+        holder, start = setting_at(settings, sections), folder_of(setting_at(document, [*sections, name]), folder)
         if isinstance(holder, dict) and isinstance(path := holder.get(name), str) and path and "://" not in path:
-            holder[name] = str((folder / Path(path).expanduser()).resolve())
+            holder[name] = str((start / Path(path).expanduser()).resolve())
     try:
         control = model.model_validate(settings)
     except ValidationError as error:

@@ -5,9 +5,10 @@ They are replaced after the YAML is parsed, so a value can never change the cont
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from pydantic import SecretStr
 
@@ -17,6 +18,22 @@ from tieout.model import secrets
 Fetchers = Mapping[str, Callable[[str], str]]
 _EXPIRING = ("source.token", "target.token", "output.index.token")
 _REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")
+
+
+class Inherited(str):
+    """A text that a control has from its project. A relative path in it starts at the project's folder."""
+
+    __slots__ = ("folder",)
+    folder: Path
+
+    def __new__(cls, text: str, folder: Path) -> Self:
+        made = super().__new__(cls, text)
+        made.folder = text.folder if isinstance(text, Inherited) else folder
+        return made
+
+
+def folder_of(value: object, otherwise: Path) -> Path:
+    return value.folder if isinstance(value, Inherited) else otherwise
 
 
 class RenewableSecret(SecretStr):
@@ -39,6 +56,21 @@ def references_in(value: object) -> Iterator[str]:
         yield from references_in(item)
 
 
+def files_in(value: object, folder: Path) -> Iterator[Path]:
+    """The file that each `${file:…}` names."""
+    if isinstance(value, str):
+        names = (name.removeprefix("file:") for name in references_in(value) if name.startswith("file:"))
+        yield from (folder_of(value, folder) / name for name in names)
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from files_in(item, folder)
+
+
+def setting_at(settings: object, path: Iterable[str]) -> object:
+    for name in path:
+        settings = settings.get(name) if isinstance(settings, Mapping) else None
+    return settings
+
+
 def resolve(value: object, where: str, folder: Path, fetchers: Fetchers) -> object:
     if isinstance(value, dict):
         return {key: resolve(item, f"{where}.{key}", folder, fetchers) for key, item in value.items()}
@@ -46,12 +78,13 @@ def resolve(value: object, where: str, folder: Path, fetchers: Fetchers) -> obje
         return [resolve(item, where, folder, fetchers) for item in value]
     if not isinstance(value, str):
         return value
+    folder = folder_of(value, folder)
 
     def replacement(match: re.Match[str]) -> str:
         return f"${{{match[2]}}}" if match[1] else _fetch(match[2], where, folder, fetchers)
 
     fetched = any(":" in reference for reference in references_in(value))
-    replaced = partial(_REFERENCE.sub, replacement, value)
+    replaced = partial(_REFERENCE.sub, replacement, str(value))
     return RenewableSecret(replaced) if where in _EXPIRING and fetched else replaced()
 
 

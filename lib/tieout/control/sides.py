@@ -40,6 +40,11 @@ class SideOptions(Section):
         return self
 
     @property
+    def session_limit(self) -> tuple[str, int] | None:
+        """The login whose sessions are capped, and the cap."""
+        return None
+
+    @property
     def marks(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return self.negative_marks or (), self.positive_marks or ()
 

@@ -84,7 +84,7 @@ def _secret(value: SecretStr) -> SecretStr:
     return value
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
@@ -107,6 +107,6 @@ Secret = Annotated[SecretStr, AfterValidator(_secret), PlainSerializer(lambda _:
 Text = Annotated[str, Field(min_length=1, pattern=r"\S")]
 Names = Annotated[
     tuple[Text, ...],
-    BeforeValidator(_listed),
+    BeforeValidator(listed),
     WithJsonSchema({"type": ["array", "string"], "items": {"type": "string"}}),
 ]

@@ -1,4 +1,4 @@
-"""What follows sealing: incidents, pages, tickets, the index and the journal's copy.
+"""What follows sealing: incidents, pages, tickets, messages, the index and the journal's copy.
 
 What is still owed follows from the chain, so the next run or `tieout sync` finishes whatever failed here.
 Nothing here changes a verdict.
@@ -11,7 +11,7 @@ from functools import partial
 from tieout.connectors.failure import cause_of
 from tieout.control.control import Policy
 from tieout.control.outputs import PagerDutyConfig, ServiceNowConfig
-from tieout.delivery import index
+from tieout.delivery import index, notices
 from tieout.delivery.history import history_of
 from tieout.delivery.incidents import open_due_incidents
 from tieout.delivery.journal import copy_journal
@@ -24,24 +24,26 @@ from tieout.history.incidents import IncidentStatus, incidents
 log = logging.getLogger(__name__)
 
 
-def after_run(policy: Policy, evidence: EvidenceWriter, manifest: Manifest) -> list[str]:
+def after_run(policy: Policy, evidence: EvidenceWriter, manifest: Manifest, *, notifies: bool) -> list[str]:
     """Delivers what a run has made due. Returns why anything is still owed."""
     if manifest.error is not None:
         page_error(policy, manifest.period, manifest.error)
-    problems = deliver(policy, evidence)
+    problems = deliver(policy, evidence, notifies=notifies)
     for problem in problems:
         log.warning("%s; the next run or `tieout sync` tries again", problem)
     return problems
 
 
-def sync(policy: Policy, evidence: EvidenceWriter, *, rebuild_index: bool) -> None:
+def sync(policy: Policy, evidence: EvidenceWriter, *, rebuild_index: bool, notifies: bool = True) -> None:
     """Chains any run that was stopped after its manifest, and delivers. Raises if anything is still owed."""
     evidence.recover()
-    if problems := deliver(policy, evidence, rebuild_index=rebuild_index):
+    if problems := deliver(policy, evidence, rebuild_index=rebuild_index, notifies=notifies):
         raise RunError("; ".join(problems))
 
 
-def deliver(policy: Policy, evidence: EvidenceWriter, *, rebuild_index: bool = False) -> list[str]:
+def deliver(
+    policy: Policy, evidence: EvidenceWriter, *, rebuild_index: bool = False, notifies: bool = True
+) -> list[str]:
     """Delivers all that is owed, and returns the problems that it met. One step's failure holds up no other."""
     problems: list[str] = []
 
@@ -66,6 +68,8 @@ def deliver(policy: Policy, evidence: EvidenceWriter, *, rebuild_index: bool = F
     for incident in incidents(history_of(policy, evidence)) if pagerduty else ():
         if pagerduty and incident.healed_by and incident.pagerduty_incident:
             attempt(partial(_resolve, pagerduty, evidence, incident, incident.pagerduty_incident))
+    if notifies:
+        attempt(lambda: problems.extend(_tell(notices.mail_of(policy, evidence), evidence)))
     attempt(partial(copy_journal, policy, evidence.entries))
     if policy.output.index:
         attempt(partial(index.update, policy.output.index, evidence, rebuild=rebuild_index))
@@ -95,6 +99,17 @@ def _resolve(config: PagerDutyConfig, evidence: EvidenceWriter, incident: Incide
 
         resolve(config, page)
         evidence.append(FollowUp(incident_id=name, run_id=incident.run_id, healed_by=incident.healed_by), once)
+
+
+def _tell(mail: notices.Mail, evidence: EvidenceWriter) -> list[str]:
+    name = mail.policy.control_id
+    return notices.send(name, [mail], lambda _: evidence).get(name, [])
+
+
+def tell_error(policy: Policy, evidence: EvidenceWriter) -> None:
+    """Sends word of a run that may have left no record."""
+    for problem in _tell(notices.mail_after_error(policy, evidence), evidence):
+        log.warning("%s", problem)
 
 
 def page_error(policy: Policy, period: str, cause: str) -> None:

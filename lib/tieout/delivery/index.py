@@ -1,5 +1,6 @@
 """The evidence index: a table of pointers, version ids and digests, for finding records with SQL."""
 
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -47,6 +48,9 @@ class IndexRow(Record):
 COLUMNS: dict[str, type] = {name: int if name == "entry_number" else str for name in IndexRow.model_fields}
 
 
+_ONE_WRITER = threading.Lock()  # a project's controls share one index
+
+
 def rows(evidence: EvidenceReader) -> Iterator[IndexRow]:
     """A row for each entry of the chain, and one for each run's manifest."""
     for entry, own in zip(evidence.entries, evidence.chain.pointers, strict=True):
@@ -71,7 +75,8 @@ def rows(evidence: EvidenceReader) -> Iterator[IndexRow]:
 def update(config: IndexConfig, evidence: EvidenceReader, *, rebuild: bool) -> None:
     wanted = list(rows(evidence))
     if isinstance(config, DeltaIndex):
-        replace_rows(Location(config.path), evidence.control_id, COLUMNS, wanted)
+        with _ONE_WRITER:
+            replace_rows(Location(config.path), evidence.control_id, COLUMNS, wanted)
         return
     with _transaction(config) as (cursor, table):
         _bring_up_to_date(cursor, table, evidence.control_id, wanted, rebuild)

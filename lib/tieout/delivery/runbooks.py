@@ -79,7 +79,12 @@ def _record_the_outcome(origin: str, name: str) -> str:
 def _incident(
     policy: Policy, name: str, period: str, severity: Severity, summary: str, steps: list[str], run_id: str | None
 ) -> Incident:
-    configured = {Channel.PAGERDUTY: policy.alerts.pagerduty, Channel.SERVICENOW: policy.alerts.servicenow}
+    alerts = policy.alerts
+    configured = {
+        Channel.PAGERDUTY: alerts.pagerduty,
+        Channel.SERVICENOW: alerts.servicenow,
+        Channel.NOTIFY: alerts.notify,
+    }
     return Incident(
         incident_id=name,
         control_id=policy.control_id,

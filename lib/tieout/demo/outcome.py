@@ -9,6 +9,14 @@ from tieout.model.verdict import Status
 _R = TypeVar("_R", bound=Record)
 
 
+class ProjectOutcome(Record):
+    status: Status  # it passes if just the controls with a planted fault need attention
+    file: str
+    overview: str
+    controls: int
+    failed: tuple[str, ...]
+
+
 class DemoOutcome(Record, Generic[_R]):
     status: Status  # it passes if it found exactly what it planted
     planted: int
@@ -18,3 +26,4 @@ class DemoOutcome(Record, Generic[_R]):
     run: _R
     verification: VerificationResult
     other_runs: tuple[_R, ...] = ()  # the day before, which is clean, and the quarter
+    project: ProjectOutcome | None = None

@@ -130,8 +130,8 @@ def pinned(control: Control, sides: Sides, period: Period | None = None) -> Iter
             stack.callback(snapshot.release)
             snapshot.prepare(period.cutoff(control.close_out) if period else None)
         try:
-            for snapshot in snapshots:
-                snapshot.pin()
+            for side in sides:
+                side.pin()
             yield _planned(control, sides)
             for snapshot in snapshots:
                 snapshot.confirm()

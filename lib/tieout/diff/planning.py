@@ -21,6 +21,7 @@ from tieout.model.plan import (
     Plan,
     Role,
 )
+from tieout.model.spelling import did_you_mean
 from tieout.sql.dialect import CONVERTS_FROM
 from tieout.sql.schema import Schema, loosely, require_one_currency
 
@@ -50,7 +51,8 @@ def make_plan(control: Control, source: Schema, target: Schema) -> Plan:
         for setting, names in control.named_columns().items()
     }
     period, amount, currency = (named.get(setting, (None,))[0] for setting in ("period", "amount", "currency"))
-    warnings = [*unmapped(columns, source), *unmapped(columns, target), *narrowing(columns)]
+    ignored = _ignored(control)
+    warnings = [*unmapped(columns, source, ignored), *unmapped(columns, target, ignored), *narrowing(columns)]
     plan = Plan(tuple(columns), named["key"], control.timezone, period, amount, currency, named["segments"])
     _check_roles(plan, named)
     return replace(plan, warnings=tuple(warnings), repeats=control.repeats is not None)
@@ -64,7 +66,8 @@ def column_entries(control: Control, source: Schema, target: Schema) -> dict[str
             source.find(heading)  # which says that it is not one column
     entries, taken = {}, set()
     exact = source.columns.keys() & target.columns.keys()
-    for stored in source.columns:
+    ignored = _ignored(control)
+    for stored in (name for name in source.columns if loosely(name) not in ignored):
         partner = target.find(stored)
         if partner is not None and partner not in taken and (stored in exact or partner not in exact):
             taken.add(partner)
@@ -73,10 +76,17 @@ def column_entries(control: Control, source: Schema, target: Schema) -> dict[str
     return entries
 
 
+def _ignored(control: Control) -> set[str]:
+    """A column that the control uses, as its key for one, is compared even if it is listed."""
+    used = {loosely(name) for names in control.named_columns().values() for name in names}
+    return set(map(loosely, control.ignore_columns or ())) - used
+
+
 def _entry_name(name: str, entries: dict[str, ColumnConfig], setting: str) -> str:
     found = [name] if name in entries else [entry for entry in entries if loosely(entry) == loosely(name)]
     if len(found) != 1:
-        raise ControlError(f"{setting}: the two sides do not both have a column {name!r}: map it under `columns`")
+        mend = " Or ".join(filter(None, [did_you_mean(name, entries), "map it under `columns`"]))
+        raise ControlError(f"{setting}: the two sides do not both have a column {name!r}: {mend}")
     return found[0]
 
 

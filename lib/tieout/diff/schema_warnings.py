@@ -1,16 +1,16 @@
 """The warnings of the `schema_match` check: columns that go uncompared, and types that could lose data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from tieout.model.plan import NUMBERS, Column, Family, Kind
-from tieout.sql.schema import Schema
+from tieout.sql.schema import Schema, loosely
 
 
-def unmapped(columns: Sequence[Column], schema: Schema) -> Iterator[str]:
+def unmapped(columns: Sequence[Column], schema: Schema, ignored: Collection[str]) -> Iterator[str]:
     operands = [column.operand(schema.role) for column in columns]
     compared = {each.stored_as for each in operands} | {name for each in operands for _, name in each.made_of}
     for name, column_type in schema.columns.items():
-        if name not in compared:
+        if name not in compared and loosely(name) not in ignored:
             yield f"the {schema.role}'s column {name} ({column_type.name}) is not compared"
 
 

@@ -22,10 +22,12 @@ class Engines:
     """`auto` is Spark where a launcher or the caller has provided it. Otherwise it is embedded, until a side turns
     out to need Spark: that may depend on its columns' types, and shows before any row is read."""
 
-    def __init__(self, asked: EngineName, spark: LazySpark, sizes: Sizes | None = None) -> None:
+    def __init__(
+        self, asked: EngineName, spark: LazySpark, sizes: Sizes | None = None, duck: LazyDuck | None = None
+    ) -> None:
         self._asked, self._in_spark = asked, SparkEngine(spark, sizes)
         in_spark = asked is EngineName.SPARK or (asked is EngineName.AUTO and spark.is_provided)
-        self.current: Engine = self._in_spark if in_spark else EmbeddedEngine(LazyDuck())
+        self.current: Engine = self._in_spark if in_spark else EmbeddedEngine(duck or LazyDuck())
 
     def can_mend(self, error: BaseException) -> bool:
         """Whether `run` would start over on Spark after this error."""

@@ -1,5 +1,6 @@
 """The audit pack: a zip file of evidence and of pages made from it, under one signed list of digests."""
 
+import io
 import shutil
 import zipfile
 import zlib
@@ -37,7 +38,7 @@ def write_pack(
     out: Path,
     store: ReadableStore,
     paths: Mapping[str, Listed],
-    pages: Mapping[str, bytes],
+    pages: Mapping[str, bytes | Path],
     signer: Signer,
     scope: PackScope,
 ) -> None:
@@ -51,9 +52,11 @@ def write_pack(
                     pack.open(EVIDENCE + path, "w", force_zip64=True) as copy,
                 ):
                     shutil.copyfileobj(original, copy)
+            digests: JsonObject = {}
             for name, content in pages.items():
-                pack.writestr(name, content)
-            digests: JsonObject = {name: canonical.sha256(content) for name, content in pages.items()}
+                pack.write(content, name) if isinstance(content, Path) else pack.writestr(name, content)
+                with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as page:
+                    digests[name] = digest_of(page)[0]
             pack.writestr(INDEX, signer.sign(PackIndex, scope, timestamp=stamp(scope.as_of), pages=digests).content)
         draft.replace(out)
     finally:

@@ -1,6 +1,6 @@
 """Items: discrepancies together with what has become of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -71,11 +71,19 @@ def items(
     moment: datetime,
     wanted: Selection,
     runs: Sequence[Seen] | None = None,
+    arrange: Callable[[Iterator[pa.Table]], Iterator[pa.Table]] = iter,
 ) -> Iterator[Item]:
-    """The wanted items as of `moment`. With `runs`, no other run is taken into account."""
-    entries, contents = history.entries, history.contents
-    accepted, only_live = _acceptances(entries, moment.date()), wanted.states <= LIVE
-    control_id = next((entry.control_id for entry in entries), "")
+    """The wanted items as of `moment`, as they are stored unless `arrange` sorts them. With `runs`, no other run is
+    taken into account."""
+    accepted = _acceptances(history.entries, moment.date())
+    control_id = next((entry.control_id for entry in history.entries), "")
+    for table in arrange(_candidates(history, wanted, runs)):
+        for batch in table.to_batches(_BATCH_ROWS):
+            yield from filter(wanted.holds, (_item(row, control_id, accepted, moment) for row in batch.to_pylist()))
+
+
+def _candidates(history: History, wanted: Selection, runs: Sequence[Seen] | None) -> Iterator[pa.Table]:
+    contents, only_live = history.contents, wanted.states <= LIVE
     for fates in follow(history.runs if runs is None else runs, contents):
         run_id, live = fates.seen.run.run_id, fates.live
         if wanted.run_id not in (None, run_id) or (only_live and not pc.any(live).as_py()):
@@ -85,11 +93,8 @@ def items(
             start, offset = offset, offset + table.num_rows
             for name in FATE_COLUMNS:
                 table = table.append_column(name, fates.table[name][start:offset])
-            for batch in wanted.rows_of(table.filter(live[start:offset]) if only_live else table).to_batches(
-                _BATCH_ROWS
-            ):
-                found = (_item(row, run_id, control_id, accepted, moment) for row in batch.to_pylist())
-                yield from filter(wanted.holds, found)
+            table = wanted.rows_of(table.filter(live[start:offset]) if only_live else table)
+            yield table.append_column("run_id", pa.repeat(run_id, table.num_rows))
 
 
 def difference_digest(discrepancy: Discrepancy) -> str:
@@ -103,14 +108,12 @@ def _acceptances(entries: Entries, today: date) -> _Acceptances:
     return {(entry.body.key, day): entry for entry in in_force for day in entry.body.days}
 
 
-def _item(row: JsonObject, run_id: str, control_id: str, accepted: _Acceptances, moment: datetime) -> Item:
+def _item(row: JsonObject, control_id: str, accepted: _Acceptances, moment: datetime) -> Item:
     state = ItemState.LOGGED if row["class"] == Class.LATE_ARRIVAL else row["closed_as"] or ItemState.OPEN
     age = (moment - datetime.fromisoformat(str(row["first_seen"]))).days if state is ItemState.OPEN else None
     del row["closed_as"]
     unaccepted = dict.fromkeys(("accepted_by", "accepted_until", "accepted_because"))
-    item = Item.model_validate(
-        row | unaccepted | {"run_id": run_id, "control_id": control_id, "state": state, "age_days": age}
-    )
+    item = Item.model_validate(row | unaccepted | {"control_id": control_id, "state": state, "age_days": age})
     entry = accepted.get((item.key, item.day))
     if item.state is not ItemState.OPEN or entry is None or difference_digest(item) not in entry.body.differences:
         return item

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 
+from tieout.evidence.records.roster import Enrolment
 from tieout.history import stream
 from tieout.history.coverage import Seen
 from tieout.history.history import History
@@ -24,7 +25,25 @@ def statuses(
     days = [] if undated and not (first or calendar.starts_on) else due_days(history, moment, first, last)
     streamed = stream.status_up_to(history, moment, last)
     lines = [*each_day(history, days), *longer_periods(history, days, first, last), *filter(None, [streamed])]
+    if is_due_daily(history) and (last or date.max) >= calendar.last_closed_day(moment).first:
+        lines = [_unless_stale(history, line, moment) for line in lines]
     return [*lines, *_obstacles(history)] if all_passed(lines) else lines
+
+
+def is_due_daily(history: History) -> bool:
+    """Whether a table with no period is due each day: once it has had a daily run, or is in a project."""
+    calendar, entries = history.calendar, history.entries
+    scheduled = entries.of(Enrolment) or any(run.kind is RunKind.DAILY for run in entries.runs)
+    return bool(scheduled) and not (calendar.dated or calendar.streaming)
+
+
+def _unless_stale(history: History, line: PeriodStatus, moment: datetime) -> PeriodStatus:
+    closed = history.calendar.last_closed_day(moment)
+    passes = (seen for seen in history.runs if seen.counts and verdict_of(seen) is Status.PASS)
+    if line.status is not State.PASSED or any(seen.coverage.begun_at >= closed.end for seen in passes):
+        return line
+    note = f"the table has not been checked since {closed.label} ended"
+    return line.model_copy(update={"status": State.MISSING, "note": note})
 
 
 def due_days(history: History, moment: datetime, first: date | None, last: date | None) -> list[date]:

@@ -18,6 +18,7 @@ from tieout.evidence.records.run import RunSummary
 from tieout.history.contents import RunContents
 from tieout.history.weakening import Weakening, approvers, weakenings
 from tieout.model.people import person
+from tieout.model.period import WHOLE_TABLE
 from tieout.model.verdict import RunKind, Status
 
 
@@ -150,7 +151,7 @@ class Versions:
             self._format_1 += [run] if run.books else []
         elif run.coverage.version:
             self._used(entry, run.coverage.version, run.coverage.loaded_after)
-        if run.kind is RunKind.DAILY and run.status is not Status.ERROR:
+        if run.kind is RunKind.DAILY and run.status is not Status.ERROR and run.period != WHOLE_TABLE:
             day = date.fromisoformat(run.period[:10])
             self.first_day = min(day, self.first_day or day)
 

@@ -18,8 +18,9 @@ from tieout.model.people import person
 from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
 
-_NEUTRAL = {"format", "control_id", "description", "output", "signing", "alerts", "chunk_rows"}
-_APPLIED = {"columns", "key", "period", "amount", "currency", "segments"}  # judged by what they named
+_NEUTRAL = {"format", "control_id", "description", "owner", "tags", "output", "signing", "alerts", "chunk_rows"}
+# These are judged by the columns that they turned out to name.
+_APPLIED = {"columns", "ignore_columns", "key", "period", "amount", "currency", "segments"}
 _LOGIN = {"user", "password", "private_key", "private_key_passphrase", "token", "role", "iam_auth", "sslmode"}
 _NEUTRAL_IN_A_SIDE = {
     *_LOGIN,

@@ -1,6 +1,7 @@
 """The bridge from the source's total to the target's, and the one sentence that tells its story."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -10,6 +11,7 @@ from tieout.model.record import Money, Record
 
 _MAX_LINES = 200
 _MAX_DAYS = 400
+_MAX_CURRENCIES = 4
 
 
 class Line(Record):
@@ -73,6 +75,12 @@ class Bridge:
         return sum(line.rows for line in self.failures)
 
     @property
+    def gross_by_currency(self) -> dict[str | None, Decimal]:
+        """The money of the failures."""
+        currencies = dict.fromkeys(line.currency for line in self.failures)
+        return {name: total(line.gross for line in self.failures if line.currency == name) for name in currencies}
+
+    @property
     def late(self) -> list[Line]:
         return [line for line in self.lines if line.class_ is Class.LATE_ARRIVAL]
 
@@ -102,7 +110,8 @@ class Bridge:
         for line in self.failures:
             if line.segment is not None:
                 weights.setdefault(line.segment, []).append(line)
-        return max(weights, key=lambda name: _weight(weights[name]), default=None)
+        by_money = len({line.currency for line in self.failures}) == 1
+        return max(weights, key=lambda name: _weight(weights[name])[0 if by_money else 1 :], default=None)
 
     def headline(self, amount: str | None, precision: str) -> str | None:
         """One sentence that names the main cause and where it lies. Its share is of the gross gap, so that
@@ -126,8 +135,17 @@ class Bridge:
             if size(main) == size(lines)
             else f"{min(percent(size(main), size(lines)) or ZERO, Decimal('99.9')):.1f}%"
         )
-        whole = f"the gap ({grouped(size(lines))} gross) is" if by_money else "the discrepancies are"
+        gaps = in_words(self.gross_by_currency)
+        whole = f"the gap ({gaps} gross) is" if by_money else f"the discrepancies{f' ({gaps} gross)' * bool(gaps)} are"
         return f"{share} of {whole} {phrase}{_where(main)}."
+
+
+def in_words(amounts: Mapping[str | None, Decimal]) -> str:
+    """Each currency's amount, the largest figure first. They are never added together."""
+    ranked = sorted((each for each in amounts.items() if each[1]), key=lambda each: (-abs(each[1]), each[0] or ""))
+    named = [grouped(value, name) for name, value in ranked[:_MAX_CURRENCIES]]
+    more = len(ranked) - len(named)
+    return "; ".join([*named, *([f"{more} more currencies"] if more else [])])
 
 
 def _weight(lines: list[Line]) -> tuple[Decimal, int]:

@@ -57,6 +57,6 @@ def money(value: Decimal) -> str:
     return plain(value, 2)
 
 
-def grouped(value: Decimal | str) -> str:
-    """Money with thousands marks, for people to read."""
-    return format(Decimal(money(Decimal(value))), ",f")
+def grouped(value: Decimal | str, currency: str | None = None) -> str:
+    """Money with thousands marks and any currency, for people to read."""
+    return format(Decimal(money(Decimal(value))), ",f") + (f" {currency}" if currency else "")

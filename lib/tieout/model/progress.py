@@ -1,5 +1,9 @@
 """How long work tells its caller where it stands."""
 
+from contextvars import ContextVar
+
+WORKING_ON: ContextVar[str | None] = ContextVar("working_on", default=None)  # the control, where several run at once
+
 
 class Progress:
     """This one shows nothing. The command line has subclasses that draw a bar or write log lines."""

@@ -1,10 +1,11 @@
 """The clock and the sizes that a command works with. They are passed in, so that a test can choose its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from tieout.model.period import now
+from tieout.model.plan import Role
 from tieout.model.scope import MAX_KEYS
 
 Clock = Callable[[], datetime]
@@ -21,6 +22,8 @@ class Sizes:
     rows_per_reader: int = 20_000  # fewer are not worth a connection of their own
     ungrouped_from_rows: int = 500_000  # from here, Spark first tries its join as if no key repeated
     rerun_keys: int = MAX_KEYS  # beyond this, a re-run reads whole days
+    alone_from_rows: int = 1_000_000  # in a project, a control this large shares neither engine nor connections
+    sessions: Mapping[Role, int] = field(default_factory=dict)  # each side's share of its `max_connections`
 
 
 @dataclass(frozen=True)

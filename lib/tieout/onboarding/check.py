@@ -6,7 +6,7 @@ from functools import partial
 from tieout.connectors.failure import cause_of
 from tieout.connectors.masked_errors import without_values
 from tieout.control.control import Control
-from tieout.delivery import index
+from tieout.delivery import index, notices
 from tieout.diff.comparison import Comparison
 from tieout.diff.engine import Read
 from tieout.diff.layout import Layout
@@ -27,9 +27,11 @@ from tieout.tables.discrepancies import DiscrepancyTable
 from tieout.tables.work_area import scratch_in
 
 
-def preflight_of(control: Control, surroundings: Surroundings, asked: EngineName) -> "Preflight":
+def preflight_of(
+    control: Control, surroundings: Surroundings, asked: EngineName, spark: LazySpark | None = None
+) -> "Preflight":
     """Holds the trials, on the engine that a run would use. A stream's is always Spark."""
-    spark = spark_for(control, kafka=control.stream is not None)
+    spark = spark or spark_for(control, kafka=control.stream is not None)
     engines = Engines(EngineName.SPARK if control.stream and asked is EngineName.AUTO else asked, spark)
     return engines.run(lambda _: Preflight(control, surroundings, spark, engines))
 
@@ -76,6 +78,8 @@ class Preflight:
             from tieout.delivery import servicenow
 
             self._try("servicenow", partial(servicenow.try_login, control.alerts.servicenow))
+        if control.alerts.notify:
+            self._try("notify", partial(notices.try_addresses, control))
         readiness = Readiness(
             control_id=control.control_id,
             engine=self._engine.name,

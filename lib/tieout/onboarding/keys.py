@@ -23,7 +23,10 @@ class Key:
     repeats: bool = False
 
 
-def key_of(source: Relation, target: Relation, named: Sequence[str], sample: Sequence[Row]) -> Key:
+def key_of(
+    source: Relation, target: Relation, named: Sequence[str], sample: Sequence[Row], likely: Sequence[str] = ()
+) -> Key:
+    """`named` is the key that the user gave, and `likely` one to try first if the source declares none."""
     declared = [str(source.schema.column(name, "--key").stored_as) for name in named] or source.declared_key()
     why = (
         ""
@@ -33,7 +36,9 @@ def key_of(source: Relation, target: Relation, named: Sequence[str], sample: Seq
         else f"proposal: unique in {len(sample):,} sampled rows"
     )
     unpaired = None
-    for candidate in [declared] if declared else [[name] for name in _unique_in(sample, source)]:
+    hinted = [stored for name in likely if (stored := source.schema.find(name))]
+    unique = len(hinted) == len(likely) > 0 and len({tuple(map(row.get, hinted)) for row in sample}) == len(sample)
+    for candidate in [declared] if declared else [*[hinted] * unique, *([name] for name in _unique_in(sample, source))]:
         for key in _in_target(source, target, candidate, sample):
             if key.pairs:
                 return replace(key, why=why)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 
-from tieout.model.plan import MOMENTS, NATURAL_KIND, Family, Kind, Role
+from tieout.model.plan import MOMENTS, NATURAL_KIND, ROLES, Family, Kind, Role
 from tieout.sql.dialect import CONVERTS_FROM
 from tieout.sql.schema import Schema, loosely
 
@@ -37,6 +37,11 @@ class Mapped:
     options: dict[str, str] = field(default_factory=dict)
     reasons: list[str] = field(default_factory=list)  # why it is a proposal; empty if it is no guess
     agreeing: float = 0  # the share of the sampled rows
+
+    def stored_names(self) -> dict[str, str]:
+        """Its `source` and `target`, as a control writes them."""
+        roles = (role for role in ROLES if f"{role}_credit" not in self.options)
+        return {role: getattr(self, role).replace("${", "$${") for role in roles}
 
     def columns(self, role: Role) -> list[str]:
         """All that it reads on that side."""

@@ -8,15 +8,17 @@ from tieout.connectors.relation import Relation
 SAMPLE_ROWS = 500
 
 
-def _select(side: Relation, tail: str) -> list[dict[str, str | None]]:
+def _select(side: Relation, limit: int, condition: str | None = None) -> list[dict[str, str | None]]:
     names = list(side.schema.columns)
     texts = (side.dialect.own_text(side.schema.column(name, side.role)) for name in names)
     items = ", ".join(f"SUBSTR({text}, 1, 200) AS tieout_{at}" for at, text in enumerate(texts))
-    return [dict(zip(names, row, strict=True)) for row in side.snapshot.query(f"SELECT {items} FROM {side.sql} {tail}")]
+    where = " AND ".join(f"({each})" for each in (side.snapshot.named.where, condition) if each)
+    rows = side.snapshot.query(f"SELECT {items} FROM {side.sql}{f' WHERE {where}' * bool(where)} LIMIT {limit}")
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def first_rows(side: Relation) -> list[dict[str, str | None]]:
-    return _select(side, f"LIMIT {SAMPLE_ROWS}")
+    return _select(side, SAMPLE_ROWS)
 
 
 def rows_with(
@@ -35,4 +37,4 @@ def rows_with(
         )
     ]
     values = [operand.sql if operand.type.whole else side.dialect.own_text(operand) for operand in operands]
-    return _select(side, f"WHERE {side.dialect.among(values, literals)} LIMIT {4 * SAMPLE_ROWS}") if literals else []
+    return _select(side, 4 * SAMPLE_ROWS, side.dialect.among(values, literals)) if literals else []

@@ -8,17 +8,21 @@ from pathlib import Path
 from tieout.connectors.connector import OpenChoiceError, Opening
 from tieout.connectors.registry import open_side
 from tieout.connectors.relation import Relation
+from tieout.control.control import Control
 from tieout.diff.engine import Engine
 from tieout.diff.pair import shared_identity
 from tieout.errors import ControlError, NeedsSparkError
 from tieout.model.plan import NATURAL_KIND, ROLES, Family, Role
 from tieout.onboarding import proposals
 from tieout.onboarding.amounts import split_amounts
+from tieout.onboarding.conventions import Conventions, conventions_of
 from tieout.onboarding.keys import Key, key_of
-from tieout.onboarding.proposals import Mapped
-from tieout.onboarding.samples import first_rows
+from tieout.onboarding.proposals import Mapped, Row
+from tieout.onboarding.samples import SAMPLE_ROWS, first_rows
+from tieout.run.coverage import day_of
 from tieout.run.loading import control_from
 from tieout.runtime.spark import LazySpark
+from tieout.sql.engines.spark import Spark
 from tieout.sql.schema import Wanted, loosely
 
 _Settings = Mapping[Role, Mapping[str, object]]
@@ -36,6 +40,8 @@ class Study:
     roles: dict[str, Mapped]
     left: dict[Role, list[str]]  # the columns that are not compared
     shared: str | None  # the system that both sides are in
+    conventions: Conventions
+    is_sparse: bool  # it is small, and most days of its period have no row
 
     @property
     def agreement(self) -> float:
@@ -49,6 +55,7 @@ class Student:
     spark: LazySpark
     engine: Engine
     key: Sequence[str]
+    likely_key: Sequence[str] = ()
     _tried: list[_Settings] = field(default_factory=list)
     _role: Role = "source"  # whose files are being read
 
@@ -74,8 +81,16 @@ class Student:
             return max(studies, key=lambda study: study.agreement)
 
     def _study(self, further: _Settings) -> Study:
-        settings = {str(role): {**self.sides[role], **further[role]} for role in ROLES}
-        draft = control_from({"control_id": "init", "key": "none", **_OUTPUTS, **settings}, self.folder, "init")
+        """Once more if the target turns out to keep rows that the source has deleted or replaced."""
+        found = self._look(further)
+        if isinstance(found, Study):
+            return found
+        where = f"({given}) AND ({found})" if (given := self.sides["target"].get("where")) else found
+        return self._study({**further, "target": {**further["target"], "where": where}})
+
+    def _look(self, further: _Settings) -> Study | str:
+        """The study, or else the condition that the target needs first."""
+        draft = draft_of({role: {**self.sides[role], **further[role]} for role in ROLES}, self.folder)
         sides = [
             open_side(draft.side(r), Opening(r, self.spark, expected=self.key, duck=self.engine.duck)) for r in ROLES
         ]
@@ -83,43 +98,61 @@ class Student:
             for side in sides:
                 self._role = side.role
                 stack.callback(side.snapshot.release)
-                side.snapshot.pin()
+                side.pin()
                 if side.snapshot.suggested.keys() - further[side.role].keys():
                     raise OpenChoiceError(f"--{side.role} cannot be read", [side.snapshot.suggested])
             source, target = (side.relation for side in sides)
+            dialect = target.dialect if sides[1].connection.is_database else Spark()
+            conventions = conventions_of(source.schema, target.schema, dialect)
+            if conventions.where and "where" not in further["target"]:
+                return conventions.where
             both_untyped = not (source.schema.can_query or target.schema.can_query)
             for own, other in ((source, target), (target, source)):
                 self._role = own.role
                 own.settle(_as_the_other_has_them(own, other))
-            study = _compared(source, target, self.key, further, shared_identity((sides[0], sides[1])))
+            study = self._compared(source, target, further, shared_identity((sides[0], sides[1])), conventions)
             for entry in study.entries if both_untyped else ():  # a run would take their cells for text
                 if kind := _AS.get(source.schema.columns[entry.source].family):
                     entry.options.setdefault("as", kind)
             return study
+
+    def _compared(
+        self, source: Relation, target: Relation, further: _Settings, shared: str | None, conventions: Conventions
+    ) -> Study:
+        for side in (source, target):
+            side.schema = replace(side.schema, repeated=())  # each of those is offered under its numbered name
+        data = {name: own for name, own in target.schema.columns.items() if name not in conventions.own_columns}
+        target.schema = replace(target.schema, columns=data)
+        sample, schemas = first_rows(source), {side.role: side.schema for side in (source, target)}
+        key = key_of(source, target, self.key, sample, self.likely_key)
+        entries = proposals.entries(source.schema, target.schema, key.columns, key.pairs)
+        marks = split_amounts(entries, schemas, key.columns, key.pairs)
+        used = {role: {name for entry in entries for name in entry.columns(role)} for role in ROLES}
+        roles = proposals.roles(entries, source.schema, [] if key.repeats else list(key.columns), sample)
+        return Study(
+            {role: {**further[role], **marks[role]} for role in ROLES},
+            key,
+            entries,
+            roles,
+            {role: [name for name in schemas[role].columns if name not in used[role]] for role in ROLES},
+            shared,
+            conventions,
+            "period" in roles and _is_sparse(sample, roles["period"].source),
+        )
+
+
+def draft_of(sides: _Settings, folder: Path) -> Control:
+    """A control that has nothing real but its sides."""
+    return control_from({"control_id": "init", "key": "none", **_OUTPUTS, **sides}, folder, "init")  # type: ignore[dict-item]
+
+
+def _is_sparse(sample: Sequence[Row], column: str) -> bool:
+    days = {day for row in sample if (day := day_of((row[column] or "")[:10]))}
+    return len(sample) < SAMPLE_ROWS and (not days or 2 * len(days) <= (max(days) - min(days)).days)
 
 
 def _as_the_other_has_them(own: Relation, other: Relation) -> Wanted:
     theirs = {loosely(name): NATURAL_KIND.get(column.family) for name, column in other.schema.columns.items()}
     return Wanted(
         {name: kind for name in own.schema.columns if (kind := theirs.get(loosely(name)))}, guess_the_rest=True
-    )
-
-
-def _compared(
-    source: Relation, target: Relation, named: Sequence[str], further: _Settings, shared: str | None
-) -> Study:
-    for side in (source, target):
-        side.schema = replace(side.schema, repeated=())  # each of those is offered under its numbered name
-    sample, schemas = first_rows(source), {side.role: side.schema for side in (source, target)}
-    key = key_of(source, target, named, sample)
-    entries = proposals.entries(source.schema, target.schema, key.columns, key.pairs)
-    marks = split_amounts(entries, schemas, key.columns, key.pairs)
-    used = {role: {name for entry in entries for name in entry.columns(role)} for role in ROLES}
-    return Study(
-        {role: {**further[role], **marks[role]} for role in ROLES},
-        key,
-        entries,
-        proposals.roles(entries, source.schema, [] if key.repeats else list(key.columns), sample),
-        {role: [name for name in schemas[role].columns if name not in used[role]] for role in ROLES},
-        shared,
     )

@@ -115,7 +115,8 @@ def qualifiers(result: RunResult) -> list[str]:
     if mode is RowMode.NONE:
         said.append("Only aggregates were compared, no rows.")
     if (tolerated := result.tolerated) and tolerated.rows:
-        amount = "" if tolerated.amount_delta is None else f", by {grouped(tolerated.amount_delta)} in all"
+        currency = result.amounts[0].currency if result.amounts else None
+        amount = "" if tolerated.amount_delta is None else f", by {grouped(tolerated.amount_delta, currency)} in all"
         said.append(f"{tolerated.rows:,} row(s) differ inside a tolerance{amount}.")
     if result.late_events_count:
         said.append(f"{result.late_events_count:,} row(s) arrived after the cut-off, are equal, and are set aside.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tieout.connectors.registry import control_model
 from tieout.control.control import Control, Policy
 from tieout.control.parsing import MAX_CONTROL_BYTES, build_control, build_policy, parse_yaml
-from tieout.control.references import Fetchers
+from tieout.control.references import Fetchers, setting_at
 from tieout.errors import ControlError
 from tieout.model.record import JsonObject
 from tieout.run.jars import jar_names, jar_sets
@@ -42,27 +42,33 @@ def control_from(
     return build_control(control_model(), settings, folder, origin, fetchers)
 
 
-def load_control(name: str) -> Control:
-    control = control_from(*read_control_file(name), name)
+def checked_control(settings: Mapping[str, object], folder: Path, origin: str) -> Control:
+    """As `control_from`, and refuses an output that a cluster's driver would lose."""
+    control = control_from(settings, folder, origin)
     refuse_passing_folders(local_outputs(control.without_secrets()))
     return control
 
 
-def load_policy(name: str, *, delivers: bool = False) -> Policy:
-    """Loads only what is needed to use the evidence; with `delivers`, also the alerts and the index."""
-    policy = build_policy(control_model(), *read_control_file(name), name, FETCHERS, delivers=delivers)
+def checked_policy(settings: Mapping[str, object], folder: Path, origin: str, *, delivers: bool = False) -> Policy:
+    """Only what is needed to use the evidence; with `delivers`, also the alerts and the index."""
+    policy = build_policy(control_model(), settings, folder, origin, FETCHERS, delivers=delivers)
     refuse_passing_folders(local_outputs(policy.model_dump(mode="json")))
     return policy
+
+
+def load_control(name: str) -> Control:
+    return checked_control(*read_control_file(name), name)
+
+
+def load_policy(name: str, *, delivers: bool = False) -> Policy:
+    return checked_policy(*read_control_file(name), name, delivers=delivers)
 
 
 def local_outputs(document: JsonObject) -> dict[str, str]:
     """The folders, as against S3, that a control writes to, by setting. From its settings as written or as loaded."""
     places = {}
     for setting in _OUTPUTS:
-        value: object = document
-        for name in setting.split("."):
-            value = value.get(name) if isinstance(value, dict) else None
-        if isinstance(value, str):
+        if isinstance(value := setting_at(document, setting.split(".")), str):
             places[setting] = os.path.expandvars(value)
     return {setting: place for setting, place in places.items() if "://" not in place and "${" not in place}
 

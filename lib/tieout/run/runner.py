@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tieout.connectors.failure import cause_of
+from tieout.connectors.side import Side
 from tieout.control.control import Control
 from tieout.delivery import deliver
 from tieout.delivery.history import history_of
@@ -28,6 +29,7 @@ from tieout.run.reconcile import conclude, reconcile
 from tieout.run.request import Request
 from tieout.run.seal import seal_error
 from tieout.runtime import yarn
+from tieout.runtime.duck import LazyDuck
 from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark
@@ -50,11 +52,14 @@ class Runner:
     progress: Progress = field(default_factory=Progress)
     frames: Mapping[Role, "DataFrame"] | None = None  # in the place of the control's sides
     engine: EngineName = EngineName.AUTO
+    duck: LazyDuck | None = None  # where it shares one
+    notifies: bool = True  # if not, its project sends one message for all of its controls
 
     def __post_init__(self) -> None:
         self.evidence = open_evidence(self.control, clock=self.surroundings.clock)
-        self.engines = Engines(self.engine, self.spark, self.surroundings.sizes)
+        self.engines = Engines(self.engine, self.spark, self.surroundings.sizes, self.duck)
         self._signalled = False
+        self._open: list[Side] = []
 
     def run(self, request: Request) -> RunResult:
         """The result, also of a run that ended in an error. It raises if not even that could be sealed, and after
@@ -66,31 +71,45 @@ class Runner:
         except Exception as error:
             cause = cause_of(error)
             deliver.page_error(control, label_of(request.period), cause)
+            if self.notifies:
+                deliver.tell_error(control, evidence)
             if isinstance(error, ControlError | EvidenceError):  # which no retry would mend
                 raise
             raise RunError(cause) from error
-        undelivered = deliver.after_run(control, evidence, sealed.manifest)
+        undelivered = deliver.after_run(control, evidence, sealed.manifest, notifies=self.notifies)
         if isinstance(stopped_by, ControlError):
             raise stopped_by
-        self._signalled = isinstance(stopped_by, KeyboardInterrupt)
+        self._signalled |= isinstance(stopped_by, KeyboardInterrupt)
         result = RunResult.of_run(sealed, evidence.store.location, references(evidence.entries), undelivered)
         (stretch,) = (seen.stretch for seen in history_of(control, evidence).runs if seen.run.run_id == result.run_id)
         unapproved = (stretch.waits_for or stretch).change_id if stretch and not stretch.counts else None
         return result.model_copy(update={"unapproved_change": unapproved})
 
     def each_day(self, request: Request, days: Period) -> Iterator[RunResult]:
-        """Runs the request for each of the days in turn. An error does not stop it, but a signal does."""
+        """Runs the request for each of the days in turn, or once if the control has no `period`. An error does not
+        stop it, but a signal does."""
         if len(days.days()) > MAX_BACKFILL_DAYS:
             raise ControlError(f"--from and --to take at most {MAX_BACKFILL_DAYS} days")
-        for day in days.days():
-            yield self.run(replace(request, period=Period.day(day, days.zone)))
+        for period in (
+            [Period.day(day, self.control.timezone) for day in days.days()] if self.control.period else [None]
+        ):
+            yield self.run(replace(request, period=period))
             if self._signalled:
                 return
 
     def sides(self, scratch: Location) -> Sides:
-        return open_sides(
-            self.control, self.spark, scratch, self.frames, self.surroundings.sizes, self.engines.current.duck
-        )
+        sizes, duck = self.surroundings.sizes, self.engines.current.duck
+        sides = open_sides(self.control, self.spark, scratch, self.frames, sizes, duck)
+        self._open = list(sides)
+        return sides
+
+    def stop(self) -> None:
+        """Does from another thread what a signal does: ends the queries, so that the run is sealed as an error. A
+        run that has read all that it needs goes on to its verdict."""
+        self._signalled = True
+        for side in self._open:
+            if side.connection.is_database:
+                side.snapshot.release()
 
     def _conclude(self, request: Request, engine: Engine) -> tuple[SealedRun, BaseException | None]:
         """Seals a verdict; or else the error that stood in its way, which it returns too."""
@@ -119,6 +138,7 @@ class Runner:
                 attempt.work.clear(attempt.work.own)
                 raise
             yarn.leave_to_the_next_driver()
+            error = KeyboardInterrupt() if self._signalled else error
             log.debug("the run failed", exc_info=error)
             try:
                 return _seal_error(attempt, error), error

@@ -18,13 +18,17 @@ _COPIES = 8  # of a part, which a worker may hold while it joins, explains and w
 class LazyDuck:
     """It can reach no file and no network: rows come and go as Arrow."""
 
-    def __init__(self) -> None:
-        self._memory = memory_limit()
+    def __init__(self, whole: "LazyDuck | None" = None, among: int = 1) -> None:
+        self._whole, self._memory = whole, memory_limit() // among
         self.part_bytes = min(_PART_BYTES, self._memory // (4 * _COPIES))
         self.workers = min(os.cpu_count() or 1, self._memory // (2 * _COPIES * self.part_bytes))
         self.width = Width()  # of the rows that are being compared
         self._connection: DuckDBPyConnection | None = None
         self._turn = threading.Lock()
+
+    def share(self, among: int) -> "LazyDuck":
+        """The same database, for one of so many controls that run at once."""
+        return LazyDuck(self, among)
 
     @property
     def version(self) -> str:
@@ -33,6 +37,8 @@ class LazyDuck:
 
     def cursor(self) -> "DuckDBPyConnection":
         """A connection for one thread. The caller closes it."""
+        if self._whole:
+            return self._whole.cursor()
         with self._turn:
             if self._connection is None:
                 self._connection = self._connect()

@@ -1,8 +1,9 @@
 """What spark-submit.sh sends along to a driver on another machine, so that a command means the same there."""
 
+import glob
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +20,7 @@ class Parcel:
     files: dict[str, str]  # by their path there, the names under which they are in each container
     markers: dict[str, str]  # by setting, a file that the driver sees only if it shares that folder
     mailbox: str
+    patterns: dict[str, list[str]] = field(default_factory=dict)  # the files that a project's patterns matched there
 
     def write(self, file: Path) -> None:
         file.touch(0o600)
@@ -41,3 +43,11 @@ def here(path: Path) -> Path:
     """Where this machine has that file."""
     parcel = received()
     return Path(parcel.files.get(str(path), path)) if parcel else path
+
+
+def matching(pattern: str, folder: Path) -> list[str]:
+    """The files that match it in that folder, on the machine where the command was typed."""
+    if parcel := received():
+        return parcel.patterns.get(pattern, [])
+    found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    return sorted(os.path.normpath(file) for file in found if not file.is_dir())

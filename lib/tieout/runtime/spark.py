@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -107,12 +108,18 @@ def is_launched() -> bool:
 
 
 class LazySpark:
-    """A Spark session that starts at its first use, and that has tieout's settings while it is borrowed."""
+    """A Spark session that starts at its first use, and that has tieout's settings while it is borrowed.
 
-    def __init__(self, jars: Sequence[JarSet] = (), session: "SparkSession | None" = None) -> None:
-        self._jars = jars
+    A `shared` one serves several threads, and must be borrowed for as long as any of them uses it.
+    """
+
+    def __init__(
+        self, jars: Sequence[JarSet] = (), session: "SparkSession | None" = None, *, shared: bool = False
+    ) -> None:
+        self._jars, self._shared = jars, shared
         self._borrowers = 0
-        self._session = session
+        self._turn, self._thread = threading.RLock(), threading.local()
+        self._session = session or (active_session() if shared else None)  # which another thread would not find
         self._settings: dict[str, str] = dict(_REQUIRED)
         self._expected_rows: int | None = None
         self._before: dict[str, str | None] | None = None
@@ -125,6 +132,14 @@ class LazySpark:
 
     @property
     def session(self) -> "SparkSession":
+        with self._turn:
+            session = self._prepared()
+        if self._shared and not hasattr(self._thread, "active"):
+            _make_active(session)
+            self._thread.active = True
+        return session
+
+    def _prepared(self) -> "SparkSession":
         if self._session is None:
             self._session = _session(self._jars, self._expected_rows)
         if self._before is None:
@@ -156,15 +171,18 @@ class LazySpark:
     def batch(self, rows: int) -> None:
         """Has readers and writers hold no more than so many rows at once. Theirs are sized for narrow ones."""
         rows = min(rows, _BATCH_ROWS)
-        if rows != self.batch_rows:
-            self.batch_rows = rows
-            checks = {f"parquet.page.size.row.check.{end}": str(min(rows, 100)) for end in ("min", "max")}
-            self._want({"spark.sql.parquet.columnarReaderBatchSize": str(rows), **checks})
+        with self._turn:
+            # Another control's wide rows may still be on their way.
+            if rows < self.batch_rows or (rows > self.batch_rows and not self._shared):
+                self.batch_rows = rows
+                checks = {f"parquet.page.size.row.check.{end}": str(min(rows, 100)) for end in ("min", "max")}
+                self._want({"spark.sql.parquet.columnarReaderBatchSize": str(rows), **checks})
 
     def _want(self, settings: Mapping[str, str]) -> None:
-        self._settings |= settings
-        if self.started:
-            self._set(settings)
+        with self._turn:
+            self._settings |= settings
+            if self.started:
+                self._set(settings)
 
     def _set(self, settings: Mapping[str, str]) -> None:
         assert self._session is not None
@@ -187,13 +205,15 @@ class LazySpark:
     @contextmanager
     def borrowed(self) -> Iterator[None]:
         """Puts the session's settings back when the outermost of these blocks ends."""
-        self._borrowers += 1
+        with self._turn:
+            self._borrowers += 1
         try:
             yield
         finally:
-            self._borrowers -= 1
-            if not self._borrowers:
-                self._restore()
+            with self._turn:
+                self._borrowers -= 1
+                if not self._borrowers:
+                    self._restore()
 
     def _restore(self) -> None:
         before, self._before = self._before or {}, None
@@ -204,6 +224,13 @@ class LazySpark:
                     self._session.conf.unset(name)
                 else:
                     self._session.conf.set(name, value)
+
+
+def _make_active(session: "SparkSession") -> None:
+    """In a thread with no active session, Spark would build some expressions with its defaults: without ANSI casts,
+    and in the JVM's time zone. A Spark Connect session has no JVM here, and no such need."""
+    if (java := vars(session).get("_jsparkSession")) is not None:
+        vars(session)["_jvm"].org.apache.spark.sql.SparkSession.setActiveSession(java)
 
 
 def _session(jars: Sequence[JarSet], rows: int | None) -> "SparkSession":

@@ -1,12 +1,12 @@
 """What a side holds, and how a control's names and expressions find their place in it."""
 
-import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tieout.errors import ControlError
 from tieout.model.currencies import may_be_one
 from tieout.model.plan import ColumnType, Kind, Operand, Role
+from tieout.model.spelling import did_you_mean
 from tieout.sql.dialect import Dialect
 from tieout.sql.user_sql import columns_not_truncated, enclosed, unquoted
 
@@ -59,8 +59,8 @@ class Schema:
     def column(self, name: str, setting: str) -> Operand:
         stored = self.find(name)
         if stored is None:
-            close = difflib.get_close_matches(loosely(name), [loosely(stored) for stored in self.columns], n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(list(self.columns)[:40])}"
+            close = did_you_mean(loosely(name), map(loosely, self.columns))
+            hint = close or f"it has {', '.join(list(self.columns)[:40])}"
             raise ControlError(f"{setting}: the {self.role} has no column {name!r}: {hint}")
         operand = Operand(self.dialect.column(stored), self.columns[stored], self.zone, stored_as=stored)
         self.dialect.require_known(operand)

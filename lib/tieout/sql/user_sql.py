@@ -1,6 +1,7 @@
 """The names and SQL fragments of a control, made safe to set inside a larger statement."""
 
 import re
+from collections.abc import Sequence
 
 from sqlglot import Token, TokenType, exp, parse_one, tokenize
 from sqlglot.errors import SqlglotError
@@ -18,6 +19,16 @@ def table_name(text: str, dialect: Dialect, setting: str) -> str:
             f'{setting}: {text!r} is not a table name: write schema.table, with "quotes" around an unusual part'
         )
     return ".".join(dialect.quote(unquoted(part) or dialect.fold(part)) for part in re.findall(_PART, text))
+
+
+def written_name(parts: Sequence[str], dialect: Dialect) -> str:
+    """What a control writes for a name with these stored parts: quotes only where they are needed."""
+
+    def written(part: str) -> str:
+        plain = re.fullmatch(r"[A-Za-z_]\w*", part, re.ASCII) and dialect.fold(part.lower()) == part
+        return part.lower() if plain else dialect.quote(part)
+
+    return ".".join(map(written, parts))
 
 
 def name_parts(name: str) -> list[str]:

@@ -98,6 +98,7 @@ class Stream:
             with suppress(Exception):
                 seal_error(self._outputs, Request(RunKind.STREAM, None), started_at, cause, {})
             delivery.page_error(self._control, "its stream", cause)
+            delivery.tell_error(self._control, self._evidence)
             if isinstance(error, TieoutError):
                 raise
             raise RunError(cause) from error

@@ -38,7 +38,8 @@ def run_on_cluster(options: SparkOptions, job: str, command: Command, scratch: P
             shutil.copyfile(file, scratch / name)
         environment = {"TIEOUT_SIGNED_BY": login_name()} | command.environment
         markers = stack.enter_context(_markers(command.local_outputs))
-        Parcel(command.arguments, str(Path.cwd()), environment, files, markers, mailbox.uri).write(scratch / _PARCEL)
+        parcel = Parcel(command.arguments, str(Path.cwd()), environment, files, markers, mailbox.uri, command.patterns)
+        parcel.write(scratch / _PARCEL)
 
         tag = mailbox.uri.rpartition("/")[2]
         options.join("spark.files", *(str(scratch / name) for name in (_PARCEL, *files.values())))

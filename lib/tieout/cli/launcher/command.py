@@ -11,10 +11,12 @@ import typer
 
 from tieout.cli.app import app
 from tieout.control.postgres_url import TLS_FILES, parse_postgres_url
-from tieout.control.references import references_in
+from tieout.control.references import files_in, folder_of, references_in, setting_at
+from tieout.model.plan import ROLES
 from tieout.model.record import JsonObject
-from tieout.run.jars import jar_names, jar_sets
-from tieout.run.loading import local_outputs, read_control_file
+from tieout.project.members import Project, read_project
+from tieout.run.jars import jar_sets
+from tieout.run.loading import local_outputs
 from tieout.runtime.jars import JarSet
 from tieout.runtime.parcel import as_typed
 
@@ -34,46 +36,64 @@ class Command:
     values: dict[str, Any]
 
     @cached_property
-    def _control(self) -> tuple[JsonObject, Path]:
+    def _project(self) -> Project | None:
         name = self.values.get("control")
-        return read_control_file(name) if name else ({}, Path.cwd())
+        return read_project(name) if name else None
+
+    @cached_property
+    def _controls(self) -> list[tuple[JsonObject, Path]]:
+        """The settings of each control, and the defaults, which a project's own chain and messages use."""
+        if (project := self._project) is None:
+            return []
+        defaults = [(project.file.defaults, project.folder)] if project.file else []
+        return [*defaults, *((member.settings, member.folder) for member in project.members)]
+
+    @property
+    def patterns(self) -> dict[str, list[str]]:
+        return dict(self._project.patterns) if self._project else {}
 
     @property
     def needs_this_machine(self) -> bool:
-        return any(self.values.get(name) for name in ("out", "pack"))
+        return self.name in ("init", "diff") or any(self.values.get(name) for name in ("out", "pack", "prometheus"))
 
     @property
     def jars(self) -> list[JarSet]:
-        settings, _ = self._control
-        streams = self.name == "stream" or self.values.get("stream") or (self.name == "check" and "stream" in settings)
-        names = jar_names(settings) if settings else {"delta", "postgres"}  # the demo has no control yet
+        streamed = self.name == "check" and any("stream" in settings for settings, _ in self._controls)
+        streams = self.name == "stream" or self.values.get("stream") or streamed
+        schemes = {str(self.values.get(name)).partition("://")[0] for name in (*ROLES, "work")}
+        names = self._project.jar_names if self._project else {"delta", "postgres", *schemes}
         return jar_sets(names | ({"kafka"} if streams else set()))
 
     @property
     def environment(self) -> dict[str, str]:
-        """The variables that the control names, and those that say how tieout logs, signs and reaches AWS."""
-        named = set(references_in(self._control[0]))
+        """The variables that the controls name, and those that say how tieout logs, signs and reaches AWS."""
+        named = {name for settings, _ in self._controls for name in references_in(settings)}
         return {name: value for name, value in os.environ.items() if name in named or name.startswith(_SETTINGS)}
 
     @property
     def files(self) -> list[Path]:
         """The small files that it reads, as far as this machine has them. Any other must be on the nodes."""
-        settings, folder = self._control
-        typed = [as_typed(self.values[name]) for name in ("control", "keys_file") if self.values.get(name)]
-        named = [folder / name.removeprefix("file:") for name in references_in(settings) if name.startswith("file:")]
-        return [file for file in dict.fromkeys([*typed, *named, *_tls_files(settings, folder)]) if file.is_file()]
+        files = [as_typed(self.values[name]) for name in ("control", "keys_file") if self.values.get(name)]
+        files += [Path(name) for names in self.patterns.values() for name in names]
+        for settings, folder in self._controls:
+            files += [*files_in(settings, folder), *_tls_files(settings, folder)]
+        return [file for file in dict.fromkeys(files) if file.is_file()]
 
     @property
     def local_outputs(self) -> dict[str, Path]:
-        settings, folder = self._control
-        return {name: folder / Path(place).expanduser() for name, place in local_outputs(settings).items()}
+        """By setting, the folder that the first control to have it writes to."""
+        return {
+            name: folder_of(setting_at(settings, name.split(".")), folder) / Path(place).expanduser()
+            for settings, folder in reversed(self._controls)
+            for name, place in local_outputs(settings).items()
+        }
 
 
 def _tls_files(section: object, folder: Path) -> Iterator[Path]:
     if not isinstance(section, dict):
         return
     if isinstance(authority := section.get("sslrootcert"), str):
-        yield (folder / Path(os.path.expandvars(authority)).expanduser()).resolve()
+        yield (folder_of(authority, folder) / Path(os.path.expandvars(authority)).expanduser()).resolve()
     try:
         tls = parse_postgres_url(os.path.expandvars(str(section.get("url")))).tls
     except ValueError:  # it is no PostgreSQL address, or one that only the driver can resolve

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from tieout.connectors.snapshot import relation_of
+from tieout.connectors.snapshot import Table, relation_of
 from tieout.connectors.viewed import ViewedSnapshot
 
 if TYPE_CHECKING:
@@ -24,3 +24,8 @@ class CatalogSnapshot(ViewedSnapshot):
                 current = self.spark.session.sql(f"SELECT * FROM {name} VERSION AS OF {int(version)}")
                 self.record(pinned=True, version=version)
         return current
+
+    def tables(self) -> list[Table]:
+        schemas = (name for name, *_ in self.execute("SHOW SCHEMAS"))
+        rows = (row for name in schemas for row in self.execute(f"SHOW TABLES IN {self.view.dialect.quote(name)}"))
+        return [Table(schema, name) for schema, name, temporary, *_ in rows if not temporary]

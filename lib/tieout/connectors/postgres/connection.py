@@ -66,9 +66,10 @@ class PostgresConnection(Connection):
     dialect: Postgres
     hashing = PostgresHashing()
 
-    def __init__(self, role: Role, config: PostgresConfig) -> None:
+    def __init__(self, role: Role, config: PostgresConfig, share: int | None = None) -> None:
+        """`share` is how many of `max_connections` are left to this side, where other controls have the rest."""
         self.role, self.config, self.dialect = role, config, Postgres()
-        self.readers = config.max_connections - 1  # the last one holds the snapshot
+        self.readers = (share or config.max_connections) - 1  # the last one holds the snapshot
         self.slots = threading.BoundedSemaphore(self.readers)
 
     @contextmanager

@@ -46,7 +46,7 @@ class _Table:
 
 
 def postgres_side(settings: PostgresConfig, opening: Opening) -> Side:
-    connection = PostgresConnection(opening.role, settings)
+    connection = PostgresConnection(opening.role, settings, opening.sizes.sessions.get(opening.role))
     snapshot = PostgresSnapshot(connection, Named.of(opening.role, settings, connection.dialect))
     relation = PostgresRelation(connection, snapshot, opening.sizes.rows_per_reader)
     return Side(f"{settings.address.url}/{settings.table or '(query)'}", connection, snapshot, relation)

@@ -18,3 +18,7 @@ class PostgresConfig(PostgresLogin, TableOrQuery):
     """The longest that the snapshot is held."""
     catch_up_timeout: Duration | None = None
     """How long to wait for a standby that is behind; 30s by default."""
+
+    @property
+    def session_limit(self) -> tuple[str, int]:
+        return f"{self.address.user}@{self.address.url}", self.max_connections

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,9 +11,9 @@ from sqlglot import TokenType, tokenize
 
 from tieout.connectors.connection import Row
 from tieout.connectors.postgres.columns import columns_of
-from tieout.connectors.postgres.connection import PostgresConnection, tls_of
+from tieout.connectors.postgres.connection import PostgresConnection, connect, tls_of
 from tieout.connectors.postgres.sessions import Sessions
-from tieout.connectors.snapshot import Named, Snapshot, Stream
+from tieout.connectors.snapshot import Named, Snapshot, Stream, Table
 from tieout.control.postgres_url import TLS_FILES
 from tieout.errors import RunError
 from tieout.evidence.records.coverage import System
@@ -29,6 +29,10 @@ _LINK_BYTES, _LINK_TRIES = 2**21, 3
 _WHERE_WE_ARE = """SELECT pg_postmaster_start_time()::text, current_database(),
     (SELECT relnamespace::regnamespace || '.' || quote_ident(relname) FROM pg_class WHERE oid = to_regclass({})),
     current_setting('server_encoding') = 'UTF8', to_regcollation('"und-x-icu"') IS NOT NULL"""
+
+_TABLES = """SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND n.nspname !~ '^(pg_|information_schema$)'
+ORDER BY 1, 2"""
 
 
 class PostgresSnapshot(Snapshot):
@@ -116,6 +120,12 @@ class PostgresSnapshot(Snapshot):
         readers = min(self._connection.readers, len(selects))
         unions = (" UNION ALL ".join(f"({select})" for select in selects[n::readers]) for n in range(readers))
         return [partial(self.sessions.read_arrow, f"SELECT * FROM ({union}) AS tieout_part") for union in unions]
+
+    def tables(self) -> list[Table]:
+        with self._connection.errors(), closing(connect(self._connection.config.address, "tieout")) as session:
+            cursor = session.cursor()
+            cursor.execute(_TABLES)
+            return [Table(*row) for row in cursor.fetchall()]
 
     def link_speed(self) -> float:
         """The best of a few tries, since a busy machine can only make one look slower."""

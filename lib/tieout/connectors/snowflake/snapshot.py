@@ -12,7 +12,7 @@ from tieout.connectors.connection import Row
 from tieout.connectors.connector import Opening
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
-from tieout.connectors.snapshot import Named, Snapshot, Stream
+from tieout.connectors.snapshot import Named, Snapshot, Stream, Table
 from tieout.connectors.snowflake.connection import QUERY_TAG, SnowflakeConnection
 from tieout.connectors.snowflake.dialect import column_type
 from tieout.connectors.snowflake.settings import SnowflakeConfig
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _STATEMENT_BYTES = 900_000
+_TABLES = """SELECT table_schema, table_name FROM information_schema.tables
+WHERE table_catalog = CURRENT_DATABASE() AND UPPER(table_schema) <> 'INFORMATION_SCHEMA' ORDER BY 1, 2"""
 
 
 def snowflake_side(settings: SnowflakeConfig, opening: Opening) -> Side:
@@ -115,6 +117,10 @@ class SnowflakeSnapshot(Snapshot):
             self._require_same(witness, before)  # a change explains a miscount better than the miscount does
             raise
         self._require_same(witness, before)
+
+    def tables(self) -> list[Table]:
+        self._connection.open()
+        return [Table(*row) for row in self.execute(_TABLES)]
 
     def warnings(self) -> list[str]:
         token = self._connection.config.token

@@ -17,6 +17,9 @@ class EntryKind(OpenEnum):
     CHANGE_APPROVAL = "change_approval"
     DRILL = "drill"
     STREAM_SUMMARY = "stream_summary"
+    NOTICE = "notice"
+    ROSTER = "roster"
+    ENROLMENT = "enrolment"
 
 
 class Body(Record):

@@ -15,9 +15,11 @@ from tieout.evidence.records.follow_up import (
     Drill,
     FollowUp,
     Incident,
+    Notice,
     Sweep,
     ThresholdDecision,
 )
+from tieout.evidence.records.roster import Enrolment, RosterChange
 from tieout.evidence.records.run import Run, RunSummary
 from tieout.evidence.records.signed import Signed
 from tieout.model.record import JsonObject, Stamp
@@ -38,6 +40,9 @@ _BODIES: dict[str, type[Body]] = {
         StreamSummary,
         ChangeClaim,
         ChangeApproval,
+        Notice,
+        RosterChange,
+        Enrolment,
     )
 }
 

@@ -69,6 +69,7 @@ class Severity(IntEnum):
 class Channel(OpenEnum):
     PAGERDUTY = "pagerduty"
     SERVICENOW = "servicenow"
+    NOTIFY = "notify"
 
 
 class Incident(Body):
@@ -116,6 +117,15 @@ class Investigation(FollowUp):
     cause: str
     remediation: str
     review: str | None
+
+
+class Notice(Body):
+    """A message that `alerts.notify` has delivered."""
+
+    entry_kind: ClassVar[EntryKind] = EntryKind.NOTICE
+
+    subjects: tuple[str, ...]  # incidents, runs that could not finish, and the recovery from either
+    address: str | None  # a digest of the one that took it, while others are still owed it
 
 
 class Acceptance(Body):

@@ -20,6 +20,7 @@ class PackScope(Record):
     starts_on: date | None
     streaming: Streaming = None
     dated: bool = True
+    controls: tuple[str, ...] | None = None  # of a project's pack: those whose own packs are inside it
 
     @property
     def calendar(self) -> Calendar:

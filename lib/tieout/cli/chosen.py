@@ -1,0 +1,92 @@
+"""The controls that a command line names: one in its own file, or those of a project that `--select` picks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+import typer
+
+from tieout.cli import options as o
+from tieout.cli.console import log, print_json, progress, say
+from tieout.model.record import Record
+from tieout.model.verdict import EngineName
+
+if TYPE_CHECKING:
+    from tieout.control.control import Policy
+    from tieout.evidence.writer import EvidenceWriter
+    from tieout.project.members import Member
+    from tieout.project.stopped import Stopped
+    from tieout.run.runner import Runner
+    from tieout.runtime.spark import LazySpark
+
+_R = TypeVar("_R", bound=Record)
+
+
+class Chosen:
+    """In a project, one control's error is logged and counted, and the command goes on to the next."""
+
+    def __init__(self, context: typer.Context, name: str, select: list[str] | None, by: str | None = None) -> None:
+        from tieout.project.members import read_project
+
+        self.project, self.surroundings, self._by = read_project(name, select or ()), o.surroundings(context), by
+        self.members, self.is_project = self.project.selected, self.project.file is not None
+        self._exits: list[o.Exit] = []
+
+    def opened(self, member: "Member | None" = None, *, delivers: bool = False) -> "tuple[Policy, EvidenceWriter]":
+        """A control without its sides, and its evidence. With no `member`, there must be just one."""
+        from tieout.runtime.evidence import open_evidence
+
+        policy = (member or self.project.only()).policy(delivers=delivers)
+        return policy, open_evidence(policy, self._by, self.surroundings.clock)
+
+    def runner(self, engine: EngineName, member: "Member | None" = None, spark: "LazySpark | None" = None) -> "Runner":
+        from tieout.run.loading import spark_for
+        from tieout.run.runner import Runner
+
+        control = (member or self.project.only()).control()
+        return Runner(control, spark or spark_for(control), self.surroundings, progress(), engine=engine)
+
+    def records(self, work: "Callable[[Policy, EvidenceWriter], Iterable[_R]]") -> Iterator[_R]:
+        """Those of each control in turn. In a project they name their control."""
+        for member in self.members:
+            try:
+                for record in work(*self.opened(member)):
+                    yield record.model_copy(update={"control_id": member.name}) if self.is_project else record
+            except Exception as error:
+                self._stopped_by(member, error)
+
+    def each(self, work: "Callable[[Member], _R]", show: Callable[[_R], None], as_json: bool) -> list[_R]:
+        """Prints one result for each control, and returns those that there are."""
+        results, documents = [], []
+        for member in self.members:
+            try:
+                results.append(result := work(member))
+            except Exception as error:
+                documents.append(self._stopped_by(member, error).document())
+                continue
+            documents.append({"control_id": member.name} | result.document())
+            if not as_json:
+                say(f"\n== {member.name}") if self.is_project else None
+                show(result)
+        if as_json:
+            print_json(documents if self.is_project else results[0])
+        return results
+
+    def note(self, stopped: "Stopped") -> None:
+        log.debug("it failed", exc_info=stopped.error)
+        log.error("%s: %s", stopped.control_id, stopped.cause)
+        self._exits.append(o.exit_for_error(stopped.error))
+
+    def exit(self, *own: o.Exit) -> o.Exit:
+        """Could not finish, or else wrong, or else failed: so a scheduler comes back for what has no verdict."""
+        return min(filter(None, [*own, *self._exits]), default=o.Exit.PASSED)
+
+    def columns(self, names: str) -> str:
+        return f"control_id {names}" if self.is_project else names
+
+    def _stopped_by(self, member: "Member", error: Exception) -> "Stopped":
+        from tieout.project.stopped import Stopped
+
+        if not self.is_project:
+            raise error
+        self.note(stopped := Stopped(member.name, error))
+        return stopped

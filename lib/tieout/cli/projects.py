@@ -1,0 +1,182 @@
+"""What the commands do, and print, when they are given a project."""
+
+from collections.abc import Sequence
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tieout.cli import options as o
+from tieout.cli.chosen import Chosen
+from tieout.cli.console import log, print_json, print_table, say, word
+from tieout.model.verdict import EngineName, RunKind, Status
+
+if TYPE_CHECKING:
+    from tieout.project.overview import Overview
+    from tieout.project.runs import Outcome, Work
+
+Span = tuple[date | None, date | None]
+
+
+def run(chosen: Chosen, kind: RunKind, work: "Work", engine: EngineName, jobs: int | None, as_json: bool) -> o.Exit:
+    from tieout.project.runs import ProjectRun
+    from tieout.project.stopped import Stopped
+
+    def ended(outcome: "Outcome") -> None:
+        if isinstance(outcome, Stopped):
+            chosen.note(outcome)
+        elif outcome.status is Status.ERROR:
+            log.error("%s: %s", outcome.control_id, outcome.error)
+        else:
+            log.info("%s: %s for %s", outcome.control_id, outcome.status, outcome.period)
+
+    project = chosen.project
+    outcomes = ProjectRun(project, project.spark(), kind, chosen.surroundings, engine, jobs, ended).run(work)
+    print_json(each.document() for each in outcomes) if as_json else _show_runs(outcomes, project.origin)
+    return chosen.exit(*(o.exit_for([each.status]) for each in outcomes if not isinstance(each, Stopped)))
+
+
+def _show_runs(outcomes: Sequence["Outcome"], origin: str) -> None:
+    from tieout.project.stopped import Stopped
+    from tieout.report.wording import qualifiers
+
+    rows, owed = [], list[str]()
+    for each in outcomes:
+        row = each.document()
+        if not isinstance(each, Stopped):
+            failed = ", ".join(dict.fromkeys(check.metric_type for check in each.checks if check.failed))
+            what = [each.error or each.headline or (failed and f"{failed} failed."), *qualifiers(each)]
+            counted = None if each.source_rows is None else f"{each.source_rows:,}"
+            row |= {"rows": counted, "error": " ".join(filter(None, what))}
+            owed += each.undelivered
+        rows.append(row)
+    rows.sort(key=lambda row: row["status"] == Status.PASS)
+    headings = {"status": "", "control_id": "control", "period": "period", "rows": "rows", "run_id": "run", "error": ""}
+    print_table(headings, rows, right=["rows"])
+    say()
+    for problem in dict.fromkeys(owed):
+        say(word("warn"), f"not delivered: {problem}")
+    counts = {name: sum(row["status"] == name for row in rows) for name in (Status.PASS, Status.FAIL, Status.ERROR)}
+    say("{:,} passed, {:,} failed, {:,} could not be checked.".format(*counts.values()))
+    say(f"Next: tieout report {origin} --out overview.html")
+
+
+def status(chosen: Chosen, span: Span, as_json: bool) -> "tuple[o.Exit, Overview]":
+    from tieout.model.bridge import in_words
+    from tieout.project.overview import overview_of
+    from tieout.project.page import age
+
+    overview = overview_of(chosen.project, chosen.surroundings.clock, span)
+    for stopped in overview.stopped:
+        chosen.note(stopped)
+    if as_json:
+        print_json(overview.controls)
+    else:
+        ordered = [*overview.attention, *(each for each in overview.controls if not each.status.needs_attention)]
+        rows = [
+            each.document() | {"money": in_words(each.money), "age": age(each.since, overview.made_at)}
+            for each in ordered
+        ]
+        headings = {"status": "", "control_id": "control", "owner": "owner", "money": "open", "age": "for", "note": ""}
+        print_table({name: heading for name, heading in headings.items() if any(row.get(name) for row in rows)}, rows)
+    return chosen.exit(o.Exit.PASSED if overview.passed else o.Exit.FAILED), overview
+
+
+def overview_page(chosen: Chosen, span: Span, days: int, out: Path) -> str:
+    """A control that cannot be read is on the page as that, so it changes no exit code."""
+    from tieout.project import page
+    from tieout.project.overview import overview_of
+
+    overview = overview_of(chosen.project, chosen.surroundings.clock, span, days, partial(page.write_run_pages, out))
+    for stopped in overview.stopped:
+        log.warning("%s: %s", stopped.control_id, stopped.cause)
+    return page.overview_page(overview)
+
+
+def verify(chosen: Chosen, checkpoint: str | None, delta: bool, as_json: bool) -> o.Exit:
+    from tieout.project.stopped import Stopped
+    from tieout.project.verify import verify_project
+
+    outcomes = verify_project(chosen.project, checkpoint, chosen.surroundings.clock, delta=delta)
+    results = [each for each in outcomes if not isinstance(each, Stopped)]
+    for stopped in (each for each in outcomes if isinstance(each, Stopped)):
+        chosen.note(stopped)
+    if as_json:
+        print_json(each.document() for each in outcomes)
+    else:
+        headings = {"status": "", "control_id": "control", "runs": "runs", "checkpoint": "checkpoint, to keep"}
+        print_table(headings, [each.document() for each in outcomes], right=["runs"])
+        found = (
+            (
+                each.level,
+                each.path if each.path.startswith(("/", "s3:")) else f"{result.control_id}/{each.path}",
+                each.problem,
+            )
+            for result in results
+            for each in result.findings
+        )
+        for level, path, problem in dict.fromkeys(found):
+            say(word(level), f"{path}: {problem}")
+    return chosen.exit(*(o.VALIDITY_EXITS[each.status] for each in results))
+
+
+def audit_pack(chosen: Chosen, quarter: str, out: Path, by: str | None, as_json: bool) -> o.Exit:
+    from tieout.project.pack import make_project_pack
+
+    made, stopped = make_project_pack(chosen.project, quarter, out, by, chosen.surroundings.clock)
+    for each in stopped:
+        chosen.note(each)
+    if as_json:
+        print_json(made)
+    else:
+        say(f"Wrote {out}, with the packs of {len(made.controls):,} controls.")
+        for line in made.to_do:
+            say(word("warn"), line)
+        say(f"To check it: tieout verify --pack {out} --key KEY_FILE")
+    return chosen.exit()
+
+
+def check(chosen: Chosen, engine: EngineName, as_json: bool) -> o.Exit:
+    """One control at a time, since each tries all of a connection's sessions at once."""
+    from tieout.onboarding.check_project import check_project
+    from tieout.project.stopped import Stopped
+
+    checked = check_project(chosen.project, chosen.surroundings, engine)
+    for stopped in checked.stopped:
+        chosen.note(stopped)
+    warnings = [f"{name} has the table {table}, which no control reads" for name, table in checked.new_tables]
+    if as_json:
+        new = [{"connection": name, "table": table} for name, table in checked.new_tables]
+        own = [{"control_id": None, "status": "warn", "new_tables": new}] if new else []
+        print_json([*(each.document() for each in checked.outcomes), *own])
+        return chosen.exit()
+    rows = [each.document() for each in checked.outcomes]
+    print_table({"status": "", "control_id": "control", "error": ""}, rows)
+    plans = (
+        (each.control_id, each.document().get("warnings", ()))
+        for each in checked.outcomes
+        if not isinstance(each, Stopped)
+    )
+    for warning in [*(f"{name}: {each}" for name, own_ in plans for each in own_), *warnings]:
+        say(word("warn"), warning)
+    if warnings:
+        say("Give each such table a control, or list it under `left_out`.")
+    say(f"For a control's trials, plan and SQL: tieout check {chosen.project.origin} --select CONTROL_ID")
+    return chosen.exit()
+
+
+def sync(chosen: Chosen, rebuild_index: bool, as_json: bool) -> o.Exit:
+    from tieout.project.sync import sync_project
+
+    stopped = {each.control_id: each for each in sync_project(chosen.project, chosen.surroundings.clock, rebuild_index)}
+    for each in stopped.values():
+        chosen.note(each)
+    if as_json:
+        names = (member.name for member in chosen.members)
+        print_json(
+            stopped[name].document() if name in stopped else {"control_id": name, "status": "delivered"}
+            for name in names
+        )
+    else:
+        say(f"Nothing is owed for {len(chosen.members) - len(stopped):,} of {len(chosen.members):,} controls.")
+    return chosen.exit()

@@ -1,0 +1,163 @@
+"""`alerts.notify`: one message for all that is owed to an address, through Apprise.
+
+A line is made of ids, counts and totals. A headline, a segment or an error's text could quote a row, and is never sent.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tieout.connectors.failure import cause_of
+from tieout.control.control import Policy
+from tieout.delivery.history import history_of
+from tieout.errors import ControlError, RunError
+from tieout.evidence import canonical
+from tieout.evidence.records.follow_up import Notice
+from tieout.evidence.writer import EvidenceWriter
+from tieout.history.news import News, Tone, news
+from tieout.model.bridge import in_words
+from tieout.model.period import WHOLE_TABLE
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+_LINES = 20
+_CURRENCY = re.compile(r"[A-Za-z]{3}|\W")
+_COUNTED = {Tone.FAILED: "failed", Tone.ERROR: "could not finish", Tone.WARNING: "warned", Tone.RECOVERED: "recovered"}
+
+
+@dataclass(frozen=True)
+class _Line:
+    subject: str | None  # None if nothing could be sealed, so that it cannot be owed
+    tone: Tone
+    text: str
+    taken_by: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Mail:
+    """What one control has to tell."""
+
+    policy: Policy
+    lines: Sequence[_Line]
+
+
+def mail_of(policy: Policy, evidence: EvidenceWriter) -> Mail:
+    if not policy.alerts.notify:
+        return Mail(policy, [])
+    taken: dict[str, set[str | None]] = defaultdict(set)
+    for entry in evidence.entries.of(Notice):
+        for subject in entry.body.subjects:
+            taken[subject].add(entry.body.address)
+    told = {subject for subject, addresses in taken.items() if None in addresses}
+    lines = [
+        _Line(each.subject, each.tone, _text(policy, each), frozenset(map(str, taken[each.subject])))
+        for each in news(history_of(policy, evidence), told)
+    ]
+    return Mail(policy, lines)
+
+
+def mail_after_error(policy: Policy, evidence: EvidenceWriter | None) -> Mail:
+    """It says that the control could not finish, even if the store or the key is what is down."""
+    lines: Sequence[_Line] = []
+    with suppress(Exception):
+        lines = mail_of(policy, evidence).lines if evidence else []
+    if not any(line.tone is Tone.ERROR for line in lines):
+        text = f"{policy.control_id} could not be checked.{_owner(policy)} Next: tieout check {policy.origin}"
+        lines = [*lines, _Line(None, Tone.ERROR, text)]
+    return Mail(policy, lines)
+
+
+def send(name: str, mails: Sequence[Mail], evidence_of: Callable[[Policy], EvidenceWriter]) -> dict[str, list[str]]:
+    """Sends each address one message, and seals who took what. Returns, by control, why anything is still owed."""
+    mails = [mail for mail in mails if mail.lines and mail.policy.alerts.notify]
+    problems: dict[str, list[str]] = defaultdict(list)
+    digests: dict[str, str] = {}
+    for address in dict.fromkeys(address for mail in mails for address in _addresses(mail.policy)):
+        theirs = [mail for mail in mails if address in _addresses(mail.policy)]
+        try:
+            digests[address] = _deliver(address, name, theirs)
+        except Exception as error:
+            for mail in theirs:
+                number = _addresses(mail.policy).index(address) + 1
+                problems[mail.policy.control_id].append(f"alerts.notify, address {number}: {cause_of(error)}")
+    for mail in mails:
+        try:
+            for notice in _receipts(mail, digests):
+                evidence_of(mail.policy).append(notice)
+        except Exception as error:
+            problems[mail.policy.control_id].append(f"a message was sent, and will be again: {cause_of(error)}")
+    return problems
+
+
+def try_addresses(policy: Policy) -> str:
+    services = [str(each.service_name) for address in _addresses(policy) for each in _client(address)]
+    return f"Apprise knows the addresses ({', '.join(services)}); only a real message shows that they lead somewhere"
+
+
+def _addresses(policy: Policy) -> list[str]:
+    return [secret.get_secret_value() for secret in policy.alerts.notify or ()]
+
+
+def _client(address: str) -> "Apprise":
+    from apprise import Apprise
+
+    client = Apprise()
+    if not client.add(address):
+        raise ControlError("it is no address that Apprise knows: write one such as slack://… or mailtos://…")
+    return client
+
+
+def _deliver(address: str, name: str, mails: Sequence[Mail]) -> str:
+    """Returns the address's digest, which is made without its secrets."""
+    from apprise import NotifyFormat, NotifyType
+
+    client = _client(address)
+    masked = (each.url(privacy=True).partition("?")[0] for each in client)  # type: ignore[no-untyped-call]
+    digest = canonical.sha256(" ".join(masked).encode())[:16]
+    owed = [(mail.policy.control_id, line) for mail in mails for line in mail.lines if digest not in line.taken_by]
+    if not owed:
+        return digest
+    counts = {tone: len({control for control, line in owed if line.tone is tone}) for tone in Tone}
+    title = ", ".join(f"{count:,} {_COUNTED[tone]}" for tone, count in counts.items() if count)
+    texts = list(dict.fromkeys(line.text for tone in Tone for _, line in owed if line.tone is tone))
+    rest = [f"… and {len(texts) - _LINES:,} more: see `tieout status`."] if len(texts) > _LINES else []
+    grave = counts[Tone.FAILED] or counts[Tone.ERROR]
+    kind = NotifyType.FAILURE if grave else NotifyType.WARNING if counts[Tone.WARNING] else NotifyType.SUCCESS
+    if not client.notify("\n".join(texts[:_LINES] + rest), f"tieout, {name}: {title}", kind, NotifyFormat.TEXT):
+        raise RunError(f"{', '.join(str(each.service_name) for each in client)} did not take the message")
+    return digest
+
+
+def _receipts(mail: Mail, digests: dict[str, str]) -> Iterator[Notice]:
+    sealed, addresses = [line for line in mail.lines if line.subject], _addresses(mail.policy)
+    took = [digests[address] for address in addresses if address in digests]
+    for digest in [None] if len(took) == len(addresses) else took:
+        if subjects := tuple(str(line.subject) for line in sealed if digest not in line.taken_by):
+            yield Notice(subjects=subjects, address=digest)
+
+
+def _text(policy: Policy, item: News) -> str:
+    name, origin, run = policy.control_id, policy.origin, item.run
+    period = "the whole table" if item.period == WHOLE_TABLE else item.period
+    if item.tone is Tone.RECOVERED:
+        return f"{name} has recovered: {period} passes again, as of {run and run.run_id}."
+    if item.tone is Tone.WARNING:
+        look = f"tieout incident {origin} --id {item.subject}"
+        return f"{name} warns of {'late rows' if run else 'its stream'} for {period}.{_owner(policy)} Next: {look}"
+    assert run
+    look = f"{_owner(policy)} Next: tieout report {origin} --run {run.run_id}"
+    if item.tone is Tone.ERROR:
+        return f"{name} could not be checked for {period}.{look}"
+    found = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in (run.discrepancies or {}).items())
+    amounts = run.books.amounts if run.books else ()
+    money = in_words({each.currency: each.unexplained for each in amounts if _CURRENCY.fullmatch(each.currency or " ")})
+    gap = f"; target minus source {money}" if money else ""
+    return f"{name} failed for {period}: {found or 'no row differs'}{gap}.{look}"
+
+
+def _owner(policy: Policy) -> str:
+    return f" Owner: {policy.owner}." if policy.owner else ""

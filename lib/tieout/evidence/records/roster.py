@@ -1,0 +1,34 @@
+"""The entries that say which controls a project has."""
+
+from typing import ClassVar
+
+from tieout.evidence.records.body import Body, EntryKind
+from tieout.model.record import Record
+
+
+class Listing(Record):
+    """What must still be known of a control once the project's file has dropped it."""
+
+    control_id: str
+    evidence: str | None  # None if it is kept with the project's own
+    approvers: tuple[str, ...]
+
+
+class RosterChange(Body):
+    """An entry of a project's own chain. The first has only a `nonce`, and its digest is the project's identity."""
+
+    entry_kind: ClassVar[EntryKind] = EntryKind.ROSTER
+
+    listed: tuple[Listing, ...] = ()  # added, or stated anew
+    dropped: tuple[str, ...] = ()
+    restarted: tuple[str, ...] = ()  # their evidence is no longer the one that was enrolled
+    adopted: tuple[str, ...] = ()  # they were in another project, from which others may have been dropped
+    nonce: str | None = None
+
+
+class Enrolment(Body):
+    """An entry of a control's chain. By it, a project notices that either chain has been replaced."""
+
+    entry_kind: ClassVar[EntryKind] = EntryKind.ENROLMENT
+
+    project: str  # the SHA-256 of the first entry of the project's chain

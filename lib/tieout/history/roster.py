@@ -1,0 +1,163 @@
+"""Which controls a project has, and has had. To drop one, or its history, is a weakening that needs a second person."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from tieout.evidence import canonical
+from tieout.evidence.records.body import Body
+from tieout.evidence.records.entry import Entries, Entry
+from tieout.evidence.records.follow_up import ChangeApproval, ChangeClaim
+from tieout.evidence.records.roster import Listing, RosterChange
+from tieout.history.changes import Change, ChangedSetting
+from tieout.history.versions import ChangeState
+from tieout.model.people import person
+
+PREFIX = "PRJ-"
+_MEANINGS = {
+    "dropped": "is dropped from the project",
+    "restarted": "no longer has the evidence with which it was in the project",
+    "adopted": "was in a project whose list of controls is not here, so others may have been dropped",
+}
+
+
+@dataclass(frozen=True)
+class Present:
+    """A control of the project's file, as its own chain shows it."""
+
+    listing: Listing
+    enrolled_in: frozenset[str]
+
+
+def weakened_by(change: RosterChange) -> dict[str, str]:
+    """What the change does to each control, if that checks less."""
+    return {name: meaning for kind, meaning in _MEANINGS.items() for name in getattr(change, kind)}
+
+
+@dataclass(eq=False)
+class Weakened:
+    """A sealed change that weakens the project."""
+
+    entry: Entry[Body]
+    in_force: dict[str, str]  # by control. One that comes back is taken out
+    approvers: set[tuple[str, ...]]  # of each of those controls that names any
+    author: str
+    claimed: bool = False
+    approval: Entry[Body] | None = None
+    controls: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.controls = dict(self.in_force)
+
+    @property
+    def change_id(self) -> str:
+        return f"{PREFIX}{self.entry.sequence}"
+
+    @property
+    def state(self) -> ChangeState:
+        if self.approval:
+            return ChangeState.APPROVED
+        return ChangeState.UNAPPROVED if self.in_force else ChangeState.WITHDRAWN
+
+    def as_change(self) -> Change:
+        approval = self.approval
+        return Change(
+            change_id=self.change_id,
+            timestamp=self.entry.timestamp,
+            run_id=None,
+            changed=tuple(ChangedSetting(setting="controls", before=name, after=None) for name in self.controls),
+            author=self.author,
+            claimed=self.claimed,
+            weakens=True,
+            weakenings=tuple(f"{name} {what}" for name, what in self.controls.items()),
+            state=self.state,
+            approved_by=approval.signed_by if approval else None,
+            approved_at=approval.timestamp if approval else None,
+            reason=approval.body.reason if approval and isinstance(approval.body, ChangeApproval) else None,
+        )
+
+
+class Roster:
+    """A project's own chain, played through."""
+
+    def __init__(self, entries: Entries) -> None:
+        self.identity = canonical.sha256(entries[1].content) if len(entries) else None
+        self.listings: dict[str, Listing] = {}  # of every control that it has ever had
+        self.since: dict[str, datetime] = {}  # when each was first listed
+        self.dropped: dict[str, Weakened] = {}
+        self.changes: dict[str, Weakened] = {}
+        for entry in entries:
+            match entry.body:
+                case RosterChange() as change:
+                    self._apply(entry, change)
+                case ChangeClaim(change_id=name) if not self.claim_refusal(name):
+                    self.changes[name].author, self.changes[name].claimed = entry.signed_by, True
+                case ChangeApproval(change_id=name) if not self.approval_refusal(name, entry.signed_by):
+                    self.changes[name].approval = entry
+
+    @property
+    def unapproved(self) -> list[Weakened]:
+        return [change for change in self.changes.values() if change.state is ChangeState.UNAPPROVED]
+
+    def differences(self, written: Collection[str] | None, present: Sequence[Present]) -> Iterator[RosterChange]:
+        """The changes that the chain lacks, the weakenings first. `written` are the ids of all the controls in the
+        file; or None if some cannot be read, so that nothing can be said to be dropped."""
+        found: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
+        for name, listing in self.listings.items():
+            if written is not None and name not in written and name not in self.dropped:
+                found["dropped", listing.approvers].append(name)
+        strangers = [each for each in present if self.identity not in each.enrolled_in]
+        for each in strangers:
+            name = each.listing.control_id
+            if known := self.listings.get(name):
+                found["restarted", known.approvers].append(name)
+            elif each.enrolled_in:
+                found["adopted", each.listing.approvers].append(name)
+        stated = {each.listing.control_id: each.listing for each in present}
+        for (kind, _), names in found.items():
+            listed = [stated[name] for name in names if kind == "adopted"]
+            yield RosterChange.model_validate({kind: names, "listed": listed})
+        if news := [each for name, each in stated.items() if each != self.listings.get(name) or name in self.dropped]:
+            yield RosterChange(listed=tuple(news))
+
+    def claim_refusal(self, change_id: str) -> str | None:
+        change = self.changes.get(change_id)
+        if change is None:
+            return f"there is no change {change_id!r} that can be signed: `tieout changes` lists them"
+        if change.claimed:
+            return f"{change.author} has claimed {change_id} already"
+        return f"{change_id} is approved, so its author stands" if change.approval else None
+
+    def approval_refusal(self, change_id: str, signer: str) -> str | None:
+        change = self.changes.get(change_id)
+        if change is None:
+            return f"there is no change {change_id!r} that can be signed: `tieout changes` lists them"
+        if change.state is not ChangeState.UNAPPROVED:
+            return f"{change_id} is {change.state} already"
+        if person(change.author) == person(signer):
+            return f"{change.author} is the author of {change_id}, so someone else must approve it"
+        if change.approvers and not change.claimed:
+            return f"the control names `approvers`, so its author must first give --claim {change_id}"
+        for allowed in change.approvers:
+            if person(signer) not in map(person, allowed):
+                return f"{signer} is not among the control's `approvers`: {', '.join(allowed)}"
+        return None
+
+    def _apply(self, entry: Entry[Body], change: RosterChange) -> None:
+        for listing in change.listed:
+            self.listings[listing.control_id] = listing
+            self.since.setdefault(listing.control_id, entry.timestamp)
+            if earlier := self.dropped.pop(listing.control_id, None):
+                del earlier.in_force[listing.control_id]
+        # Two processes may have sealed one drop.
+        touched = {
+            name: what
+            for name, what in weakened_by(change).items()
+            if name not in change.dropped or name not in self.dropped
+        }
+        if touched:
+            approvers = {self.listings[name].approvers for name in touched} - {()}
+            weakened = Weakened(entry, touched, approvers, entry.signed_by)
+            self.changes[weakened.change_id] = weakened
+            self.dropped |= {name: weakened for name in change.dropped if name in touched}

@@ -1,0 +1,177 @@
+"""One control in one line of an overview: its state, its money, and since when it has needed attention."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from tieout.history import status
+from tieout.history.coverage import Seen
+from tieout.history.fates import follow
+from tieout.history.history import History
+from tieout.history.period_status import PeriodStatus, State, all_passed
+from tieout.history.standing import standing
+from tieout.model.numbers import ZERO, plus
+from tieout.model.period import ONE_DAY, WHOLE_TABLE
+from tieout.model.record import Money, Record, Stamp
+
+_NAMED_PERIODS = 2
+
+
+class Condition(StrEnum):
+    """The gravest first."""
+
+    FAILED = "failed"
+    ERROR = "error"  # its file or its evidence cannot be read
+    UNAPPROVED = "unapproved"
+    MISSING = "missing"
+    PASSED = "passed"
+    RETIRED = "retired"
+
+    @property
+    def needs_attention(self) -> bool:
+        return self not in (Condition.PASSED, Condition.RETIRED)
+
+
+class OpenAmount(Record):
+    currency: str | None
+    gross: Money
+
+
+class ControlSummary(Record):
+    control_id: str
+    status: Condition
+    note: str | None = None
+    owner: str | None = None
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+    since: Stamp | None = None  # when it came to need attention
+    open_items: int = 0
+    open_amounts: tuple[OpenAmount, ...] = ()
+    counts: dict[State, int] = Field(default_factory=dict)  # of all its periods
+    periods: tuple[PeriodStatus, ...] = ()  # those that have not passed, and those of the days that are shown
+    run_id: str | None = None  # the run to look at first
+    last_run_at: Stamp | None = None
+    dated: bool = Field(default=True, exclude=True)
+    days: dict[str, PeriodStatus] = Field(default_factory=dict, exclude=True)
+
+    @property
+    def money(self) -> dict[str | None, Decimal]:
+        return {each.currency: each.gross for each in self.open_amounts}
+
+
+def summary_of(
+    history: History, control_id: str, moment: datetime, span: tuple[date | None, date | None], shown: Sequence[date]
+) -> ControlSummary:
+    """It is passed just when `tieout status` would pass the control for that span of days."""
+    lines, labels = status.statuses(history, moment, *span), {day.isoformat() for day in shown}
+    unpassed = [line for line in lines if line.status is not State.PASSED]
+    failed = [line for line in unpassed if line.status is State.FAILED]
+    unapproved = history.versions.unapproved
+    if all_passed(lines):
+        condition = Condition.PASSED
+    else:
+        condition = Condition.FAILED if failed else Condition.UNAPPROVED if unapproved else Condition.MISSING
+    starts = [*(_since(history, line) for line in failed or unpassed), *(each.first.timestamp for each in unapproved)]
+    count, money = _open_items(history, span)
+    notes = [_note(failed, "failed"), *(f"{each.change_id} weakens it and is unapproved" for each in unapproved)]
+    changes = {each.change_id for each in unapproved}
+    notes.append(_note([each for each in unpassed if each not in failed and each.period not in changes], "unchecked"))
+    runs, whole = history.entries.runs, history.runs and not (history.calendar.dated or history.calendar.streaming)
+    return ControlSummary(
+        control_id=control_id,
+        status=condition,
+        note="; ".join(filter(None, notes)) or (None if lines else "nothing was due, so nothing has passed"),
+        since=min(filter(None, starts), default=None),
+        open_items=count,
+        open_amounts=tuple(
+            OpenAmount(currency=name, gross=gross) for name, gross in (money or _gaps(history, failed)).items()
+        ),
+        counts={state: sum(line.status is state for line in lines) for state in State},
+        periods=tuple(line for line in lines if line.status is not State.PASSED or line.period in labels or whole),
+        run_id=next(
+            (line.latest_run for line in reversed(failed) if line.latest_run), runs[-1].run_id if runs else None
+        ),
+        last_run_at=runs[-1].timestamp if runs else None,
+        dated=not whole,
+        days=_whole_table_days(history, moment, shown)
+        if whole
+        else {line.period: line for line in lines if line.period in labels},
+    )
+
+
+def _note(lines: Sequence[PeriodStatus], word: str) -> str | None:
+    if not lines:
+        return None
+    names = ["the whole table" if line.period == WHOLE_TABLE else line.period for line in lines[-_NAMED_PERIODS:]]
+    more = f" and {len(lines) - len(names):,} more" if len(lines) > len(names) else ""
+    return f"{', '.join(names)}{more} {word}" + (f" ({lines[-1].note})" if lines[-1].note else "")
+
+
+def _since(history: History, line: PeriodStatus) -> datetime | None:
+    """A failure counts from the first since the period last passed, and a missing day from its cut-off."""
+    if line.status is State.MISSING:
+        period = history.calendar.period(line.period) if line.period[0].isdigit() else None
+        last = history.entries.runs[-1].timestamp if history.entries.runs else None
+        return period.cutoff(history.calendar.close_out) if period else last
+    since = None
+    for seen in history.runs:
+        if seen.run.run_id == line.latest_run:
+            return since or seen.run.timestamp
+        if seen.run.period == line.period:
+            mended = seen.counts and seen.run.is_final and not seen.run.failed
+            since = None if mended else since or (seen.run.timestamp if seen.run.failed else None)
+    return since
+
+
+def _open_items(history: History, span: tuple[date | None, date | None]) -> tuple[int, dict[str | None, Decimal]]:
+    """How many discrepancies no later run has closed, and their gross money in each currency."""
+    count, money = 0, dict[str | None, Decimal]()
+    first, last = span[0] or date.min, span[1] or date.max
+    for fates in follow(history.runs, history.contents):
+        period, live, offset = fates.seen.period, fates.live, 0
+        if not pc.any(live).as_py() or (period and (period.last < first or period.first > last)):
+            continue
+        for table in history.contents.discrepancies(fates.seen.run.run_id, ["currency", "amount_delta"]):
+            own, offset = table.filter(live[offset : offset + table.num_rows]), offset + table.num_rows
+            count += own.num_rows
+            gross = pa.table({"currency": own["currency"], "gross": pc.abs(own["amount_delta"])})
+            for row in gross.group_by("currency").aggregate([("gross", "sum")]).to_pylist():
+                if row["gross_sum"]:
+                    money[row["currency"]] = plus(money.get(row["currency"], ZERO), row["gross_sum"])
+    return count, money
+
+
+def _gaps(history: History, failed: Sequence[PeriodStatus]) -> dict[str | None, Decimal]:
+    """For failures that list no row: how far their totals are apart."""
+    money: dict[str | None, Decimal] = {}
+    wanted = {line.latest_run for line in failed}
+    for run in (run for run in history.entries.runs if run.run_id in wanted and not run.discrepancies):
+        for each in run.books.amounts if run.books else ():
+            if each.unexplained:
+                money[each.currency] = plus(money.get(each.currency, ZERO), each.unexplained.copy_abs())
+    return money
+
+
+def _whole_table_days(history: History, moment: datetime, shown: Sequence[date]) -> dict[str, PeriodStatus]:
+    """For a table with no period, a day shows how the table stood after the runs of the next day."""
+    zone, closed = ZoneInfo(history.calendar.zone), history.calendar.last_closed_day(moment).first
+
+    def day_of(seen: Seen) -> date:
+        return seen.coverage.begun_at.astimezone(zone).date() - ONE_DAY
+
+    runs = [seen for seen in history.runs if seen.period is None]
+    first, days = min(map(day_of, runs), default=date.max), {}
+    for day in (day for day in shown if first <= day):
+        so_far = [seen for seen in runs if day_of(seen) <= day or day == closed]
+        line = standing(day.isoformat(), list(status.words_on(WHOLE_TABLE, None, so_far)))
+        own = {seen.run.run_id for seen in so_far if day_of(seen) >= day}
+        if day <= closed:
+            fresh = line.status is not State.PASSED or line.latest_run in own
+            days[line.period] = line if fresh else PeriodStatus.without_runs(line.period, State.MISSING, "no run")
+    return days

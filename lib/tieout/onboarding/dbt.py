@@ -1,0 +1,104 @@
+"""Pairs tables by a dbt project's lineage, from its manifest.json."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel, Field, JsonValue, ValidationError
+
+from tieout.connectors.snapshot import Table
+from tieout.errors import ControlError
+from tieout.onboarding.pairing import Candidate, is_named_after
+
+_MAX_BYTES = 500 * 2**20
+
+
+class _Parents(BaseModel):
+    nodes: tuple[str, ...] = ()
+
+
+class _Test(BaseModel):
+    name: str
+    kwargs: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class _Node(BaseModel):
+    """A source, a model, a snapshot or a test."""
+
+    name: str = ""
+    schema_: str | None = Field(default=None, alias="schema")
+    alias: str | None = None
+    identifier: str | None = None
+    depends_on: _Parents = _Parents()
+    config: dict[str, JsonValue] = Field(default_factory=dict)
+    test_metadata: _Test | None = None
+
+    @property
+    def table(self) -> tuple[str, str]:
+        return (self.schema_ or "").lower(), (self.identifier or self.alias or self.name).lower()
+
+
+class _Manifest(BaseModel):
+    nodes: dict[str, _Node]
+    sources: dict[str, _Node]
+
+
+def by_lineage(
+    file: Path, sources: Sequence[Table], targets: Sequence[Table], *, only_in_dbt: bool
+) -> dict[Table, list[Candidate]]:
+    """A dbt source stands for the source's table of its name. Its copies are the models that are named after it or
+    are made of nothing else, the furthest downstream first, and lastly the loaded table itself."""
+    manifest, built = _read(file), {(each.schema.lower(), each.name.lower()): each for each in targets}
+    models = {name: node for name, node in manifest.nodes.items() if name.startswith(("model.", "snapshot."))}
+    keys = _keys(manifest)
+
+    @cache
+    def lineage(name: str) -> tuple[frozenset[str], int]:
+        """The sources that it is made of, and in how many steps."""
+        if name not in models:
+            return frozenset({name} & manifest.sources.keys()), 0
+        parents = [lineage(parent) for parent in models[name].depends_on.nodes]
+        return frozenset().union(*(roots for roots, _ in parents)), 1 + max((steps for _, steps in parents), default=0)
+
+    paired: dict[Table, list[Candidate]] = {} if only_in_dbt else {source: [] for source in sources}
+    for name, loaded in manifest.sources.items():
+        same = [each for each in sources if each.name.lower() in (loaded.table[1], loaded.name.lower())]
+        for source in [each for each in same if each.schema.lower() == loaded.table[0]] or same[:1]:
+            named = {
+                each for each, node in models.items() if name in lineage(each)[0] and is_named_after(node.name, source)
+            }
+            made = [each for each in models if each in named or lineage(each)[0] == {name}]
+            made.sort(key=lambda each: (each not in named, -lineage(each)[1]))
+            tables = [*((each, models[each].table) for each in made), (name, loaded.table)]
+            found = (Candidate(built[table], keys.get(each, ())) for each, table in tables if table in built)
+            paired.setdefault(source, []).extend(found)
+    return paired
+
+
+def _read(file: Path) -> _Manifest:
+    try:
+        if file.stat().st_size > _MAX_BYTES:
+            raise ControlError(f"--dbt: {file} is over {_MAX_BYTES >> 20} MB, too large for a manifest")
+        manifest = _Manifest.model_validate_json(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ControlError(f"--dbt: cannot read {file}: {error.strerror}") from None
+    except (ValidationError, UnicodeError):
+        raise ControlError(f"--dbt: {file} is no dbt manifest: give the target/manifest.json of `dbt parse`") from None
+    if not manifest.sources:
+        raise ControlError(f"--dbt: {file} declares no source: give --source-schema and --target-schema in its place")
+    return manifest
+
+
+def _keys(manifest: _Manifest) -> dict[str, tuple[str, ...]]:
+    """By node: its `unique_key`, or else what a test holds to be unique."""
+    keys = {name: _names(node.config.get("unique_key")) for name, node in manifest.nodes.items()}
+    for node in manifest.nodes.values():
+        test = node.test_metadata
+        if test and test.name in ("unique", "unique_combination_of_columns"):
+            columns = _names(test.kwargs.get("column_name") or test.kwargs.get("combination_of_columns"))
+            keys |= {tested: keys.get(tested) or columns for tested in node.depends_on.nodes}
+    return keys
+
+
+def _names(value: JsonValue) -> tuple[str, ...]:
+    return tuple(map(str, value)) if isinstance(value, list) else (value,) if isinstance(value, str) else ()

@@ -1,0 +1,51 @@
+"""Which of the target's tables may be the copy of each of the source's, by their names."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tieout.connectors.snapshot import Table
+from tieout.errors import ControlError
+from tieout.model.plan import Role
+from tieout.model.spelling import did_you_mean
+
+_MARTS = ("fct_", "fact_", "dim_")
+_LAYER = re.compile(r"^(.+__|(fct|fact|dim|stg|staging|int|base|raw|src|snap|mart)_)|_(history|hist|snapshot|scd2?)$")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    table: Table
+    key: tuple[str, ...] = ()  # that a dbt project declares for it
+
+
+def in_schema(tables: Sequence[Table], schema: str, role: Role) -> list[Table]:
+    schemas = {each.schema for each in tables}
+    wanted = {schema} & schemas or {name for name in schemas if name.casefold() == schema.casefold()}
+    if not wanted:
+        mend = did_you_mean(schema, schemas) or f"it has {', '.join(sorted(schemas)[:20]) or 'none'}"
+        raise ControlError(f"--{role}-schema: the login sees no table in a schema {schema!r}: {mend}")
+    return [each for each in tables if each.schema in wanted]
+
+
+def by_name(sources: Sequence[Table], targets: Sequence[Table]) -> dict[Table, list[Candidate]]:
+    """The same name first, and then a mart's before a staging table's."""
+    taken = {source.name.lower() for source in sources}
+    paired = {}
+    for source in sources:
+        same = [each for each in targets if each.name.lower() == source.name.lower()]
+        alike = [each for each in targets if each.name.lower() not in taken and is_named_after(each.name, source)]
+        alike.sort(key=lambda each: not each.name.lower().startswith(_MARTS))
+        paired[source] = [Candidate(each) for each in same + alike]
+    return paired
+
+
+def is_named_after(name: str, source: Table) -> bool:
+    """As fct_order, stg_shop__orders and public_orders are after public.orders."""
+    bare = _LAYER.sub("", name.lower())
+    after_schema = bare.rpartition(f"{source.schema.lower()}_")[2]
+    return _singular(source.name.lower()) in {_singular(each) for each in (name.lower(), bare, after_schema)}
+
+
+def _singular(name: str) -> str:
+    return re.sub(r"(?<=ss)es$|(?<!s)s$", "", re.sub(r"ies$", "y", name))

@@ -1,0 +1,26 @@
+"""`tieout sync` on a project: all that each control owes, with one message for them all."""
+
+from tieout.delivery import deliver, notices
+from tieout.errors import RunError
+from tieout.model.surroundings import Clock
+from tieout.project.members import Member, Project
+from tieout.project.stopped import Stopped, for_each
+from tieout.runtime.evidence import open_evidence
+
+
+def sync_project(project: Project, clock: Clock, rebuild_index: bool) -> list[Stopped]:
+    """Returns the controls that still owe anything."""
+    mails: list[notices.Mail] = []
+
+    def sync(member: Member) -> None:
+        policy = member.policy(delivers=True)
+        evidence = open_evidence(policy, clock=clock)
+        try:
+            deliver.sync(policy, evidence, rebuild_index=rebuild_index, notifies=False)
+        finally:
+            mails.append(notices.mail_of(policy, evidence))
+
+    stopped = list(filter(None, for_each(project.selected, sync)))
+    mails.sort(key=lambda mail: mail.policy.control_id)
+    owed = notices.send(project.name, mails, lambda policy: open_evidence(policy, clock=clock))
+    return [*stopped, *(Stopped(name, RunError("; ".join(problems))) for name, problems in owed.items())]

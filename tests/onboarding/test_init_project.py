@@ -1,0 +1,120 @@
+"""`init` on schemas and on a dbt manifest, and what `check` says of tables that come later."""
+
+import json
+
+import pytest
+
+from support.projects import MORNING, warehouse
+from tieout.connectors.snapshot import Table
+from tieout.demo.shop import Copy
+from tieout.onboarding.pairing import by_name
+
+
+def init(lab, databases, *options):
+    lab.at(MORNING).path = lab.folder / "tieout.yaml"
+    source, target = map(lab.postgres.url, databases)
+    return lab.command("init", "--source", source, "--target", target, *options, "--out", lab.path, "--json")
+
+
+def test_names_pair_whatever_their_layer():
+    sources = [Table("public", name) for name in ("orders", "order", "addresses", "order_items", "status")]
+    names = "STG_SHOP__ORDERS FCT_ORDERS ORDER DIM_ADDRESS DB_PUBLIC_ORDER_ITEMS DAILY_ORDERS"
+    paired = by_name(sources, [Table("RAW", name) for name in names.split()])
+    assert [[each.table.name for each in found] for found in paired.values()] == [
+        ["FCT_ORDERS", "STG_SHOP__ORDERS"],
+        ["ORDER", "FCT_ORDERS", "STG_SHOP__ORDERS"],
+        ["DIM_ADDRESS"],
+        ["DB_PUBLIC_ORDER_ITEMS"],
+        [],
+    ]
+
+
+def test_what_has_no_control_is_listed_and_check_names_what_comes_later(lab):
+    databases = warehouse(lab.postgres, (Copy("orders", "orders", "fivetran"),))
+    rare = """CREATE TABLE {}."Rare: #1" AS SELECT id, DATE '2026-01-01' + id * 9 AS created FROM generate_series(1, 9) id"""
+    for database, schema in zip(databases, ("shop", "analytics"), strict=True):
+        lab.postgres.sql(
+            database, f"{rare.format(schema)}; CREATE TABLE {schema}.log AS SELECT 1.5 AS n FROM generate_series(1, 2)"
+        )
+    lab.postgres.sql(databases[0], "CREATE TABLE shop.sessions (id int)")
+    assert "did you mean 'shop'?" in init(lab, databases, "--source-schema", "shops").err
+    made = init(lab, databases, "--source-schema", "shop", "--target-schema", "analytics")
+    assert [each["table"] for each in made["left_out"]] == ["shop.log", "shop.sessions", "analytics.log"]
+    assert "found no key" in made["left_out"][0]["why"]
+    assert [each["period"] for each in lab("daily", expect=0).json] == ["2026-08-14", "all"]
+    assert [each["status"] for each in lab("check", expect=0).json] == ["ready", "ready"]
+    lab.postgres.sql(databases[0], "CREATE TABLE shop.gift_cards (id int); CREATE TABLE public.other (id int)")
+    assert lab("check", expect=0)[-1]["new_tables"] == [{"connection": "app", "table": "shop.gift_cards"}]
+    assert "exists: move it away" in init(lab, databases, "--source-schema", "shop").err
+
+
+@pytest.mark.parametrize(
+    ("added", "live", "dead"),
+    [
+        ("_fivetran_deleted", "NULL::boolean", "TRUE"),
+        ("_fivetran_active", "TRUE", "FALSE"),
+        ("_ab_cdc_deleted_at", "NULL::timestamptz", "now()"),
+        ("_airbyte_active_row", "1", "0"),
+        ("__deleted", "FALSE", "TRUE"),
+        ("is_current", "'Y'", "'N'"),
+    ],
+)
+def test_a_loaders_dead_rows_are_left_out_and_a_live_row_marked_dead_fails(lab, added, live, dead):
+    source = lab.source.select("SELECT id, id * 2 AS n FROM generate_series(1, 20) id")
+    rows = f"SELECT id, id * 2 AS n, {live} AS {added} FROM generate_series(1, 20) id"
+    target = lab.target.select(f"SELECT id, 0 AS n, {dead} AS {added} FROM generate_series(1, 30) id UNION ALL {rows}")
+    tables = ("--source-table", source["table"], "--target-table", target["table"])
+    assert init(lab, ("source", "target"), *tables).code == 0
+    assert lab("full", expect=0).check("schema_match")["status"] == "pass"
+    lab.target.sql(f"UPDATE {target['table']} SET {added} = {dead} WHERE id = 3")
+    assert lab("full", expect=3)["discrepancies"] == {"missing_in_target": 1}
+
+
+def test_a_column_that_the_source_has_too_is_data(lab):
+    query = "SELECT id, id > 3 AS is_current, FALSE AS _fivetran_deleted FROM generate_series(1, 9) id"
+    tables = ("--source-table", lab.source.select(query)["table"], "--target-table", lab.target.select(query)["table"])
+    init(lab, ("source", "target"), *tables)
+    assert "where" not in lab.path.read_text().replace("# where", "")
+
+
+def test_a_dbt_manifest(lab):
+    databases = warehouse(lab.postgres, (Copy("orders", "orders", "fivetran"), Copy("tips", "tips"), Copy("fees", "x")))
+    lab.postgres.sql(
+        databases[1],
+        """CREATE SCHEMA marts;
+        CREATE VIEW marts.sales AS SELECT id AS sale_id, amount, currency, created_at FROM analytics.orders WHERE NOT _fivetran_deleted;
+        CREATE VIEW marts.per_day AS SELECT created_at::date AS day, count(*) AS n FROM marts.sales GROUP BY 1""",
+    )
+
+    def model(name, *parents, **more):
+        return {f"model.shop.{name}": {"name": name, "schema": "marts", "depends_on": {"nodes": parents}, **more}}
+
+    manifest = {
+        "sources": {f"source.shop.app.{name}": {"name": name, "schema": "analytics"} for name in ("orders", "tips")},
+        "nodes": model("stg", "source.shop.app.orders", config={"materialized": "ephemeral"})
+        | model("revenue", "model.shop.stg", alias="sales", config={"unique_key": "sale_id"})
+        | model("per_day", "model.shop.revenue"),
+    }
+    assert "is no dbt manifest" in init(lab, databases, "--dbt", lab.write("catalog.json", "{}")).err
+    made = init(lab, databases, "--dbt", lab.write("manifest.json", "\ufeff" + json.dumps(manifest)))
+    pairs = [(each["source"], each["target"]) for each in made["controls"]]
+    assert pairs == [("shop.orders", "marts.sales"), ("shop.tips", "analytics.tips")]
+    assert made["left_out"][0] == {"side": "source", "table": "shop.fees", "why": "it is not among dbt's sources"}
+    lab("daily", expect=0)
+
+
+def test_a_snowflake_schema(lab, snowflake, monkeypatch):
+    from support.tables import SnowflakeTables
+
+    databases, login = warehouse(lab.postgres, (Copy("stores", "x", dated=False),)), snowflake.login
+    tables = SnowflakeTables(login)
+    tables.sql("CREATE SCHEMA LOADED")
+    tables.sql("CREATE TABLE LOADED.DIM_STORE (ID INT, NAME TEXT, _FIVETRAN_DELETED BOOLEAN)")
+    tables.sql("INSERT INTO LOADED.DIM_STORE VALUES " + ", ".join(f"({n}, 'name {n}', {n > 60})" for n in range(1, 70)))
+    monkeypatch.setenv("SNOWFLAKE_PRIVATE_KEY", login["private_key"])
+    address = f"snowflake://{login['user']}@{login['account']}/{login['database']}/PUBLIC?url={login['url']}"
+    lab.path = lab.folder / "tieout.yaml"
+    options = ("--source-schema", "shop", "--target-schema", "loaded", "--out", lab.path, "--json")
+    made = lab.command("init", "--source", lab.postgres.url(databases[0]), "--target", address, *options)
+    assert [each["target"] for each in made["controls"]] == ["loaded.dim_store"], made.err
+    assert lab("daily", expect=0)[0]["target_rows"] == 60
