@@ -19,6 +19,8 @@ def test_the_daily_control(demo, tmp_path):
     runs = [(run["period"], run["engine"], run["status"]) for run in (outcome["run"], *outcome["other_runs"])]
     assert runs == [("2026-08-14", "embedded", "fail"), ("2026-08-13", "embedded", "pass"), ("2026Q3", "spark", "fail")]
     assert "Truncation" in (tmp_path / outcome["report"]).read_text()
+    assert outcome["project"]["failed"] == ["CTL-PAYMENTS", "CTL-REFUNDS", "CTL-STORES"]
+    assert "3 of 12 controls need attention" in (tmp_path / outcome["project"]["overview"]).read_text()
 
 
 def test_the_stream_through_real_debezium(demo):

@@ -31,7 +31,7 @@ def test_names_pair_whatever_their_layer():
 
 def test_what_has_no_control_is_listed_and_check_names_what_comes_later(lab):
     databases = warehouse(lab.postgres, (Copy("orders", "orders", "fivetran"),))
-    rare = """CREATE TABLE {}."Rare: #1" AS SELECT id, DATE '2026-01-01' + id * 9 AS created FROM generate_series(1, 9) id"""
+    rare = """CREATE TABLE {}."Rare: #1" AS SELECT id, current_date - id * 9 AS day FROM generate_series(1, 9) id"""
     for database, schema in zip(databases, ("shop", "analytics"), strict=True):
         lab.postgres.sql(
             database, f"{rare.format(schema)}; CREATE TABLE {schema}.log AS SELECT 1.5 AS n FROM generate_series(1, 2)"
@@ -82,7 +82,8 @@ def test_a_dbt_manifest(lab):
     lab.postgres.sql(
         databases[1],
         """CREATE SCHEMA marts;
-        CREATE VIEW marts.sales AS SELECT id AS sale_id, amount, currency, created_at FROM analytics.orders WHERE NOT _fivetran_deleted;
+        CREATE VIEW marts.sales AS SELECT id AS sale_id, amount, currency, created_at FROM analytics.orders
+            WHERE NOT _fivetran_deleted;
         CREATE VIEW marts.per_day AS SELECT created_at::date AS day, count(*) AS n FROM marts.sales GROUP BY 1""",
     )
 
@@ -111,7 +112,7 @@ def test_a_snowflake_schema(lab, snowflake, monkeypatch):
     tables.sql("CREATE SCHEMA LOADED")
     tables.sql("CREATE TABLE LOADED.DIM_STORE (ID INT, NAME TEXT, _FIVETRAN_DELETED BOOLEAN)")
     tables.sql("INSERT INTO LOADED.DIM_STORE VALUES " + ", ".join(f"({n}, 'name {n}', {n > 60})" for n in range(1, 70)))
-    monkeypatch.setenv("SNOWFLAKE_PRIVATE_KEY", login["private_key"])
+    monkeypatch.setenv("SNOWFLAKE_PASSWORD", login["password"])
     address = f"snowflake://{login['user']}@{login['account']}/{login['database']}/PUBLIC?url={login['url']}"
     lab.path = lab.folder / "tieout.yaml"
     options = ("--source-schema", "shop", "--target-schema", "loaded", "--out", lab.path, "--json")

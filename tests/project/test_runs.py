@@ -50,8 +50,9 @@ def test_from_init_on_twelve_tables_to_the_overview_within_the_cap(either_lab, e
 
 
 def test_controls_really_run_at_once_and_a_large_one_alone(shop):
-    """Each side's query says how many of its connection's snapshots are held just then."""
-    held = "(SELECT count(DISTINCT application_name) FROM pg_stat_activity WHERE application_name LIKE 'tieout-%' AND datname = 'source')"
+    """Each source's query fails if another control holds a snapshot just then."""
+    ours = "application_name LIKE 'tieout-%' AND datname = 'source'"
+    held = f"(SELECT count(DISTINCT application_name) FROM pg_stat_activity WHERE {ours})"
     for control in shop.controls.values():
         control["source"]["where"] = f"(SELECT pg_sleep(0.15)::text = '') AND 1 / (2 - LEAST({held}, 2)) > 0"
     outcome = shop("daily", expect=1)
@@ -98,13 +99,13 @@ def test_a_table_with_no_period_is_due_whole_each_day(shop):
     results = shop("daily", "--from", "2026-08-12", "--to", "2026-08-14").json
     assert [each["period"] for each in results if each["control_id"] == "C"] == ["all"]
     assert len(results) == 7
-    assert [each["period"] for each in shop("full", "--quarter", "2026Q3").json] == ["2026Q3", "2026Q3", "all"]
     shop("status")
     shop.lab.at(MORNING + timedelta(days=1))
     (line,) = shop("status", "--select", "C", expect=3).json
     assert "has not been checked since 2026-08-15 ended" in line["note"]
     shop("daily", "--select", "C")
     shop("status", "--select", "C")
+    assert [each["period"] for each in shop("full", "--quarter", "2026Q3").json] == ["2026Q3", "2026Q3", "all"]
 
 
 def test_every_command_takes_a_project(shop):

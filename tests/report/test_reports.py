@@ -1,7 +1,5 @@
 """The reports, in headless Chromium."""
 
-
-
 HOSTILE = "<img src=x onerror=document.title='run'></table>"
 
 

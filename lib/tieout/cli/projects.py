@@ -139,6 +139,7 @@ def audit_pack(chosen: Chosen, quarter: str, out: Path, by: str | None, as_json:
 def check(chosen: Chosen, engine: EngineName, as_json: bool) -> o.Exit:
     """One control at a time, since each tries all of a connection's sessions at once."""
     from tieout.onboarding.check_project import check_project
+    from tieout.project.members import PROJECT
     from tieout.project.stopped import Stopped
 
     checked = check_project(chosen.project, chosen.surroundings, engine)
@@ -147,7 +148,9 @@ def check(chosen: Chosen, engine: EngineName, as_json: bool) -> o.Exit:
     warnings = [f"{name} has the table {table}, which no control reads" for name, table in checked.new_tables]
     if as_json:
         new = [{"connection": name, "table": table} for name, table in checked.new_tables]
-        own = [{"control_id": None, "status": "warn", "new_tables": new}] if new else []
+        own = [{"control_id": PROJECT, "status": "ready", "new_tables": new}] if new else []
+        for warning in warnings:
+            log.warning("%s", warning)
         print_json([*(each.document() for each in checked.outcomes), *own])
         return chosen.exit()
     rows = [each.document() for each in checked.outcomes]

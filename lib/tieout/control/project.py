@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, ValidationError
 from tieout.control.references import Inherited
 from tieout.control.values import Names, Section, Text
 from tieout.errors import ControlError
+from tieout.model.formats import PROJECT_FORMAT
 from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
 from tieout.model.spelling import did_you_mean
@@ -15,6 +16,7 @@ from tieout.model.spelling import did_you_mean
 MAX_CONTROLS = 2000
 _OWN_FOLDERS = (("output", "delta"), ("stream", "checkpoint"))  # no two controls may share one by default
 _FORMS = {
+    "format": f"this tieout reads format {PROJECT_FORMAT}: upgrade it to read a later one",
     "controls": "list the controls, each as its settings or as a pattern of files such as controls/*.yaml",
     "connections": "give each connection a name, and under it the settings of a side",
     "defaults": "it takes the settings of a control",
@@ -26,6 +28,7 @@ _FORMS = {
 class ProjectFile(Section):
     """Controls that run together."""
 
+    format: int = Field(default=PROJECT_FORMAT, ge=1, le=PROJECT_FORMAT)
     project_id: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,89}$")
     """Needed only where two projects keep their evidence in one place."""
     description: Text | None = None

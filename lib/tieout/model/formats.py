@@ -6,6 +6,7 @@ Document = dict[str, Any]  # JSON on its way in or out. Anything that is read by
 
 CODE_VERSION = "0.1.0"
 CONTROL_FORMAT = 1
+PROJECT_FORMAT = 1
 EVIDENCE_FORMAT = 2
 TABLE_FORMAT = 1
 SAVED_CHUNK_FORMAT = 1

@@ -213,3 +213,16 @@ def test_an_emr_step_seals_a_failed_check_once(secured, s3, yarn, release):
     assert "tieout exited 3" in application["diagnostics"], [file.read_text()[-3000:] for file in yarn.logs()]
     assert [row["key"] for row in lab("discrepancies", expect=0).json] == ["2"]
     assert lab("verify", expect=0)["runs"] == 1
+
+
+def test_a_project_travels_with_its_controls_and_their_secrets(shop, submit):
+    shop.add("C", 1)
+    shop.lab.write("signing.key", KEY)
+    shop.lab.write("controls/c.yaml", json.dumps(shop.controls.pop("C")))
+    shop.patterns, shop.defaults["signing"]["key"] = ["controls/*.yaml"], "${file:signing.key}"
+    shop.connections["app"]["url"] = "${APP_URL}"
+    shop.write()
+    outcome = finished(submit(shop.lab, "daily", "--date", "2026-08-14", APP_URL=shop.lab.postgres.url("source")))
+    assert outcome.code == 3, outcome.err[-6000:]
+    found = [(each["control_id"], each["engine"], each["discrepancies"]) for each in outcome.json]
+    assert found == [("A", "spark", {}), ("B", "spark", {}), ("C", "spark", {"value_mismatch": 1})]

@@ -1,0 +1,90 @@
+"""The recipes of docs/projects.md, run as cron, Airflow and a CI runner would run them."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support.environments import airflow
+from support.lab import ROOT
+from support.projects import warehouse
+from tieout.demo.shop import Copy
+from tieout.model.calendar import Calendar
+from tieout.model.period import now
+
+CONF, PROGRAMS = ROOT / "conf", Path(sys.executable).parent
+DAILY_TASK = """
+import runpy, sys
+from datetime import datetime
+from types import SimpleNamespace
+(task,) = runpy.run_path(sys.argv[1])["tieout_daily"]().tasks
+context = {"run_id": "scheduled", "dag_run": SimpleNamespace(run_after=datetime(2026, 8, 15, 6))}
+task.python_callable.__globals__["get_current_context"] = context.copy
+task.python_callable()
+"""
+
+
+def test_cron(shop):
+    folder, closed = shop.lab.folder, Calendar().last_closed_day(now()).label
+    for role in ("source", "target"):
+        getattr(shop.lab, role).sql(f"UPDATE {shop.controls['A'][role]['table']} SET day = '{closed}'")
+    shop.controls["B"]["source"]["where"] = "1 / (id - id) = 1"
+    shop.write()
+    shop.lab.write("env", f"export PATH={PROGRAMS}:$PATH")
+    jobs = re.findall(r"(?m)^\d\S* (?:\S+ ){4}(.*)", (CONF / "cron" / "tieout.cron").read_text())
+    environment = {"PROJECT": str(folder), "METRICS": str(folder), "PATH": os.defpath}
+    assert not any(re.search(r"(?<!\\)%", job) for job in jobs)  # cron would end the command there
+    codes = [
+        subprocess.run(["/bin/sh", "-c", job.replace("\\%", "%")], env=environment, check=False).returncode
+        for job in jobs
+    ]
+    assert codes == [1, 3, 0]
+    assert [len(list(folder.glob(f"evidence/{name}/runs/*"))) for name in "ABC"] == [1, 2, 1]
+    assert (
+        'control_id="A",owner="payments",project="tieout",status="passed"} 1.0' in (folder / "tieout.prom").read_text()
+    )
+    assert "1 of 3 controls needs attention" in (folder / "site" / "overview.html").read_text()
+
+
+@pytest.mark.jvm
+def test_airflow_runs_a_project_by_spark_submit(shop, tmp_path):
+    shop.add("A", 1)
+    shop.add("C", 1)
+    environment = os.environ | {"PYTHONPATH": "", "AIRFLOW_HOME": str(tmp_path), "TIEOUT_PYTHON": sys.executable}
+    environment |= {"TIEOUT_SUBMIT": str(ROOT / "spark-submit.sh"), "TIEOUT_CONTROL": str(shop.write())}
+    program = f"import sys; sys.path.insert(0, {str(airflow())!r})\n{DAILY_TASK}"
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", program, CONF / "airflow" / "tieout_dags.py"],
+        env=environment, capture_output=True, text=True, check=False,
+    )  # fmt: skip
+    assert "AirflowFailException: tieout exited 3" in done.stderr, done.stderr[-3000:]
+    assert "1 passed, 2 failed" in done.stdout
+    assert '"engine":"spark"' in next(tmp_path.glob("evidence/A/runs/*/manifest.json")).read_text()
+
+
+def test_a_pull_request(lab):
+    """A script stands in for GitHub's `gh`."""
+    _, database = warehouse(lab.postgres, (Copy("orders", "fct_orders"),))
+    lab.postgres.sql(database, "CREATE SCHEMA pr_7; CREATE TABLE pr_7.fct_orders AS TABLE analytics.fct_orders")
+    lab.write("gh", '#!/bin/sh\ncp "$5" "comment-on-$3"').chmod(0o755)
+    job = yaml.safe_load((CONF / "ci" / "diff.yml").read_text())["jobs"]["diff"]
+    environment = job["env"] | {"WAREHOUSE_URL": lab.postgres.url(database), "REQUEST": "7"}
+    environment["PATH"] = f"{lab.folder}:{PROGRAMS}:{os.defpath}"
+
+    def run():
+        steps = (step["run"] for step in job["steps"] if "run" in step)
+        codes = [
+            subprocess.run(["bash", "-ec", step], env=environment, cwd=lab.folder, check=False).returncode
+            for step in steps
+        ]
+        return codes, (lab.folder / "comment-on-7").read_text()
+
+    codes, comment = run()
+    assert (codes, "All 700 rows agree" in comment) == ([0, 0], True)
+    lab.postgres.sql(database, "UPDATE pr_7.fct_orders SET amount = round(amount, 1) WHERE currency = 'USD'")
+    codes, comment = run()
+    assert (codes, "USD gross) is amount rounded" in comment) == ([3, 0], True)
