@@ -16,7 +16,8 @@ jobs:
       - name: Compare
         run: >-
           tieout diff "$WAREHOUSE_URL" "$WAREHOUSE_URL"
-          --source-table "analytics.$TABLE" --target-table "pr_$REQUEST.$TABLE" --rows 0 --out diff.md
+          --source-table "analytics.$TABLE" --target-table "pr_$REQUEST.$TABLE"
+          --all-columns --rows 0 --out diff.md
       - name: Comment
         if: always()
         run: test ! -e diff.md || gh pr comment "$REQUEST" --body-file diff.md

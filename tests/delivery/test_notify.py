@@ -38,11 +38,11 @@ def test_one_message_for_a_run_and_one_on_recovery(heard, listeners):
 
 def test_a_message_is_owed_until_each_address_has_it(heard, listeners):
     heard.add("A", 1)
-    listeners.hook_is_down = True
+    listeners.refuses = lambda body: True
     outcome = heard("daily", expect=3)
     assert outcome[0]["undelivered"] == ["alerts.notify, address 1: JSON did not take the message"]
     assert heard.states("sync", expect=1) == {"A": "error", "B": "delivered", "C": "delivered"}
-    listeners.hook_is_down = False
+    listeners.refuses = lambda body: False
     heard("sync")
     heard("sync")
     assert (len(listeners.posts), len(listeners.mails)) == (1, 1)
@@ -82,3 +82,21 @@ def test_one_control_alone_tells_of_no_failure_from_before_it_had_an_address(boo
     wrong = books.change(alerts={"notify": [f"slak://{TOKEN}"]})("check", expect=2)
     assert "no address that Apprise knows" in wrong.err
     assert TOKEN not in wrong.out + wrong.err
+
+
+def test_two_addresses_that_differ_only_in_a_secret_are_each_owed(heard, listeners):
+    heard.defaults["alerts"]["notify"] = [f"{listeners.hook}?:channel={name}" for name in ("up", "down")]
+    heard.add("A", 1)
+    listeners.refuses = lambda body: body["channel"] == "down"
+    heard("daily", expect=3)
+    listeners.refuses = lambda body: False
+    heard("sync")
+    assert [post["channel"] for post in listeners.posts] == ["up", "down"]
+
+
+def test_a_dropped_control_is_told_of_once(heard, listeners):
+    heard("daily")
+    del heard.controls["A"]
+    for command in ("daily", "daily", "sync"):
+        heard(command)
+    assert ["A is dropped from the project" in post["message"] for post in listeners.posts] == [True]

@@ -68,3 +68,42 @@ def test_files(lab):
     old, new = (lab.write(f"{name}.csv", f"id,amount\n1,2.50\n2,{cell}\n") for name, cell in (("old", 3), ("new", 4)))
     assert lab.command("diff", old, new, "--json")["amount_delta"] == "1.00"
     assert "would always agree" in lab.command("diff", old, old).err
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        (
+            "id, id % 2 * 9 AS sales, (1 - id % 2) * 3 AS refunds",
+            "id, id % 2 * 12 - 3 AS sales, (1 - id % 2) * 3 AS refunds",
+        ),
+        ("id, 5 AS amount, 'DR' AS mark", "id, -5 AS amount, 'DR' AS mark"),
+        ("id, 'x' || id AS name", "id + 1000 AS id, 'x' || id AS name, id AS number"),
+        ("id, timestamptz '2026-08-14 09:00Z' AS at", "id, date '2026-08-14' AS at"),
+        ("id, '00' || id AS zip", "id, id AS zip"),
+    ],
+)
+def test_no_guess_about_a_column_of_one_name_explains_a_fault_away(diff, source, target):
+    source, target = (f"SELECT {items} FROM generate_series(1, 40) id" for items in (source, target))
+    found = diff(target, "--key", "id", "--json", source=source)
+    assert (found.code, bool(found.json.get("discrepancies"))) == (3, True), found.err
+
+
+def test_a_lost_column_is_no_green_tick_and_can_be_a_failure(diff):
+    narrower = ROWS.replace(", 'Name ' || id AS name", "")
+    assert "✅" not in diff(narrower, "--markdown").out
+    found = diff(narrower, "--all-columns")
+    assert (found.code, "The target lacks name." in found.out) == (3, True)
+
+
+def test_rows_that_are_still_valid_are_not_taken_for_old_versions(diff):
+    versions = "current_date - 9 AS valid_from, CASE WHEN id > 40 THEN current_date + 90 END AS valid_to"
+    found = diff(ROWS.replace("SELECT", f"SELECT {versions},").replace("40) id", "42) id"), "--json")
+    assert found["discrepancies"] == {"missing_in_source": 2}
+
+
+def test_what_cannot_be_compared(diff, lab):
+    assert "allow_empty" not in (empty := diff(ROWS, "--key", "id", "--where", "id < 0")).err
+    assert (empty.code, diff(ROWS, "--where", "idd < 0").code) == (1, 2)
+    url, table = lab.postgres.url("source"), lab.source.select(ROWS)["table"]
+    assert "always agree" in lab.command("diff", url, url, "--source-table", table, "--target-table", table.upper()).err

@@ -101,3 +101,9 @@ def test_a_project_on_s3(shop, s3):
     assert [each.control().control_id for each in read_project(f"s3://{bucket}/conf/tieout.yaml").members] == list(
         "ABC"
     )
+
+
+def test_a_control_of_a_project_that_is_named_alone_says_how_to_name_it(shop):
+    file = shop.lab.write("controls/c.yaml", yaml.safe_dump(shop.controls["C"]))
+    shop.write()
+    assert "tieout.yaml --select C" in shop.lab.command("daily", file).err

@@ -130,3 +130,40 @@ def test_owner_tags_and_more_controls_weaken_nothing(shop):
     shop.defaults["thresholds"] = {"rows": 5}
     shop("daily")
     assert set(shop.states("status", expect=3).values()) == {"unapproved"}
+
+
+def test_going_back_to_earlier_evidence_hides_no_failure(shop):
+    shop("daily")
+    move_its_evidence(shop)
+    shop.add("A", 1)
+    shop("daily", expect=3)
+    approve(shop)
+    del shop.controls["A"]["output"]
+    assert shop.states("status", expect=3)["A"] == "unapproved"
+
+
+def test_any_run_of_a_retired_control_ends_its_retirement(failing):
+    control = failing.controls.pop("A")
+    failing("daily")
+    approve(failing)
+    failing.controls["A"] = control
+    failing("rerun", "RECON-20260815-001", "--all", "--reason", "look", "--select", "A", expect=3)
+    del failing.controls["A"]
+    assert failing.states("status", expect=3)["A"] == "unapproved"
+
+
+def test_a_new_project_id_does_not_get_round_the_approvers(shop):
+    shop.controls["A"]["approvers"] = ["controller"]
+    shop("daily")
+    rename_the_project(shop)
+    shop("daily")
+    assert shop.states("status", expect=3)["A"] == "unapproved"
+    shop("changes", "--claim", "PRJ-2", "--by", "engineer")
+    approve(shop, "colleague", expect=2)
+    approve(shop)
+
+
+def test_a_pattern_that_matches_nothing_hides_no_drop_from_a_selection(failing):
+    del failing.controls["A"]
+    failing.patterns = ["none/*.yaml"]
+    assert failing.states("status", "--select", "B", expect=3) == {"B": "passed", "A": "error"}

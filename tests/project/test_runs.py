@@ -103,7 +103,12 @@ def test_a_table_with_no_period_is_due_whole_each_day(shop):
     shop.lab.at(MORNING + timedelta(days=1))
     (line,) = shop("status", "--select", "C", expect=3).json
     assert "has not been checked since 2026-08-15 ended" in line["note"]
+    shop.lab.at(MORNING + timedelta(days=60))
+    shop("status", "--select", "C", "--quarter", "2026Q3", expect=3)
+    shop.lab.at(MORNING + timedelta(days=1))
     shop("daily", "--select", "C")
+    (line,) = shop("status", "--select", "C", "--from", "2026-08-13", "--to", "2026-08-15")[0]["periods"]
+    assert line["note"].startswith("1 of its days had no run")
     shop("status", "--select", "C")
     assert [each["period"] for each in shop("full", "--quarter", "2026Q3").json] == ["2026Q3", "2026Q3", "all"]
 

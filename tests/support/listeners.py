@@ -17,7 +17,7 @@ TOKEN = "a-token-that-is-the-secret-of-the-hook"
 class Listeners(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Hook)
-        self.posts, self.mails, self.hook_is_down, self.smtp_port = [], [], False, free_port()
+        self.posts, self.mails, self.refuses, self.smtp_port = [], [], lambda body: False, free_port()
         self.hook = f"json://127.0.0.1:{self.server_port}/{TOKEN}"
         self.smtp = f"mailto://127.0.0.1:{self.smtp_port}?from=tieout@example.com&to=desk@example.com&format=text"
 
@@ -30,8 +30,8 @@ class Listeners(ThreadingHTTPServer):
 class _Hook(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.posts += [] if self.server.hook_is_down else [body]
-        self.send_response(503 if self.server.hook_is_down else 200)
+        self.server.posts += [] if (refused := self.server.refuses(body)) else [body]
+        self.send_response(503 if refused else 200)
         self.end_headers()
 
     def log_message(self, *_):

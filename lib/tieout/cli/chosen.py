@@ -11,7 +11,7 @@ from tieout.model.record import Record
 from tieout.model.verdict import EngineName
 
 if TYPE_CHECKING:
-    from tieout.control.control import Policy
+    from tieout.control.control import Control, Policy
     from tieout.evidence.writer import EvidenceWriter
     from tieout.project.members import Member
     from tieout.project.stopped import Stopped
@@ -30,6 +30,7 @@ class Chosen:
         self.project, self.surroundings, self._by = read_project(name, select or ()), o.surroundings(context), by
         self.members, self.is_project = self.project.selected, self.project.file is not None
         self._exits: list[o.Exit] = []
+        self._sealed = False
 
     def opened(self, member: "Member | None" = None, *, delivers: bool = False) -> "tuple[Policy, EvidenceWriter]":
         """A control without its sides, and its evidence. With no `member`, there must be just one."""
@@ -38,11 +39,25 @@ class Chosen:
         policy = (member or self.project.only()).policy(delivers=delivers)
         return policy, open_evidence(policy, self._by, self.surroundings.clock)
 
+    def control(self, member: "Member | None" = None) -> "Control":
+        """One that is about to run. Its project's chain first takes note of what the file has changed."""
+        from tieout.connectors.failure import cause_of
+        from tieout.project.roster import RosterKeeper
+
+        control = (member or self.project.only()).control()
+        if self.is_project and not self._sealed:
+            self._sealed = True
+            try:
+                RosterKeeper(self.project, clock=self.surroundings.clock).seal()
+            except Exception as error:  # `tieout status` does not pass meanwhile
+                log.warning("the project's own chain: %s", cause_of(error))
+        return control
+
     def runner(self, engine: EngineName, member: "Member | None" = None, spark: "LazySpark | None" = None) -> "Runner":
         from tieout.run.loading import spark_for
         from tieout.run.runner import Runner
 
-        control = (member or self.project.only()).control()
+        control = self.control(member)
         return Runner(control, spark or spark_for(control), self.surroundings, progress(), engine=engine)
 
     def records(self, work: "Callable[[Policy, EvidenceWriter], Iterable[_R]]") -> Iterator[_R]:

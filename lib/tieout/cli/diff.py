@@ -25,6 +25,7 @@ def diff(
     target_table: o.TargetTable = None,
     key: o.KeyColumns = None,
     where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition on the rows of both sides.")] = None,
+    all_columns: Annotated[bool, typer.Option("--all-columns", help="Fail if the target lacks a column.")] = False,
     rows: Annotated[int, typer.Option(min=0, max=10_000, help="How many of the largest differing rows to show.")] = 10,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")] = False,
     out: Annotated[
@@ -37,7 +38,7 @@ def diff(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Compare two tables, with no control file and no evidence. Exits 3 if any row differs."""
-    from tieout.onboarding.throwaway import difference
+    from tieout.onboarding.throwaway import Asked, difference
     from tieout.report.diff import markdown
 
     if as_markdown and as_json:
@@ -45,7 +46,9 @@ def diff(
     if out:
         out.unlink(missing_ok=True)  # or an earlier pass would be posted after an error
     sides = [(source, source_table), (target, target_table or source_table)]
-    found = difference(sides, key or (), where, rows, work, engine, o.surroundings(context), progress())
+    found = difference(
+        Asked(sides, key or (), where, all_columns, rows, work), engine, o.surroundings(context), progress()
+    )
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(markdown(found) + "\n", encoding="utf-8")

@@ -213,7 +213,12 @@ def changes(
         for row in rows
     )
     names = chosen.columns("change_id run_id what author state weakens_because approved_by reason")
-    print_records(rows if as_json else worded, names, as_json, "The control has not changed since its first run.")
+    print_records(
+        rows if as_json else worded,
+        names,
+        as_json,
+        f"The {'project' if chosen.is_project else 'control'} has not changed since its first run.",
+    )
     return chosen.exit()
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tieout.cli import options as o
 from tieout.cli.chosen import Chosen
 from tieout.cli.console import log, print_json, print_table, say, word
+from tieout.model.period import WHOLE_TABLE
 from tieout.model.verdict import EngineName, RunKind, Status
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def _show_runs(outcomes: Sequence["Outcome"], origin: str) -> None:
             failed = ", ".join(dict.fromkeys(check.metric_type for check in each.checks if check.failed))
             what = [each.error or each.headline or (failed and f"{failed} failed."), *qualifiers(each)]
             counted = None if each.source_rows is None else f"{each.source_rows:,}"
+            row |= {"period": "whole table"} if each.period == WHOLE_TABLE else {}
             row |= {"rows": counted, "error": " ".join(filter(None, what))}
             owed += each.undelivered
         rows.append(row)
@@ -175,11 +177,12 @@ def sync(chosen: Chosen, rebuild_index: bool, as_json: bool) -> o.Exit:
     for each in stopped.values():
         chosen.note(each)
     if as_json:
-        names = (member.name for member in chosen.members)
+        names = dict.fromkeys([*(member.name for member in chosen.members), *stopped])
         print_json(
             stopped[name].document() if name in stopped else {"control_id": name, "status": "delivered"}
             for name in names
         )
     else:
-        say(f"Nothing is owed for {len(chosen.members) - len(stopped):,} of {len(chosen.members):,} controls.")
+        done = sum(member.name not in stopped for member in chosen.members)
+        say(f"Nothing is owed for {done:,} of {len(chosen.members):,} controls.")
     return chosen.exit()

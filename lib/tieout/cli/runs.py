@@ -189,7 +189,7 @@ def stream(
     from tieout.run.loading import spark_for
     from tieout.runtime.spark import find_spark
 
-    settings = Chosen(context, control, select).project.only().control()
+    settings = Chosen(context, control, select).control()
     if engine is EngineName.EMBEDDED:
         raise ControlError("a stream runs only on Spark: give `--engine spark`")
     find_spark()

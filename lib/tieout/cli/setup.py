@@ -163,7 +163,7 @@ def _show_project(made: "InitialisedProject") -> None:
         say(word("warn"), f"the {each.side}'s {each.table} has no control: {each.why}")
     say(f"Keep out of version control: {', '.join(made.secrets)}")
     waiver = f"Both sides are in one database: give `independence_waiver` in {made.file}"
-    say(f"Next: tieout full {made.file}" if made.independent else waiver)
+    say(f"Next: tieout daily {made.file}" if made.independent else waiver)
 
 
 @commands.command()

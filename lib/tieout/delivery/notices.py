@@ -5,7 +5,7 @@ A line is made of ids, counts and totals. A headline, a segment or an error's te
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -48,16 +48,29 @@ class Mail:
 def mail_of(policy: Policy, evidence: EvidenceWriter) -> Mail:
     if not policy.alerts.notify:
         return Mail(policy, [])
-    taken: dict[str, set[str | None]] = defaultdict(set)
-    for entry in evidence.entries.of(Notice):
-        for subject in entry.body.subjects:
-            taken[subject].add(entry.body.address)
-    told = {subject for subject, addresses in taken.items() if None in addresses}
-    lines = [
-        _Line(each.subject, each.tone, _text(policy, each), frozenset(map(str, taken[each.subject])))
-        for each in news(history_of(policy, evidence), told)
-    ]
-    return Mail(policy, lines)
+    told, taken = _so_far(evidence)
+    owed = news(history_of(policy, evidence), told)
+    return Mail(policy, [_Line(each.subject, each.tone, _text(policy, each), taken[each.subject]) for each in owed])
+
+
+def mail_of_warnings(policy: Policy, evidence: EvidenceWriter, texts: Mapping[str, str]) -> Mail:
+    """`texts` are by subject."""
+    told, taken = _so_far(evidence)
+    return Mail(
+        policy, [_Line(name, Tone.WARNING, text, taken[name]) for name, text in texts.items() if name not in told]
+    )
+
+
+def _so_far(evidence: EvidenceWriter) -> tuple[set[str], dict[str, frozenset[str]]]:
+    """The subjects that every address has taken; and, of the others, which addresses have."""
+    told, taken = set[str](), defaultdict[str, frozenset[str]](frozenset)
+    for notice in (entry.body for entry in evidence.entries.of(Notice)):
+        for subject in notice.subjects:
+            if notice.address:
+                taken[subject] |= {notice.address}
+            else:
+                told.add(subject)
+    return told, taken
 
 
 def mail_after_error(policy: Policy, evidence: EvidenceWriter | None) -> Mail:
@@ -75,18 +88,18 @@ def send(name: str, mails: Sequence[Mail], evidence_of: Callable[[Policy], Evide
     """Sends each address one message, and seals who took what. Returns, by control, why anything is still owed."""
     mails = [mail for mail in mails if mail.lines and mail.policy.alerts.notify]
     problems: dict[str, list[str]] = defaultdict(list)
-    digests: dict[str, str] = {}
+    masked: dict[str, str] = {}  # the addresses that have taken theirs
     for address in dict.fromkeys(address for mail in mails for address in _addresses(mail.policy)):
         theirs = [mail for mail in mails if address in _addresses(mail.policy)]
         try:
-            digests[address] = _deliver(address, name, theirs)
+            masked[address] = _deliver(address, name, theirs)
         except Exception as error:
             for mail in theirs:
                 number = _addresses(mail.policy).index(address) + 1
                 problems[mail.policy.control_id].append(f"alerts.notify, address {number}: {cause_of(error)}")
     for mail in mails:
         try:
-            for notice in _receipts(mail, digests):
+            for notice in _receipts(mail, masked):
                 evidence_of(mail.policy).append(notice)
         except Exception as error:
             problems[mail.policy.control_id].append(f"a message was sent, and will be again: {cause_of(error)}")
@@ -112,15 +125,19 @@ def _client(address: str) -> "Apprise":
 
 
 def _deliver(address: str, name: str, mails: Sequence[Mail]) -> str:
-    """Returns the address's digest, which is made without its secrets."""
+    """Returns the address without its secrets."""
     from apprise import NotifyFormat, NotifyType
 
     client = _client(address)
-    masked = (each.url(privacy=True).partition("?")[0] for each in client)  # type: ignore[no-untyped-call]
-    digest = canonical.sha256(" ".join(masked).encode())[:16]
-    owed = [(mail.policy.control_id, line) for mail in mails for line in mail.lines if digest not in line.taken_by]
+    masked = " ".join(each.url(privacy=True).partition("?")[0] for each in client)  # type: ignore[no-untyped-call]
+    owed = [
+        (mail.policy.control_id, line)
+        for mail in mails
+        for line in mail.lines
+        if _digest(mail, address, masked) not in line.taken_by
+    ]
     if not owed:
-        return digest
+        return masked
     counts = {tone: len({control for control, line in owed if line.tone is tone}) for tone in Tone}
     title = ", ".join(f"{count:,} {_COUNTED[tone]}" for tone, count in counts.items() if count)
     texts = list(dict.fromkeys(line.text for tone in Tone for _, line in owed if line.tone is tone))
@@ -129,12 +146,17 @@ def _deliver(address: str, name: str, mails: Sequence[Mail]) -> str:
     kind = NotifyType.FAILURE if grave else NotifyType.WARNING if counts[Tone.WARNING] else NotifyType.SUCCESS
     if not client.notify("\n".join(texts[:_LINES] + rest), f"tieout, {name}: {title}", kind, NotifyFormat.TEXT):
         raise RunError(f"{', '.join(str(each.service_name) for each in client)} did not take the message")
-    return digest
+    return masked
 
 
-def _receipts(mail: Mail, digests: dict[str, str]) -> Iterator[Notice]:
+def _digest(mail: Mail, address: str, masked: str) -> str:
+    """Of no secret, which could be guessed from it. Its place in the list tells apart two that are masked alike."""
+    return canonical.sha256(f"{_addresses(mail.policy).index(address)} {masked}".encode())[:16]
+
+
+def _receipts(mail: Mail, masked: Mapping[str, str]) -> Iterator[Notice]:
     sealed, addresses = [line for line in mail.lines if line.subject], _addresses(mail.policy)
-    took = [digests[address] for address in addresses if address in digests]
+    took = [_digest(mail, address, masked[address]) for address in addresses if address in masked]
     for digest in [None] if len(took) == len(addresses) else took:
         if subjects := tuple(str(line.subject) for line in sealed if digest not in line.taken_by):
             yield Notice(subjects=subjects, address=digest)

@@ -122,9 +122,10 @@ def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> Qua
         amounts = run.books.amounts if run and run.books else ()
         return Day.of(line, amounts=amounts, run_at=sealed_at.get(line.latest_run or ""))
 
+    longer = status.longer_periods(history, quarter.days(), quarter.first, quarter.last)
     return QuarterVerdicts(
         days=tuple(map(day, status.each_day(history, due))),
-        longer_runs=tuple(status.longer_periods(history, quarter.days(), quarter.first, quarter.last)),
+        longer_runs=tuple(status.unless_stale(history, longer, moment, quarter.first, quarter.last)),
         stream=tuple(stream.interval_counts(entries, quarter)),
         stream_status=stream.status_up_to(history, moment, quarter.last),
         journal=adjustments,

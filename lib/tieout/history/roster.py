@@ -1,7 +1,7 @@
 """Which controls a project has, and has had. To drop one, or its history, is a weakening that needs a second person."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -18,7 +18,7 @@ PREFIX = "PRJ-"
 _MEANINGS = {
     "dropped": "is dropped from the project",
     "restarted": "no longer has the evidence with which it was in the project",
-    "adopted": "was in a project whose list of controls is not here, so others may have been dropped",
+    "adopted": "comes from another project, from which others may have been dropped",
 }
 
 
@@ -27,12 +27,13 @@ class Present:
     """A control of the project's file, as its own chain shows it."""
 
     listing: Listing
-    enrolled_in: frozenset[str]
+    enrolled_in: Mapping[str, str]  # the name of each project's chain, by its identity
 
 
 def weakened_by(change: RosterChange) -> dict[str, str]:
     """What the change does to each control, if that checks less."""
-    return {name: meaning for kind, meaning in _MEANINGS.items() for name in getattr(change, kind)}
+    behind = {each.control_id: "was in that other project, and is not in this one" for each in change.left_behind}
+    return {name: meaning for kind, meaning in _MEANINGS.items() for name in getattr(change, kind)} | behind
 
 
 @dataclass(eq=False)
@@ -107,12 +108,12 @@ class Roster:
         for name, listing in self.listings.items():
             if written is not None and name not in written and name not in self.dropped:
                 found["dropped", listing.approvers].append(name)
-        strangers = [each for each in present if self.identity not in each.enrolled_in]
-        for each in strangers:
-            name = each.listing.control_id
-            if known := self.listings.get(name):
+        for each in present:
+            name, stranger = each.listing.control_id, self.identity not in each.enrolled_in
+            known = self.listings.get(name)
+            if known and (stranger or known.evidence != each.listing.evidence):
                 found["restarted", known.approvers].append(name)
-            elif each.enrolled_in:
+            elif stranger and each.enrolled_in:
                 found["adopted", each.listing.approvers].append(name)
         stated = {each.listing.control_id: each.listing for each in present}
         for (kind, _), names in found.items():
@@ -157,7 +158,8 @@ class Roster:
             if name not in change.dropped or name not in self.dropped
         }
         if touched:
-            approvers = {self.listings[name].approvers for name in touched} - {()}
+            listings = self.listings | {each.control_id: each for each in change.left_behind}
+            approvers = {listings[name].approvers for name in touched} - {()}
             weakened = Weakened(entry, touched, approvers, entry.signed_by)
             self.changes[weakened.change_id] = weakened
             self.dropped |= {name: weakened for name in change.dropped if name in touched}

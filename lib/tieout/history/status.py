@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from tieout.evidence.records.roster import Enrolment
 from tieout.history import stream
@@ -25,25 +26,34 @@ def statuses(
     days = [] if undated and not (first or calendar.starts_on) else due_days(history, moment, first, last)
     streamed = stream.status_up_to(history, moment, last)
     lines = [*each_day(history, days), *longer_periods(history, days, first, last), *filter(None, [streamed])]
-    if is_due_daily(history) and (last or date.max) >= calendar.last_closed_day(moment).first:
-        lines = [_unless_stale(history, line, moment) for line in lines]
+    lines = unless_stale(history, lines, moment, first, last)
     return [*lines, *_obstacles(history)] if all_passed(lines) else lines
 
 
-def is_due_daily(history: History) -> bool:
-    """Whether a table with no period is due each day: once it has had a daily run, or is in a project."""
+def unless_stale(
+    history: History, lines: list[PeriodStatus], moment: datetime, first: date | None, last: date | None
+) -> list[PeriodStatus]:
+    """A table with no period is due each day, once it has had a daily run or is in a project. It is passed only by a
+    run since the last day that is asked about, and its note counts the days that had none."""
     calendar, entries = history.calendar, history.entries
     scheduled = entries.of(Enrolment) or any(run.kind is RunKind.DAILY for run in entries.runs)
-    return bool(scheduled) and not (calendar.dated or calendar.streaming)
+    if not (scheduled and history.runs) or calendar.dated or calendar.streaming:
+        return lines
+    until = min(last or date.max, calendar.last_closed_day(moment).first)
+    passed = {day_before(history, seen) for seen in history.runs if seen.counts and verdict_of(seen) is Status.PASS}
+    update: dict[str, object] = {}
+    if not any(day >= until for day in passed):
+        update = {"status": State.MISSING, "note": f"the table has not been checked since {until} ended"}
+    elif first and first <= until:
+        run_on = {day_before(history, seen) for seen in history.runs if seen.run.is_final}
+        unrun = sum(day not in run_on for day in Period.between(first, until, calendar.zone).days())
+        update = {"note": f"{unrun:,} of its days had no run, and only a later one passed them"} if unrun else {}
+    return [line.model_copy(update=update) if line.status is State.PASSED else line for line in lines]
 
 
-def _unless_stale(history: History, line: PeriodStatus, moment: datetime) -> PeriodStatus:
-    closed = history.calendar.last_closed_day(moment)
-    passes = (seen for seen in history.runs if seen.counts and verdict_of(seen) is Status.PASS)
-    if line.status is not State.PASSED or any(seen.coverage.begun_at >= closed.end for seen in passes):
-        return line
-    note = f"the table has not been checked since {closed.label} ended"
-    return line.model_copy(update={"status": State.MISSING, "note": note})
+def day_before(history: History, seen: Seen) -> date:
+    """The last day that had ended when the run began."""
+    return seen.coverage.begun_at.astimezone(ZoneInfo(history.calendar.zone)).date() - timedelta(days=1)
 
 
 def due_days(history: History, moment: datetime, first: date | None, last: date | None) -> list[date]:

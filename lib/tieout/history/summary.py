@@ -4,20 +4,19 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
-from zoneinfo import ZoneInfo
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
 from tieout.history import status
-from tieout.history.coverage import Seen
 from tieout.history.fates import follow
 from tieout.history.history import History
 from tieout.history.period_status import PeriodStatus, State, all_passed
 from tieout.history.standing import standing
 from tieout.model.numbers import ZERO, plus
-from tieout.model.period import ONE_DAY, WHOLE_TABLE
+from tieout.model.period import WHOLE_TABLE
 from tieout.model.record import Money, Record, Stamp
 
 _NAMED_PERIODS = 2
@@ -160,11 +159,7 @@ def _gaps(history: History, failed: Sequence[PeriodStatus]) -> dict[str | None, 
 
 def _whole_table_days(history: History, moment: datetime, shown: Sequence[date]) -> dict[str, PeriodStatus]:
     """For a table with no period, a day shows how the table stood after the runs of the next day."""
-    zone, closed = ZoneInfo(history.calendar.zone), history.calendar.last_closed_day(moment).first
-
-    def day_of(seen: Seen) -> date:
-        return seen.coverage.begun_at.astimezone(zone).date() - ONE_DAY
-
+    closed, day_of = history.calendar.last_closed_day(moment).first, partial(status.day_before, history)
     runs = [seen for seen in history.runs if seen.period is None]
     first, days = min(map(day_of, runs), default=date.max), {}
     for day in (day for day in shown if first <= day):

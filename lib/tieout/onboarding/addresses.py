@@ -41,8 +41,8 @@ class Addresses:
             found, settings, folder, LazySpark(jar_sets(jar_names({str(r): own for r, own in settings.items()})))
         )
 
-    def study(self, key: Sequence[str], engine: EngineName) -> Study:
+    def study(self, key: Sequence[str], engine: EngineName, *, unconfirmed: bool = False) -> Study:
         with self.spark.borrowed():
             return Engines(engine, self.spark).run(
-                lambda own: Student(self.settings, self.folder, self.spark, own, key).best()
+                lambda own: Student(self.settings, self.folder, self.spark, own, key, unconfirmed=unconfirmed).best()
             )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tieout.model.cells import USUAL_MARKS
 from tieout.model.plan import ROLES, Family, Role
 from tieout.onboarding.proposals import NUMERIC, RENAMED_FROM_SHARE, Mapped, Row, entry_name, number
-from tieout.sql.schema import Schema
+from tieout.sql.schema import Schema, loosely
 
 _TRIED_COLUMNS = 12
 
@@ -29,7 +29,7 @@ def split_amounts(
     for at, (role, other) in enumerate(zip(ROLES, ROLES[::-1], strict=True)):
         keyed = [*(key, key.values())[at]], [*(key.values(), key)[at]]
         rows = [(pair[at], pair[1 - at]) for pair in pairs]
-        readings = list(_readings(role, schemas[role], keyed[0], [own for own, _ in rows]))
+        readings = list(_readings(role, schemas[role], schemas[other], keyed[0], [own for own, _ in rows]))
         for theirs in _numbers(schemas[other], keyed[1]) if readings and rows else ():
             shares = [sum(each.value(own) == number(row[theirs]) for own, row in rows) / len(rows) for each in readings]
             best, old = readings[shares.index(max(shares))], [e for e in entries if getattr(e, other) == theirs]
@@ -51,12 +51,15 @@ def _numbers(schema: Schema, key: Sequence[str]) -> list[str]:
     return [name for name, own in schema.columns.items() if own.family in NUMERIC and name not in key][:_TRIED_COLUMNS]
 
 
-def _readings(role: Role, schema: Schema, key: Sequence[str], rows: Sequence[Row]) -> Iterator[_Reading]:
-    numbers = _numbers(schema, key)
-    for credit, debit in permutations(numbers, 2):
+def _readings(role: Role, schema: Schema, other: Schema, key: Sequence[str], rows: Sequence[Row]) -> Iterator[_Reading]:
+    """A credit, debit or sign is a column that the other side lacks. Or a formula could explain a fault away."""
+    numbers, shared = _numbers(schema, key), set(map(loosely, other.columns))
+    for credit, debit in permutations([name for name in numbers if loosely(name) not in shared], 2):
         if not any(_size(row, credit) and _size(row, debit) for row in rows):
             yield _Reading(credit, {f"{role}_credit": credit, f"{role}_debit": debit}, {}, partial(_net, credit, debit))
-    for sign in (name for name, own in schema.columns.items() if own.family is Family.TEXT):
+    for sign in (
+        name for name, own in schema.columns.items() if own.family is Family.TEXT and loosely(name) not in shared
+    ):
         words = {(row[sign] or "").strip().lower() for row in rows}
         for negative, positive in (pair for pair in USUAL_MARKS if words <= set(map(str.lower, pair))):
             marks: dict[str, object] = {"negative_marks": [negative], "positive_marks": [positive]}

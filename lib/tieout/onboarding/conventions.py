@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 
 from tieout.model.plan import MOMENTS, Family
 from tieout.sql.dialect import Dialect
 from tieout.sql.schema import Schema
 from tieout.sql.user_sql import written_name
 
-_FAR_FUTURE = "2099-01-01"  # where a history table writes a date such as 9999-12-31 in the place of NULL
+FAR_FUTURE = date(2099, 1, 1)  # where a history table writes a date such as 9999-12-31 in the place of NULL
 _BOOKKEEPING = ("_fivetran_", "_airbyte_", "_ab_", "dbt_", "__", "_sdc_", "_dlt_")
 _TYPE_2 = "a type 2 history table has older versions of each row"
 _DELETED = {
@@ -33,17 +34,18 @@ class Conventions:
     own_columns: tuple[str, ...]
 
 
-def conventions_of(source: Schema, target: Schema, dialect: Dialect) -> Conventions:
-    """Only columns that the source lacks count: one that it has is data. `dialect` is that of the target's `where`."""
+def conventions_of(source: Schema, target: Schema, dialect: Dialect, live_from: date) -> Conventions:
+    """Only columns that the source lacks count: one that it has is data. `dialect` is that of the target's `where`.
+    A version that ends on `live_from` or later is the current one."""
     added = {name.lower(): name for name in target.columns if name.lower() not in map(str.lower, source.columns)}
-    tests = list(_tests(added, target, dialect))
+    tests = list(_tests(added, target, dialect, live_from))
     history = {*_CURRENT, *_STARTS, *_STARTS.values()} if any(why == _TYPE_2 for _, why in tests) else set()
     joined = " AND ".join(f"({test})" if len(tests) > 1 else test for test, _ in tests)
     own = tuple(stored for name, stored in added.items() if name.startswith(_BOOKKEEPING) or name in history)
     return Conventions(joined or None, "; ".join(why for _, why in tests), own)
 
 
-def _tests(added: dict[str, str], target: Schema, dialect: Dialect) -> Iterator[tuple[str, str]]:
+def _tests(added: dict[str, str], target: Schema, dialect: Dialect, live_from: date) -> Iterator[tuple[str, str]]:
     def column(name: str) -> tuple[str, Family]:
         return written_name([added[name]], dialect), target.columns[added[name]].family
 
@@ -54,7 +56,7 @@ def _tests(added: dict[str, str], target: Schema, dialect: Dialect) -> Iterator[
         yield _is_set(*column(flag)), _TYPE_2
     elif end := next((end for end, start in _STARTS.items() if end in added and start in added), None):
         sql, family = column(end)
-        yield f"{sql} IS NULL" + (f" OR {sql} >= '{_FAR_FUTURE}'" if family in MOMENTS else ""), _TYPE_2
+        yield f"{sql} IS NULL" + (f" OR {sql} >= '{live_from}'" if family in MOMENTS else ""), _TYPE_2
 
 
 def _is_set(sql: str, family: Family) -> str:

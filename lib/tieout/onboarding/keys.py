@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from tieout.connectors.relation import Relation
 from tieout.errors import ControlError
@@ -24,9 +25,16 @@ class Key:
 
 
 def key_of(
-    source: Relation, target: Relation, named: Sequence[str], sample: Sequence[Row], likely: Sequence[str] = ()
+    source: Relation,
+    target: Relation,
+    named: Sequence[str],
+    sample: Sequence[Row],
+    likely: Sequence[str],
+    *,
+    by_name: bool,
 ) -> Key:
-    """`named` is the key that the user gave, and `likely` one to try first if the source declares none."""
+    """`named` is the key that the user gave, and `likely` one to try first if the source declares none. With `by_name`,
+    a key that the target has under the same name is never taken for another of its columns."""
     declared = [str(source.schema.column(name, "--key").stored_as) for name in named] or source.declared_key()
     why = (
         ""
@@ -39,7 +47,8 @@ def key_of(
     hinted = [stored for name in likely if (stored := source.schema.find(name))]
     unique = len(hinted) == len(likely) > 0 and len({tuple(map(row.get, hinted)) for row in sample}) == len(sample)
     for candidate in [declared] if declared else [*[hinted] * unique, *([name] for name in _unique_in(sample, source))]:
-        for key in _in_target(source, target, candidate, sample):
+        found_in = _in_target(source, target, candidate, sample)
+        for key in islice(found_in, 1 if by_name and all(map(target.schema.find, candidate)) else None):
             if key.pairs:
                 return replace(key, why=why)
             unpaired = unpaired or replace(key, why=why)

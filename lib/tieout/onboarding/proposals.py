@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 
-from tieout.model.plan import MOMENTS, NATURAL_KIND, ROLES, Family, Kind, Role
+from tieout.model.plan import MOMENTS, NATURAL_KIND, ROLES, ColumnType, Family, Kind, Role
 from tieout.sql.dialect import CONVERTS_FROM
 from tieout.sql.schema import Schema, loosely
 
@@ -37,6 +37,7 @@ class Mapped:
     options: dict[str, str] = field(default_factory=dict)
     reasons: list[str] = field(default_factory=list)  # why it is a proposal; empty if it is no guess
     agreeing: float = 0  # the share of the sampled rows
+    types: tuple[ColumnType, ...] = ()  # the source's and the target's, where it reads one column of each
 
     def stored_names(self) -> dict[str, str]:
         """Its `source` and `target`, as a control writes them."""
@@ -129,6 +130,7 @@ def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Seque
         share, options = _best(source, target, ours, partners[ours], pairs)
         name = ours if any(entry.name == entry_name(ours) for entry in found) else entry_name(ours)
         entry = Mapped(name, ours, partners[ours], dict(options), agreeing=share)
+        entry.types = source.columns[ours], target.columns[entry.target]
         if loosely(ours) != loosely(entry.target):
             entry.reasons.append(f"renamed, as {share:.0%} of {len(pairs):,} sampled rows agree")
         if any(option.endswith("_factor") for option in options):

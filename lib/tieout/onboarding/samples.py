@@ -13,6 +13,8 @@ def _select(side: Relation, limit: int, condition: str | None = None) -> list[di
     texts = (side.dialect.own_text(side.schema.column(name, side.role)) for name in names)
     items = ", ".join(f"SUBSTR({text}, 1, 200) AS tieout_{at}" for at, text in enumerate(texts))
     where = " AND ".join(f"({each})" for each in (side.snapshot.named.where, condition) if each)
+    if side.snapshot.named.where:  # so that a wrong one is the user's error, and no crash
+        side.snapshot.describe(f"SELECT 1 AS tieout_value FROM {side.sql} WHERE {side.snapshot.named.where}")
     rows = side.snapshot.query(f"SELECT {items} FROM {side.sql}{f' WHERE {where}' * bool(where)} LIMIT {limit}")
     return [dict(zip(names, row, strict=True)) for row in rows]
 

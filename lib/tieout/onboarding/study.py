@@ -12,10 +12,11 @@ from tieout.control.control import Control
 from tieout.diff.engine import Engine
 from tieout.diff.pair import shared_identity
 from tieout.errors import ControlError, NeedsSparkError
+from tieout.model.period import now
 from tieout.model.plan import NATURAL_KIND, ROLES, Family, Role
 from tieout.onboarding import proposals
 from tieout.onboarding.amounts import split_amounts
-from tieout.onboarding.conventions import Conventions, conventions_of
+from tieout.onboarding.conventions import FAR_FUTURE, Conventions, conventions_of
 from tieout.onboarding.keys import Key, key_of
 from tieout.onboarding.proposals import Mapped, Row
 from tieout.onboarding.samples import SAMPLE_ROWS, first_rows
@@ -56,6 +57,7 @@ class Student:
     engine: Engine
     key: Sequence[str]
     likely_key: Sequence[str] = ()
+    unconfirmed: bool = False  # nobody will read its guesses before they are used
     _tried: list[_Settings] = field(default_factory=list)
     _role: Role = "source"  # whose files are being read
 
@@ -103,7 +105,9 @@ class Student:
                     raise OpenChoiceError(f"--{side.role} cannot be read", [side.snapshot.suggested])
             source, target = (side.relation for side in sides)
             dialect = target.dialect if sides[1].connection.is_database else Spark()
-            conventions = conventions_of(source.schema, target.schema, dialect)
+            conventions = conventions_of(
+                source.schema, target.schema, dialect, now().date() if self.unconfirmed else FAR_FUTURE
+            )
             if conventions.where and "where" not in further["target"]:
                 return conventions.where
             both_untyped = not (source.schema.can_query or target.schema.can_query)
@@ -124,7 +128,7 @@ class Student:
         data = {name: own for name, own in target.schema.columns.items() if name not in conventions.own_columns}
         target.schema = replace(target.schema, columns=data)
         sample, schemas = first_rows(source), {side.role: side.schema for side in (source, target)}
-        key = key_of(source, target, self.key, sample, self.likely_key)
+        key = key_of(source, target, self.key, sample, self.likely_key, by_name=self.unconfirmed)
         entries = proposals.entries(source.schema, target.schema, key.columns, key.pairs)
         marks = split_amounts(entries, schemas, key.columns, key.pairs)
         used = {role: {name for entry in entries for name in entry.columns(role)} for role in ROLES}

@@ -5,6 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from tieout.audit.signoff import items_of
 from tieout.errors import ControlError, RunError
 from tieout.history.items import Selection
 from tieout.model.discrepancy import Discrepancy
-from tieout.model.plan import ROLES
+from tieout.model.plan import ROLES, Family
 from tieout.model.progress import Progress
 from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import EngineName, RunKind, Status
@@ -27,41 +28,49 @@ from tieout.run.runner import Runner
 from tieout.runtime.location import Location
 from tieout.sql.schema import loosely
 
+_SAME = "both sides are the same table, which would always agree: give another --target-table"
 
-def difference(
-    given: Sequence[tuple[str, str | None]],
-    key: Sequence[str],
-    where: str | None,
-    shown_rows: int,
-    work: str | None,
-    engine: EngineName,
-    surroundings: Surroundings,
-    progress: Progress,
-) -> Difference:
-    """`work` is a place that a cluster's executors can write to."""
-    addresses = Addresses.of(given, Path.cwd(), where)
+
+@dataclass(frozen=True)
+class Asked:
+    sides: Sequence[tuple[str, str | None]]  # each one's address and table
+    key: Sequence[str]
+    where: str | None
+    all_columns: bool  # a column of the source that the target lacks is a difference
+    shown_rows: int
+    work: str | None  # a place that a cluster's executors can write to
+
+
+def difference(asked: Asked, engine: EngineName, surroundings: Surroundings, progress: Progress) -> Difference:
+    addresses = Addresses.of(asked.sides, Path.cwd(), asked.where)
     if addresses.settings["source"] == addresses.settings["target"]:
-        raise ControlError("both sides are the same table, which would always agree: give another --target-table")
-    study = addresses.study(key, engine)
+        raise ControlError(_SAME)
+    study = addresses.study(asked.key, engine, unconfirmed=True)
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="tieout-diff-"))
-        delta = Location(work or scratch) / f"tieout-diff-{uuid.uuid4().hex}"
+        delta = Location(asked.work or scratch) / f"tieout-diff-{uuid.uuid4().hex}"
         stack.callback(delta.remove)
         settings = _settings(addresses, study) | {"output": {"delta": delta.uri, "evidence": f"{scratch}/evidence"}}
         control = control_from(settings, Path.cwd(), "diff")
         runner = Runner(control, addresses.spark, surroundings, progress, engine=engine)
         result = runner.run(Request(RunKind.FULL, None))
         if result.status is Status.ERROR:
-            raise RunError(result.error)
+            raise RunError(str(result.error).partition(" If that can be right")[0])  # which names a control's setting
         manifest = runner.evidence.manifest(result.run_id)
-        found = islice(items_of(control, runner.evidence, Selection(result.run_id)), shown_rows)
+        source, target = (manifest.coverage.systems[role] for role in ROLES) if manifest.coverage else (None, None)
+        if study.shared and source and source.table and source == target:
+            raise ControlError(_SAME)
+        lost = tuple(study.left["source"])
+        found = islice(items_of(control, runner.evidence, Selection(result.run_id)), asked.shown_rows)
         return Difference(
             source=manifest.source_system,
             target=manifest.target_system,
             key=control.key,
             columns=tuple(entry.name for entry in study.entries),
             assumed=tuple(_assumed(study)),
-            warnings=(*warnings(result.checks), *result.notes),
+            lost_columns=lost,
+            status=Status.FAIL if lost and asked.all_columns else result.status,
+            warnings=(*warnings(result.checks), *_retyped(study), *result.notes),
             rows=tuple(
                 Discrepancy.model_validate({n: getattr(each, n) for n in Discrepancy.model_fields}) for each in found
             ),
@@ -84,11 +93,23 @@ def _settings(addresses: Addresses, study: Study) -> dict[str, object]:
 
 
 def _strict_options(entry: Mapped) -> dict[str, str]:
-    """Nobody confirms these guesses, so none stays that could be the very fault: not spaces or case, and a factor
-    only between columns of different names, such as amount_cents and amount."""
+    """Nobody confirms these guesses, so none stays that could be the very fault: not spaces or case. A factor, a day
+    for a time and a number for digits stay only between columns of different names, such as amount_cents and amount."""
     renamed = loosely(entry.source) != loosely(entry.target)
     lenient = {"trim", "ignore_case", *(() if renamed else (f"{role}_factor" for role in ROLES))}
-    return {name: value for name, value in entry.options.items() if name not in lenient}
+    options = {name: value for name, value in entry.options.items() if name not in lenient}
+    families = {each.family for each in entry.types}
+    if not renamed and families == {Family.TEXT, Family.INTEGER}:
+        options["as"] = "text"
+    if not renamed and options.get("as") == "date" and families & {Family.TIMESTAMP, Family.INSTANT}:
+        options["as"] = "timestamp"
+    return options
+
+
+def _retyped(study: Study) -> Iterator[str]:
+    for entry in study.entries:
+        if "as" in entry.options and len({each.family for each in entry.types}) > 1:
+            yield f"{entry.name} is {entry.types[0].name} in the source, and {entry.types[1].name} in the target"
 
 
 def _assumed(study: Study) -> Iterator[str]:

@@ -140,7 +140,11 @@ def read_project(name: str, select: Sequence[str] = ()) -> Project:
 def project_from(document: JsonObject, folder: Path, origin: str, select: Sequence[str] = ()) -> Project:
     words = tuple(word.strip() for each in select for word in each.split(","))
     if not is_project(document):
-        alone = Member(str(document.get("control_id")), origin, origin, folder, document)
+        name = str(document.get("control_id"))
+        alone = Member(name, origin, origin, folder, document)
+        if not {"output", "signing"} & document.keys() and (above := folder.parent / "tieout.yaml").is_file():
+            command = f"{os.path.relpath(above)} --select {name}"
+            alone = replace(alone, problem=f"{origin} has no `output`: if it is part of a project, give {command}")
         return Project(origin, folder, None, (alone,), words)
     file = parse_project(document, origin)
     patterns = {entry: _files(entry, folder, origin) for entry in file.controls if isinstance(entry, str)}

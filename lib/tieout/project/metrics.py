@@ -15,7 +15,8 @@ def write_metrics(file: Path, project: str, overview: Overview | None) -> None:
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"tieout_{name}", meaning, ["project", *labels], registry=registry)
 
-    gauge("passed", "1 if `tieout status` passes.").labels(project).set(bool(overview and overview.passed))
+    passed = gauge("passed", "1 if `tieout status` passes, for what `select` names.", "select")
+    passed.labels(project, ",".join(overview.select if overview else ())).set(bool(overview and overview.passed))
     written = gauge("status_timestamp_seconds", "When this was written. Alert if it is old.").labels(project)
     written.set(overview.made_at.timestamp()) if overview else written.set_to_current_time()
     own = ("control_id", "owner")

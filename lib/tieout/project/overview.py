@@ -130,9 +130,12 @@ def _with_the_roster(
             notes = "; ".join(filter(None, [own.note, note]))
             shown[at] = own.model_copy(update={"status": status, "note": notes, "since": own.since or since})
     named = {each.control_id for each in shown}
-    for name in keeper.former() if not project.select else ():
+    for name in (name for name in keeper.former() if name not in named):
         change = keeper.roster.dropped.get(name)
-        if change and change.approval and name not in named:
+        if change is None:
+            note = "the project had it, and no file that can be read has it now"
+            shown.append(ControlSummary(control_id=name, status=Condition.ERROR, note=note))
+        elif change.approval and not project.select:
             note = f"{change.approval.signed_by} approved {change.change_id} on {change.approval.timestamp:%Y-%m-%d}"
             shown.append(ControlSummary(control_id=name, status=Condition.RETIRED, note=note))
     return shown

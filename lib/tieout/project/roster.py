@@ -1,13 +1,16 @@
 """Keeps a project's own chain: seals what its file has changed, and the signatures of those changes."""
 
 import logging
+import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from tieout.control.control import Policy
 from tieout.delivery.history import history_of
-from tieout.errors import ControlError
+from tieout.delivery.notices import Mail, mail_of_warnings
+from tieout.errors import ControlError, TieoutError
 from tieout.evidence.records.follow_up import ChangeApproval, ChangeClaim
 from tieout.evidence.records.roster import Enrolment, Listing, RosterChange
 from tieout.evidence.tail import require_whole_tail
@@ -41,13 +44,13 @@ class RosterKeeper:
         standard = history_of(policy, evidence).versions.standard
         agreed, stated = approvers(standard) if standard else [], policy.approvers or ()
         no_weaker = not agreed or (stated and set(map(person, stated)) <= set(map(person, agreed)))
-        place = policy.output.evidence
+        place, own = policy.output.evidence, self.policy.output.evidence
         listing = Listing(
             control_id=policy.control_id,
-            evidence=None if place == self.policy.output.evidence else place,
+            evidence=None if place == own else place if "://" in place + own else os.path.relpath(place, own),
             approvers=tuple(stated if no_weaker else agreed),
         )
-        return Present(listing, frozenset(entry.body.project for entry in evidence.entries.of(Enrolment)))
+        return Present(listing, {entry.body.project: entry.body.chain for entry in evidence.entries.of(Enrolment)})
 
     def unsealed(self, present: Sequence[Present]) -> list[RosterChange]:
         members = self._project.members
@@ -66,7 +69,8 @@ class RosterKeeper:
         present = {each.listing.control_id: each for each in found if isinstance(each, Present)}
         changes = self.unsealed(list(present.values()))
         for change in filter(weakened_by, changes):
-            self._append(change)
+            behind = self._left_behind([present[name] for name in change.adopted])
+            self._append(change.model_copy(update={"left_behind": behind}))
         strangers = [members[name] for name, each in present.items() if roster.identity not in each.enrolled_in]
         # One whose evidence cannot be written says so in its own run, and is listed when it can.
         failed = {each.control_id for each in for_each(strangers, self._enrol) if isinstance(each, Stopped)}
@@ -99,6 +103,7 @@ class RosterKeeper:
     def policy_of_former(self, control_id: str) -> Policy:
         """With the project's keys, and the settings of its last run that counted."""
         place = self.roster.listings[control_id].evidence or self.policy.output.evidence
+        place = place if "://" in place else os.path.normpath(Path(self.policy.output.evidence, place))
         output = self.policy.output.model_copy(update={"evidence": place})
         policy = self.policy.model_copy(update={"control_id": control_id, "output": output})
         with suppress(Exception):  # whoever opens its evidence next will say what is wrong with that
@@ -108,6 +113,26 @@ class RosterKeeper:
                 return Policy.model_validate(own | kept).named(self._project.origin)
         return policy
 
+    def _left_behind(self, adopted: Sequence[Present]) -> tuple[Listing, ...]:
+        """The other controls of the projects that these come from, as far as those keep their chains here too."""
+        written, found = {member.name for member in self._project.members}, dict[str, Listing]()
+        for identity, chain in {pair for each in adopted for pair in each.enrolled_in.items()}:
+            with suppress(TieoutError):
+                other = Roster(open_evidence(self.policy.model_copy(update={"control_id": chain})).entries)
+                retired = {name for name, change in other.dropped.items() if change.approval}
+                if other.identity == identity:
+                    found |= {name: each for name, each in other.listings.items() if name not in written | retired}
+        return tuple(found[name] for name in sorted(found))
+
+    def mail(self) -> Mail:
+        """A message for each weakening that waits for a second person."""
+        look = f"It needs a second person. Next: tieout changes {self._project.origin}"
+        texts = {
+            each.change_id: f"{each.change_id} weakens the project: {_named(each.in_force)}. {look}"
+            for each in self.roster.unapproved
+        }
+        return mail_of_warnings(self._project.own_policy(delivers=True), self.evidence, texts)
+
     def _opened(self, member: Member) -> tuple[Policy, EvidenceWriter]:
         policy = member.policy()
         return policy, open_evidence(policy, clock=self._clock)
@@ -115,8 +140,16 @@ class RosterKeeper:
     def _enrol(self, member: Member) -> None:
         _, evidence = self._opened(member)
         evidence.preflight()
-        evidence.append(Enrolment(project=str(self.roster.identity)), once=f"enrolment:{self.roster.identity}")
+        evidence.append(
+            Enrolment(project=str(self.roster.identity), chain=self.policy.control_id),
+            once=f"enrolment:{self.roster.identity}",
+        )
 
     def _append(self, body: RosterChange | ChangeClaim | ChangeApproval, once: str | None = None) -> None:
         self.evidence.append(body, once)
         self.roster = Roster(self.evidence.entries)
+
+
+def _named(weakened: Mapping[str, str]) -> str:
+    name, what = next(iter(weakened.items()))
+    return f"{name} {what}" + (f" (and {len(weakened) - 1:,} more)" if len(weakened) > 1 else "")

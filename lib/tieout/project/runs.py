@@ -61,6 +61,7 @@ class ProjectRun:
     engine: EngineName = EngineName.AUTO
     jobs: int | None = None
     ended: Callable[[Outcome], None] = lambda outcome: None
+    _own_mail: list[Mail] = field(default_factory=list, init=False)
 
     def run(self, work: Work) -> list[Outcome]:
         """In the file's order, with at least one outcome for each selected control."""
@@ -71,7 +72,7 @@ class ProjectRun:
             self.ended(stopped)
         ready = [task for task in tasks if isinstance(task, _Task)]
         self._run_all(ready, work)
-        mails = [*self._mails_about(broken), *(task.mail for task in ready if task.mail)]
+        mails = [*self._own_mail, *self._mails_about(broken), *(task.mail for task in ready if task.mail)]
         owed = notices.send(
             self.project.name, mails, lambda policy: open_evidence(policy, None, self.surroundings.clock)
         )
@@ -82,7 +83,9 @@ class ProjectRun:
 
     def _seal_roster(self) -> list[Stopped]:
         try:
-            RosterKeeper(self.project, clock=self.surroundings.clock).seal()
+            keeper = RosterKeeper(self.project, clock=self.surroundings.clock)
+            keeper.seal()
+            self._own_mail = [keeper.mail()]
         except Exception as error:
             return [Stopped(PROJECT, error)]
         return []

@@ -3,7 +3,8 @@
 from tieout.delivery import deliver, notices
 from tieout.errors import RunError
 from tieout.model.surroundings import Clock
-from tieout.project.members import Member, Project
+from tieout.project.members import PROJECT, Member, Project
+from tieout.project.roster import RosterKeeper
 from tieout.project.stopped import Stopped, for_each
 from tieout.runtime.evidence import open_evidence
 
@@ -21,6 +22,10 @@ def sync_project(project: Project, clock: Clock, rebuild_index: bool) -> list[St
             mails.append(notices.mail_of(policy, evidence))
 
     stopped = list(filter(None, for_each(project.selected, sync)))
+    try:
+        mails.append(RosterKeeper(project, clock=clock).mail())
+    except Exception as error:
+        stopped.append(Stopped(PROJECT, error))
     mails.sort(key=lambda mail: mail.policy.control_id)
     owed = notices.send(project.name, mails, lambda policy: open_evidence(policy, clock=clock))
     return [*stopped, *(Stopped(name, RunError("; ".join(problems))) for name, problems in owed.items())]

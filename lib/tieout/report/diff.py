@@ -18,7 +18,7 @@ _MARKDOWN_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 
 class Difference(Record):
     OF_THE_RUN: ClassVar[tuple[str, ...]] = (
-        "status", "headline", "source_rows", "target_rows", "amount_delta", "amounts", "discrepancies", "bridge",
+        "headline", "source_rows", "target_rows", "amount_delta", "amounts", "discrepancies", "bridge",
         "engine",
     )  # fmt: skip
 
@@ -35,6 +35,7 @@ class Difference(Record):
     engine: str
     key: tuple[str, ...]
     columns: tuple[str, ...]
+    lost_columns: tuple[str, ...]  # of the source, that the target lacks
     assumed: tuple[str, ...]  # what it guessed about how the tables correspond
     warnings: tuple[str, ...]
     rows: tuple[Discrepancy, ...]  # the largest few
@@ -42,9 +43,10 @@ class Difference(Record):
     @property
     def verdict(self) -> str:
         count = sum(self.discrepancies.values())
-        if self.status is Status.PASS:
-            return f"All {self.source_rows:,} rows agree, in the {len(self.columns)} columns that were compared."
-        return f"{count:,} {'key differs' if count == 1 else 'keys differ'}. {self.headline or ''}".strip()
+        lost = f" The target lacks {', '.join(self.lost_columns)}." if self.lost_columns else ""
+        if not count and (self.status is Status.PASS or lost):
+            return f"All {self.source_rows:,} rows agree, in the {len(self.columns)} columns that were compared.{lost}"
+        return f"{count:,} {'key differs' if count == 1 else 'keys differ'}. {self.headline or ''}".strip() + lost
 
     def tables(self) -> Iterator[list[dict[str, str]]]:
         """The totals, the causes and the largest rows, each by its headings."""
@@ -72,7 +74,8 @@ def differing_cells(row: Discrepancy) -> str:
 
 def markdown(found: Difference) -> str:
     """For a comment on a pull request."""
-    mark = "✅ No difference" if found.status is Status.PASS else "❌ The tables differ"
+    mark = "⚠️ The rows agree, with warnings" if found.warnings else "✅ No difference"
+    mark = mark if found.status is Status.PASS else "❌ The tables differ"
     sides = f"{_text(found.source)} against {_text(found.target)}, by the key {_text(', '.join(found.key))}."
     notes = [
         *(f"- Assumed: {_text(each)}" for each in found.assumed),

@@ -10,7 +10,7 @@ class Listing(Record):
     """What must still be known of a control once the project's file has dropped it."""
 
     control_id: str
-    evidence: str | None  # None if it is kept with the project's own
+    evidence: str | None  # None if it is kept with the project's own; a folder is given from there
     approvers: tuple[str, ...]
 
 
@@ -21,8 +21,9 @@ class RosterChange(Body):
 
     listed: tuple[Listing, ...] = ()  # added, or stated anew
     dropped: tuple[str, ...] = ()
-    restarted: tuple[str, ...] = ()  # their evidence is no longer the one that was enrolled
+    restarted: tuple[str, ...] = ()  # their evidence is no longer the one that was listed
     adopted: tuple[str, ...] = ()  # they were in another project, from which others may have been dropped
+    left_behind: tuple[Listing, ...] = ()  # those others, if that project's chain could be read
     nonce: str | None = None
 
 
@@ -32,3 +33,4 @@ class Enrolment(Body):
     entry_kind: ClassVar[EntryKind] = EntryKind.ENROLMENT
 
     project: str  # the SHA-256 of the first entry of the project's chain
+    chain: str  # that chain's name
