@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tieout.connectors.snapshot import Snapshot, Stream
 from tieout.control.sides import EventLog, SideOptions
 from tieout.errors import ControlError
+from tieout.model.cached import cached_property
 from tieout.model.plan import Column, ColumnType, Family, Operand, Plan
 from tieout.model.scope import Scope
 from tieout.runtime.spark import LazySpark

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 from tieout.diff import buckets, measures
 from tieout.diff.buckets import Fetch, Survey
@@ -15,6 +15,7 @@ from tieout.diff.costs import ASSUMED_LINK, Bucketing, Costs
 from tieout.diff.counted import Counted
 from tieout.diff.pair import Pair
 from tieout.errors import RunError
+from tieout.model.cached import cached_property
 from tieout.model.plan import ROLES, Kind, Role
 from tieout.model.scope import Condition, KeyRange, NullKey, Sampled, Scope, Slice, Stripe, Striped
 from tieout.model.surroundings import Sizes

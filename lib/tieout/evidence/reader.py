@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
 from typing import IO
 
 from tieout.errors import ControlError, EvidenceError
@@ -13,6 +12,7 @@ from tieout.evidence.records.run import Manifest, RunSummary, SealedCheck, Seale
 from tieout.evidence.records.signed import Pointer
 from tieout.evidence.signing import Keyring, S
 from tieout.evidence.store import ReadableStore, digest_of
+from tieout.model.cached import cached_property
 
 RUN_FILE = re.compile(r"runs/(RECON-\d{8}-(\d+))/(claim|manifest)\.json")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote
 
@@ -24,6 +24,7 @@ from tieout.connectors.side import Side
 from tieout.connectors.viewed import ViewedSnapshot
 from tieout.errors import ControlError, NeedsSparkError, RunError
 from tieout.evidence.records.inventory import Inventory, LeftOut
+from tieout.model.cached import cached_property
 from tieout.model.period import now
 from tieout.model.plan import UNTYPED, ColumnType, Family, Kind
 from tieout.runtime.location import Location

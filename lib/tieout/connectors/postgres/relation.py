@@ -1,7 +1,6 @@
 """A PostgreSQL table or query: what its indexes and statistics say, and how it is cut for parallel reads."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 from tieout.connectors.connector import Opening
@@ -11,6 +10,7 @@ from tieout.connectors.postgres.snapshot import PostgresSnapshot
 from tieout.connectors.relation import SAMPLE_ROWS, Relation
 from tieout.connectors.side import Side
 from tieout.connectors.snapshot import Named
+from tieout.model.cached import cached_property
 from tieout.model.plan import Column, ColumnType, Kind, Plan
 from tieout.model.scope import KeyRange, NullKey, Scope, Sql
 from tieout.sql.reading import Reading

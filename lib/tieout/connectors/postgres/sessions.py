@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
@@ -24,6 +25,7 @@ from tieout.connectors.postgres.dialect import SESSION
 from tieout.connectors.postgres.hints import HINTS
 from tieout.connectors.postgres.holder import END_SESSIONS, LOCK_WAIT, Holder
 from tieout.connectors.postgres.position import position_of
+from tieout.connectors.postgres.readers import Readers
 from tieout.errors import RunError
 from tieout.evidence.records.read_point import Position
 
@@ -60,6 +62,7 @@ class Sessions:
             "lock_timeout": _milliseconds(config.lock_timeout),
             "idle_in_transaction_session_timeout": _milliseconds(config.snapshot_timeout),
         }
+        self._readers = Readers()
         self._pooled = False
         self._interruption: str | None = None
         self.id = self._schemas = ""
@@ -68,7 +71,7 @@ class Sessions:
         """The holder, in a transaction that has no lock and no snapshot yet."""
         if self._holder is None:
             connection = connect(self._address, _POOLED_NAME)
-            self._holder = Holder(connection, self._name)
+            self._holder, self._readers = Holder(connection, self._name), Readers()
             version = connection.server_version
             if version < _OLDEST_VERSION:
                 raise RunError(f"the {self._role} is PostgreSQL {version // 10_000}: tieout needs 13 or later")
@@ -181,25 +184,24 @@ class Sessions:
 
     @contextmanager
     def cursor(self, *, wrong_sql: bool = False) -> Iterator[Cursor]:
-        with self._connection.slots, self._connection.errors(wrong_sql=wrong_sql):
+        with self._connection.slots, self._readers.reading(), self._connection.errors(wrong_sql=wrong_sql):
             self._held()
-            with closing(connect(self._address, self._login_name)) as connection:
-                cursor = connection.cursor()
-                cursor.execute(self._opening)
+            with self._readers.session(partial(connect, self._address, self._login_name), self._opening) as cursor:
                 yield cursor
-                cursor.execute("ROLLBACK")  # or a pooler would throw its own connection away
 
     def read_arrow(self, select: str) -> Iterator["RecordBatch"]:
         from tieout.connectors.postgres.arrow import read_arrow
 
-        with self._connection.slots:
+        with self._connection.slots, self._readers.reading():
             self._held()
+            self._readers.close_idle()
             place = f"the {self._role} ({self._address.url})"
             yield from read_arrow(dsn_of(self._address, self._login_name), self._opening, select, place)
 
     def jdbc_options(self, tls: Mapping[str, str]) -> dict[str, str]:
         """The options by which Spark joins the snapshot. None is `options`, which PgBouncer and RDS Proxy refuse."""
         self._held()
+        self._readers.hand_over()
         timeout = math.ceil(self._config.statement_timeout.total_seconds())
         login = {"user": self._address.user, "password": password_of(self._address)}
         # In the URL, because Spark hands the driver its properties' names in lower case, and it ignores those.
@@ -224,7 +226,10 @@ class Sessions:
             holder, self._holder = self._holder, None
             if holder is None:
                 return
+            alone = self._readers.close()
             holder.close()
+            if alone:
+                return
             # One may have joined the snapshot just before it ended.
             with suppress(psycopg2.Error, RunError), closing(connect(self._address, _POOLED_NAME)) as connection:
                 cursor = connection.cursor()

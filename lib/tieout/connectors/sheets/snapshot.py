@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from tieout.connectors.files.copies import Copy
 from tieout.connectors.files.listing import some
@@ -16,6 +15,7 @@ from tieout.connectors.sheets.table import TypedTable, all_columns
 from tieout.connectors.side import Side
 from tieout.connectors.viewed import FINER
 from tieout.evidence.records.inventory import InputFile
+from tieout.model.cached import cached_property
 from tieout.model.plan import UNTYPED, Family, Kind
 from tieout.sql.schema import Schema, Wanted
 
