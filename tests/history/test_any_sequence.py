@@ -3,7 +3,7 @@
 The oracle knows the data, and when each run read each row. It knows nothing of the chain's order.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import pytest
@@ -18,6 +18,7 @@ from tieout.history.changes import changes
 
 DAYS = {"1": "2026-08-10", "2": "2026-08-10", "3": "2026-08-11"}  # of each key
 RANGE, COLUMNS = "2026-08-10..2026-08-11", frozenset({"amount", "payee"})
+WAIVER = {"name": "payee", "reason": "known", "until": "2027-01-01", "columns": ["payee"], "max_rows": 9}
 keys, days = st.sampled_from(sorted(DAYS)), st.sampled_from(sorted(set(DAYS.values())))
 
 
@@ -26,9 +27,16 @@ class Control:
     hidden: str | None = None  # the key that its filter leaves out
     columns: frozenset = COLUMNS
     user: str = "a"
+    waives: bool = False  # differences in just the payee
+    lag: bool = False
 
     def sees_all_of(self, other):
-        return self.hidden in (None, other.hidden) and self.columns >= other.columns
+        return (
+            self.hidden in (None, other.hidden)
+            and self.columns >= other.columns
+            and self.waives <= other.waives
+            and self.lag <= other.lag
+        )
 
 
 @dataclass
@@ -46,11 +54,18 @@ class Reading:
     surely_counts: bool = False
 
     def found(self, day):
-        return {key for key, (_, columns) in self.read.items() if columns and DAYS[key] == day}
+        return {key for key, (_, columns) in self.read.items() if self.fails(columns) and DAYS[key] == day}
+
+    def fails(self, columns):
+        return bool(columns) and not (self.waives and columns == {"payee"})
+
+    @property
+    def waives(self):
+        return self.control.waives and not self.partial
 
     def passes(self, day):
         whole = not self.partial and self.period in (day, RANGE)
-        return whole and not any(columns for _, columns in self.read.values())
+        return whole and not any(self.fails(columns) for _, columns in self.read.values())
 
 
 class Sequences(RuleBasedStateMachine):
@@ -77,6 +92,16 @@ class Sequences(RuleBasedStateMachine):
     @rule(hidden=st.sampled_from([None, None, "1"]), payee=st.booleans(), user=st.sampled_from("ab"))
     def edit(self, hidden, payee, user):
         self.control = Control(hidden, COLUMNS if payee else COLUMNS - {"payee"}, user)
+
+    @rule(waives=st.booleans(), lag=st.booleans())
+    def edit_what_is_borne(self, waives, lag):
+        self.control = replace(self.control, waives=waives, lag=lag)
+
+    @precondition(lambda self: self.control.lag)
+    @rule(key=keys)
+    def daily_while_a_row_arrives(self, key):
+        self.wrong[key] = frozenset()
+        self.finish(self.begin(DAYS[key], [each for each in DAYS if DAYS[each] == DAYS[key]]), in_flight=[key])
 
     @rule(day=days)
     def daily(self, day):
@@ -128,16 +153,28 @@ class Sequences(RuleBasedStateMachine):
                 key: (tick, set() if key == control.hidden else self.wrong[key] & control.columns) for key in chunk
             }
 
-    def finish(self, run):
+    def finish(self, run, in_flight=()):
         self.read(run, [key for key in run.asked if key not in run.read])
         found = [wrong(key, DAYS[key], differing_columns=sorted(each)) for key, (_, each) in run.read.items() if each]
         control = run.control
         source = {"user": control.user} | ({"where": f"id <> {control.hidden}"} if control.hidden else {})
-        self.story.edit(source=source, columns=["id", "day", *sorted(control.columns)])
+        borne = ({"waivers": [WAIVER]} if control.waives else {}) | ({"lag": "60s"} if control.lag else {})
+        self.story.edit(source=source, columns=["id", "day", *sorted(control.columns)], **borne)
+        waived = [row for row in found if not run.fails(set(row["differing_columns"]))]
+        uses = {"waivers": [WAIVER | {"state": "applied", "rows": len(waived)}]} if run.waives else {}
+        failed = len(found) > len(waived)
+        found += [wrong(key, DAYS[key], "in_flight") for key in in_flight if key != control.hidden]
         run.surely_counts = all(control.sees_all_of(each.control) for each in self.sealed)
         limited = run.asked if run.partial else None
         run.run_id = self.story.run(
-            run.period, "fail" if found else "pass", found=found, keys=limited, begun=run.begun, pins=run.pins
+            run.period,
+            "fail" if failed else "pass",
+            found=found,
+            keys=limited,
+            begun=run.begun,
+            pins=run.pins,
+            waived=waived,
+            **uses,
         )
         self.sealed.append(run)
         self.check()
@@ -158,10 +195,18 @@ class Sequences(RuleBasedStateMachine):
             finder, key = by_id[item.run_id], item.key
             since = [run for run in allowed if key in run.read and run.read[key][0] > finder.read[key][0]]
             agreed = [run for run in since if not run.read[key][1]]
-            if item.state == "open":
+            if item.state == "logged":
+                assert not finder.read[key][1], "falsely logged"
+            elif item.state == "waived":
+                assert finder in allowed, "falsely waived"
+                assert not finder.fails(finder.read[key][1]), "falsely waived"
+            elif item.state == "open":
                 assert not any(run.surely_counts and is_after(run, finder) for run in agreed), "an item is left open"
             elif item.state == "excluded":
-                assert any(not run.control.sees_all_of(finder.control) for run in agreed), "falsely excluded"
+                # If that run lists the key too, its own item stands beside the excluded one.
+                weaker = [run for run in since if not run.control.sees_all_of(finder.control)]
+                others = [each for each in items if each.key == key and each is not item]
+                assert any(run in agreed or others for run in weaker), "falsely excluded"
             else:
                 looked = (run.control for run in agreed if run.control.hidden != key)
                 assert any(each.columns >= set(item.differing_columns) for each in looked), "falsely resolved"

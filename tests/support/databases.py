@@ -1,6 +1,7 @@
 """PostgreSQL as it is met in production: directly, behind PgBouncer, behind an IAM login, and far away."""
 
 import os
+import queue
 import signal
 import socket
 import socketserver
@@ -133,6 +134,34 @@ def slow_link(server, bytes_a_second):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=_pipe, args=(client, far), daemon=True).start()
             _pipe(far, client, wait)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), serve) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        yield replace(server, port=proxy.server_address[1])
+        proxy.shutdown()
+
+
+@contextmanager
+def delayed_link(server, seconds):
+    """The server behind a proxy that holds each of its answers back for `seconds()`."""
+
+    def serve(client, *_):
+        held = queue.SimpleQueue()
+
+        def release():
+            with suppress(OSError):
+                for due, block in iter(held.get, None):
+                    time.sleep(max(0, due - time.monotonic()))
+                    client.sendall(block)
+
+        with socket.create_connection(("127.0.0.1", server.port)) as far, suppress(OSError):
+            threading.Thread(target=_pipe, args=(client, far), daemon=True).start()
+            (releasing := threading.Thread(target=release, daemon=True)).start()
+            while block := far.recv(65536):
+                held.put((time.monotonic() + seconds(), block))
+            held.put(None)
+            releasing.join()
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), serve) as proxy:
         proxy.daemon_threads = True

@@ -81,7 +81,7 @@ class StandIn:
             return "SELECT 'ok' AS status"
         if shown := re.match("SHOW OBJECTS LIKE ('.*') IN SCHEMA", sql):  # it gives every table one creation time
             return f"SELECT table_oid, table_name FROM duckdb_tables() WHERE table_name = {shown[1]}"
-        if not re.match(r"(?i)\s*select", sql):
+        if not re.match(r"(?is)\s*select|(update|delete) .*COLLATE[(]", sql):
             return sql.replace("numeric(38,0)", "numeric(37,0)")  # it takes NUMBER(38,0) for 64 bits
         sql = _AT.sub(lambda match: self._past(match[1], match[2], run), sql)
         sql = sql.replace(" AS BIGINT) AS tieout_c", " AS NUMBER(37,0)) AS tieout_c")  # it has no integer type

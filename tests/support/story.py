@@ -16,6 +16,7 @@ from tieout.history.history import History
 from tieout.history.items import Selection, items
 from tieout.history.status import statuses
 from tieout.model.calendar import Calendar
+from tieout.model.discrepancy import NO_FAILURES
 from tieout.model.period import stamp
 from tieout.model.plan import ROLES
 from tieout.tables.discrepancies import SCHEMA
@@ -80,6 +81,7 @@ class Story:
         status="pass",
         *,
         found=(),
+        waived=(),
         keys=None,
         mode="all",
         total="100",
@@ -101,6 +103,7 @@ class Story:
             "period": period,
             "status": status,
             "provisional": False,
+            "waived": len(waived) or None,
             "only": {"keys": len(keys)} if keys else None,
             "control_sha256": "",
             "manifest": {"path": "", "sha256": "", "bytes": 0, "version_id": None},
@@ -111,7 +114,9 @@ class Story:
             "stand_in": False,
             "asked": repr((period, keys)),
             "read": {role: {"first": pins[0], "last": pins[-1]} for role in ROLES},
-            "wrong_days": sorted({row["day"] for row in found if row["day"] and row["class"] != "late_arrival"}),
+            "wrong_days": sorted(
+                {row["day"] for row in found if row["day"] and row["class"] not in NO_FAILURES and row not in waived}
+            ),
             "duplicate_days": sorted(
                 {row["day"] for row in found if row["class"] == "duplicate_key"} if len(period) != 10 else ()
             ),

@@ -118,7 +118,7 @@ def _trial_control(
         }
 
     zone = plan.period.source.zone if plan.period and plan.period.same_wall_clock else "UTC"
-    kept = ("control_id", "timezone", "thresholds", "row_check", "repeats")
+    kept = ("control_id", "timezone", "thresholds", "row_check", "repeats", "waivers")
     settings: dict[str, object] = {name: value for name, value in control.without_secrets().items() if name in kept}
     settings |= {
         role: {"type": "parquet", "path": side.uri, "timezone": zone} for role, side in zip(ROLES, sides, strict=True)

@@ -3,15 +3,20 @@
 import shutil
 from collections import defaultdict
 
+import pyarrow.compute as pc
+
 from tieout.control.control import Policy
 from tieout.diff.engine import Engine, Extract, Match
 from tieout.diff.layout import Layout
+from tieout.diff.staged import as_in_flight, staged_keys
 from tieout.engines.choice import Engines
 from tieout.errors import ControlError
 from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.run import VerdictManifest
+from tieout.model.discrepancy import Class
 from tieout.model.plan import Role
 from tieout.model.record import Record
+from tieout.model.scope import key_text
 from tieout.model.verdict import EngineName, Status
 from tieout.run.jars import jar_names, jar_sets
 from tieout.runtime.location import Location
@@ -50,6 +55,8 @@ def replay(policy: Policy, evidence: EvidenceReader, run_id: str, asked: EngineN
                 shutil.copyfileobj(original, copy)
         with spark.borrowed():
             staged = [_stage(engine, layout, work.own / chunk, names) for chunk, names in chunks.items()]
+            if flying := _in_flight(evidence, run_id):
+                staged = [_as_sealed(each, layout, flying, work.new_folder()) for each in staged]
             table.ensure()
             again = content_digest(
                 file.open() for file in engine.append(table, layout, staged, run_id, manifest.period)
@@ -66,6 +73,21 @@ def replay(policy: Policy, evidence: EvidenceReader, run_id: str, asked: EngineN
         rows=sum(each.rows_fetched for each in staged),
         discrepancies=sum(each.tallies["kept"] for each in staged),
     )
+
+
+def _in_flight(evidence: EvidenceReader, run_id: str) -> set[str]:
+    """The extracts show that these keys differed. That they then arrived is the run's own word."""
+    rows = (
+        row
+        for table in SealedContents(evidence).discrepancies(run_id, ["key", "class"])
+        for row in table.filter(pc.equal(table["class"], Class.IN_FLIGHT)).to_pylist()
+    )
+    return {row["key"] for row in rows}
+
+
+def _as_sealed(staged: Staged, layout: Layout, flying: set[str], folder: Location) -> Staged:
+    keys = {each.key for each in staged_keys(staged, layout) if each.key and key_text(each.key) in flying}
+    return as_in_flight(staged, layout, keys, folder) if keys else staged
 
 
 def _stage(engine: Engine, layout: Layout, folder: Location, names: set[str]) -> Staged:

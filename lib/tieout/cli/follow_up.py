@@ -134,7 +134,9 @@ def discrepancies(
         print_json(islice(rows, limit))
     else:
         shown = [row.of(row, differences=differing_cells(row)) for row in islice(rows, limit or _SHOWN_ITEMS)]
-        names = chosen.columns("key day class cause segment amount_delta currency differences state age_days run_id")
+        names = chosen.columns(
+            "key day class cause segment amount_delta currency differences state waived_by age_days run_id"
+        )
         print_records(shown, names, False, "No discrepancy matches.")
         if next(rows, None):
             say("… and more: narrow with --cause, --class or --column, or use --limit or --out FILE.csv")
@@ -152,6 +154,35 @@ def _export(out: Path, rows: Iterable["Item"]) -> int:
             return write_workbook(workbook, [item_sheet(rows)])
     with out.open("w", encoding="utf-8-sig", newline="") as file:
         return write_discrepancies(file, EXPORTED_COLUMNS, rows)
+
+
+@commands.command()
+def repair(
+    context: typer.Context,
+    control: o.ControlFile,
+    run: Annotated[str, typer.Option(metavar="RUN_ID", help="The run whose open discrepancies it mends.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.sql", dir_okay=False)],
+    select: o.Select = None,
+    as_json: o.AsJson = False,
+) -> o.Exit:
+    """Write a script that mends the target, and list what would take a guess. tieout never runs it."""
+    from tieout.audit.repair import write_repair
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    draft = out.with_name(f".{out.name}.partial")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as script:
+            made = write_repair(*Chosen(context, control, select).opened(), run, script, str(out))
+        draft.replace(out)
+    finally:
+        draft.unlink(missing_ok=True)
+    if as_json:
+        print_json(made)
+    else:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in made.statements.items()) or "no statement"
+        say(f"Wrote {out}: {counts}. It lists {made.unmended:,} that it cannot mend.")
+        print_records(made.listed[:_SHOWN_ITEMS], "key why", False, "Read it before you run it.")
+    return o.Exit.PASSED
 
 
 @commands.command()

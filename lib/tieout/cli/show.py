@@ -54,8 +54,19 @@ def _show_bridge(result: "RunResult") -> None:
         line.document() | {"rows": f"{line.rows:,}", "net": grouped(line.net), "gross": grouped(line.gross)}
         for line in result.bridge[:_BRIDGE_LINES]
     ]
-    names = ["class", "cause", "columns", "segment", "currency", "rows", *(("net", "gross") if result.amounts else ())]
-    print_table({name: name for name in names if any(line[name] for line in shown)}, shown, ("rows", "net", "gross"))
+    names = [
+        "class",
+        "cause",
+        "columns",
+        "segment",
+        "currency",
+        "waiver",
+        "rows",
+        *(("net", "gross") if result.amounts else ()),
+    ]
+    print_table(
+        {name: name for name in names if any(line.get(name) for line in shown)}, shown, ("rows", "net", "gross")
+    )
     if len(result.bridge) > _BRIDGE_LINES:
         say(f"… and {len(result.bridge) - _BRIDGE_LINES} smaller lines")
 

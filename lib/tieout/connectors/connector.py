@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 from tieout.control.sides import SideOptions
 from tieout.errors import ControlError
 from tieout.model.plan import Role
+from tieout.model.record import JsonObject
 from tieout.model.surroundings import Sizes
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.jars import SparkInstall
@@ -19,6 +20,7 @@ from tieout.runtime.spark import LazySpark
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
+    from tieout.sql.repair import Mending
 
 _S = TypeVar("_S", bound=SideOptions)
 
@@ -111,6 +113,10 @@ class Connector(ABC, Generic[_S]):
     @abstractmethod
     def propose(self, address: Address) -> Proposal | None:
         """The settings for `tieout init`, or None if the address is not of this kind."""
+
+    def mending(self, settings: JsonObject) -> "Mending | None":
+        """How `tieout repair` writes for a target with these sealed settings, if it can."""
+        return None
 
     def jars(self, spark: SparkInstall) -> list[str]:
         """The Maven coordinates of what Spark needs to read it."""

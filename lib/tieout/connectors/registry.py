@@ -12,9 +12,11 @@ from tieout.control.control import Control
 from tieout.control.sides import SideOptions
 from tieout.errors import ControlError
 from tieout.model.plan import ROLES
+from tieout.model.record import JsonObject
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
+    from tieout.sql.repair import Mending
 
 CONNECTORS: tuple[Connector[Any], ...] = (
     postgres.PostgresConnector(),
@@ -42,6 +44,14 @@ def control_model() -> type[Control]:
 
 def open_side(settings: SideOptions, opening: Opening) -> "Side":
     return next(each for each in CONNECTORS if isinstance(settings, each.settings)).open(settings, opening)
+
+
+def mending_of(target: JsonObject) -> "Mending":
+    if mending := next(each for each in CONNECTORS if each.name == target["type"]).mending(target):
+        return mending
+    raise ControlError(
+        f"no SQL can mend a target of the type {target['type']}: see `tieout discrepancies --out FILE.csv`"
+    )
 
 
 def propose(address: Address) -> Proposal:

@@ -103,6 +103,11 @@ class Snapshot(ABC):
     def streams(self, selects: Sequence[str]) -> list[Stream]:
         """The same for the embedded engine, in as many streams as may be read at once."""
 
+    @contextmanager
+    def watching(self) -> Iterator[Callable[[str], list[Row]] | None]:
+        """After `release`: a way to run many small queries on the data as it is then, where that is cheap."""
+        yield None
+
     def tables(self) -> list[Table]:
         """The tables and views that the login can see. It needs no pin."""
         return []

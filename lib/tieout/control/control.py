@@ -10,13 +10,16 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from tieout.control.outputs import Alerts, Output, Signing
 from tieout.control.sides import SideOptions
 from tieout.control.stream import StreamConfig
-from tieout.control.values import Count, Day, Duration, Names, Number, Percentage, Quantity, Section, Text, Zone
+from tieout.control.values import Cap, Count, Day, Duration, Names, Number, Percentage, Quantity, Section, Text, Zone
+from tieout.control.waivers import Waiver
 from tieout.model.calendar import Calendar, Streaming
 from tieout.model.formats import CONTROL_FORMAT
 from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
 from tieout.model.spelling import did_you_mean
 
+RECHECK_DAYS = 30
+LEAST_SHIFT = Decimal(3)  # percent, for `thresholds.history`
 _PARTS = ("credit", "debit", "sign")
 
 
@@ -72,8 +75,8 @@ class Thresholds(Section):
     count: Count = 0
     """How many rows the counts may differ by."""
     sum: Percentage = Decimal("0.01")
-    sum_cap: Annotated[Number, Field(ge=0)] | None = None
-    """The most money a sum may differ by, whatever the percentage."""
+    sum_cap: Cap | None = None
+    """The most money a sum may differ by, whatever the percentage: one figure, or one for each currency."""
     month_to_date: Annotated[Number, Field(ge=0)] | None = None
     """The most drift that passing days may add up to in a month; by default, one day's allowance."""
     rows: Count = 0
@@ -83,6 +86,8 @@ class Thresholds(Section):
     """Smaller segments are left out of the distribution check."""
     latency: Duration = timedelta(hours=24)
     """A row later than this raises a Sev-3."""
+    history: Percentage | Literal["off"] | None = None
+    """The least shift from the control's own history that warns; 3% by default."""
 
 
 class Sample(Section):
@@ -163,7 +168,8 @@ class Control(Policy):
     repeats: Literal["count"] | None = None
     """A key may repeat, and its rows are compared as a multiset."""
     period: Text | None = None
-    amount: Text | None = None
+    amount: Text | Annotated[Names, Field(min_length=1)] | None = None
+    """One column, or several. The first is the run's `amount_delta`."""
     currency: Text | None = None
     """Amounts of different currencies are never added."""
     segments: Names = ()
@@ -171,6 +177,11 @@ class Control(Policy):
     """Which rows a daily run compares."""
     chunk_rows: int | None = Field(default=None, ge=100, le=10**10)
     """About how many rows a full run compares in one chunk."""
+    lag: Duration | None = None
+    """How long a row that differs may take to arrive."""
+    recheck_days: int | None = Field(default=None, ge=0, le=3660)
+    """Daily runs read each day that has passed again once in so many days: 30 by default, and 0 for never."""
+    waivers: tuple[Waiver, ...] | None = Field(default=None, max_length=100)
     stream: StreamConfig | None = None
     """For `tieout stream`."""
     allow_empty: bool = False
@@ -193,13 +204,40 @@ class Control(Policy):
             raise ValueError("output.mask_key: masked columns need this secret")
         return self
 
+    @model_validator(mode="after")
+    def _money_consistent(self) -> Self:
+        if len(set(self.amounts)) != len(self.amounts):
+            raise ValueError("amount: name each column once")
+        names = [waiver.name for waiver in self.waivers or ()]
+        caps = {"thresholds.sum_cap": self.thresholds.sum_cap}
+        for waiver in self.waivers or ():
+            if names.count(waiver.name) > 1:
+                raise ValueError(f"waivers: two are called {waiver.name!r}: give each its own name")
+            if self.amount and waiver.max_amount is None:
+                raise ValueError(f"waivers: give {waiver.name!r} a `max_amount`, the most money that it may cover")
+            caps[f"waivers: the max_amount of {waiver.name!r}"] = waiver.max_amount
+        for setting in (setting for setting, cap in caps.items() if isinstance(cap, dict) and not self.currency):
+            raise ValueError(f"{setting}: a cap for each currency needs the control's `currency`")
+        return self
+
     @property
     def masks(self) -> bool:
         return any(column and column.mask for column in (self.columns or {}).values())
 
     def named_columns(self) -> dict[str, tuple[str, ...]]:
-        single = {"period": self.period, "amount": self.amount, "currency": self.currency}
-        return {"key": self.key, "segments": self.segments} | {k: (v,) for k, v in single.items() if v}
+        single = {"period": self.period, "currency": self.currency}
+        named = {"key": self.key, "segments": self.segments} | {k: (v,) for k, v in single.items() if v}
+        return named | ({"amount": self.amounts} if self.amounts else {})
+
+    @property
+    def amounts(self) -> tuple[str, ...]:
+        return (self.amount,) if isinstance(self.amount, str) else self.amount or ()
+
+    @property
+    def recheck_every(self) -> int:
+        """A control that does not compare all of today's rows does not do so for earlier days either, unless asked."""
+        usual = RECHECK_DAYS if self.row_check == "all" else 0
+        return usual if self.recheck_days is None else self.recheck_days
 
     def side(self, role: Role) -> SideOptions:
         return self.source if role == "source" else self.target

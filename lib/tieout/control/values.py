@@ -110,3 +110,9 @@ Names = Annotated[
     BeforeValidator(listed),
     WithJsonSchema({"type": ["array", "string"], "items": {"type": "string"}}),
 ]
+_NotNegative = Annotated[Number, Field(ge=0)]
+Cap = _NotNegative | dict[Text, _NotNegative]  # one figure, or one for each currency
+
+
+def cap_in(cap: Decimal | dict[str, Decimal] | None, currency: str | None) -> Decimal | None:
+    return cap.get(currency or "") if isinstance(cap, dict) else cap

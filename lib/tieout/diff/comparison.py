@@ -102,6 +102,14 @@ class Comparison:
 
         return Counted(chunk, count, None if chunk.survey else count(True))
 
+    def further_totals(self, scope: Scope, *, segmented: bool = False) -> dict[str, tuple[Totals, Totals]]:
+        """Of each amount but the first, in a query of its own."""
+        totals, found = partial(measures.totals, scope=scope, segmented=segmented, span=False), {}
+        for name in self.pair.plan.further_amounts:
+            source, target = (replace(reading, plan=reading.plan.with_amount(name)) for reading in self.readings)
+            found[name] = self.pair.on_both((source, target), totals)
+        return found
+
     def width(self, counted: Counted) -> Width:
         """Samples how wide the rows are, once, and tells the engine."""
         if self._width is None and counted.about > _FEW_ROWS:

@@ -55,7 +55,17 @@ def make_plan(control: Control, source: Schema, target: Schema) -> Plan:
     warnings = [*unmapped(columns, source, ignored), *unmapped(columns, target, ignored), *narrowing(columns)]
     plan = Plan(tuple(columns), named["key"], control.timezone, period, amount, currency, named["segments"])
     _check_roles(plan, named)
-    return replace(plan, warnings=tuple(warnings), repeats=control.repeats is not None)
+    _check_waivers(control, plan)
+    further = named.get("amount", ())[1:]
+    return replace(plan, warnings=tuple(warnings), repeats=control.repeats is not None, further_amounts=further)
+
+
+def _check_waivers(control: Control, plan: Plan) -> None:
+    compared = [column.name for column in plan.values]
+    for waiver in control.waivers or ():
+        for name in (name for name in waiver.columns or () if name not in compared):
+            mend = did_you_mean(name, compared) or f"give one of {', '.join(compared[:40])}"
+            raise ControlError(f"waivers: {waiver.name!r} names {name!r}, which is no compared column: {mend}")
 
 
 def column_entries(control: Control, source: Schema, target: Schema) -> dict[str, ColumnConfig]:
@@ -155,10 +165,8 @@ def _check_roles(plan: Plan, named: dict[str, tuple[str, ...]]) -> None:
                 raise ControlError(f"{setting}: {column.name} is {column.kind}: give it `as: text` or `as: decimal`")
     if any(column.tolerance is not None for column in plan.key):
         raise ControlError("key: a key is matched exactly: remove its `tolerance`")
-    if plan.amount and plan.amount.kind not in NUMBERS:
-        raise ControlError(
-            f"amount: {plan.amount.name} is {plan.amount.kind}, and money is exact: give it `as: decimal`"
-        )
+    for amount in (plan[name] for name in named.get("amount", ()) if plan[name].kind not in NUMBERS):
+        raise ControlError(f"amount: {amount.name} is {amount.kind}, and money is exact: give it `as: decimal`")
     if plan.period and plan.period.kind not in (Kind.DATE, Kind.TIMESTAMP):
         raise ControlError(f"period: {plan.period.name} is {plan.period.kind}: give it `as: date` or `as: timestamp`")
 

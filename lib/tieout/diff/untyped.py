@@ -28,10 +28,11 @@ def wanted_of(control: Control, own: Schema, other: Schema) -> Wanted:
         if isinstance(named, str) and (time := own.find(named)):
             kinds.setdefault(time, Kind.TIMESTAMP)
     currencies = [loosely(control.currency)] if control.currency else ["currency", "currency_code", "ccy"]
+    first = control.amounts[0] if control.amounts else ""
     return Wanted(
         kinds,
         key=tuple(stored for name in control.key for stored in uses.get(loosely(name), {}).values()),
-        amount=tuple(stored for part, stored in uses.get(loosely(control.amount or ""), {}).items() if part != "sign"),
+        amount=tuple(stored for part, stored in uses.get(loosely(first), {}).items() if part != "sign"),
         currency=next((uses[name].get("value") for name in currencies if name in uses), None),
         parts={
             stored: part.replace("value", "size")
@@ -58,6 +59,9 @@ def _kind(control: Control, name: str, entry: ColumnConfig, likely: Kind | None,
         return Kind.DECIMAL
     if entry.tolerance:
         return Kind.DECIMAL if seconds(entry.tolerance) is None else Kind.TIMESTAMP
-    by_role = {loosely(control.amount or ""): Kind.DECIMAL, loosely(control.period or ""): Kind.TIMESTAMP}
+    by_role = {
+        **dict.fromkeys(map(loosely, control.amounts), Kind.DECIMAL),
+        loosely(control.period or ""): Kind.TIMESTAMP,
+    }
     hints = {kind for kind in (likely, *map(other.likely.get, untyped)) if kind}
     return by_role.get(loosely(name)) or (hints.pop() if len(hints) == 1 else Kind.TEXT)

@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 from tieout.evidence.records.run import Only
 from tieout.history.contents import RunContents
 from tieout.history.coverage import Seen, covers, read_after, same_files, weakened
+from tieout.history.waivers import is_wrong
 from tieout.history.weakening import Reach, Weakening
-from tieout.model.discrepancy import SPREAD_OVER_DAYS, Class, ItemState
+from tieout.model.discrepancy import SPREAD_OVER_DAYS, ItemState
 from tieout.model.period import Period, stamp
 from tieout.model.scope import key_text
 
@@ -33,7 +34,7 @@ class Fates:
 
     @property
     def wrong(self) -> pa.Array:
-        return pc.not_equal(self.table["class"], Class.LATE_ARRIVAL)
+        return is_wrong(self.table["class"])
 
     @property
     def live(self) -> pa.Array:
@@ -76,7 +77,7 @@ def follow(runs: Sequence[Seen], contents: RunContents) -> list[Fates]:
                 pending.keep(earlier)
         if current:
             every[seen] = current
-            for rival in _sealed_meanwhile(runs, at) if seen.run.found_wrong_rows else ():
+            for rival in _sealed_meanwhile(runs, at) if seen.run.found_wrong_rows or seen.run.waived else ():
                 _decide(current, rival, every.get(rival), contents)
             pending.keep(current)
     return list(every.values())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +14,8 @@ from tieout.evidence.records.follow_up import Acceptance
 from tieout.history.coverage import Seen
 from tieout.history.fates import FATE_COLUMNS, follow
 from tieout.history.history import History
-from tieout.model.discrepancy import Cause, Class, Discrepancy, ItemState
+from tieout.history.waivers import waived_by
+from tieout.model.discrepancy import NO_FAILURES, Cause, Class, Discrepancy, ItemState
 from tieout.model.period import Period
 from tieout.model.record import JsonObject, Stamp
 
@@ -21,7 +23,7 @@ _BATCH_ROWS = 8192  # that become Python objects at once
 _Acceptances = dict[tuple[str | None, str | None], Entry[Acceptance]]  # by key and day
 
 
-LIVE = frozenset({ItemState.OPEN, ItemState.ACCEPTED})
+LIVE = frozenset({ItemState.OPEN, ItemState.ACCEPTED, ItemState.WAIVED})
 
 
 class Item(Discrepancy):
@@ -34,6 +36,7 @@ class Item(Discrepancy):
     accepted_by: str | None
     accepted_until: date | None
     accepted_because: str | None
+    waived_by: str | None = None
 
 
 EXPORTED_COLUMNS = tuple(name.removesuffix("_") for name in dict.fromkeys(["run_id", "control_id", *Item.model_fields]))
@@ -77,12 +80,14 @@ def items(
     taken into account."""
     accepted = _acceptances(history.entries, moment.date())
     control_id = next((entry.control_id for entry in history.entries), "")
-    for table in arrange(_candidates(history, wanted, runs)):
+    for table in arrange(_candidates(history, wanted, runs, moment)):
         for batch in table.to_batches(_BATCH_ROWS):
             yield from filter(wanted.holds, (_item(row, control_id, accepted, moment) for row in batch.to_pylist()))
 
 
-def _candidates(history: History, wanted: Selection, runs: Sequence[Seen] | None) -> Iterator[pa.Table]:
+def _candidates(
+    history: History, wanted: Selection, runs: Sequence[Seen] | None, moment: datetime
+) -> Iterator[pa.Table]:
     contents, only_live = history.contents, wanted.states <= LIVE
     for fates in follow(history.runs if runs is None else runs, contents):
         run_id, live = fates.seen.run.run_id, fates.live
@@ -94,7 +99,22 @@ def _candidates(history: History, wanted: Selection, runs: Sequence[Seen] | None
             for name in FATE_COLUMNS:
                 table = table.append_column(name, fates.table[name][start:offset])
             table = wanted.rows_of(table.filter(live[start:offset]) if only_live else table)
+            table = table.append_column("waived_by", waivers_of(history, fates.seen, table, moment))
             yield table.append_column("run_id", pa.repeat(run_id, table.num_rows))
+
+
+def waivers_of(history: History, seen: Seen, table: pa.Table, moment: datetime) -> pa.Array:
+    """The waiver that covers each of these discrepancies of the run. It must be approved, and still in the control."""
+    standard = history.versions.standard if seen.run.waivers and seen.counts else None
+    written = standard.settings.get("waivers") if standard else None
+    ends = (
+        {each["name"]: each["until"] for each in written if isinstance(each, dict)} if isinstance(written, list) else {}
+    )
+    uses = [
+        use.model_copy(update={"until": min(use.until, date.fromisoformat(str(ends.get(use.name, "1900-01-01"))))})
+        for use in seen.run.waivers or ()
+    ]
+    return waived_by(table, uses, moment.astimezone(ZoneInfo(history.calendar.zone)).date() if uses else date.min)
 
 
 def difference_digest(discrepancy: Discrepancy) -> str:
@@ -109,7 +129,8 @@ def _acceptances(entries: Entries, today: date) -> _Acceptances:
 
 
 def _item(row: JsonObject, control_id: str, accepted: _Acceptances, moment: datetime) -> Item:
-    state = ItemState.LOGGED if row["class"] == Class.LATE_ARRIVAL else row["closed_as"] or ItemState.OPEN
+    unclosed = ItemState.WAIVED if row["waived_by"] else ItemState.OPEN
+    state = ItemState.LOGGED if row["class"] in NO_FAILURES else row["closed_as"] or unclosed
     age = (moment - datetime.fromisoformat(str(row["first_seen"]))).days if state is ItemState.OPEN else None
     del row["closed_as"]
     unaccepted = dict.fromkeys(("accepted_by", "accepted_until", "accepted_because"))

@@ -13,8 +13,10 @@ from pydantic import Field
 from tieout.history import status
 from tieout.history.fates import follow
 from tieout.history.history import History
+from tieout.history.items import waivers_of
 from tieout.history.period_status import PeriodStatus, State, all_passed
 from tieout.history.standing import standing
+from tieout.history.waivers import RULED_BY
 from tieout.model.numbers import ZERO, plus
 from tieout.model.period import WHOLE_TABLE
 from tieout.model.record import Money, Record, Stamp
@@ -77,7 +79,7 @@ def summary_of(
     else:
         condition = Condition.FAILED if failed else Condition.UNAPPROVED if unapproved else Condition.MISSING
     starts = [*(_since(history, line) for line in failed or unpassed), *(each.first.timestamp for each in unapproved)]
-    count, money = _open_items(history, span)
+    count, money = _open_items(history, span, moment)
     notes = [_note(failed, "failed"), *(f"{each.change_id} weakens it and is unapproved" for each in unapproved)]
     changes = {each.change_id for each in unapproved}
     notes.append(_note([each for each in unpassed if each not in failed and each.period not in changes], "unchecked"))
@@ -128,16 +130,19 @@ def _since(history: History, line: PeriodStatus) -> datetime | None:
     return since
 
 
-def _open_items(history: History, span: tuple[date | None, date | None]) -> tuple[int, dict[str | None, Decimal]]:
-    """How many discrepancies no later run has closed, and their gross money in each currency."""
+def _open_items(
+    history: History, span: tuple[date | None, date | None], moment: datetime
+) -> tuple[int, dict[str | None, Decimal]]:
+    """How many discrepancies no later run has closed and no waiver covers, and their gross money in each currency."""
     count, money = 0, dict[str | None, Decimal]()
     first, last = span[0] or date.min, span[1] or date.max
     for fates in follow(history.runs, history.contents):
         period, live, offset = fates.seen.period, fates.live, 0
         if not pc.any(live).as_py() or (period and (period.last < first or period.first > last)):
             continue
-        for table in history.contents.discrepancies(fates.seen.run.run_id, ["currency", "amount_delta"]):
+        for table in history.contents.discrepancies(fates.seen.run.run_id, ["currency", "amount_delta", *RULED_BY]):
             own, offset = table.filter(live[offset : offset + table.num_rows]), offset + table.num_rows
+            own = own.filter(pc.is_null(waivers_of(history, fates.seen, own, moment)))
             count += own.num_rows
             gross = pa.table({"currency": own["currency"], "gross": pc.abs(own["amount_delta"])})
             for row in gross.group_by("currency").aggregate([("gross", "sum")]).to_pylist():

@@ -59,13 +59,22 @@ def added_to(run: Run | None, journal: Sequence[JournalEntry]) -> Added:
 
 def tie_out(quarterly: Run | None, daily: Sequence[Run | None], added: Sequence[Added]) -> TieOut:
     """`daily` has the run that stands for each due day, or None."""
-    days = [run.books for run in daily if run and run.books]
-    whole = quarterly.books if quarterly else None
+    days = list(filter(None, map(_as_arrived, daily)))
+    whole = _as_arrived(quarterly)
     return TieOut(
         quarterly_run=quarterly.run_id if quarterly else None,
         days_without_totals=len(daily) - len(days),
         lines=(*_rows(whole, days, added), *_amounts(whole, days, added)) if whole else (),
     )
+
+
+def _as_arrived(run: Run | None) -> Books | None:
+    """Its books, with what was in flight in the target. Where arrivals are timed, the journal brings that."""
+    books = run.books if run else None
+    if not (run and books) or run.late_events_count is not None:
+        return books
+    amounts = [each.model_copy(update={"target": minus(each.target, each.in_flight or ZERO)}) for each in books.amounts]
+    return books.model_copy(update={"target_rows": books.target_rows - (books.in_flight_rows or 0), "amounts": amounts})
 
 
 def _rows(whole: Books, days: list[Books], added: Sequence[Added]) -> list[TieOutLine]:

@@ -13,6 +13,7 @@ from enum import Enum, auto
 
 from pydantic import JsonValue
 
+from tieout.control.control import LEAST_SHIFT, RECHECK_DAYS
 from tieout.evidence.records.coverage import ComparedColumn, ControlVersion
 from tieout.model.people import person
 from tieout.model.plan import ROLES, Role
@@ -24,9 +25,10 @@ _APPLIED = {"columns", "ignore_columns", "key", "period", "amount", "currency", 
 _LOGIN = {"user", "password", "private_key", "private_key_passphrase", "token", "role", "iam_auth", "sslmode"}
 _NEUTRAL_IN_A_SIDE = {
     *_LOGIN,
-    *("sslrootcert", "warehouse", "max_connections", "name", "updated_at", "encoding", "delimiter"),
+    *("sslrootcert", "warehouse", "max_connections", "name", "encoding", "delimiter"),
     *("statement_timeout", "lock_timeout", "snapshot_timeout", "catch_up_timeout"),
 }
+_RULES = ("class", "cause", "columns", "segments", "keys")
 _ADDRESS = ("url", "account")
 _NEUTRAL_IN_A_STREAM = {"bootstrap_servers", "group_id", "kafka", "start", "checkpoint", "decimals", "max_events"}
 _STREAM_DELAYS = {"trigger", "grace", "sweep", "summary", "silence"}
@@ -64,7 +66,8 @@ def weakenings(old: ControlVersion, new: ControlVersion, first_day: date | None 
     found = [*_columns(old, new), *_thresholds(old.section("thresholds"), new.section("thresholds"))]
     found += [each for role in ROLES for each in _side(role, old, new)]
     found += _stream(old.section("stream"), new.section("stream"))
-    judged = _NEUTRAL | _APPLIED | {*ROLES, "thresholds", "stream"}
+    found += _waivers(old.settings.get("waivers"), new.settings.get("waivers"))
+    judged = _NEUTRAL | _APPLIED | {*ROLES, "thresholds", "stream", "waivers"}
     for name in _changed(old.settings, new.settings, judged):
         if what := _setting(name, old.settings.get(name), new.settings.get(name), first_day):
             found.append(Weakening(name, what, Reach.ANY if name in ("timezone", "repeats") else Reach.NONE))
@@ -98,6 +101,8 @@ def _setting(name: str, old: JsonValue, new: JsonValue, first_day: date | None) 
             return None if old else "lets both sides be one system"
         case "close_out":
             return "is longer" if quantity(new) > quantity(old) else None
+        case "lag" | "recheck_days":
+            return "is longer" if _length(name, new) > _length(name, old) else None
         case "starts_on":
             before, after = (str(start or first_day or date.max) for start in (old, new))
             return "is later" if after > before else None
@@ -109,6 +114,46 @@ def _setting(name: str, old: JsonValue, new: JsonValue, first_day: date | None) 
     return "has changed"
 
 
+def _length(name: str, value: JsonValue) -> Decimal:
+    if name == "lag":
+        return quantity(value or 0)
+    return Decimal(RECHECK_DAYS) if value is None else quantity(value) or Decimal("Infinity")
+
+
+def _waivers(old: JsonValue, new: JsonValue) -> Iterator[Weakening]:
+    """Removing one, narrowing it or rewording its reason is neutral."""
+    before, after = (
+        {str(w["name"]): w for w in each if isinstance(w, dict)} if isinstance(each, list) else {}
+        for each in (old, new)
+    )
+    for name, waiver in after.items():
+        if (was := before.get(name)) is None:
+            yield Weakening(f"waivers.{name}", "is new")
+            continue
+        covers_more = (
+            rule in was and not (rule in waiver and set(_names(waiver[rule])) <= set(_names(was[rule])))
+            for rule in _RULES
+        )
+        # With `columns`, a waiver that names no class covers only mismatches.
+        other_classes = (
+            "columns" in was and "class" not in was and _names(waiver.get("class")) not in ([], ["value_mismatch"])
+        )
+        larger = (_is_looser(was.get(cap, 0), waiver.get(cap, 0), Decimal(0)) for cap in ("max_rows", "max_amount"))
+        if any(covers_more) or other_classes or any(larger) or str(waiver["until"]) > str(was["until"]):
+            yield Weakening(f"waivers.{name}", "is wider")
+
+
+def _is_looser(old: JsonValue, new: JsonValue, unlisted: Decimal) -> bool:
+    """Of a cap that is one figure, or one for each currency. `unlisted` is the cap of a currency that it leaves out."""
+
+    def cap(value: JsonValue, currency: str) -> Decimal:
+        own = value.get(currency) if isinstance(value, dict) else value
+        return unlisted if own is None else quantity(own)
+
+    currencies = {"", *(name for each in (old, new) if isinstance(each, dict) for name in each)}
+    return any(cap(new, name) > cap(old, name) for name in currencies)
+
+
 def _one_in(row_check: JsonValue) -> Decimal:
     if isinstance(row_check, dict):
         return quantity(row_check["sample"])
@@ -117,9 +162,16 @@ def _one_in(row_check: JsonValue) -> Decimal:
 
 def _thresholds(old: JsonObject, new: JsonObject) -> Iterator[Weakening]:
     for name in _changed(old, new, set()):
-        if name == "sum_cap" and name not in old:
-            continue
-        if name not in old or name not in new or quantity(new[name]) > quantity(old[name]):
+        if name == "sum_cap":
+            looser = _is_looser(old.get(name), new.get(name), Decimal("Infinity"))
+        elif name == "history":
+            before, after = (
+                quantity(str(each.get(name, LEAST_SHIFT)).replace("off", "Infinity")) for each in (old, new)
+            )
+            looser = after > before
+        else:
+            looser = name not in old or name not in new or quantity(new[name]) > quantity(old[name])
+        if looser:
             yield Weakening(f"thresholds.{name}", "is looser")
 
 
@@ -149,7 +201,9 @@ def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weak
                 yield Weakening(f"{role}.where", "leaves rows out", Reach.ANY)
             case "arrived_at" if name in before:
                 yield Weakening(f"{role}.arrived_at", "has changed, so late rows may go unchecked")
-            case "where" | "arrived_at":
+            case "updated_at" if name in before:
+                yield Weakening(f"{role}.updated_at", "has changed, so changed rows may go unchecked")
+            case "where" | "arrived_at" | "updated_at":
                 pass
             case _:
                 yield Weakening(f"{role}.{name}", "has changed", Reach.ANY)

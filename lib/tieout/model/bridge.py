@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from tieout.model.discrepancy import PHRASES, Cause, Class
+from tieout.model.discrepancy import NO_FAILURES, PHRASES, Cause, Class
 from tieout.model.numbers import ZERO, grouped, percent, total
 from tieout.model.record import Money, Record
 
@@ -25,6 +25,7 @@ class Line(Record):
     rows: int
     net: Money
     gross: Money
+    waiver: str | None = None  # that covers them
 
     @property
     def phrase(self) -> str:
@@ -47,9 +48,10 @@ class Bridge:
     by_column: dict[str, int] = field(default_factory=dict)
     by_day: dict[str, int] = field(default_factory=dict)
     longest_latency: int | None = None  # seconds
-    late_rows_net: int = 0  # what the late arrivals add to the target's count less the source's
-    wrong_days: tuple[str, ...] = ()  # those with any discrepancy but a late arrival
+    aside_rows_net: int = 0  # what late and waived rows add to the target's count less the source's
+    wrong_days: tuple[str, ...] = ()  # those with any failure
     duplicate_days: tuple[str, ...] = ()
+    further: dict[str, "Bridge"] = field(default_factory=dict)  # of each amount but the first
 
     @property
     def rows(self) -> int:
@@ -68,7 +70,7 @@ class Bridge:
 
     @property
     def failures(self) -> list[Line]:
-        return [line for line in self.lines if line.class_ is not Class.LATE_ARRIVAL]
+        return [line for line in self.lines if line.class_ not in NO_FAILURES and not line.waiver]
 
     @property
     def wrong_rows(self) -> int:
@@ -84,11 +86,19 @@ class Bridge:
     def late(self) -> list[Line]:
         return [line for line in self.lines if line.class_ is Class.LATE_ARRIVAL]
 
+    @property
+    def aside(self) -> list[Line]:
+        """What counts and sums are judged without, beside the rows that were in flight."""
+        return [line for line in self.lines if line.class_ is Class.LATE_ARRIVAL or line.waiver]
+
+    def with_money(self) -> "Bridge":
+        return Bridge(tuple(line for line in self.lines if line.gross))
+
     def stored(self) -> StoredBridge:
         """The bridge at a bounded size: the smallest lines lose their segment and columns, and keep their money."""
-        rest: dict[tuple[Class, Cause, str | None], list[Line]] = {}
+        rest: dict[tuple[Class, Cause, str | None, str | None], list[Line]] = {}
         for line in self.lines[_MAX_LINES:]:
-            rest.setdefault((line.class_, line.cause, line.currency), []).append(line)
+            rest.setdefault((line.class_, line.cause, line.currency, line.waiver), []).append(line)
         folded = [
             Line(
                 class_=class_,
@@ -99,8 +109,9 @@ class Bridge:
                 rows=sum(line.rows for line in lines),
                 net=total(line.net for line in lines),
                 gross=total(line.gross for line in lines),
+                waiver=waiver,
             )
-            for (class_, cause, currency), lines in rest.items()
+            for (class_, cause, currency, waiver), lines in rest.items()
         ]
         by_day = dict(sorted(Counter(self.by_day).most_common(_MAX_DAYS)))
         return StoredBridge(lines=(*self.lines[:_MAX_LINES], *folded), by_column=self.by_column, by_day=by_day)

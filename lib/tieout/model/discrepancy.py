@@ -17,7 +17,11 @@ class Class(OpenEnum):
     DUPLICATE_KEY = "duplicate_key"
     NULL_KEY = "null_key"
     PERIOD_SHIFT = "period_shift"
-    LATE_ARRIVAL = "late_arrival"  # the only one that is no failure
+    LATE_ARRIVAL = "late_arrival"
+    IN_FLIGHT = "in_flight"  # it differed, and was then seen to arrive
+
+
+NO_FAILURES = (Class.LATE_ARRIVAL, Class.IN_FLIGHT)
 
 
 class Cause(OpenEnum):
@@ -45,7 +49,8 @@ class ItemState(StrEnum):
     RESOLVED = "resolved"
     EXCLUDED = "excluded"  # an approved change has put it out of the control's reach
     ACCEPTED = "accepted"
-    LOGGED = "logged"  # a late arrival, which never was a failure
+    WAIVED = "waived"  # a waiver covers it, until that ends
+    LOGGED = "logged"  # it arrived late or was in flight, and never was a failure
     LISTED_AGAIN = "listed_again"  # a later run has the item now
 
 
@@ -69,6 +74,7 @@ PHRASES: dict[Cause | Class, str] = {
     Class.NULL_KEY: "rows with no key",
     Class.PERIOD_SHIFT: "rows booked in another period",
     Class.LATE_ARRIVAL: "rows that arrived after the cut-off",
+    Class.IN_FLIGHT: "rows that were in flight",
 }
 # The rows of such a key may lie on several days, of which its discrepancy names one.
 SPREAD_OVER_DAYS = (Class.DUPLICATE_KEY, Class.NULL_KEY, Class.PERIOD_SHIFT)

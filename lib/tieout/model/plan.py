@@ -1,6 +1,6 @@
 """The plan of a comparison: each column's one comparison type, and how each side yields it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
 from typing import Literal
@@ -172,9 +172,13 @@ class Plan:
     segment_names: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # what the schema check found
     repeats: bool = False  # a key may, and its rows are compared as a multiset
+    further_amounts: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
+
+    def with_amount(self, name: str) -> "Plan":
+        return replace(self, amount_name=name, further_amounts=())
 
     def slot(self, column: Column) -> str:
         """The column's name between the database and Spark, so that users' names need no quoting there."""

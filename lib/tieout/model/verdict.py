@@ -30,6 +30,8 @@ class Metric(OpenEnum):
     SCHEMA = "schema_match"
     STATEMENTS = "statement_continuity"
     DISTRIBUTION = "distribution_match"
+    HISTORY = "history_match"
+    CHANGED_HISTORY = "changed_history"
     LATE_EVENTS = "late_events"
     DRIFT = "balance_drift"
     DRIFT_HEALED = "drift_healed"
@@ -41,6 +43,7 @@ class RunKind(OpenEnum):
     FULL = "full"
     RERUN = "rerun"
     LATE_SWEEP = "late_sweep"
+    RECHECK = "recheck"
     STREAM = "stream"
 
 

@@ -7,6 +7,7 @@ from datetime import date
 from decimal import Decimal
 from itertools import accumulate, pairwise
 
+from tieout.evidence.records.check import Plot
 from tieout.evidence.records.run import Amounts
 from tieout.model.bridge import Line
 from tieout.model.discrepancy import Cause
@@ -39,7 +40,7 @@ def waterfall(amounts: Amounts, lines: Sequence[Line], tolerated: Decimal | None
     if tolerated:
         steps.append(Step("Inside a tolerance", tolerated))
     if rest := minus(amounts.delta, total(step.net for step in steps)):
-        elsewhere = "Rows in another currency on the other side, or inside a tolerance"
+        elsewhere = "Rows in another currency on the other side, inside a tolerance, or with a repeated key"
         steps.append(Step(elsewhere if complete else "In rows that were not compared", rest))
     levels = [float(level) for level in accumulate((step.net for step in steps), plus, initial=ZERO)]
     places = [100 * (level - min(levels)) / ((max(levels) - min(levels)) or 1) for level in levels]
@@ -58,7 +59,9 @@ def _steps(lines: list[Line]) -> list[Step]:
     by_label: dict[str, list[Line]] = {}
     for line in lines:
         cause = "" if line.cause in (Cause.UNKNOWN, Cause.ARRIVED_AFTER_CUTOFF) else f": {line.cause.replace('_', ' ')}"
-        by_label.setdefault(words(line.class_) + cause, []).append(line)
+        by_label.setdefault(
+            words(line.class_) + cause + (f", waived by {line.waiver}" if line.waiver else ""), []
+        ).append(line)
     ranked = sorted(by_label.items(), key=lambda step: total(line.gross for line in step[1]), reverse=True)
     if len(ranked) > _MAX_STEPS:
         ranked[_MAX_STEPS:] = [("Smaller kinds", [line for _, some in ranked[_MAX_STEPS:] for line in some])]
@@ -150,3 +153,22 @@ def drift(
             allowance = float(largest) * chart.limit / 100 if cap is None else float(cap)
             chart.points.append(DriftPoint(position, day, delta, share, float(in_month), allowance))
     return chart
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Each place is a share of the chart's width, or of its height from the top."""
+
+    plot: Plot
+    points: list[tuple[float, float]]
+    band: tuple[float, float]
+    scale: tuple[str, str]  # the top and the bottom
+
+
+def trend(plot: Plot) -> Trend:
+    values = {date.fromisoformat(day).toordinal(): float(text) for day, text in sorted(plot.values.items())}
+    figures = sorted([*plot.values.values(), plot.low, plot.high], key=float)
+    top, span, first = float(figures[-1]), float(figures[-1]) - float(figures[0]) or 1, min(values)
+    points = [((day - first) / (max(values) - first or 1), (top - value) / span) for day, value in values.items()]
+    high, low = ((top - float(text)) / span for text in (plot.high, plot.low))
+    return Trend(plot, points, (high, low), (f"{Decimal(figures[-1]):,f}", f"{Decimal(figures[0]):,f}"))

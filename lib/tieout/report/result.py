@@ -5,13 +5,21 @@ from typing import Self
 
 from pydantic import Field, field_serializer
 
+from tieout.evidence.records.changing import WaiverUse
 from tieout.evidence.records.check import RowCheck
 from tieout.evidence.records.follow_up import References
 from tieout.evidence.records.run import Amounts, Only, SealedCheck, SealedRun, Tolerated, VerdictManifest
 from tieout.model.bridge import Line
 from tieout.model.discrepancy import Class
-from tieout.model.record import JsonObject, Money, Stamp
+from tieout.model.record import JsonObject, Money, Record, Stamp
 from tieout.model.verdict import RunKind, Status
+
+
+class FurtherAmount(Record):
+    """The totals and the bridge of an amount that is not the first."""
+
+    amounts: tuple[Amounts, ...]
+    bridge: tuple[Line, ...]
 
 
 class RunResult(References):
@@ -52,6 +60,8 @@ class RunResult(References):
     checks: tuple[SealedCheck, ...]
     evidence: str
     undelivered: tuple[str, ...]
+    further_amounts: dict[str, FurtherAmount] | None = None
+    waivers: tuple[WaiverUse, ...] | None = None
     # Of a re-run: how many of the keys that were wrong are fixed and remain, and how many others are wrong now.
     fixed: int | None = None
     remaining: int | None = None
@@ -107,6 +117,8 @@ class RunResult(References):
             notes=outcome.notes if outcome else (),
             amount_delta=amounts[0].delta if len(amounts) == 1 else None,
             amounts=amounts,
+            further_amounts=_further(outcome) if outcome else None,
+            waivers=outcome.waivers if outcome else None,
             checks=run.checks,
             evidence=f"{store}/runs/{manifest.run_id}",
             undelivered=tuple(undelivered),
@@ -115,3 +127,11 @@ class RunResult(References):
             investigation_outcome_ref=incident.investigation_outcome_ref,
             follow_ups={check.incident_id: references[check.incident_id] for check in run.checks},
         )
+
+
+def _further(outcome: VerdictManifest) -> dict[str, FurtherAmount] | None:
+    bridges = outcome.further_bridges or {}
+    return {
+        name: FurtherAmount(amounts=amounts, bridge=bridges[name].lines if name in bridges else ())
+        for name, amounts in (outcome.books.further or {}).items()
+    } or None

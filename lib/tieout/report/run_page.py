@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tieout.evidence.records.check import RowMode
 from tieout.evidence.records.run import Manifest, VerdictManifest
-from tieout.model.discrepancy import Class, Discrepancy
+from tieout.model.discrepancy import NO_FAILURES, Class, Discrepancy
 from tieout.model.plan import ROLES
 from tieout.report import charts, wording
 from tieout.report.pages import render
@@ -44,9 +44,18 @@ def run_page(
         waterfalls=[
             (amounts.currency, charts.waterfall(amounts, result.bridge, tolerated, complete=complete))
             for amounts in result.amounts
+        ]
+        + [
+            (
+                " ".join(filter(None, (name, each.currency))),
+                charts.waterfall(each, further.bridge, None, complete=complete),
+            )
+            for name, further in (result.further_amounts or {}).items()
+            for each in further.amounts
         ],
+        trends=[charts.trend(plot) for check in result.checks for plot in check.plots or ()],
         breakdowns={name: charts.bars(counts) for name, counts in _breakdowns(manifest).items() if counts},
-        failures=sum(count for class_, count in result.discrepancies.items() if class_ is not Class.LATE_ARRIVAL),
+        failures=sum(count for class_, count in result.discrepancies.items() if class_ not in NO_FAILURES),
         largest=largest,
         columns=[name for name in names if name in shown],
         hidden_columns=len(names) - len(shown),
@@ -74,6 +83,7 @@ def _extremes(tables: Iterable[pa.Table]) -> tuple[list[Discrepancy], list[Discr
     """The discrepancies with the most money, and the late rows with the longest latency."""
     kept: tuple[list[pa.Table], list[pa.Table]] = ([], [])
     for table in tables:
+        table = table.filter(pc.not_equal(table["class"], Class.IN_FLIGHT))
         is_late = pc.equal(table["class"], Class.LATE_ARRIVAL)
         latency, amount = (table[name].cast(pa.float64()) for name in ("latency_seconds", "amount_delta"))
         table = table.append_column("size", pc.fill_null(pc.if_else(is_late, latency, pc.abs(amount)), 0.0))

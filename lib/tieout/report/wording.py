@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from tieout.evidence.records.check import Check, RowMode
+from tieout.model.discrepancy import Class
 from tieout.model.numbers import grouped
 from tieout.model.record import Record
 from tieout.model.verdict import Metric, Status
@@ -18,13 +19,15 @@ TITLES = {
     Metric.DISTRIBUTION: "Distribution",
     Metric.SCHEMA: "Columns",
     Metric.STATEMENTS: "Gaps between statements",
+    Metric.HISTORY: "Against its own history",
+    Metric.CHANGED_HISTORY: "Earlier days that fail now",
     Metric.LATE_EVENTS: "Late rows of earlier days",
     Metric.RUN_ERROR: "Run",
     Metric.DRIFT: "Drift",
     Metric.DRIFT_HEALED: "Drift has healed",
 }
 _IN_MONEY = (Metric.SUM, Metric.SEGMENT_SUM, Metric.MONTH_TO_DATE, Metric.DRIFT)
-_LIMITED_IN_PERCENT = (Metric.SUM, Metric.SEGMENT_SUM, Metric.DISTRIBUTION)
+_LIMITED_IN_PERCENT = (Metric.SUM, Metric.SEGMENT_SUM, Metric.DISTRIBUTION, Metric.HISTORY)
 
 
 class CheckRow(Record):
@@ -68,6 +71,8 @@ def _figure(check: Check, text: str | None) -> str:
 
 
 def _difference(check: Check) -> str:
+    if check.metric_type is Metric.HISTORY:
+        return "too few days" if check.note else percentage(check.delta_pct)
     difference = _figure(check, check.raw_delta or check.delta_abs)
     if check.unexplained_delta not in (None, check.raw_delta):
         which = "unflagged" if check.metric_type is Metric.MONTH_TO_DATE else "unexplained"
@@ -85,7 +90,11 @@ def _limit(check: Check) -> str:
 
 
 def warnings(checks: Sequence[Check]) -> list[str]:
-    movements = (f"{each.segment}: {each.finding}" for check in checks for each in check.findings or ())
+    movements = (
+        f"{' '.join(filter(None, (each.segment, each.currency))) or 'all rows'}: {each.finding}"
+        for check in checks
+        for each in check.findings or ()
+    )
     return [*movements, *(warning for check in checks for warning in check.warnings or ())]
 
 
@@ -118,6 +127,18 @@ def qualifiers(result: RunResult) -> list[str]:
         currency = result.amounts[0].currency if result.amounts else None
         amount = "" if tolerated.amount_delta is None else f", by {grouped(tolerated.amount_delta, currency)} in all"
         said.append(f"{tolerated.rows:,} row(s) differ inside a tolerance{amount}.")
+    return said + _set_aside(result)
+
+
+def _set_aside(result: RunResult) -> list[str]:
+    said = []
+    if flying := result.discrepancies.get(Class.IN_FLIGHT):
+        said.append(f"{flying:,} row(s) were in flight: they differed, were then seen to arrive, and are set aside.")
+    for waiver in result.waivers or ():
+        if waiver.why:
+            said.append(f"The waiver {waiver.name!r} covers nothing here: {waiver.why}.")
+        elif waiver.rows:
+            said.append(f"{waiver.rows:,} row(s) are waived by {waiver.name!r} until {waiver.until}: {waiver.reason}")
     if result.late_events_count:
         said.append(f"{result.late_events_count:,} row(s) arrived after the cut-off, are equal, and are set aside.")
     return said

@@ -13,7 +13,7 @@ from tieout.evidence.writer import EvidenceWriter
 from tieout.model.period import label_of
 from tieout.model.progress import Progress
 from tieout.model.surroundings import Surroundings
-from tieout.model.verdict import Status
+from tieout.model.verdict import Status, Strategy
 from tieout.run.coverage import Begun
 from tieout.run.findings import Findings
 from tieout.run.manifest import settings_digest
@@ -58,6 +58,17 @@ class Attempt:
             comparison = Comparison(self.control, pair, self.outputs.engine, sizes, period, self.request.strategy)
             self.restamped = self._was_restamped(comparison)
             yield comparison.of(period, self.request.strategy, lateness=False) if self.restamped else comparison
+
+    @contextmanager
+    def pin_again(self) -> Iterator[Comparison]:
+        """Holds both sides at a new moment, to look up keys in any period."""
+        with pinned(self.control, self._open_sides(self.work.new_folder()), self.request.period) as pair:
+            yield Comparison(self.control, pair, self.outputs.engine, self.surroundings.sizes, None, Strategy.ROWS)
+
+    def of(self, request: Request) -> "Attempt":
+        """An attempt at another request, from within this one."""
+        engine = self.outputs.engine
+        return Attempt(self.control, self.evidence, engine, request, self._open_sides, self.surroundings, self.progress)
 
     def _was_restamped(self, comparison: Comparison) -> bool:
         """Whether rows that an earlier run of the day counted as on time now say that they came late."""

@@ -88,7 +88,14 @@ class Chunks:
         if measured.row_check.mode is RowMode.NONE:
             return
         pair = self._comparison.pair
-        self._add(replace(matched, read_points=read_points(pair.sides), statements=pair.take_statements()))
+        self._add(
+            replace(
+                matched,
+                read_points=read_points(pair.sides),
+                statements=pair.take_statements(),
+                further=measured.further,
+            )
+        )
         if self._saving:
             saved, schedule = self._saving
             saved.save_chunk(schedule, len(self._finished), self._finished[-1])
@@ -108,7 +115,9 @@ class Chunks:
         filled = self._filled()
         found = replace(self._gathered(), notes=tuple(notes), filled=filled)
         if daily := self._daily:
-            found = replace(found, totals=daily.whole.totals, row_check=daily.row_check, shapes=daily.shapes)
+            found = replace(
+                found, totals=daily.whole.totals, row_check=daily.row_check, shapes=daily.shapes, further=daily.further
+            )
         if not (any(side.rows for side in found.totals) or attempt.control.allow_empty or request.may_be_empty):
             raise RunError(
                 f"no rows compared: both sides are empty for {label_of(request.period)}. "
@@ -140,7 +149,8 @@ class Chunks:
             return ()
         if any(may_be_one_of_a_series(side) for side in map(attempt.control.without_secrets().get, ROLES)):
             return filled_days(self._comparison, ROLES)  # which also tells one statement from the next
-        wrong = self._found_any() and not self._comparison.measures_lateness
+        may_be_aside = self._comparison.measures_lateness or attempt.control.lag or attempt.control.waivers
+        wrong = self._found_any() and not may_be_aside
         troubled = any(run.status is not Status.PASS for run in attempt.evidence.entries.runs)
         wanted = (request.period or troubled) and not (wrong or attempt.control.allow_empty)
         return filled_days(self._comparison, ROLES[1:]) if wanted else ()

@@ -7,6 +7,7 @@ from typing import Self
 from tieout.diff.comparison import Comparison
 from tieout.diff.layout import Layout
 from tieout.diff.pair import read_points
+from tieout.evidence.records.changing import Recheck
 from tieout.evidence.records.check import RowCheck, RowMode
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.drift import Drift
@@ -41,6 +42,9 @@ class Findings:
     read_points: list[ReadPoints]
     statements: dict[str, list[str]]
     inputs: dict[Role, Inventory] = field(default_factory=dict)  # of the sides that are files
+    further: dict[str, tuple[Totals, Totals]] = field(default_factory=dict)  # `totals` of each amount but the first
+    in_flight: dict[str | None, tuple[Totals, Totals]] = field(default_factory=dict)  # among those; None is the first
+    recheck: Recheck | None = None
     shapes: Shapes | None = None
     notes: tuple[str, ...] = ()
     resumed_chunks: int = 0
@@ -73,6 +77,14 @@ class Findings:
                 for role, since in comparison.pair.take_statements().items()
             },
             {side.role: side.snapshot.inventory for side in comparison.pair.sides if side.snapshot.inventory},
+            {
+                name: (
+                    merged(chunk.further[name][0] for chunk in chunks),
+                    merged(chunk.further[name][1] for chunk in chunks),
+                )
+                for name in comparison.pair.plan.further_amounts
+                if all(name in chunk.further for chunk in chunks)
+            },
         )
 
     @property

@@ -7,11 +7,12 @@ from datetime import datetime
 from tieout.control.control import Control
 from tieout.diff import causes
 from tieout.evidence import canonical
+from tieout.evidence.records.changing import WaiverUse
 from tieout.evidence.records.coverage import Coverage, read_spans
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Sweep
 from tieout.evidence.records.read_point import ReadPoints, unknown_positions
-from tieout.evidence.records.run import Books, Context, Header, Only, Outcome
+from tieout.evidence.records.run import Context, Header, Only, Outcome
 from tieout.evidence.records.signed import Pointer
 from tieout.model.bridge import Bridge
 from tieout.model.formats import CODE_VERSION
@@ -105,23 +106,26 @@ def coverage(
 
 
 def outcome(
-    outputs: Outputs, findings: Findings, bridge: Bridge, incident_id: str | None, rows: Sequence[Pointer]
+    outputs: Outputs,
+    findings: Findings,
+    bridge: Bridge,
+    incident_id: str | None,
+    rows: Sequence[Pointer],
+    waivers: Sequence[WaiverUse],
 ) -> Outcome:
     """`rows` point to the sealed discrepancy files."""
     plan, chunks = findings.layout.plan, findings.chunks
-    source, target = (side.all for side in findings.totals)
-    figures = Figures(outputs.control.thresholds, findings.request, plan, findings.totals, bridge)
+    figures, *further = Figures.of(outputs.control.thresholds, findings, bridge)
+    books = figures.books(findings.row_check, with_amounts=not findings.drift)  # a stream judges no sum
     strategies = {chunk.strategy for chunk in chunks}
     tallies = sum((Counter(chunk.staged.tallies) for chunk in chunks), Counter[str]())
     return Outcome(
         incident_id=incident_id,
-        books=Books(
-            source_rows=source.rows_at_cutoff,
-            target_rows=target.rows_at_cutoff,
-            late_rows=target.late_rows,
-            amounts=() if findings.drift else tuple(figures.amounts()),  # a stream judges no sum
-            row_check=findings.row_check,
-        ),
+        books=books.model_copy(update={"further": {each.measure: tuple(each.amounts()) for each in further} or None}),
+        further_bridges={name: own.with_money().stored() for name, own in bridge.further.items()} or None,
+        waivers=tuple(waivers) or None,
+        waived=sum(line.rows for line in bridge.lines if line.waiver) or None,
+        recheck=findings.recheck,
         discrepancies=bridge.by_class,
         discrepancies_sha256=canonical.sha256("".join(f"{pointer.sha256}\n" for pointer in rows).encode()),
         tolerated=findings.tolerated,

@@ -23,23 +23,31 @@ class Measured:
     whole: Counted
     row_check: RowCheck
     compared: Counted  # the rows that `row_check` picks
+    further: dict[str, tuple[Totals, Totals]]  # of the whole, for each amount but the first
     shapes: Shapes | None = None
 
 
 def measure(attempt: Attempt, comparison: Comparison, chunk: Chunk) -> Measured:
     daily = attempt.request.is_daily
     counted = comparison.measure(chunk, segmented=daily)
+    further = comparison.further_totals(chunk.scope, segmented=daily)
     if not daily:
-        return Measured(counted, RowCheck(mode=RowMode.ALL), counted)
-    row_check, shapes, compared = _row_check(attempt, comparison, counted), _shapes(comparison, counted), counted
+        return Measured(counted, RowCheck(mode=RowMode.ALL), counted, further)
+    row_check, shapes, compared = (
+        _row_check(attempt, comparison, counted, further),
+        _shapes(comparison, counted),
+        counted,
+    )
     if row_check.one_in:
         compared = comparison.measure(Chunk((*chunk.scope, Sampled(row_check.one_in, str(row_check.seed)))))
     elif row_check.mode is RowMode.NONE:
         compared = replace(counted, known=(Totals(), Totals()))
-    return Measured(counted, row_check, compared, shapes)
+    return Measured(counted, row_check, compared, further, shapes)
 
 
-def _row_check(attempt: Attempt, comparison: Comparison, counted: Counted) -> RowCheck:
+def _row_check(
+    attempt: Attempt, comparison: Comparison, counted: Counted, further: dict[str, tuple[Totals, Totals]]
+) -> RowCheck:
     """What the control asks for, unless the totals give a reason to compare every row."""
     control, request = attempt.control, attempt.request
     wanted = control.row_check
@@ -47,7 +55,8 @@ def _row_check(attempt: Attempt, comparison: Comparison, counted: Counted) -> Ro
         return RowCheck(mode=RowMode.ALL)
     if any(side.all.late_rows for side in counted.totals):
         return RowCheck(mode=RowMode.ALL, because="late rows are set aside only once they are shown to be equal")
-    figures = Figures(control.thresholds, request, comparison.pair.plan, counted.totals, Bridge())
+    first = Figures(control.thresholds, request, comparison.pair.plan, counted.totals, Bridge())
+    figures = [first, *(replace(first, totals=totals, measure=name) for name, totals in further.items())]
     checks = judge_totals(figures, attempt.outputs.history, stand_in=attempt.outputs.stand_in)
     if failed := [check.metric_type for check in checks if check.failed]:
         return RowCheck(mode=RowMode.ALL, because=f"{' and '.join(dict.fromkeys(failed))} failed")

@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from tieout.control.control import Control
 from tieout.errors import ControlError
-from tieout.model.discrepancy import SPREAD_OVER_DAYS, Class
+from tieout.history.waivers import is_wrong
+from tieout.model.discrepancy import SPREAD_OVER_DAYS
 from tieout.model.period import Period, parse_day
 from tieout.model.scope import MAX_KEYS, During, Equals, Key, Scope, key_batches, key_text, parse_key
 from tieout.model.verdict import Status
@@ -51,7 +52,7 @@ def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segme
 def _wrong(contents: SealedContents, run_id: str) -> pa.Table:
     names = ["key", "class", "day", "segment"]
     batches = contents.discrepancies(run_id, names)
-    tables = [table.filter(pc.not_equal(table["class"], Class.LATE_ARRIVAL)) for table in batches]
+    tables = [table.filter(is_wrong(table["class"])) for table in batches]
     return pa.concat_tables(tables) if tables else pa.table({name: pa.array([], pa.string()) for name in names})
 
 

@@ -98,6 +98,8 @@ class Runner:
                 return
 
     def sides(self, scratch: Location) -> Sides:
+        if self._signalled:
+            raise KeyboardInterrupt
         sizes, duck = self.surroundings.sizes, self.engines.current.duck
         sides = open_sides(self.control, self.spark, scratch, self.frames, sizes, duck)
         self._open = list(sides)

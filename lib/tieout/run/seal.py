@@ -43,7 +43,12 @@ def seal(outputs: Outputs, findings: Findings, stored: Stored, checks: list[Chec
         checks,
         manifest.header(outputs, request, findings.started_at, status, findings.read_points, files, covered),
         manifest.outcome(
-            outputs, findings, stored.bridge, own if own in incidents else next(iter(incidents), None), rows
+            outputs,
+            findings,
+            stored.bridge,
+            own if own in incidents else next(iter(incidents), None),
+            rows,
+            stored.waivers,
         ),
     )
 

@@ -2,16 +2,19 @@
 
 import logging
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 from tieout.errors import RunError
+from tieout.evidence.records.changing import WaiverUse
 from tieout.model.bridge import Bridge
 from tieout.model.numbers import minus, money, plain, plus, total
 from tieout.model.period import label_of
 from tieout.model.plan import MONEY_DIGITS, MONEY_SCALE
+from tieout.model.verdict import RunKind
 from tieout.run.findings import Findings, compared_totals
+from tieout.run.itemising import itemised
 from tieout.run.outputs import Outputs
 from tieout.runtime.location import Location
-from tieout.tables.reading import bridge_of
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +24,7 @@ class Stored:
     run_id: str
     files: list[Location]  # the run's files in the Delta table
     bridge: Bridge  # of what was read back from them
+    waivers: tuple[WaiverUse, ...]
 
 
 def store(outputs: Outputs, run_id: str, findings: Findings) -> Stored:
@@ -31,13 +35,19 @@ def store(outputs: Outputs, run_id: str, findings: Findings) -> Stored:
     if found:
         log.info("storing %s discrepancies", f"{found:,}")
         files = outputs.engine.append(table, findings.layout, staged, run_id, label_of(findings.request.period))
-    bridge = bridge_of(file.open() for file in files)
+    control, request = outputs.control, findings.request
+    # A re-run of some rows cannot tell whether all of the day's are within a cap.
+    unwaived = findings.drift or (request.kind is RunKind.RERUN and request.only)
+    today = findings.started_at.astimezone(ZoneInfo(control.timezone)).date()
+    bridge, waivers = itemised(
+        files, findings.layout.plan, request.period, () if unwaived else control.waivers or (), today
+    )
     if bridge.rows != found:
         raise RunError(
             f"found {found:,} discrepancies, but the Delta table holds {bridge.rows:,}: keep to one writer per table"
         )
     _require_all_the_money(findings, bridge)
-    return Stored(run_id, files, bridge)
+    return Stored(run_id, files, bridge, waivers)
 
 
 def _require_all_the_money(findings: Findings, bridge: Bridge) -> None:

@@ -4,6 +4,7 @@ A value that does not convert (`abc` under `as: decimal`) keeps its own text, so
 verdict. It never becomes NULL, which would equal any other failure.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -64,6 +65,19 @@ class Dialect(ABC):
 
     def string(self, value: str) -> str:
         return exp.Literal.string(value).sql(self.sqlglot_name)
+
+    def literal(self, text: str, stored: ColumnType) -> str:
+        """A value of that type, from its canonical text."""
+        if stored.family is Family.INSTANT:
+            return self.to_instant(self.string(f"{text}+00:00"))
+        if stored.family in (Family.DATE, Family.TIMESTAMP):
+            return self.parse(self.string(text), stored.family)
+        if stored.family is Family.FLOAT:
+            return self.text_to_double(self.string(text))
+        plain_ = stored.family in (Family.INTEGER, Family.DECIMAL, Family.BOOLEAN) and re.fullmatch(
+            r"-?[0-9.]+|true|false", text
+        )
+        return text if plain_ else self.string(text)
 
     def character(self, code: int) -> str:
         return f"CHR({code})"

@@ -142,6 +142,12 @@ def days(reading: Reading, scope: Scope) -> str:
     return f"SELECT {dialect.render('d', Kind.DATE)} FROM ({dates}) AS days LIMIT {MAX_GROUPS + 1}"
 
 
+def keys_and_days(reading: Reading, scope: Scope, limit: int) -> str:
+    dialect, plan = reading.dialect, reading.plan
+    day = dialect.render(dialect.value(reading.period_operand, Kind.DATE, plan.zone), Kind.DATE)
+    return f"{reading.select(_numbered([*map(reading.text, plan.key), day]), scope)} LIMIT {limit}"
+
+
 def with_arrivals(relation: str, key: list[str], log: str, log_key: list[str], logged_at: str, cutoff: str) -> str:
     """The relation with one more column, `tieout_logged`: when the log first had the row's key, if that was after
     the cut-off. Only those keys are joined, so that the log's size does not matter."""

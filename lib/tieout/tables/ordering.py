@@ -8,12 +8,12 @@ from tieout.runtime.duck import LazyDuck
 
 _BATCH_ROWS = 2048
 _ORDER = """
-FROM found ORDER BY class = 'late_arrival', abs(amount_delta) DESC NULLS LAST, day NULLS LAST,
+FROM found ORDER BY class IN ('late_arrival', 'in_flight'), abs(amount_delta) DESC NULLS LAST, day NULLS LAST,
     TRY_CAST(key AS HUGEINT) NULLS LAST, key NULLS LAST, run_id, class, source_row, target_row"""
 
 
 def largest_first(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """By the size of the amount, then by day and key. Late arrivals, which are no failures, come last."""
+    """By the size of the amount, then by day and key. What is no failure comes last."""
     duck = LazyDuck()
     filled = (table for table in tables if table.num_rows)
     if (first := next(filled, None)) is None:

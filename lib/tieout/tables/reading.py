@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tieout.model.bridge import Bridge, Line
-from tieout.model.discrepancy import Class, Discrepancy
+from tieout.model.discrepancy import NO_FAILURES, Class, Discrepancy
 from tieout.model.numbers import ZERO, plus
 from tieout.tables.discrepancies import STORED_SCHEMA
 
 _BATCH_ROWS, _BATCH_BYTES = 65_536, 2**24
-_LINE = ("class", "cause", "columns", "segment", "currency")
+_LINE = ("class", "cause", "columns", "segment", "currency", "waiver")
 _SUMMED = ["class", "cause", "differing_columns", "amount_delta", "segment", "currency", "day"]
 STORED_COLUMNS = STORED_SCHEMA.names
 
@@ -68,15 +68,21 @@ class _Running:
     days: Counter[str] = field(default_factory=Counter)
     columns: Counter[str] = field(default_factory=Counter)
     latency: int | None = None
-    late_rows_net: int = 0
+    aside_rows_net: int = 0
     wrong_days: set[str] = field(default_factory=set)
     duplicate_days: set[str] = field(default_factory=set)
 
 
 def bridge_of(files: Iterable[IO[bytes]]) -> Bridge:
     """Adds up the discrepancies in the files."""
+    tables = batches(files, [*_SUMMED, "latency_seconds", "late_in"], 4 * _BATCH_ROWS)
+    return bridge_of_tables(each.append_column("waiver", pa.nulls(each.num_rows, pa.string())) for each in tables)
+
+
+def bridge_of_tables(tables: Iterable[pa.Table]) -> Bridge:
+    """Each row has its `waiver`; and a row that has one, its `net_rows`."""
     running = _Running()
-    for table in batches(files, [*_SUMMED, "latency_seconds", "late_in"], 4 * _BATCH_ROWS):
+    for table in tables:
         _add(running, table)
     largest_first = sorted(running.lines.items(), key=lambda line: (line[1].gross, line[1].rows, str(line[0])))[::-1]
     return Bridge(
@@ -84,7 +90,7 @@ def bridge_of(files: Iterable[IO[bytes]]) -> Bridge:
         dict(running.columns.most_common()),
         dict(sorted(running.days.items())),
         running.latency,
-        running.late_rows_net,
+        running.aside_rows_net,
         tuple(sorted(running.wrong_days)),
         tuple(sorted(running.duplicate_days)),
     )
@@ -104,14 +110,19 @@ def _add(running: _Running, table: pa.Table) -> None:
         line.gross = plus(line.gross, row["gross_sum"] or ZERO)
     for counter, values in ((running.days, table["day"]), (running.columns, pc.list_flatten(differing))):
         counter.update({item["values"]: item["counts"] for item in pc.value_counts(pc.drop_null(values)).to_pylist()})
-    wrong = table["day"].filter(pc.not_equal(table["class"], Class.LATE_ARRIVAL))
-    running.wrong_days.update(pc.unique(pc.drop_null(wrong)).to_pylist())
-    repeated = table["day"].filter(pc.equal(table["class"], Class.DUPLICATE_KEY))
+    waived = pc.is_valid(table["waiver"])
+    wrong = table.select(["day", "class"]).filter(
+        pc.invert(pc.or_(waived, pc.is_in(table["class"], pa.array(NO_FAILURES, pa.string()))))
+    )
+    running.wrong_days.update(pc.unique(pc.drop_null(wrong["day"])).to_pylist())
+    if pc.any(waived).as_py():
+        running.aside_rows_net += pc.sum(table["net_rows"].filter(waived)).as_py()
+    repeated = wrong["day"].filter(pc.equal(wrong["class"], Class.DUPLICATE_KEY))
     running.duplicate_days.update(pc.unique(pc.drop_null(repeated)).to_pylist())
     late_in = table.filter(pc.equal(table["class"], Class.LATE_ARRIVAL))["late_in"]
     for item in pc.value_counts(late_in).to_pylist():
-        running.late_rows_net += item["counts"] * {"source": 1, "target": -1, "both": 0}[item["values"]]
-    latency = pc.max(table["latency_seconds"]).as_py()
+        running.aside_rows_net += item["counts"] * {"source": 1, "target": -1, "both": 0}[item["values"]]
+    latency = pc.max(table["latency_seconds"].filter(pc.not_equal(table["class"], Class.IN_FLIGHT))).as_py()
     if latency is not None:
         running.latency = max(latency, running.latency or latency)
 

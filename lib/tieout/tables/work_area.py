@@ -56,6 +56,7 @@ class FinishedChunk:
     staged: Staged
     read_points: ReadPoints
     statements: dict[str, list[str]] = field(default_factory=dict)
+    further: dict[str, tuple[Totals, Totals]] = field(default_factory=dict)  # of each amount but the first
 
 
 class WorkArea:

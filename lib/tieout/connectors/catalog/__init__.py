@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING
 
 from tieout.connectors.catalog.settings import CatalogConfig
 from tieout.connectors.connector import Address, Connector, Opening, Proposal
+from tieout.model.record import JsonObject
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
+    from tieout.sql.repair import Mending
 
 
 class CatalogConnector(Connector[CatalogConfig]):
@@ -18,6 +20,12 @@ class CatalogConnector(Connector[CatalogConfig]):
         from tieout.connectors.catalog.snapshot import CatalogSnapshot
 
         return CatalogSnapshot(settings, opening).side(f"table:{settings.table or '(query)'}")
+
+    def mending(self, settings: JsonObject) -> "Mending | None":
+        from tieout.sql.engines.spark import Spark
+        from tieout.sql.repair import Mending, table_of
+
+        return Mending(Spark(), table_of(settings, Spark()), ["SET TIME ZONE 'UTC'"])
 
     def propose(self, address: Address) -> Proposal | None:
         return Proposal({"type": self.name, "table": address.table}) if address.scheme == "catalog" else None

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 from tieout.connectors.connector import Address, Connector, Opening, Proposal
 from tieout.connectors.delta.settings import DeltaConfig
+from tieout.model.record import JsonObject
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
+    from tieout.sql.repair import Mending
 
 
 class DeltaConnector(Connector[DeltaConfig]):
@@ -18,6 +20,15 @@ class DeltaConnector(Connector[DeltaConfig]):
         from tieout.connectors.delta.snapshot import DeltaSnapshot
 
         return DeltaSnapshot(settings, opening).side(f"delta:{settings.path}")
+
+    def mending(self, settings: JsonObject) -> "Mending | None":
+        from tieout.runtime.location import Location
+        from tieout.sql.engines.spark import Spark
+        from tieout.sql.repair import Mending
+
+        return Mending(
+            Spark(), f"delta.{Spark().quote(Location(str(settings['path'])).for_spark)}", ["SET TIME ZONE 'UTC'"]
+        )
 
     def propose(self, address: Address) -> Proposal | None:
         if address.path and (address.on_s3 or Path(address.text, "_delta_log").is_dir()):

@@ -9,10 +9,12 @@ from tieout.connectors.postgres.hints import HINTS
 from tieout.connectors.postgres.settings import PostgresConfig
 from tieout.control.postgres_url import parse_postgres_url
 from tieout.errors import ControlError
+from tieout.model.record import JsonObject
 from tieout.runtime.jars import SparkInstall
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
+    from tieout.sql.repair import Mending
 
 
 class PostgresConnector(Connector[PostgresConfig]):
@@ -28,6 +30,14 @@ class PostgresConnector(Connector[PostgresConfig]):
 
     def jars(self, spark: SparkInstall) -> list[str]:
         return ["org.postgresql:postgresql:42.7.15"]
+
+    def mending(self, settings: JsonObject) -> "Mending | None":
+        from tieout.connectors.postgres.dialect import SESSION, Postgres
+        from tieout.sql.repair import Mending, table_of
+
+        session = (f"SET LOCAL {name} = '{value}'" for name, value in SESSION.items())
+        opening = ["SET client_encoding = 'UTF8'", "BEGIN", *session]
+        return Mending(Postgres(), table_of(settings, Postgres()), opening, ["COMMIT"], takes_json_as_text=True)
 
     def propose(self, address: Address) -> Proposal | None:
         if address.scheme not in ("postgresql", "postgres"):

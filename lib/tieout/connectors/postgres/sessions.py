@@ -8,7 +8,7 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
@@ -19,6 +19,7 @@ from urllib.parse import urlencode
 import psycopg2
 from psycopg2.extensions import cursor as Cursor  # noqa: N812
 
+from tieout.connectors.connection import Row
 from tieout.connectors.connector import with_hint
 from tieout.connectors.postgres.connection import PostgresConnection, connect, dsn_of, password_of
 from tieout.connectors.postgres.dialect import SESSION
@@ -188,6 +189,22 @@ class Sessions:
             self._held()
             with self._readers.session(partial(connect, self._address, self._login_name), self._opening) as cursor:
                 yield cursor
+
+    @contextmanager
+    def watching(self) -> Iterator[Callable[[str], list[Row]]]:
+        """Each query is a transaction of its own, so nothing is held between them."""
+        opening = f"BEGIN READ ONLY; SET LOCAL search_path TO {self._schemas}; {_set_all(self._settings)}"
+        with self._connection.errors(), closing(connect(self._address, self._login_name)) as session:
+            cursor = session.cursor()
+
+            def query(sql: str) -> list[Row]:
+                with self._connection.errors():
+                    cursor.execute(f"{opening}; {sql}")
+                    rows = cursor.fetchall()
+                    cursor.execute("ROLLBACK")
+                return rows
+
+            yield query
 
     def read_arrow(self, select: str) -> Iterator["RecordBatch"]:
         from tieout.connectors.postgres.arrow import read_arrow

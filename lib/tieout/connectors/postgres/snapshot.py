@@ -1,8 +1,8 @@
 """A PostgreSQL database at one exported snapshot."""
 
 import time
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
@@ -120,6 +120,9 @@ class PostgresSnapshot(Snapshot):
         readers = min(self._connection.readers, len(selects))
         unions = (" UNION ALL ".join(f"({select})" for select in selects[n::readers]) for n in range(readers))
         return [partial(self.sessions.read_arrow, f"SELECT * FROM ({union}) AS tieout_part") for union in unions]
+
+    def watching(self) -> AbstractContextManager[Callable[[str], list[Row]]]:  # type: ignore[override]
+        return self.sessions.watching()
 
     def tables(self) -> list[Table]:
         with self._connection.errors(), closing(connect(self._connection.config.address, "tieout")) as session:

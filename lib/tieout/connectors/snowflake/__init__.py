@@ -10,10 +10,12 @@ from tieout.connectors.snowflake.hints import HINTS
 from tieout.connectors.snowflake.settings import SnowflakeConfig
 from tieout.errors import ControlError
 from tieout.model import secrets
+from tieout.model.record import JsonObject
 from tieout.runtime.jars import SparkInstall
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
+    from tieout.sql.repair import Mending
 
 _SPARK_CONNECTOR = "3.2.2"
 _JDBC = "4.0.2"  # the one that the connector is built against
@@ -36,6 +38,15 @@ class SnowflakeConnector(Connector[SnowflakeConfig]):
         older = connector.startswith(("2.", "3.0.", "3.1."))  # they use classes that driver 4 lacks
         driver = os.environ.get("TIEOUT_SNOWFLAKE_JDBC") or ("3.28.0" if older else _JDBC)
         return [f"net.snowflake:spark-snowflake_{spark.scala}:{connector}", f"net.snowflake:snowflake-jdbc:{driver}"]
+
+    def mending(self, settings: JsonObject) -> "Mending | None":
+        from tieout.connectors.snowflake.dialect import Snowflake
+        from tieout.sql.repair import Mending, table_of
+        from tieout.sql.user_sql import table_name
+
+        schema = table_name(f"{settings['database']}.{settings['schema']}", Snowflake(), "target.database")
+        opening = [f"USE SCHEMA {schema}", "ALTER SESSION SET TIMEZONE = 'UTC'", "BEGIN"]
+        return Mending(Snowflake(), table_of(settings, Snowflake()), opening, ["COMMIT"])
 
     def propose(self, address: Address) -> Proposal | None:
         if address.scheme != "snowflake":

@@ -29,6 +29,15 @@ class Movement(Record):
     finding: str
 
 
+class Plot(Record):
+    """A figure on each day, and the range in which it was expected on the last."""
+
+    title: str
+    values: dict[str, str]
+    low: str
+    high: str
+
+
 class Check(Record):
     """Figures are exact decimal text. The optional fields are those that a report or a review reads; a check in
     `run/checks/` may add more in a subclass."""
@@ -53,6 +62,8 @@ class Check(Record):
     rows: RowCheck | None = None
     findings: tuple[Movement, ...] | None = None
     warnings: tuple[str, ...] | None = None
+    note: str | None = None
+    plots: tuple[Plot, ...] | None = None
 
     @staticmethod
     def of_figures(metric: Metric, status: Status, *counts: int) -> "Check":

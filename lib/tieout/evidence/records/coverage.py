@@ -55,12 +55,13 @@ class ControlVersion(Record):
     @classmethod
     def applied(cls, settings: JsonObject, plan: Plan, systems: Mapping[Role, System]) -> Self:
         single = {"period": plan.period_name, "amount": plan.amount_name, "currency": plan.currency_name}
+        further = {"amount": plan.further_amounts}
         return cls(
             settings=settings,
             systems={role: systems.get(role, System()) for role in ROLES},
             columns={column.name: ComparedColumn.of_column(column) for column in plan.columns},
             uses={"key": plan.key_names, "segments": plan.segment_names}
-            | {use: (name,) if name else () for use, name in single.items()},
+            | {use: (name, *further.get(use, ())) if name else () for use, name in single.items()},
         )
 
     @cached_property

@@ -7,13 +7,14 @@ from typing import ClassVar, Self, cast
 from pydantic import TypeAdapter, model_validator
 
 from tieout.evidence.records.body import Body, EntryKind
+from tieout.evidence.records.changing import Recheck, SegmentTotal, WaiverUse
 from tieout.evidence.records.check import Check, RowCheck, RowMode
 from tieout.evidence.records.coverage import ControlVersion, Coverage
 from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.signed import Pointer, Signed
 from tieout.model.bridge import StoredBridge
-from tieout.model.discrepancy import Class
+from tieout.model.discrepancy import NO_FAILURES, Class
 from tieout.model.plan import ROLES, Plan
 from tieout.model.record import JsonObject, Money, Record, Stamp
 from tieout.model.verdict import EngineName, RunKind, Status
@@ -29,9 +30,10 @@ class Amounts(Record):
     source: Money
     target: Money
     delta: Money
-    unexplained: Money  # what late rows do not explain of `delta`
+    unexplained: Money  # what late, in-flight and waived rows do not explain of `delta`
     late: Money  # what has reached the target since
     target_rows: int | None = None  # where the control has a `currency`; format 1 has none
+    in_flight: Money | None = None  # of `delta`
 
 
 class Books(Record):
@@ -42,9 +44,14 @@ class Books(Record):
     late_rows: int
     amounts: tuple[Amounts, ...]
     row_check: RowCheck
+    further: dict[str, tuple[Amounts, ...]] | None = None  # of each amount but the first
+    in_flight_rows: int | None = None  # what those add to the target's count less the source's
+    segments: tuple[SegmentTotal, ...] | None = None  # of a day
 
-    def in_currency(self, currency: str | None) -> list[Amounts]:
-        return [amounts for amounts in self.amounts if amounts.currency == currency]
+    def in_currency(self, currency: str | None, amount: str | None = None) -> list[Amounts]:
+        """Of the first amount, unless another is named."""
+        own = (self.further or {}).get(amount, ()) if amount else self.amounts
+        return [amounts for amounts in own if amounts.currency == currency]
 
 
 class Tolerated(Record):
@@ -138,6 +145,10 @@ class Outcome(Record):
     notes: tuple[str, ...]
     spark_version: str | None
     stream: Drift | None = None
+    further_bridges: dict[str, StoredBridge] | None = None
+    waivers: tuple[WaiverUse, ...] | None = None
+    waived: int | None = None  # how many of the discrepancies
+    recheck: Recheck | None = None
 
 
 class Manifest(Header, Context, Signed):
@@ -214,6 +225,9 @@ class RunSummary(Body):
     longest_latency: int | None
     stream: Drift | None
     coverage: Coverage | None = None
+    waivers: tuple[WaiverUse, ...] | None = None
+    waived: int | None = None
+    recheck: Recheck | None = None
     control: ControlVersion | None = None  # in the first entry to use that version
 
     @classmethod
@@ -245,7 +259,8 @@ class RunSummary(Body):
 
     @property
     def found_wrong_rows(self) -> bool:
-        return any(found is not Class.LATE_ARRIVAL for found in self.discrepancies or ())
+        counts = (count for found, count in (self.discrepancies or {}).items() if found not in NO_FAILURES)
+        return sum(counts) > (self.waived or 0)
 
 
 class Run(RunSummary):

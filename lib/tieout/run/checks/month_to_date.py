@@ -39,9 +39,10 @@ def month_to_date(figures: Figures, history: History, *, stand_in: bool) -> Iter
             EarlierDay(amounts.source, amounts.unexplained, run.status is Status.PASS)
             for run in latest.values()
             if run.books
-            for amounts in run.books.in_currency(today.currency)
+            for amounts in run.books.in_currency(today.currency, figures.measure)
         ]
-        yield drift_check(earlier, today.source, today.unexplained, figures.thresholds, today.currency or None)
+        check = drift_check(earlier, today.source, today.unexplained, figures.thresholds, today.currency or None)
+        yield check.model_copy(update={"measure": figures.measure})
 
 
 def drift_check(

@@ -1,21 +1,27 @@
-"""The checks of counts and sums. Each sets aside the late rows that were shown to be equal."""
+"""The checks of counts and sums. Each sets aside the rows that were late and equal, in flight, or waived."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Self
 
 from tieout.control.control import Thresholds
-from tieout.evidence.records.check import Check
-from tieout.evidence.records.run import Amounts
+from tieout.control.values import cap_in
+from tieout.evidence.records.changing import SegmentTotal
+from tieout.evidence.records.check import Check, RowCheck, RowMode
+from tieout.evidence.records.run import Amounts, Books
 from tieout.model.bridge import Bridge
-from tieout.model.numbers import ZERO, minus, money, percent_text, plain, total, within_percent
+from tieout.model.numbers import minus, money, percent_text, plain, times, total, within_percent
 from tieout.model.plan import Plan, Role
 from tieout.model.record import JsonObject
 from tieout.model.totals import Group, Totals, currencies, segment_label
 from tieout.model.verdict import Metric, Status
+from tieout.run.findings import Findings
 from tieout.run.request import Request
 
 MAX_LISTED = 200  # segments or groups in one record
+_SEGMENTS_IN_THE_BOOKS = 50  # the largest, since each entry of the chain repeats them
 
 
 @dataclass(frozen=True)
@@ -27,14 +33,52 @@ class Figures:
     plan: Plan
     totals: tuple[Totals, Totals]
     bridge: Bridge
+    in_flight: tuple[Totals, Totals] = (Totals(), Totals())
+    measure: str | None = None  # the amount's name, unless it is the first
+
+    @classmethod
+    def of(cls, thresholds: Thresholds, findings: Findings, bridge: Bridge) -> list[Self]:
+        """For each amount. What a sample has set aside says nothing of the totals."""
+        bridge = bridge if findings.row_check.mode is RowMode.ALL else Bridge()
+        amounts = {None: (findings.totals, bridge)} | {
+            name: (totals, bridge.further.get(name, Bridge())) for name, totals in findings.further.items()
+        }
+        request, plan, nothing = findings.request, findings.layout.plan, (Totals(), Totals())
+        return [
+            cls(thresholds, request, plan, *own, findings.in_flight.get(name, nothing), name)
+            for name, own in amounts.items()
+        ]
+
+    def books(self, row_check: RowCheck, *, with_amounts: bool = True) -> Books:
+        source, target = (side.all for side in self.totals)
+        groups = sorted(self.totals[0].groups, key=lambda group: (-group.rows, str(group)))[:_SEGMENTS_IN_THE_BOOKS]
+        segments = [
+            SegmentTotal(
+                currency=g.currency, segment=segment_label(g.segment), rows=g.rows_at_cutoff, amount=g.amount_at_cutoff
+            )
+            for g in groups
+        ]
+        return Books(
+            source_rows=source.rows_at_cutoff,
+            target_rows=target.rows_at_cutoff,
+            late_rows=target.late_rows,
+            amounts=tuple(self.amounts()) if with_amounts else (),
+            row_check=row_check,
+            in_flight_rows=self.in_flight[1].rows - self.in_flight[0].rows or None,
+            segments=tuple(segments) if self.request.is_daily and self.plan.segments else None,
+        )
+
+    def flying(self, currency: str | None) -> Decimal:
+        source, target = (side.by_currency().get(currency, Group()).amount for side in self.in_flight)
+        return minus(target, source)
 
     def groups(self, currency: str | None) -> tuple[Group, Group]:
         source, target = (side.by_currency().get(currency, Group()) for side in self.totals)
         return source, target
 
     def set_aside(self, currency: str | None) -> Decimal:
-        """What late rows explain of the target's sum less the source's."""
-        return total(line.net for line in self.bridge.late if line.currency == currency)
+        """What those rows explain of the target's sum less the source's."""
+        return total([self.flying(currency), *(line.net for line in self.bridge.aside if line.currency == currency)])
 
     def amounts(self) -> Iterator[Amounts]:
         """The totals of each currency. There are none where no amount is compared."""
@@ -49,6 +93,7 @@ class Figures:
                 unexplained=minus(delta, self.set_aside(currency)),
                 late=target.late_amount,
                 target_rows=target.rows_at_cutoff if self.plan.currency else None,
+                in_flight=self.flying(currency) or None,
             )
 
 
@@ -67,7 +112,7 @@ class SegmentCheck(SumCheck):
 def count(figures: Figures) -> Iterator[Check]:
     source, target = (side.all.rows_at_cutoff for side in figures.totals)
     raw, limit = target - source, figures.thresholds.count
-    unexplained = raw - figures.bridge.late_rows_net
+    unexplained = raw - figures.bridge.aside_rows_net - (figures.in_flight[1].rows - figures.in_flight[0].rows)
     yield Check(
         metric_type=Metric.COUNT,
         status=Status.passing_if(abs(unexplained) <= limit),
@@ -85,13 +130,18 @@ def count(figures: Figures) -> Iterator[Check]:
 def sums(figures: Figures) -> Iterator[Check]:
     """One for each currency."""
     for currency in currencies(figures.totals) if figures.plan.amount else ():
-        yield sum_check(*figures.groups(currency), figures.set_aside(currency), figures.thresholds)
+        check = sum_check(*figures.groups(currency), figures.set_aside(currency), figures.thresholds)
+        yield check.model_copy(update={"measure": figures.measure})
 
 
 def sum_check(source: Group, target: Group, set_aside: Decimal, thresholds: Thresholds) -> SumCheck:
     """Judges one pair of sums. An empty or all-NULL side sums to 0. NaN and infinity are in no sum, and fail it
     unless both sides have as many."""
-    ours, theirs, cap = source.amount_at_cutoff, target.amount_at_cutoff, thresholds.sum_cap
+    ours, theirs, cap = (
+        source.amount_at_cutoff,
+        target.amount_at_cutoff,
+        cap_in(thresholds.sum_cap, source.currency or target.currency),
+    )
     raw = minus(theirs, ours)
     unexplained = minus(raw, set_aside)
     allowed = within_percent(unexplained, ours, thresholds.sum) and (cap is None or unexplained.copy_abs() <= cap)
@@ -118,12 +168,17 @@ def segments(figures: Figures) -> Iterator[Check]:
     source, target = (side.by_segment() for side in figures.totals)
     if not (figures.request.is_daily and figures.plan.amount and figures.plan.segments and (source or target)):
         return
-    late = {(line.currency, line.segment): line.net for line in figures.bridge.late}
+    aside = defaultdict(list)
+    for line in figures.bridge.aside:
+        aside[line.currency, line.segment].append(line.net)
+    for side, sign in zip(figures.in_flight, (-1, 1), strict=True):
+        for group in side.groups:
+            aside[group.currency, segment_label(group.segment)].append(times(group.amount, sign))
     judged = []
     for name in sorted(source.keys() | target.keys(), key=str):
         groups, label = (source.get(name, Group()), target.get(name, Group())), segment_label(name[1])
-        check = sum_check(*groups, late.get((name[0], label), ZERO), figures.thresholds)
-        judged.append(check.model_copy(update={"segment": label}))
+        check = sum_check(*groups, total(aside[name[0], label]), figures.thresholds)
+        judged.append(check.model_copy(update={"segment": label, "measure": figures.measure}))
     judged.sort(key=lambda check: (check.failed, Decimal(check.unexplained_delta).copy_abs()), reverse=True)
     failed = [check for check in judged if check.failed]
     yield SegmentCheck.of(

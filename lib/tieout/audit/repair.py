@@ -1,0 +1,79 @@
+"""`tieout repair`: a script that makes the target's rows what the source's were in one run. tieout never runs it."""
+
+from collections import Counter
+from typing import TextIO
+
+from tieout.audit.signoff import items_of
+from tieout.connectors.registry import mending_of
+from tieout.control.control import Policy
+from tieout.diff.layout import Layout
+from tieout.errors import ControlError
+from tieout.evidence.records.run import VerdictManifest
+from tieout.evidence.writer import EvidenceWriter
+from tieout.history.items import Item, Selection
+from tieout.model.discrepancy import NO_FAILURES, ItemState
+from tieout.model.record import Record
+from tieout.sql.repair import CannotMendError, Mender
+from tieout.sql.user_sql import enclosed
+
+_LISTED = 1000
+
+
+class Unmended(Record):
+    key: str | None
+    why: str
+
+
+class Repair(Record):
+    file: str
+    statements: dict[str, int]  # by their first word
+    unmended: int
+    listed: tuple[Unmended, ...]  # the first of those. The script has them all
+
+
+def write_repair(policy: Policy, evidence: EvidenceWriter, run_id: str, script: TextIO, name: str) -> Repair:
+    manifest = evidence.manifest(run_id)
+    version = manifest.version
+    if not isinstance(manifest, VerdictManifest) or version is None:
+        raise ControlError(f"{run_id} found nothing in the control's own target: give a run that failed")
+    target, plan = version.section("target"), Layout.from_stored(manifest.layout).plan
+    mending = mending_of(target)
+    where = enclosed(str(target["where"]), mending.dialect, "target.where") if "where" in target else None
+    mender, written, listed, unmended = Mender(mending, plan, where), Counter[str](), [], 0
+    # Such a key may have a row in a period that was not searched.
+    unsure = any("looked for only" in note for note in manifest.notes)
+    heading = [
+        f"Mends {manifest.target_system} as {policy.control_id} found it in {run_id}. Read it before you run it.",
+        "Each statement holds only while its row is as it was seen. Columns that are not compared get their defaults.",
+        f"Then: tieout rerun {policy.origin} {run_id} --all --reason repaired",
+    ]
+    script.writelines([*map(_comment, heading), *(f"{each};\n" for each in mending.opening)])
+    for item in items_of(policy, evidence, Selection(run_id)):
+        if item.class_ in NO_FAILURES or item.state in (ItemState.RESOLVED, ItemState.EXCLUDED):
+            continue
+        try:
+            _require_mendable(item, unsure=unsure)
+            statement = mender.statement(item)
+        except CannotMendError as error:
+            unmended += 1
+            listed += [Unmended(key=item.key, why=str(error))] if unmended <= _LISTED else []
+            script.write(_comment(f"Not mended, the key {item.key}: {error}"))
+        else:
+            written[statement.partition(" ")[0].lower()] += 1
+            script.write(f"{statement};\n")
+    script.writelines(f"{each};\n" for each in mending.closing)
+    return Repair(file=name, statements=dict(written), unmended=unmended, listed=tuple(listed))
+
+
+def _require_mendable(item: Item, *, unsure: bool) -> None:
+    if item.state is ItemState.LISTED_AGAIN:
+        raise CannotMendError(f"{item.closed_by} has seen it since: repair from that run")
+    if item.state is not ItemState.OPEN:
+        raise CannotMendError(f"it is {item.state}")
+    if unsure and not (item.source_row and item.target_row):
+        raise CannotMendError("too many keys were missing to look for each in all other periods")
+
+
+def _comment(text: str) -> str:
+    """Data ends no comment: neither a line break nor, in Spark, a backslash before one."""
+    return "-- " + "".join(each if each.isprintable() and each not in "\\$" else "?" for each in text) + "\n"

@@ -1,0 +1,61 @@
+"""The classified keys of a chunk, read back on the driver. Only for as many as fit its memory."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.diff.layout import SIDES, Layout
+from tieout.model.discrepancy import Cause, Class
+from tieout.model.scope import Key
+from tieout.runtime.location import Location
+from tieout.runtime.parquet import write_parquet
+from tieout.tables.reading import batches
+from tieout.tables.work_area import KeyFolder, Staged
+
+
+class StagedKey(NamedTuple):
+    key: Key | None  # None if a part of it is NULL
+    class_: str
+    present: tuple[bool, bool]
+
+
+def staged_keys(staged: Staged, layout: Layout) -> Iterator[StagedKey]:
+    names = [*(layout.name(side, column) for side in SIDES for column in layout.plan.key), "s_n", "t_n", "class"]
+    for table in _tables(staged, pa.schema(map(layout.staged_schema.field, names))):
+        yield from _keys(table, layout)
+
+
+def as_in_flight(staged: Staged, layout: Layout, keys: Collection[Key], folder: Location) -> Staged:
+    """The same keys in a new folder, of which those that were seen to arrive are now of that class."""
+
+    def marked(table: pa.Table) -> pa.Table:
+        flying = pa.array(
+            [each.key in keys and each.class_ != Class.LATE_ARRIVAL for each in _keys(table, layout)], pa.bool_()
+        )
+        for name, value in (("class", Class.IN_FLIGHT.value), ("cause", Cause.UNKNOWN.value)):
+            table = table.set_column(table.column_names.index(name), name, pc.if_else(flying, value, table[name]))
+        return table
+
+    write_parquet(folder / "part-0.parquet", layout.staged_schema, map(marked, _tables(staged, layout.staged_schema)))
+    return replace(staged, parts=(KeyFolder(folder.uri),))
+
+
+def _tables(staged: Staged, schema: pa.Schema) -> Iterator[pa.Table]:
+    for part in staged.parts if staged.tallies.get("kept") else ():
+        for table in batches((file.open() for file in Location(part.folder).parquet_files()), schema.names):
+            yield table.filter(pc.invert(pc.is_in(table["class"], pa.array(part.without, pa.string())))).cast(schema)
+
+
+def _keys(table: pa.Table, layout: Layout) -> Iterator[StagedKey]:
+    source, target = (pc.fill_null(pc.greater(table[f"{side}_n"], 0), False) for side in SIDES)
+    parts = (
+        pc.if_else(source, *(table[layout.name(side, column)] for side in SIDES)).cast(pa.string())
+        for column in layout.plan.key
+    )
+    for kind, in_source, in_target, *key in zip(
+        *(each.to_pylist() for each in (table["class"], source, target, *parts)), strict=True
+    ):
+        yield StagedKey(None if None in key else tuple(key), kind, (in_source, in_target))

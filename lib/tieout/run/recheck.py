@@ -1,0 +1,113 @@
+"""A daily run's look at the days that have passed: at their rows that have changed since, and at a few of them whole.
+
+The look itself seals nothing. Each day on which anything differs then gets a run of its own, with all the daily checks.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+
+from tieout.diff.comparison import Comparison
+from tieout.diff.staged import staged_keys
+from tieout.evidence.records.changing import Recheck
+from tieout.evidence.records.run import SealedRun
+from tieout.history.rechecks import Due, due_again
+from tieout.history.weakening import may_be_one_of_a_series
+from tieout.model.period import Period
+from tieout.model.plan import ROLES
+from tieout.model.scope import During, Key, Outside, Scope, Sql, key_batches
+from tieout.model.verdict import RunKind, Strategy
+from tieout.run.attempt import Attempt
+from tieout.run.coverage import day_of
+from tieout.run.findings import Findings
+from tieout.run.request import Request
+from tieout.sql import statements
+from tieout.sql.reading import Reading
+
+log = logging.getLogger(__name__)
+MAX_CHANGED_KEYS = 100_000
+
+
+@dataclass(frozen=True)
+class Looked:
+    record: Recheck
+    differing: tuple[date, ...]
+
+
+def look_back(attempt: Attempt, today: Comparison) -> Looked | None:
+    """Only the daily run of a closed day does. Files may hold just one day, so they have no history to look at."""
+    control, period = attempt.control, today.period
+    if attempt.request.kind is not RunKind.DAILY or not (period and period.is_day) or attempt.outputs.stand_in:
+        return None
+    in_files = any(may_be_one_of_a_series(control.without_secrets()[role]) for role in ROLES)
+    if in_files or attempt.started_at < period.cutoff(control.close_out):
+        return None
+    due = due_again(attempt.outputs.history, period.first, attempt.started_at, control.recheck_every)
+    stamped = control.source.updated_at or control.target.updated_at or isinstance(control.source.arrived_at, str)
+    if due is None or not (stamped or due.rolling):
+        return None
+    keys, whole = _changed(today, period, due)
+    whole |= set(due.rolling)
+    log.info("looking again at %s changed rows and %d whole days", f"{len(keys):,}", len(whole))
+    differing = {day for day in sorted(whole) if _differs(attempt, today, Period.day(day, period.zone))}
+    anywhere = today.of(None, Strategy.ROWS, lateness=False)
+    for batch in key_batches([key for key, days in keys.items() if days - whole]):
+        for each in staged_keys(anywhere.compare((batch,), attempt.work.new_folder()).staged, anywhere.layout):
+            differing |= keys.get(each.key or (), set())
+    record = Recheck(
+        changed_since=due.changed_since if stamped else None,
+        changed_rows=len(keys),
+        days=tuple(map(str, sorted(whole))),
+        runs=(),
+    )
+    return Looked(record, tuple(sorted(differing)))
+
+
+def run_again(
+    attempt: Attempt, looked: Looked | None, today: Findings, run: Callable[[Attempt], SealedRun]
+) -> Findings:
+    """Seals a run of each day that differed. Returns today's findings with those."""
+    if looked is None:
+        return today
+    run_ids = []
+    for day in looked.differing:
+        again = attempt.of(Request(RunKind.RECHECK, Period.day(day, attempt.control.timezone), may_be_empty=True))
+        try:
+            run_ids.append(run(again).manifest.run_id)
+        finally:
+            again.work.clear(again.work.own)
+    return replace(today, recheck=looked.record.model_copy(update={"runs": tuple(run_ids)}))
+
+
+def _differs(attempt: Attempt, today: Comparison, day: Period) -> bool:
+    earlier = today.of(day, Strategy.AUTO, lateness=False)
+    tallies = earlier.compare(earlier.scope, attempt.work.new_folder()).staged.tallies
+    return bool(tallies.get("kept") or tallies.get("tolerated"))
+
+
+def _changed(today: Comparison, period: Period, due: Due) -> tuple[dict[Key, set[date]], set[date]]:
+    """The changed keys with their days; and the days that must be read whole, as their keys are too many or NULL."""
+    keys: dict[Key, set[date]] = defaultdict(set)
+    whole: set[date | None] = set()
+    span = During((Period.between(min(due.passed), max(due.passed), period.zone),))
+    for side in today.pair.sides:
+        reading = side.relation.reading(today.pair.plan, None)
+        if not (changed := " OR ".join(_changed_since(reading, due.changed_since))):
+            continue
+        scope: Scope = (span, Outside(period), Sql(f"({changed})"))
+        rows = side.snapshot.execute(statements.keys_and_days(reading, scope, MAX_CHANGED_KEYS + 1))
+        if len(rows) > MAX_CHANGED_KEYS:
+            whole |= {day_of(text) for (text,) in side.snapshot.execute(statements.days(reading, scope))}
+            continue
+        for *key, text in rows:
+            if (day := day_of(text)) and day in due.passed:
+                whole.add(day) if None in key else keys[tuple(key)].add(day)
+    return keys, {day for day in whole if day and day in due.passed}
+
+
+def _changed_since(reading: Reading, moment: datetime) -> Iterator[str]:
+    """What reaches the target late is the matter of `late_arrivals`."""
+    for operand in filter(None, (reading.updated, reading.arrived if reading.role == "source" else None)):
+        yield f"{operand.sql} > {reading.dialect.moment(moment, operand)}"
