@@ -36,6 +36,7 @@ def test_a_control_file_through_the_api(books):
     assert sorted(tieout.__all__) == [
         "ControlError",
         "EvidenceError",
+        "ProjectResult",
         "Result",
         "RunError",
         "TieoutError",

@@ -83,4 +83,4 @@ def test_format_2_keeps_its_coverage_and_its_approval(stored):
     (change,) = stored("changes").json
     assert (change["state"], change["author"], change["approved_by"]) == ("approved", "engineer", "controller")
     items = stored("discrepancies", "--state", "all").json
-    assert [(item["key"], item["state"]) for item in items] == [("3", "open"), ("4", "excluded")]
+    assert sorted((item["key"], item["state"]) for item in items) == [("3", "open"), ("4", "excluded")]
