@@ -84,3 +84,20 @@ def test_format_2_keeps_its_coverage_and_its_approval(stored):
     assert (change["state"], change["author"], change["approved_by"]) == ("approved", "engineer", "controller")
     items = stored("discrepancies", "--state", "all").json
     assert sorted((item["key"], item["state"]) for item in items) == [("3", "open"), ("4", "excluded")]
+
+
+@pytest.mark.parametrize("stored", ["2-project"], indirect=True)
+def test_a_project_keeps_its_roster_its_waivers_its_messages_and_its_pack(stored, monkeypatch, listeners):
+    monkeypatch.setenv("HOOK_URL", listeners.hook)
+    stored.path = stored.folder / "tieout.yaml"
+    assert [each["runs"] for each in stored("verify", expect=0).json] == [2, 0, 1]
+    states = {each["control_id"]: each["status"] for each in stored("status", "--to", "2026-08-11", expect=0).json}
+    assert states == {"RIDES": "passed", "OLD": "retired"}
+    assert [(item["key"], item["waived_by"]) for item in stored("discrepancies", "--state", "waived").json] == [
+        ("2", "tips")
+    ]
+    stored("sync", expect=0)
+    assert listeners.posts == []
+    assert (
+        stored.command("verify", "--pack", stored.folder / "pack.zip", "--key", stored.folder / "sample.key").code == 0
+    )

@@ -81,6 +81,30 @@ def test_it_lists_what_would_take_a_guess(broken):
     assert psql(broken) == []
 
 
+def test_it_lists_what_the_target_could_not_hold_or_show(lab):
+    rows = "SELECT id, {} AS n, {} AS score, DATE '2026-08-10' AS day{} FROM generate_series({}) id"
+    source = lab.source.select(
+        rows.format("CASE id WHEN 1 THEN 40000 ELSE 1 END", "(1 + id / 2 * 0.1)::float8", "", "1, 3")
+    )
+    target = lab.target.select(rows.format("1::smallint", "1::real", ", TRUE AS live", "1, 2"))
+    made = repaired(lab.control(source, target | {"where": "live"}, period="day"))
+    assert [each["why"][:17] for each in made["listed"]] == [
+        "n: the target's s",
+        "score: the target",
+        "the target's `whe",
+    ]
+    assert "ends in .sql" in lab("repair", "--run", "any", "--out", lab.path, expect=2).err
+
+
+def test_it_deletes_nothing_that_it_has_not_seen_whole(broken):
+    broken.in_source("DELETE FROM {} WHERE id = 4")
+    output, columns = broken.settings["output"] | {"mask_key": "k" * 32}, {"id": None, "at": None, "amount": None}
+    assert repaired(broken.change(columns=columns | {"name": {"mask": True}}, output=output))["statements"] == {}
+    broken.write("day.csv", "id,at,amount\n1,2026-08-10 09:01:00.5,1.25\n")
+    made = repaired(broken.change(source={"type": "csv", "path": "day.csv"}, columns=columns))
+    assert (made["statements"], made["unmended"]) == ({}, 11)
+
+
 def statements(lab):
     lines = (lab.folder / "mend.sql").read_text().splitlines(keepends=True)
     return "".join(line for line in lines if not line.startswith("-- ")).split(";\n")[:-1]

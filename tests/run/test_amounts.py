@@ -51,6 +51,13 @@ def test_a_waivers_cap_holds_for_every_amount(rides):
         rides.change(waivers=[waiver | {"max_amount": cap}])("full", expect=3)
 
 
+@pytest.mark.parametrize("fault", ["currency = 'JPY'", "tip = 1666.683333333333333366667", "tip = 1e30"])
+def test_no_waiver_covers_money_that_its_cap_would_miss(rides, fault):
+    rides.in_target(f"UPDATE {{}} SET {fault} WHERE id = 2")
+    waiver = {"name": "one", "reason": "known", "until": "2999-01-01", "keys": "2", "max_rows": 5, "max_amount": 5}
+    assert rides.change(waivers=[waiver])("full", expect=3).check("hash_match")["status"] == "fail"
+
+
 def test_a_cap_for_each_currency(rides):
     rides.in_target("UPDATE {} SET fare = fare + 1 WHERE id IN (2, 3)")
     outcome = rides.change(thresholds={"sum": "50%", "rows": 9, "sum_cap": {"EUR": "0.99", "JPY": 100}})(

@@ -12,6 +12,7 @@ import pytest
 
 from support import databases
 from support.lab import eventually
+from tieout.model.sightings import Sightings
 
 TABLE = "CREATE TABLE {} (id int PRIMARY KEY, amount numeric(12, 2), tip numeric(12, 2), status text, day date)"
 ROWS = """SELECT id, id * 1.25 AS amount, 1 AS tip, 'new' AS status, DATE '2026-08-10' AS day
@@ -33,7 +34,7 @@ def writing(server, table):
                     [
                         f"INSERT INTO {table} VALUES ({new}, 2.5, 0.5, 'new', '2026-08-10')",
                         f"UPDATE {table} SET status = 'paid {new % 3}', tip = tip + 1 WHERE id = {other}",
-                        f"DELETE FROM {table} WHERE id = {new - 40}",
+                        f"DELETE FROM {table} WHERE id = {new - 150}",
                     ]
                 )
                 session.cursor().execute(
@@ -74,7 +75,7 @@ def replica(lab):
 
 
 def test_a_lagging_replica_raises_no_false_alarm_and_three_faults_are_found(either_lab, engine, replica):
-    lab = either_lab.change(lag="90s", thresholds={"sum": "0%"})
+    lab = either_lab.change(lag="16s", thresholds={"sum": "0%"})
     flying = set()
     for _ in range(10 if engine == "embedded" else 2):
         outcome = lab("daily", "--date", "2026-08-10", expect=0)
@@ -91,11 +92,34 @@ def test_a_lagging_replica_raises_no_false_alarm_and_three_faults_are_found(eith
         ALTER TABLE {replica} ENABLE REPLICA TRIGGER skim"""
     )
     eventually(lambda: lab.target.sql(f"SELECT 1 FROM {replica} WHERE id = 2 AND amount % 0.25 <> 0"))
-    outcome = lab.change(lag="15s")("daily", "--date", "2026-08-10", expect=3)
+    outcome = lab("daily", "--date", "2026-08-10", expect=3)
     wrong = [each for each in lab.classes(outcome) if each[1] != "in_flight"]
     assert wrong == [("10", "missing_in_target"), ("11", "value_mismatch"), ("2", "value_mismatch")]
     assert outcome.check("count_match")["unexplained_delta"] == "-1"
     lab("verify", expect=0)
+
+
+@pytest.mark.parametrize(
+    ("sources", "targets", "arrived"),
+    [
+        ("AAAAA", "TTTTT", False),
+        ("ABCDE", "TTTAB", True),  # a hot row, far behind
+        ("ABCDE", "TUVWX", False),  # and always wrong
+        ("ATATA", "TTTTT", False),  # a dead replica of a flag
+        ("ATATTTT", "TTTTTTT", False),
+        ("ATTTT", "TTTTT", True),  # the target was read a moment later
+        ("AAAAT", "TTTTT", False),
+        ("ATATA", "TTTAT", True),
+    ],
+)
+def test_what_counts_as_arrived(sources, targets, arrived):
+    """Each letter is a version at one look."""
+    sightings = Sightings(sources[0].encode(), targets[0].encode())
+    for moment, (source, target) in enumerate(zip(sources[1:], targets[1:], strict=True)):
+        sightings.saw_source(source.encode())
+        sightings.saw_target(target.encode())
+        sightings.looked(moment, 2, agreeing=source == target)
+    assert sightings.arrived is arrived
 
 
 @contextmanager

@@ -37,6 +37,13 @@ def test_a_correction_that_never_reached_the_target_fails_its_own_day_too(month,
     month("verify", expect=0)
 
 
+@pytest.mark.parametrize("change", ["amount = -1", "day = '2020-01-01'"])
+def test_a_change_that_takes_a_row_out_of_scope(month, change):
+    month.change(source=month.settings["source"] | {"where": "amount > 0"}).day(1)
+    month.source.sql(f"UPDATE {month.tables[0]} SET {change}, updated_at = '2026-08-02 12:00Z' WHERE id = 20")
+    assert month.day(2, expect=3).check("changed_history")["status"] == "fail"
+
+
 def test_an_old_delete_is_found_within_the_stated_days(month):
     for day in range(1, 6):
         month.day(day)

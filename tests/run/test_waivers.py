@@ -68,7 +68,6 @@ def test_it_covers_only_its_own_kind(known):
     ("fault", "kind"),
     [
         ("DELETE FROM {} WHERE id = 3", "missing_in_target"),
-        ("INSERT INTO {0} SELECT * FROM {0} WHERE id = 3", "duplicate_key"),
         ("UPDATE {} SET day = day + 1 WHERE id = 3", "period_shift"),
         ("UPDATE {} SET day = day - 1 WHERE id = 4", "period_shift"),
     ],
@@ -77,6 +76,29 @@ def test_the_count_is_judged_net_of_waived_rows(books, fault, kind):
     books.in_target(fault)
     books.change(waivers=[WAIVER | {"class": kind, "max_amount": 5, "until": "2999-01-01"}])
     assert books.day(10).check("count_match")["raw_delta"] != "0"
+
+
+def test_no_waiver_covers_a_repeated_key(known):
+    known.in_target("INSERT INTO {0} SELECT id, 0, day, payee FROM {0} WHERE id = 5")
+    known.change(waivers=[WAIVER | {"keys": ["5"]}]).day(12, expect=3)
+
+
+def test_neither_a_sample_nor_an_hour_gets_round_the_caps(lab):
+    rows = "SELECT id, '{}' AS payee, '2026-08-10Z'::timestamptz + id * interval '5m' AS at"
+    rows += " FROM generate_series(1, 99) id"
+    waiver = WAIVER | {"columns": "payee", "max_rows": 40, "until": "2999-01-01"}
+    lab.control(lab.source.select(rows.format("a")), lab.target.select(rows.format("b")), period="at", waivers=[waiver])
+    lab.change(row_check={"sample": 20})("daily", "--date", "2026-08-10", "--hour", 1, expect=0)
+    assert set(states(lab).values()) == {"open"}
+    assert lab("daily", "--date", "2026-08-10", expect=3)["waivers"][0]["state"] == "over_cap"
+
+
+def test_their_order_decides_nothing_and_narrowing_one_opens_its_items(known):
+    tight, broad = WAIVER | {"name": "tight", "keys": ["3"], "max_rows": 0}, WAIVER | {"keys": ["3", "6"]}
+    for waivers in ([tight, broad], [broad, tight]):
+        known.change(waivers=waivers).day(10)
+    known.change(waivers=[broad | {"keys": ["3"]}]).day(12)
+    assert states(known) == {"3": "waived", "6": "open"}
 
 
 def test_a_new_waiver_passes_nothing_until_it_is_approved(known):
@@ -95,6 +117,7 @@ def test_a_new_waiver_passes_nothing_until_it_is_approved(known):
     [
         ({}, "say what it covers"),
         ({"cause": "truncaton"}, "did you mean 'truncation'?"),
+        ({"class": "duplicate_key"}, "cannot be waived"),
         ({"columns": "amuont"}, "did you mean 'amount'?"),
         ({"keys": ["1"], "max_amount": None}, "a `max_amount`"),
         ({"keys": ["1"], "max_amount": {"EUR": 1}}, "needs the control's `currency`"),

@@ -11,6 +11,7 @@ from tieout.errors import ControlError
 from tieout.evidence.records.run import VerdictManifest
 from tieout.evidence.writer import EvidenceWriter
 from tieout.history.items import Item, Selection
+from tieout.history.weakening import may_be_one_of_a_series
 from tieout.model.discrepancy import NO_FAILURES, ItemState
 from tieout.model.record import Record
 from tieout.sql.repair import CannotMendError, Mender
@@ -52,7 +53,7 @@ def write_repair(policy: Policy, evidence: EvidenceWriter, run_id: str, script: 
         if item.class_ in NO_FAILURES or item.state in (ItemState.RESOLVED, ItemState.EXCLUDED):
             continue
         try:
-            _require_mendable(item, unsure=unsure)
+            _require_mendable(item, unsure=unsure, in_files=may_be_one_of_a_series(version.section("source")))
             statement = mender.statement(item)
         except CannotMendError as error:
             unmended += 1
@@ -65,11 +66,13 @@ def write_repair(policy: Policy, evidence: EvidenceWriter, run_id: str, script: 
     return Repair(file=name, statements=dict(written), unmended=unmended, listed=tuple(listed))
 
 
-def _require_mendable(item: Item, *, unsure: bool) -> None:
+def _require_mendable(item: Item, *, unsure: bool, in_files: bool) -> None:
     if item.state is ItemState.LISTED_AGAIN:
         raise CannotMendError(f"{item.closed_by} has seen it since: repair from that run")
     if item.state is not ItemState.OPEN:
         raise CannotMendError(f"it is {item.state}")
+    if in_files and not item.source_row:
+        raise CannotMendError("the source is files, and another of them may have this key")
     if unsure and not (item.source_row and item.target_row):
         raise CannotMendError("too many keys were missing to look for each in all other periods")
 

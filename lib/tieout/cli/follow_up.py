@@ -168,6 +168,8 @@ def repair(
     """Write a script that mends the target, and list what would take a guess. tieout never runs it."""
     from tieout.audit.repair import write_repair
 
+    if out.suffix.lower() != ".sql":
+        raise ControlError(f"--out {out}: give a name that ends in .sql")
     out.parent.mkdir(parents=True, exist_ok=True)
     draft = out.with_name(f".{out.name}.partial")
     try:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from tieout.control.values import Cap, Count, Day, Names, Section, Text
-from tieout.model.discrepancy import NO_FAILURES, Cause, Class
+from tieout.model.discrepancy import NEVER_WAIVED, Cause, Class
 from tieout.model.spelling import did_you_mean
 
 
@@ -31,9 +31,11 @@ class Waiver(Section):
     @classmethod
     def _known(cls, names: tuple[str, ...] | None, info: ValidationInfo) -> tuple[str, ...] | None:
         known = [each.value for each in (Cause if info.field_name == "cause" else Class)]
-        known = [name for name in known if name not in NO_FAILURES]
+        known = [name for name in known if name not in NEVER_WAIVED]
         for name in (name for name in names or () if name not in known):
-            raise ValueError(f"{name!r} is unknown: {did_you_mean(name, known) or 'give one of ' + ', '.join(known)}")
+            raise ValueError(
+                f"{name!r} cannot be waived: {did_you_mean(name, known) or 'give one of ' + ', '.join(known)}"
+            )
         return names
 
     @model_validator(mode="after")

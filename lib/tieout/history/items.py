@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.evidence import canonical
+from tieout.evidence.records.changing import WaiverState, WaiverUse
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.follow_up import Acceptance
 from tieout.history.coverage import Seen
@@ -104,17 +105,19 @@ def _candidates(
 
 
 def waivers_of(history: History, seen: Seen, table: pa.Table, moment: datetime) -> pa.Array:
-    """The waiver that covers each of these discrepancies of the run. It must be approved, and still in the control."""
-    standard = history.versions.standard if seen.run.waivers and seen.counts else None
-    written = standard.settings.get("waivers") if standard else None
-    ends = (
-        {each["name"]: each["until"] for each in written if isinstance(each, dict)} if isinstance(written, list) else {}
+    """The waiver that covers each of these discrepancies of the run, both as it was then and as it is approved now.
+    An hour cannot show that its day is within the caps."""
+    whole = seen.run.waivers and seen.counts and not (seen.period and seen.period.hour is not None)
+    written = history.versions.standard.settings.get("waivers") if whole and history.versions.standard else None
+    if not isinstance(written, list):
+        return waived_by(table, [])
+    today = moment.astimezone(ZoneInfo(history.calendar.zone)).date()
+    current = (
+        WaiverUse.model_validate(each | {"state": "applied", "rows": 0}) for each in written if isinstance(each, dict)
     )
-    uses = [
-        use.model_copy(update={"until": min(use.until, date.fromisoformat(str(ends.get(use.name, "1900-01-01"))))})
-        for use in seen.run.waivers or ()
-    ]
-    return waived_by(table, uses, moment.astimezone(ZoneInfo(history.calendar.zone)).date() if uses else date.min)
+    by_name = {each.name: each for each in current if each.until >= today}
+    applied = (use for use in seen.run.waivers or () if use.state is WaiverState.APPLIED and use.until >= today)
+    return waived_by(table, [(use, by_name[use.name]) for use in applied if use.name in by_name])
 
 
 def difference_digest(discrepancy: Discrepancy) -> str:

@@ -1,46 +1,46 @@
 """Which discrepancies a waiver covers. A run asks this to judge, and history asks it again for an item's state."""
 
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Iterable
 from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.evidence.records.changing import WaiverState, WaiverUse
-from tieout.model.discrepancy import NO_FAILURES
+from tieout.evidence.records.changing import WaiverUse
+from tieout.model.discrepancy import NEVER_WAIVED, NO_FAILURES
 
 RULED_BY = ["class", "cause", "differing_columns", "segment", "key"]
 
 
 def is_wrong(classes: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.invert(pc.is_in(classes, pa.array(NO_FAILURES, pa.string())))
+    return pc.invert(_among(classes, NO_FAILURES))
 
 
-def first_covering(table: pa.Table, waivers: Sequence[WaiverUse]) -> pa.Array:
-    """For each row, the name of the first waiver whose rule it meets, or null."""
+def waived_by(table: pa.Table, rules: Iterable[tuple[WaiverUse, ...]]) -> pa.Array:
+    """For each row, the name of a waiver that covers it, or null. Each of `rules` has the forms of one waiver, all of
+    which the row must meet."""
     names = pa.nulls(table.num_rows, pa.string())
-    for waiver in reversed(waivers):
-        names = pc.if_else(_meets(table, waiver), waiver.name, names)
+    for forms in rules:
+        covered = reduce(pc.and_, (meets(table, form) for form in forms), pc.is_null(names))
+        names = pc.if_else(covered, forms[0].name, names)
     return names
 
 
-def waived_by(table: pa.Table, uses: Sequence[WaiverUse], today: date = date.min) -> pa.Array:
-    """For each row, the name of the waiver that its run applied and that has not ended since, or null."""
-    names = first_covering(table, [each for each in uses if each.state is not WaiverState.EXPIRED])
-    applied = [each.name for each in uses if each.state is WaiverState.APPLIED and each.until >= today]
-    return pc.if_else(pc.is_in(names, pa.array(applied, pa.string())), names, None)
-
-
-def _meets(table: pa.Table, waiver: WaiverUse) -> pa.ChunkedArray:
-    listed = {"class": waiver.class_, "cause": waiver.cause, "segment": waiver.segments, "key": waiver.keys}
-    tests = [pc.is_in(table[name], pa.array(values, pa.string())) for name, values in listed.items() if values]
+def meets(table: pa.Table, waiver: WaiverUse) -> pa.ChunkedArray:
+    # A key that is missing differs in more than its columns.
+    classes = waiver.class_ or (("value_mismatch",) if waiver.columns else None)
+    listed = {"class": classes, "cause": waiver.cause, "segment": waiver.segments, "key": waiver.keys}
+    tests = [_among(table[name], values) for name, values in listed.items() if values]
+    differing = table["differing_columns"].combine_chunks()
+    names = pc.list_flatten(differing)
+    barred = _among(names, filter(None, [waiver.currency_column]))
     if waiver.columns:
-        differing = table["differing_columns"].combine_chunks()
-        other = pc.invert(pc.is_in(pc.list_flatten(differing), pa.array(waiver.columns, pa.string())))
-        spoilt = pc.list_parent_indices(differing).filter(other)
-        tests.append(pc.invert(pc.is_in(pa.array(range(table.num_rows), spoilt.type), spoilt)))
-        # A key that is missing or repeated differs in more than its columns.
-        kinds = pa.array(waiver.class_ or ["value_mismatch"], pa.string())
-        tests += [pc.greater(pc.list_value_length(differing), 0), pc.is_in(table["class"], kinds)]
-    return reduce(pc.and_, tests, is_wrong(table["class"]))
+        barred = pc.or_(barred, pc.invert(_among(names, waiver.columns)))
+        tests.append(pc.greater(pc.list_value_length(differing), 0))
+    spoilt = pc.list_parent_indices(differing).filter(barred)
+    tests.append(pc.invert(pc.is_in(pa.array(range(table.num_rows), spoilt.type), spoilt)))
+    return reduce(pc.and_, tests, pc.invert(_among(table["class"], NEVER_WAIVED)))
+
+
+def _among(values: pa.ChunkedArray, wanted: Iterable[str]) -> pa.ChunkedArray:
+    return pc.is_in(values, pa.array(list(wanted), pa.string()))

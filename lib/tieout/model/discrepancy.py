@@ -22,6 +22,7 @@ class Class(OpenEnum):
 
 
 NO_FAILURES = (Class.LATE_ARRIVAL, Class.IN_FLIGHT)
+NEVER_WAIVED = (*NO_FAILURES, Class.DUPLICATE_KEY)  # only one of a key's rows is stored, so no cap could be held
 
 
 class Cause(OpenEnum):

@@ -1,6 +1,6 @@
 """Adds a run's stored discrepancies up: for each of its amounts, and by the waiver that covers them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from tieout.control.values import cap_in
 from tieout.control.waivers import Waiver
 from tieout.evidence.records.changing import WaiverState, WaiverUse
-from tieout.history.waivers import first_covering, waived_by
+from tieout.history.waivers import meets, waived_by
 from tieout.model.bridge import Bridge
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, grouped, plus
@@ -22,7 +22,7 @@ from tieout.runtime.location import Location
 from tieout.tables.reading import STORED_COLUMNS, batches, bridge_of, bridge_of_tables
 
 _MONEY = pa.decimal128(37, 18)  # with a digit spare for the difference
-_SUMMABLE = r"^-?[0-9]{1,19}(\.[0-9]{1,18})?$"
+_SUMMABLE = r"^-?[0-9]{1,19}(\.[0-9]+)?$"
 
 
 def itemised(
@@ -40,55 +40,49 @@ def itemised(
             at = table.column_names.index("amount_delta")
             yield table.set_column(at, "amount_delta", _delta(table, amount, source, target)) if amount else table
 
-    uses = tuple(
-        _use(waiver, WaiverState.EXPIRED if waiver.until < today else WaiverState.APPLIED) for waiver in waivers
-    )
-    for amount in (None, *plan.further_amounts) if waivers else ():
-        uses = _within_caps(uses, waivers, tables(amount), dated=plan.period is not None)
+    uses = [_use(waiver, plan, today) for waiver in waivers]
+    for amount in (None, *plan.further_amounts):
+        uses = [
+            _within_caps(use, waiver, tables(amount), plan) if use.state is WaiverState.APPLIED else use
+            for use, waiver in zip(uses, waivers, strict=True)
+        ]
+    applied = [(use,) for use in uses if use.state is WaiverState.APPLIED]
 
     def bridge(amount: str | None) -> Bridge:
-        return bridge_of_tables(each.append_column("waiver", waived_by(each, uses)) for each in tables(amount))
+        return bridge_of_tables(each.append_column("waiver", waived_by(each, applied)) for each in tables(amount))
 
-    return replace(bridge(None), further={name: bridge(name) for name in plan.further_amounts}), uses
-
-
-def _use(waiver: Waiver, state: WaiverState) -> WaiverUse:
-    rule = waiver.model_dump(by_alias=True, exclude={"max_rows", "max_amount"})
-    why = f"it ended on {waiver.until}" if state is WaiverState.EXPIRED else None
-    return WaiverUse.model_validate(rule | {"state": state, "rows": 0, "why": why})
+    return replace(bridge(None), further={name: bridge(name) for name in plan.further_amounts}), tuple(uses)
 
 
-def _within_caps(
-    uses: Sequence[WaiverUse], waivers: Sequence[Waiver], tables: Iterator[pa.Table], *, dated: bool
-) -> tuple[WaiverUse, ...]:
-    rows: dict[str, Counter[str | None]] = defaultdict(Counter)
-    money: dict[str, dict[tuple[str | None, str | None], Decimal]] = defaultdict(dict)
-    current = [each for each in uses if each.state is not WaiverState.EXPIRED]
+def _use(waiver: Waiver, plan: Plan, today: date) -> WaiverUse:
+    rule = waiver.model_dump(by_alias=True, exclude={"max_rows", "max_amount"}) | {
+        "currency_column": plan.currency_name
+    }
+    ended = {"state": WaiverState.EXPIRED, "why": f"it ended on {waiver.until}"} if waiver.until < today else {}
+    return WaiverUse.model_validate(rule | {"state": WaiverState.APPLIED, "rows": 0, **ended})
+
+
+def _within_caps(use: WaiverUse, waiver: Waiver, tables: Iterator[pa.Table], plan: Plan) -> WaiverUse:
+    """Each waiver counts all the rows that it covers, whatever others do, so that their order decides nothing."""
+    rows, money, over = Counter[str | None](), dict[tuple[str | None, str | None], Decimal](), []
     for table in tables:
-        # A repeated key counts with each of its surplus rows.
-        sizes = {"gross": pc.abs(table["amount_delta"]), "rows": pc.max_element_wise(pc.abs(table["net_rows"]), 1)}
-        named = pa.table(
-            {"waiver": first_covering(table, current), "day": table["day"], "currency": table["currency"]} | sizes
-        )
-        for row in (
-            named.group_by(["waiver", "day", "currency"]).aggregate([("rows", "sum"), ("gross", "sum")]).to_pylist()
-        ):
-            name, group = row["waiver"], (row["day"], row["currency"])
-            rows[name][row["day"]] += row["rows_sum"]
-            money[name][group] = plus(money[name].get(group, ZERO), row["gross_sum"] or ZERO)
-
-    def judged(use: WaiverUse, waiver: Waiver) -> WaiverUse:
-        over = [(day, f"{count:,} rows") for day, count in rows[use.name].items() if count > waiver.max_rows]
-        over += [
-            (day, grouped(gross, currency))
-            for (day, currency), gross in money[use.name].items()
-            if gross > (cap_in(waiver.max_amount, currency) or ZERO)
-        ]
-        why = next((f"{what}{f' on {day}' * dated} is past its cap" for day, what in sorted(over, key=str)), None)
-        lapsed = {"state": WaiverState.OVER_CAP, "why": why} if why else {}
-        return use.model_copy(update={"rows": rows[use.name].total(), **lapsed})
-
-    return tuple(map(judged, uses, waivers))
+        own = table.select(["day", "currency", "amount_delta"]).filter(meets(table, use))
+        own = own.append_column("gross", pc.abs(own["amount_delta"]))
+        sums = [([], "count_all"), ("gross", "count"), ("gross", "sum")]
+        for row in own.group_by(["day", "currency"]).aggregate(sums).to_pylist():
+            group = row["day"], row["currency"]
+            rows[row["day"]] += row["count_all"]
+            money[group] = plus(money.get(group, ZERO), row["gross_sum"] or ZERO)
+            if plan.amount and row["gross_count"] < row["count_all"]:
+                over.append((row["day"], "an amount that cannot be added up"))
+    over += [(day, f"{count:,} rows") for day, count in rows.items() if count > waiver.max_rows]
+    over += [
+        (day, grouped(gross, currency))
+        for (day, currency), gross in money.items()
+        if gross > (cap_in(waiver.max_amount, currency) or ZERO)
+    ]
+    why = next((f"{what}{f' on {day}' if day else ''} is past its cap" for day, what in sorted(over, key=str)), None)
+    return use.model_copy(update={"rows": rows.total(), **({"state": WaiverState.OVER_CAP, "why": why} if why else {})})
 
 
 def _rows_in_the_totals(table: pa.Table, period: Period | None) -> tuple[pa.Array, pa.Array]:
@@ -110,11 +104,15 @@ def _rows_in_the_totals(table: pa.Table, period: Period | None) -> tuple[pa.Arra
 
 
 def _delta(table: pa.Table, amount: str, source: pa.Array, target: pa.Array) -> pa.Array:
-    """Null for a repeated key, of whose rows only the first is stored."""
+    """Null for a repeated key, of whose rows only the first is stored, and for an amount that is no number that fits.
+    Decimals past the eighteenth are cut off."""
     values = []
     for role, rows in (("source", source), ("target", target)):
-        text = pc.map_lookup(table[f"{role}_row"], amount, "first")
-        usable = pc.fill_null(pc.and_(pc.greater(rows, 0), pc.match_substring_regex(text, _SUMMABLE)), False)
-        values.append(pc.if_else(usable, text, "0").cast(_MONEY))
-    single = pc.and_(pc.less_equal(source, 1), pc.less_equal(target, 1))
-    return pc.if_else(single, pc.subtract(values[1], values[0]), None)
+        text = pc.if_else(
+            pc.equal(rows, 0), "0", pc.fill_null(pc.map_lookup(table[f"{role}_row"], amount, "first"), "0")
+        )
+        usable = pc.and_(pc.less_equal(rows, 1), pc.match_substring_regex(text, _SUMMABLE))
+        values.append(
+            pc.replace_substring_regex(pc.if_else(usable, text, None), r"(\.[0-9]{18})[0-9]+", r"\1").cast(_MONEY)
+        )
+    return pc.subtract(values[1], values[0])

@@ -1,15 +1,14 @@
 """Reads the rows that differ again, until they agree or the control's `lag` is up.
 
-A key is in flight once the target has been seen to hold just what the source was seen to hold, at or after the run's
-own read. A row that never stands still has no moment at which both agree, so every version that is seen counts, and
-between two looks such rows are watched closely. No snapshot and no lock is held meanwhile.
+`Sightings` decides when one has. A row that never stands still has no moment at which both sides agree, so between two
+looks such rows are watched closely. No snapshot and no lock is held meanwhile.
 """
 
 import logging
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 
 from tieout.connectors.connection import Row
@@ -22,6 +21,7 @@ from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO
 from tieout.model.plan import Plan
 from tieout.model.scope import Key, key_batches
+from tieout.model.sightings import Sightings
 from tieout.model.totals import Group, Totals, merged
 from tieout.run import coverage
 from tieout.run.attempt import Attempt
@@ -33,13 +33,8 @@ MAX_WAITED_KEYS = 100_000
 _WATCHED_KEYS = 1000
 _MAY_ARRIVE = (Class.VALUE_MISMATCH, Class.MISSING_IN_TARGET, Class.MISSING_IN_SOURCE, Class.PERIOD_SHIFT)
 _FIRST_PAUSE, _LONGEST_PAUSE, _WATCH_PAUSE = 0.25, 15, 0.005  # seconds
+_CALM = 0.25  # of the lag: how long both sides must agree where only the source has moved
 _RESTS = 3  # times as long as a watching query took
-
-
-@dataclass
-class _Awaited:
-    counted: tuple[list[dict[str | None, Group]], ...]  # what its rows added to each side's totals, by amount
-    versions: tuple[set[bytes], ...] = field(default_factory=lambda: (set(), set()))
 
 
 class Lag:
@@ -50,6 +45,7 @@ class Lag:
         self._patience = attempt.control.lag.total_seconds() if attempt.control.lag else 0
         self._differing = sum(chunk.staged.tallies.get("kept", 0) for chunk in findings.chunks)
         waits = self._patience and 0 < self._differing <= MAX_WAITED_KEYS
+        self._counted: dict[Key, tuple[list[dict[str | None, Group]], ...]] = {}  # in each side's totals, by amount
         self._awaited = dict(self._first_look(comparison)) if waits else {}
         self._pending, self._watching = set(self._awaited), comparison
 
@@ -70,7 +66,7 @@ class Lag:
         arrived = self._awaited.keys() - self._pending
         return self._net_of(arrived) if arrived else findings
 
-    def _first_look(self, comparison: Comparison) -> Iterator[tuple[Key, _Awaited]]:
+    def _first_look(self, comparison: Comparison) -> Iterator[tuple[Key, Sightings]]:
         """Only a key that this lookup finds where the join did is awaited: or two empty answers would agree."""
         staged = (each for chunk in self._findings.chunks for each in staged_keys(chunk.staged, comparison.layout))
         present = {each.key: each.present for each in staged if each.key and each.class_ in _MAY_ARRIVE}
@@ -83,8 +79,10 @@ class Lag:
             versions = [version_of(rows, self._plan) for rows in (source, target)]
             found = all(rows or not there for rows, there in zip((source, target), present[key], strict=True))
             if found and None not in versions and versions[0] != versions[1]:
-                counted = tuple([_groups(row, self._plan) for row in rows if row[-1]] for rows in (source, target))
-                yield key, _Awaited(counted, tuple({version} for version in versions if version))
+                self._counted[key] = tuple(
+                    [_groups(row, self._plan) for row in rows if row[-1]] for rows in (source, target)
+                )
+                yield key, Sightings(versions[0], versions[1])
 
     def _look_again(self, moment: float) -> None:
         self._watch(moment)
@@ -97,7 +95,10 @@ class Lag:
         # Only now, since the sides have confirmed that they stood still.
         for at, versions in enumerate(seen):
             self._note(at, versions)
-        self._pending -= agreed
+        for key, version in seen[0].items():
+            agreeing = key in agreed or (version is not None and version == seen[1][key])
+            self._awaited[key].looked(time.monotonic(), self._patience * _CALM, agreeing=agreeing)
+        self._pending = {key for key in self._pending if not self._awaited[key].arrived}
         self._watching = comparison
 
     def _agreeing(self, comparison: Comparison) -> Iterator[Key]:
@@ -107,7 +108,7 @@ class Lag:
 
     def _watch(self, until: float) -> None:
         """Rests until then, or spends the time on the rows that have been seen to change in the source."""
-        hot = [key for key in self._pending if len(self._awaited[key].versions[0]) > 1][:_WATCHED_KEYS]
+        hot = [key for key in self._pending if self._awaited[key].is_hot][:_WATCHED_KEYS]
         with suppress(RunError), ExitStack() as stack:  # the next look meets any fault that lasts
             queries = [stack.enter_context(side.snapshot.watching()) for side in self._watching.pair.sides if hot]
             while hot and queries[0] and (started := time.monotonic()) < until:
@@ -122,10 +123,10 @@ class Lag:
 
     def _note(self, side: int, versions: dict[Key, bytes | None]) -> None:
         for key, version in versions.items():
-            if version:
-                self._awaited[key].versions[side].add(version)
-                if version in self._awaited[key].versions[1 - side]:
-                    self._pending.discard(key)
+            sightings = self._awaited[key]
+            (sightings.saw_source, sightings.saw_target)[side](version)
+            if sightings.arrived:
+                self._pending.discard(key)
 
     def _net_of(self, arrived: Collection[Key]) -> Findings:
         findings, work = self._findings, self._attempt.work
@@ -137,7 +138,7 @@ class Lag:
         ]
 
         def totals(side: int, amount: str | None) -> Totals:
-            return merged([Totals(tuple(row[amount] for key in arrived for row in self._awaited[key].counted[side]))])
+            return merged([Totals(tuple(row[amount] for key in arrived for row in self._counted[key][side]))])
 
         # A sample's share of what was in flight says nothing of the totals, which have passed as they are.
         amounts = (None, *self._plan.further_amounts) if findings.row_check.mode is RowMode.ALL else ()

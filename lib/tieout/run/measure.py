@@ -53,6 +53,8 @@ def _row_check(
     wanted = control.row_check
     if wanted == "all" or request.kind is not RunKind.DAILY:
         return RowCheck(mode=RowMode.ALL)
+    if control.waivers and isinstance(wanted, Sample):
+        return RowCheck(mode=RowMode.ALL, because="a waiver's caps are for all of the rows")
     if any(side.all.late_rows for side in counted.totals):
         return RowCheck(mode=RowMode.ALL, because="late rows are set aside only once they are shown to be equal")
     first = Figures(control.thresholds, request, comparison.pair.plan, counted.totals, Bridge())

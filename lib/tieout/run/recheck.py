@@ -4,20 +4,20 @@ The look itself seals nothing. Each day on which anything differs then gets a ru
 """
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
+from tieout.connectors.side import Side
 from tieout.diff.comparison import Comparison
 from tieout.diff.staged import staged_keys
 from tieout.evidence.records.changing import Recheck
 from tieout.evidence.records.run import SealedRun
 from tieout.history.rechecks import Due, due_again
 from tieout.history.weakening import may_be_one_of_a_series
-from tieout.model.period import Period
+from tieout.model.period import ONE_DAY, Period
 from tieout.model.plan import ROLES
-from tieout.model.scope import During, Key, Outside, Scope, Sql, key_batches
+from tieout.model.scope import Before, Key, Outside, Scope, Sql, key_batches
 from tieout.model.verdict import RunKind, Strategy
 from tieout.run.attempt import Attempt
 from tieout.run.coverage import day_of
@@ -53,9 +53,12 @@ def look_back(attempt: Attempt, today: Comparison) -> Looked | None:
     log.info("looking again at %s changed rows and %d whole days", f"{len(keys):,}", len(whole))
     differing = {day for day in sorted(whole) if _differs(attempt, today, Period.day(day, period.zone))}
     anywhere = today.of(None, Strategy.ROWS, lateness=False)
-    for batch in key_batches([key for key, days in keys.items() if days - whole]):
-        for each in staged_keys(anywhere.compare((batch,), attempt.work.new_folder()).staged, anywhere.layout):
-            differing |= keys.get(each.key or (), set())
+    for batch in key_batches(list(keys)):
+        staged = anywhere.compare((batch,), attempt.work.new_folder()).staged
+        wrong = key_batches([each.key for each in staged_keys(staged, anywhere.layout) if each.key])
+        for side, reading in zip(anywhere.pair.sides, anywhere.readings, strict=True):
+            for own in wrong:
+                differing |= due.passed & set(_days(side, reading, (own,)))
     record = Recheck(
         changed_since=due.changed_since if stamped else None,
         changed_rows=len(keys),
@@ -87,24 +90,31 @@ def _differs(attempt: Attempt, today: Comparison, day: Period) -> bool:
     return bool(tallies.get("kept") or tallies.get("tolerated"))
 
 
-def _changed(today: Comparison, period: Period, due: Due) -> tuple[dict[Key, set[date]], set[date]]:
-    """The changed keys with their days; and the days that must be read whole, as their keys are too many or NULL."""
-    keys: dict[Key, set[date]] = defaultdict(set)
+def _changed(today: Comparison, period: Period, due: Due) -> tuple[set[Key], set[date]]:
+    """The changed keys; and the days that must be read whole, as their keys are too many or NULL. A change may take a
+    row out of the side's `where`, or to before the first day, so neither bounds the search."""
+    keys: set[Key] = set()
     whole: set[date | None] = set()
-    span = During((Period.between(min(due.passed), max(due.passed), period.zone),))
     for side in today.pair.sides:
-        reading = side.relation.reading(today.pair.plan, None)
+        reading = replace(side.relation.reading(today.pair.plan, None), where=None)
         if not (changed := " OR ".join(_changed_since(reading, due.changed_since))):
             continue
-        scope: Scope = (span, Outside(period), Sql(f"({changed})"))
+        scope: Scope = (
+            Before(Period.day(max(due.passed) + ONE_DAY, period.zone)),
+            Outside(period),
+            Sql(f"({changed})"),
+        )
         rows = side.snapshot.execute(statements.keys_and_days(reading, scope, MAX_CHANGED_KEYS + 1))
         if len(rows) > MAX_CHANGED_KEYS:
-            whole |= {day_of(text) for (text,) in side.snapshot.execute(statements.days(reading, scope))}
-            continue
-        for *key, text in rows:
-            if (day := day_of(text)) and day in due.passed:
-                whole.add(day) if None in key else keys[tuple(key)].add(day)
-    return keys, {day for day in whole if day and day in due.passed}
+            whole.update(_days(side, reading, scope))
+        else:
+            keys |= {tuple(key) for *key, _ in rows if None not in key}
+            whole |= {day_of(day) for *key, day in rows if None in key}
+    return keys, {day for day in due.passed if day in whole}
+
+
+def _days(side: Side, reading: Reading, scope: Scope) -> Iterator[date | None]:
+    return (day_of(text) for (text,) in side.snapshot.execute(statements.days(reading, scope)))
 
 
 def _changed_since(reading: Reading, moment: datetime) -> Iterator[str]:

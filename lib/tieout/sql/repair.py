@@ -1,5 +1,6 @@
 """The statements that mend a target's row. Each holds only while the row is as it was seen, so a second run is idle."""
 
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
@@ -11,10 +12,11 @@ from tieout.model.record import JsonObject
 from tieout.model.scope import KeyIn
 from tieout.sql.dialect import Dialect
 from tieout.sql.reading import Reading
-from tieout.sql.user_sql import table_name
+from tieout.sql.user_sql import columns_in, table_name
 
 _Values = Mapping[str, str | None]
 _WRITTEN_AS_TEXT = {Kind.TEXT, Kind.DATE, Kind.TIME, Kind.BOOLEAN, Kind.UUID, Kind.FLOAT, Kind.TIMESTAMP, *NUMBERS}
+_INTEGER_BITS, _DOUBLE_DIGITS = {3: 8, 5: 16, 10: 32}, 15  # the first by a type's digits
 _UNMENDABLE = {
     Class.DUPLICATE_KEY: "its key is there more than once, and only a person can say which row is right",
     Class.NULL_KEY: "it has no key to find it by",
@@ -47,6 +49,9 @@ class Mender:
         self._mending, self._dialect = mending, mending.dialect
         self._plan = replace(plan, columns=tuple(map(self._in_the_dialect, plan.columns)))
         self._reading = Reading(self._dialect, self._plan, "target", mending.table, where)
+        # By such a column, a row may be there and hidden, or be hidden once it is added.
+        compared = {(column.target.stored_as or "").casefold() for column in plan.columns}
+        self._unseen = columns_in(where, self._dialect) - compared if where else set()
 
     def statement(self, row: Discrepancy) -> str:
         if self._plan.repeats:
@@ -55,11 +60,15 @@ class Mender:
             raise CannotMendError(_UNMENDABLE[row.class_])
         table, source, target = self._mending.table, row.source_row, row.target_row
         if source and not target:
+            if self._unseen:
+                raise CannotMendError(f"the target's `where` reads {min(self._unseen)}, which is not compared")
             names, values = zip(*(self._assignment(column, source) for column in self._plan.columns), strict=True)
             absent = f"NOT EXISTS (SELECT 1 FROM {table} WHERE {self._key(source)})"
             return f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(values)} WHERE {absent}"
         assert target
         if not source:
+            if masked := next((column.name for column in self._plan.columns if column.mask), None):
+                raise CannotMendError(f"{masked} is masked, so nothing could show that the row is as it was seen")
             return f"DELETE FROM {table} WHERE {self._as_seen(target)}"
         if not row.differing_columns:
             raise CannotMendError("it lies in another period, though no compared column differs")
@@ -124,9 +133,14 @@ def _holds(column: Column, text: str) -> bool:
             number = Decimal(text)
         except InvalidOperation:
             return False
+        if stored.family is Family.INTEGER:
+            half = 2 ** (_INTEGER_BITS.get(stored.digits or 0, 64) - 1)
+            return "." not in text and number.is_finite() and -half <= number < half
         places = len(text.partition(".")[2])
         fits = stored.digits is None or number.adjusted() < stored.digits
         return number.is_finite() and fits and (stored.scale is None or places <= stored.scale)
+    if column.kind is Kind.FLOAT and (stored.digits or _DOUBLE_DIGITS) < _DOUBLE_DIGITS:
+        return array("f", [float(text)])[0] == float(text)
     if column.kind in (Kind.TIMESTAMP, Kind.TIME):
         return len(text.partition(".")[2]) <= (6 if stored.scale is None else stored.scale)
     return column.kind is not Kind.TEXT or stored.digits is None or len(text) <= stored.digits

@@ -59,6 +59,14 @@ def enclosed(sql: str, dialect: Dialect, setting: str) -> str:
     raise ControlError(f"{setting}: give one expression or query, with balanced brackets and no semicolon")
 
 
+def columns_in(sql: str, dialect: Dialect) -> set[str]:
+    """In lower case. If it cannot be parsed, any of its words may be one."""
+    try:
+        return {column.name.casefold() for column in parse_one(sql, dialect.sqlglot_name).find_all(exp.Column)}
+    except SqlglotError:
+        return {token.text.casefold() for token in _tokens(sql, dialect, "")}
+
+
 def columns_not_truncated(sql: str, dialect: Dialect) -> set[str]:
     """The columns whose finest digits can reach the expression's value, in lower case."""
     try:

@@ -23,6 +23,7 @@ class WaiverUse(Record):
     columns: tuple[str, ...] | None = None
     segments: tuple[str, ...] | None = None
     keys: tuple[str, ...] | None = None
+    currency_column: str | None = None  # it covers no row in which that differs, since that moves all of its money
     state: WaiverState
     rows: int
     why: str | None = None  # it was not applied
