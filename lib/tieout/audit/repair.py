@@ -6,6 +6,7 @@ from typing import TextIO
 from tieout.audit.signoff import items_of
 from tieout.connectors.registry import mending_of
 from tieout.control.control import Policy
+from tieout.diff.elsewhere import PARTLY_SEARCHED
 from tieout.diff.layout import Layout
 from tieout.errors import ControlError
 from tieout.evidence.records.run import VerdictManifest
@@ -42,7 +43,8 @@ def write_repair(policy: Policy, evidence: EvidenceWriter, run_id: str, script: 
     where = enclosed(str(target["where"]), mending.dialect, "target.where") if "where" in target else None
     mender, written, listed, unmended = Mender(mending, plan, where), Counter[str](), [], 0
     # Such a key may have a row in a period that was not searched.
-    unsure = any("looked for only" in note for note in manifest.notes)
+    unsure = any(PARTLY_SEARCHED in note for note in manifest.notes)
+    in_files = may_be_one_of_a_series(version.section("source"))
     heading = [
         f"Mends {manifest.target_system} as {policy.control_id} found it in {run_id}. Read it before you run it.",
         "Each statement holds only while its row is as it was seen. Columns that are not compared get their defaults.",
@@ -53,7 +55,7 @@ def write_repair(policy: Policy, evidence: EvidenceWriter, run_id: str, script: 
         if item.class_ in NO_FAILURES or item.state in (ItemState.RESOLVED, ItemState.EXCLUDED):
             continue
         try:
-            _require_mendable(item, unsure=unsure, in_files=may_be_one_of_a_series(version.section("source")))
+            _require_mendable(item, unsure=unsure, in_files=in_files)
             statement = mender.statement(item)
         except CannotMendError as error:
             unmended += 1

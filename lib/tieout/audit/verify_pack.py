@@ -43,8 +43,7 @@ def verify_pack(file: Path, key_files: Sequence[Path], kept_head: str | None) ->
         return result
     quarter = Period.quarter(index.quarter, index.timezone)
     result = verify(pack, keyring, index.control_id, kept, lambda run: touches(run.period, quarter))
-    if str(result.head) != index.checkpoint:
-        result.add(Level.INVALID, "evidence/chain", "the chain does not end where the pack's index says")
+    check_head(result, index)
     if result.status is Validity.VALID:
         reader = EvidenceReader(pack, keyring, index.control_id)
         for path in pack.listing("runs/"):
@@ -52,6 +51,11 @@ def verify_pack(file: Path, key_files: Sequence[Path], kept_head: str | None) ->
                 result.attempt(path, partial(_check_outsider, reader, path))
         _check_pages(result, pack, index, reader, quarter)
     return result
+
+
+def check_head(result: Verification, index: PackIndex) -> None:
+    if str(result.head) != index.checkpoint:
+        result.add(Level.INVALID, "evidence/chain", "the chain does not end where the pack's index says")
 
 
 def keyring_of(key_files: Sequence[Path]) -> AnonymousKeyring:

@@ -56,6 +56,11 @@ def references_in(value: object) -> Iterator[str]:
         yield from references_in(item)
 
 
+def escaped(text: str) -> str:
+    """As a control must write it, so that nothing in it is taken for a reference."""
+    return text.replace("${", "$${")
+
+
 def files_in(value: object, folder: Path) -> Iterator[Path]:
     """The file that each `${file:…}` names."""
     if isinstance(value, str):

@@ -13,6 +13,7 @@ from tieout.tables.work_area import keys_of_class
 
 MAX_LOOKED_UP_KEYS = 50_000
 NEARBY_DAYS = 7
+PARTLY_SEARCHED = "looked for only"  # `tieout repair` finds this in sealed notes, so it must never be reworded
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Elsewhere:
         if len(keys) <= MAX_LOOKED_UP_KEYS:
             return [(Outside(self.period), batch) for batch in key_batches(keys)]
         self.notes.append(
-            f"the {role} lacks more than {MAX_LOOKED_UP_KEYS:,} keys, so they were looked for only "
+            f"the {role} lacks more than {MAX_LOOKED_UP_KEYS:,} keys, so they were {PARTLY_SEARCHED} "
             f"{NEARBY_DAYS} days around the period"
         )
         margin = NEARBY_DAYS * ONE_DAY

@@ -11,8 +11,8 @@ from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.follow_up import ChangeApproval, ChangeClaim
 from tieout.evidence.records.roster import Listing, RosterChange
 from tieout.history.changes import Change, ChangedSetting
+from tieout.history.second_person import no_such_change, why_not_approved, why_not_claimed
 from tieout.history.versions import ChangeState
-from tieout.model.people import person
 
 PREFIX = "PRJ-"
 _MEANINGS = {
@@ -124,26 +124,15 @@ class Roster:
 
     def claim_refusal(self, change_id: str) -> str | None:
         change = self.changes.get(change_id)
-        if change is None:
-            return f"there is no change {change_id!r} that can be signed: `tieout changes` lists them"
-        if change.claimed:
-            return f"{change.author} has claimed {change_id} already"
-        return f"{change_id} is approved, so its author stands" if change.approval else None
+        return why_not_claimed(change) if change else no_such_change(change_id)
 
     def approval_refusal(self, change_id: str, signer: str) -> str | None:
         change = self.changes.get(change_id)
         if change is None:
-            return f"there is no change {change_id!r} that can be signed: `tieout changes` lists them"
+            return no_such_change(change_id)
         if change.state is not ChangeState.UNAPPROVED:
             return f"{change_id} is {change.state} already"
-        if person(change.author) == person(signer):
-            return f"{change.author} is the author of {change_id}, so someone else must approve it"
-        if change.approvers and not change.claimed:
-            return f"the control names `approvers`, so its author must first give --claim {change_id}"
-        for allowed in change.approvers:
-            if person(signer) not in map(person, allowed):
-                return f"{signer} is not among the control's `approvers`: {', '.join(allowed)}"
-        return None
+        return why_not_approved([change], signer, change.approvers)
 
     def _apply(self, entry: Entry[Body], change: RosterChange) -> None:
         for listing in change.listed:

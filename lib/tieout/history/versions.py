@@ -16,8 +16,8 @@ from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.follow_up import ChangeApproval, ChangeClaim
 from tieout.evidence.records.run import RunSummary
 from tieout.history.contents import RunContents
+from tieout.history.second_person import no_such_change, why_not_approved, why_not_claimed
 from tieout.history.weakening import Weakening, approvers, weakenings
-from tieout.model.people import person
 from tieout.model.period import WHOLE_TABLE
 from tieout.model.verdict import RunKind, Status
 
@@ -105,29 +105,20 @@ class Versions:
     def claim_refusal(self, change_id: str) -> str | None:
         stretch = self._by_id.get(change_id)
         if stretch is None or stretch.previous is None:
-            return f"there is no change {change_id!r} that can be signed: `tieout changes` lists them"
-        if stretch.claimed:
-            return f"{stretch.author} has claimed {change_id} already"
-        return f"{change_id} is approved, so its author stands" if stretch.approval else None
+            return no_such_change(change_id)
+        return why_not_claimed(stretch)
 
     def approval_refusal(self, change_id: str, signer: str) -> str | None:
         """Why this signer cannot approve the change now, or None."""
         stretch = self._by_id.get(change_id)
         if stretch is None or stretch.previous is None:
-            return f"there is no change {change_id!r} that can be signed: `tieout changes` lists them"
+            return no_such_change(change_id)
         if stretch.counts:
             return f"{change_id} is approved already" if stretch.approval else f"{change_id} weakens nothing"
         if stretch.waits_for:
             return f"{change_id} weakens nothing itself: approve {stretch.waits_for.change_id}"
         allowed = approvers(self.standard) if self.standard else []
-        for each in self._kept_by(stretch):
-            if person(each.author) == person(signer):
-                return f"{each.author} is the author of {each.change_id}, so someone else must approve it"
-            if allowed and not each.claimed:
-                return f"the control names `approvers`, so its author must first give --claim {each.change_id}"
-        if allowed and person(signer) not in map(person, allowed):
-            return f"{signer} is not among the control's `approvers`: {', '.join(allowed)}"
-        return None
+        return why_not_approved(self._kept_by(stretch), signer, [allowed] if allowed else [])
 
     def _pending(self) -> list[Stretch]:
         """The stretches since the standard's."""

@@ -7,6 +7,7 @@ from typing import Self
 
 from tieout.connectors.connector import Address, Proposal
 from tieout.connectors.registry import propose
+from tieout.control.references import escaped
 from tieout.engines.choice import Engines
 from tieout.model.plan import ROLES, Role
 from tieout.model.verdict import EngineName
@@ -29,11 +30,7 @@ class Addresses:
         settings = {
             role: {
                 **side.settings,
-                **{
-                    name: text.replace("${", "$${")
-                    for name, text in (("password", side.password), ("where", where))
-                    if text
-                },
+                **{name: escaped(text) for name, text in (("password", side.password), ("where", where)) if text},
             }
             for role, side in found.items()
         }

@@ -9,6 +9,7 @@ from pathlib import Path
 from tieout.connectors.connector import Opening, Proposal
 from tieout.connectors.registry import open_side
 from tieout.connectors.snapshot import Table
+from tieout.control.references import escaped
 from tieout.control.sides import TableOrQuery
 from tieout.engines.choice import Engines
 from tieout.errors import ControlError, TieoutError
@@ -139,10 +140,7 @@ def _write_controls(
         stem = f"{stem}-{len(stems)}" if stem in stems else stem
         stems.add(stem)
         source, target, study = names["source"][pair.source], names["target"][pair.target], pair.study
-        sides = {
-            role: Proposal({"table": name.replace("${", "$${")})
-            for role, name in zip(ROLES, (source, target), strict=True)
-        }
+        sides = {role: Proposal({"table": escaped(name)}) for role, name in zip(ROLES, (source, target), strict=True)}
         if study.is_sparse:
             study = replace(study, roles={role: entry for role, entry in study.roles.items() if role != "period"})
         lines = [

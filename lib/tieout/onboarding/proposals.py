@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 
+from tieout.control.references import escaped
 from tieout.model.plan import MOMENTS, NATURAL_KIND, ROLES, ColumnType, Family, Kind, Role
 from tieout.sql.dialect import CONVERTS_FROM
 from tieout.sql.schema import Schema, loosely
@@ -42,7 +43,7 @@ class Mapped:
     def stored_names(self) -> dict[str, str]:
         """Its `source` and `target`, as a control writes them."""
         roles = (role for role in ROLES if f"{role}_credit" not in self.options)
-        return {role: getattr(self, role).replace("${", "$${") for role in roles}
+        return {role: escaped(getattr(self, role)) for role in roles}
 
     def columns(self, role: Role) -> list[str]:
         """All that it reads on that side."""

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from tieout.audit.signoff import items_of
+from tieout.control.references import escaped
 from tieout.errors import ControlError, RunError
 from tieout.history.items import Selection
 from tieout.model.discrepancy import Discrepancy
@@ -83,7 +84,7 @@ def _settings(addresses: Addresses, study: Study) -> dict[str, object]:
         "control_id": "diff",
         **{role: {**addresses.settings[role], **study.settings[role]} for role in ROLES},
         "columns": {entry.name: entry.stored_names() | _strict_options(entry) for entry in study.entries},
-        "ignore_columns": [name.replace("${", "$${") for name in study.conventions.own_columns],
+        "ignore_columns": [escaped(name) for name in study.conventions.own_columns],
         "key": [entry.name for entry in study.entries if entry.source in study.key.columns],
         "repeats": "count" if study.key.repeats else None,
         **{role: entry.name for role, entry in study.roles.items() if role != "period"},

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tieout.connectors.connector import Proposal
+from tieout.control.references import escaped
 from tieout.model.plan import ROLES, Role
 from tieout.onboarding.proposals import Mapped
 from tieout.onboarding.study import Study
@@ -60,7 +61,7 @@ def body(study: Study) -> list[str]:
         for role, left in study.left.items()
         if left
     ]
-    if own := [name.replace("${", "$${") for name in study.conventions.own_columns]:
+    if own := [escaped(name) for name in study.conventions.own_columns]:
         lines.append(f"ignore_columns: {yaml_text(own)}  # proposal: the loader adds them")
     names = (yaml_text(entry.name) for entry in study.entries if entry.source in study.key.columns)
     lines.append(f"key: [{', '.join(names)}]" + (f"  # {study.key.why}" if study.key.why else ""))

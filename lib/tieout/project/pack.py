@@ -9,13 +9,13 @@ from pathlib import Path
 
 from tieout.audit.pack import REPORT, SUMMARY, make_pack
 from tieout.audit.verify import parse_head
-from tieout.audit.verify_pack import keyring_of, verify_pack
+from tieout.audit.verify_pack import check_head, keyring_of, verify_pack
 from tieout.control.control import Policy
 from tieout.errors import ControlError, EvidenceError
 from tieout.evidence.pack import Pack, write_pack
 from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.pack_index import PackIndex, PackScope
-from tieout.evidence.verify import Level, Verification, verify
+from tieout.evidence.verify import Verification, verify
 from tieout.history.project_quarter import PackedControl, ProjectSummary, belongs_to, packed, project_summary
 from tieout.history.quarter import QuarterSummary
 from tieout.history.roster import Present, Roster, weakened_by
@@ -95,8 +95,7 @@ def verify_any_pack(file: Path, key_files: Sequence[Path], kept_head: str | None
     if index is None or index.controls is None:
         return verify_pack(file, key_files, kept_head)
     result = verify(pack, keyring, index.control_id, parse_head(kept_head))
-    if str(result.head) != index.checkpoint:
-        result.add(Level.INVALID, "evidence/chain", "the chain does not end where the pack's index says")
+    check_head(result, index)
     if result.status is Validity.VALID:
         roster = Roster(EvidenceReader(pack, keyring, index.control_id).entries)
         result.attempt(SUMMARY, partial(_check_controls, result, pack, index, roster, key_files))
