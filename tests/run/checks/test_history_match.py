@@ -70,12 +70,13 @@ def test_a_segment_that_vanishes_warns():
     assert any(each.segment == "CH" and "next to nothing" in each.finding for each in check.findings)
 
 
-def test_it_only_warns_and_the_report_plots_it(lab):
+def test_it_only_warns_and_the_report_plots_it(lab, engine):
     fare = "CASE WHEN day = 28 AND id % 2 = 0 THEN 9.5 ELSE 10 END"
     rows = f"SELECT id + 100 * day AS id, DATE '2026-07-01' + day AS day, id % 2 AS city, {fare} AS fare"
     rows += " FROM generate_series(1, 60) id, generate_series(0, 28) day"
     lab.control(lab.source.select(rows), lab.target.select(rows), period="day", amount="fare", segments=["city"])
     *_, before, shifted = lab("daily", "--from", "2026-07-01", "--to", "2026-07-29", expect=0).json
+    assert shifted["engine"] == engine
     before, shifted = (
         {check["metric_type"]: check for check in run["checks"]}["history_match"] for run in (before, shifted)
     )
