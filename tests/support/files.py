@@ -1,5 +1,6 @@
 """Small files of each format, made from values."""
 
+import datetime
 import io
 import zipfile
 from decimal import Decimal
@@ -35,25 +36,31 @@ def workbook(formats=(), **sheets):
     return content.getvalue()
 
 
+def _date(day):
+    return datetime.date(2026, 8, day) if isinstance(day, int) else day
+
+
 def _closing(opening, lines):
     return Decimal(opening) + sum(Decimal(amount) for _, amount in lines)
 
 
 def mt940(day, opening, lines, closing=None, number=None, label="STMT"):
-    """A statement for that day of August 2026. `lines` are references and amounts."""
+    """A statement for that date, or that day of August 2026. `lines` are references and amounts."""
+    day = _date(day)
 
     def signed(amount, between=""):
         return f"{'D' if Decimal(amount) < 0 else 'C'}{between}{abs(Decimal(amount)):.2f}".replace(".", ",")
 
-    date = f"2608{day:02}"
-    fields = [f":20:{label}", ":25:DE00/1", f":28C:{number or day}/1", f":60F:{signed(opening, f'{date}EUR')}"]
+    date = f"{day:%y%m%d}"
+    fields = [f":20:{label}", ":25:DE00/1", f":28C:{number or day.day}/1", f":60F:{signed(opening, f'{date}EUR')}"]
     for reference, amount in lines:
         fields += [f":61:{date}{date[2:]}{signed(amount)}NTRF{reference}", f":86:166?20SVWZ+For {reference}?32Müller"]
     return "\r\n".join([*fields, f":62F:{signed(closing or _closing(opening, lines), f'{date}EUR')}", "-", ""])
 
 
 def camt053(day, opening, lines, closing=None, number=None, label="STMT"):
-    date = f"<Dt>2026-08-{day:02}</Dt>"
+    day = _date(day)
+    date = f"<Dt>{day}</Dt>"
 
     def signed(amount):
         direction = "DBIT" if Decimal(amount) < 0 else "CRDT"
@@ -72,6 +79,6 @@ def camt053(day, opening, lines, closing=None, number=None, label="STMT"):
     )
     return (
         '<?xml version="1.0"?><Document xmlns="urn:iso:std:iso:20022:tech:xsd:camt.053.001.08"><BkToCstmrStmt><Stmt>'
-        f"<Id>{label}</Id><ElctrncSeqNb>{number or day}</ElctrncSeqNb><Acct><Id><IBAN>DE00</IBAN></Id></Acct>"
+        f"<Id>{label}</Id><ElctrncSeqNb>{number or day.day}</ElctrncSeqNb><Acct><Id><IBAN>DE00</IBAN></Id></Acct>"
         f"{''.join([*balances, *entries])}</Stmt></BkToCstmrStmt></Document>"
     )

@@ -38,6 +38,8 @@ class HeldDrill(Drill):
 
 def drill(runner: Runner, period: Period, attempt: str | None = None) -> HeldDrill:
     """Holds a drill and seals it. The drills of one period with one `attempt` token are sealed once."""
+    if runner.control.matching:
+        raise ControlError("a drill plants faults in a copy of the source, and under `matching` the target is none")
     evidence = runner.evidence
     evidence.preflight()
     once = f"drill:{period.label}:{attempt}" if attempt else None

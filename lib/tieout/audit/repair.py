@@ -38,6 +38,8 @@ def write_repair(policy: Policy, evidence: EvidenceWriter, run_id: str, script: 
     version = manifest.version
     if not isinstance(manifest, VerdictManifest) or version is None:
         raise ControlError(f"{run_id} found nothing in the control's own target: give a run that failed")
+    if manifest.matching:
+        raise ControlError("under `matching` the target is no copy of the source, so no script can mend it")
     target, plan = version.section("target"), Layout.from_stored(manifest.layout).plan
     mending = mending_of(target)
     where = enclosed(str(target["where"]), mending.dialect, "target.where") if "where" in target else None

@@ -9,14 +9,15 @@ from tieout.control.control import Policy
 from tieout.errors import ControlError, EvidenceError, RunError
 from tieout.evidence.chain import Head
 from tieout.evidence.reader import EvidenceReader
-from tieout.evidence.records.run import Manifest
+from tieout.evidence.records.run import Manifest, VerdictManifest
 from tieout.evidence.store import digest_of
 from tieout.evidence.verify import Level, Verification, verify
 from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
 from tieout.tables.discrepancies import DiscrepancyTable
+from tieout.tables.matches import MatchTable, WithdrawnTable
 from tieout.tables.reading import content_digest
-from tieout.tables.sealed import SealedContents
+from tieout.tables.run_table import RunTable, stored_schema
 
 
 def parse_head(text: str | None) -> Head | None:
@@ -40,18 +41,20 @@ def verify_control(policy: Policy, kept_head: str | None, *, delta: bool) -> Ver
     if not place.startswith("s3://"):
         result.add(Level.NOTICE, place, "a folder is not write-once: keep the checkpoint to notice a cut-off tail")
     if delta and result.manifests:
-        table = DiscrepancyTable(Location(policy.output.delta), policy.control_id)
-        result.attempt(table.location.uri, partial(_verify_table, table, evidence, result))
+        matched = any(isinstance(each, VerdictManifest) and each.matching for each in result.manifests.values())
+        for kind in (DiscrepancyTable, *((MatchTable, WithdrawnTable) if matched else ())):
+            table = kind(Location(policy.output.delta), policy.control_id)
+            result.attempt(table.location.uri, partial(_verify_table, table, evidence, result))
     return result
 
 
-def _verify_table(table: DiscrepancyTable, evidence: EvidenceReader, result: Verification) -> None:
+def _verify_table(table: RunTable, evidence: EvidenceReader, result: Verification) -> None:
     files = table.files()
     if table.hides_rows():
         raise EvidenceError("rows have been deleted from the table through deletion vectors")
     for run_id, manifest in result.manifests.items():
         result.attempt(
-            f"{table.location.uri} ({run_id})", partial(_same_rows, files.pop(run_id, []), evidence, manifest)
+            f"{table.location.uri} ({run_id})", partial(_same_rows, table, files.pop(run_id, []), evidence, manifest)
         )
     strangers = files.keys() - result.unsealed - result.unread
     if strangers:  # they may belong to runs that began after the evidence was listed
@@ -62,16 +65,17 @@ def _verify_table(table: DiscrepancyTable, evidence: EvidenceReader, result: Ver
         )
 
 
-def _same_rows(files: list[Location], evidence: EvidenceReader, manifest: Manifest) -> None:
-    sealed = sorted(pointer.sha256 for pointer in manifest.files_in("discrepancies"))
+def _same_rows(table: RunTable, files: list[Location], evidence: EvidenceReader, manifest: Manifest) -> None:
+    pointers, columns = manifest.files_in(table.name), stored_schema(table.schema).names
+    sealed = sorted(pointer.sha256 for pointer in pointers)
     try:
         held = []
         for file in files:
             with file.open() as content:
                 held.append(digest_of(content)[0])
         # After an OPTIMIZE the files are others, and the rows must be the same.
-        same = sorted(held) == sealed or content_digest(file.open() for file in files) == content_digest(
-            SealedContents(evidence).discrepancy_files(manifest)
+        same = sorted(held) == sealed or content_digest((file.open() for file in files), columns) == content_digest(
+            map(evidence.file, pointers), columns
         )
     except (FileNotFoundError, KeyError, pa.ArrowException):
         same = False

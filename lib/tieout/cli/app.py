@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from tieout.cli import audit, diff, follow_up, runs, setup
+from tieout.cli import audit, diff, follow_up, matches, runs, setup
 from tieout.cli.console import log, print_json, say, start_logging
 from tieout.cli.driver import drive
 from tieout.cli.options import Exit, exit_for_error
@@ -19,7 +19,7 @@ from tieout.model.formats import CODE_VERSION
 from tieout.model.surroundings import Surroundings
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (setup, diff, runs, follow_up, audit):
+for group in (setup, diff, runs, follow_up, matches, audit):
     app.add_typer(group.commands)
 
 

@@ -30,6 +30,7 @@ def show_run(result: "RunResult", origin: str) -> None:
     figures = ("source", "target", "difference", "limit")
     rows = [check_row(check).document() for check in result.checks]
     print_table({"name": "check", "status": ""} | {name: name for name in figures}, rows, right=figures)
+    _show_settlement(result)
     if result.bridge:
         say()
         _show_bridge(result)
@@ -47,6 +48,20 @@ def show_run(result: "RunResult", origin: str) -> None:
     say(f"Evidence: {result.evidence} ({'locked' if result.write_once else 'a folder, not write-once'})")
     if result.incident_id:
         say(f"Incident {result.incident_id}. Next: tieout discrepancies {origin} --run {result.run_id}")
+
+
+def _show_settlement(result: "RunResult") -> None:
+    from tieout.report import settlement
+
+    if result.matching is None:
+        return
+    for bridge in result.matching.bridges:
+        say()
+        steps = [{"step": label, "amount": grouped(amount)} for label, amount in settlement.steps(bridge)]
+        print_table({"step": "from the books to the bank", "amount": bridge.currency or ""}, steps, ("amount",))
+    say()
+    headings = {"rule": "matched by", "source": "source rows", "target": "target rows"}
+    print_table(headings, [rate.document() for rate in settlement.rates(result)], ("source", "target"))
 
 
 def _show_bridge(result: "RunResult") -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from tieout.control.matching import Rule
 from tieout.control.outputs import Alerts, Output, Signing
 from tieout.control.sides import SideOptions
 from tieout.control.stream import StreamConfig
@@ -182,6 +183,8 @@ class Control(Policy):
     recheck_days: int | None = Field(default=None, ge=0, le=3660)
     """Daily runs read each day that has passed again once in so many days: 30 by default, and 0 for never."""
     waivers: tuple[Waiver, ...] | None = Field(default=None, max_length=100)
+    matching: tuple[Rule, ...] | None = Field(default=None, min_length=1, max_length=20)
+    """For sides that share no key: the rules that match their rows, in order. `key` then only names a row."""
     stream: StreamConfig | None = None
     """For `tieout stream`."""
     allow_empty: bool = False
@@ -220,6 +223,29 @@ class Control(Policy):
             raise ValueError(f"{setting}: a cap for each currency needs the control's `currency`")
         return self
 
+    @model_validator(mode="after")
+    def _matching_consistent(self) -> Self:
+        if not self.matching:
+            return self
+        if not (self.period and len(self.amounts) == 1):
+            raise ValueError("matching: it needs a `period` and one `amount`")
+        names = [rule.name for rule in self.matching]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f"matching: two rules are called {name!r}: give each its own name")
+        by_key = {name: getattr(self, name) for name in ("repeats", "lag", "recheck_days", "stream", "chunk_rows")}
+        by_key |= {"row_check": self.row_check != "all", "output.extracts": self.output.extracts}
+        by_key |= {f"{r}.{name}": getattr(self.side(r), name) for r in ROLES for name in ("arrived_at", "updated_at")}
+        for setting in (setting for setting, given in by_key.items() if given):
+            raise ValueError(f"{setting}: it is for sides that share a key, and not for `matching`: remove it")
+        for name in (name for name, column in (self.columns or {}).items() if column and column.tolerance):
+            raise ValueError(f"columns.{name}.tolerance: with `matching`, give it to a rule")
+        return self
+
+    @property
+    def patterned_columns(self) -> list[str]:
+        """Those that the rules of `matching` look at. One side may lack them."""
+        return [name for rule in self.matching or () for role in ROLES for name in rule.like(role)]
+
     @property
     def masks(self) -> bool:
         return any(column and column.mask for column in (self.columns or {}).values())
@@ -227,6 +253,8 @@ class Control(Policy):
     def named_columns(self) -> dict[str, tuple[str, ...]]:
         single = {"period": self.period, "currency": self.currency}
         named = {"key": self.key, "segments": self.segments} | {k: (v,) for k, v in single.items() if v}
+        if self.matching:
+            named["matching"] = tuple(dict.fromkeys(name for rule in self.matching for name in rule.same))
         return named | ({"amount": self.amounts} if self.amounts else {})
 
     @property

@@ -18,6 +18,7 @@ def of_failure(policy: Policy, manifest: VerdictManifest, failed: Sequence[Check
     worst = f"; worst segment {segment[:100]}" if segment else ""
     amounts = [f"{grouped(each.unexplained)} {each.currency or ''}".strip() for each in manifest.books.amounts[:5]]
     gap = f"target minus source {', '.join(amounts)}" if amounts else "no amount is compared"
+    by_hand = f", or match the rows by hand: tieout matches {origin} --help" if manifest.matching else ""
     steps = [
         f"{name}: {manifest.source_system} against {manifest.target_system}, run {run_id}",
         manifest.headline or "No row differs; an aggregate check failed.",
@@ -25,7 +26,7 @@ def of_failure(policy: Policy, manifest: VerdictManifest, failed: Sequence[Check
         "",
         f"1. Read the report: tieout report {origin} --run {run_id} --out report.html",
         f"2. List the rows: {look}",
-        "3. Hold what depends on this period, find the cause, and mend the target.",
+        f"3. Hold what depends on this period, find the cause, and mend the target{by_hand}.",
         f"4. Check the mend: tieout rerun {origin} {run_id} --reason '…'",
         f"5. Pass the period: tieout rerun {origin} {run_id} --all --reason '…'",
         f"6. {_record_the_outcome(origin, name)}",

@@ -13,6 +13,7 @@ from tieout.demo import payouts
 from tieout.demo.outcome import DemoOutcome
 from tieout.demo.project import run_project_demo
 from tieout.demo.servers import OFFLINE, throwaway_postgres
+from tieout.demo.settlement import run_settlement_demo
 from tieout.errors import ControlError
 from tieout.model.period import Period
 from tieout.model.progress import Progress
@@ -33,7 +34,7 @@ def prepare(folder: Path, control: str) -> Path:
     """Empties the folder if an earlier demo made it, and writes the control and a key."""
     os.environ.update(OFFLINE)
     if (folder / _MARK).exists():
-        for name in ("delta", "evidence", "project"):
+        for name in ("delta", "evidence", "project", "bank"):
             shutil.rmtree(folder / name, ignore_errors=True)
     elif folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise ControlError(f"{folder} holds files that the demo did not make: give another --out")
@@ -46,7 +47,7 @@ def prepare(folder: Path, control: str) -> Path:
 
 
 def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResult]:
-    """A clean day and a faulty one on the embedded engine, their quarter on Spark, and then a project."""
+    """A clean day and a faulty one on the embedded engine, their quarter on Spark, a project, and a bank."""
     path = prepare(folder, payouts.CONTROL)
     log.info("starting a throwaway PostgreSQL")
     with throwaway_postgres() as server:
@@ -61,6 +62,7 @@ def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResu
         )
         quarter = spark.run(Request(RunKind.FULL, Period.quarter(payouts.QUARTER, control.timezone)))
         project = run_project_demo(server, folder / "project")
+        settlement = run_settlement_demo(server, folder / "bank")
     runs, sealed = (clean, faulty, quarter), SealedContents(spark.evidence)
     found = [
         sorted((row.key, row.class_, row.cause) for row in discrepancies_in(sealed.discrepancies(run.run_id)))
@@ -77,7 +79,9 @@ def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResu
     return DemoOutcome[RunResult](
         status=Status.ERROR
         if Status.ERROR in statuses
-        else Status.passing_if(right and project.status is Status.PASS and verification.status is Validity.VALID),
+        else Status.passing_if(
+            right and project.status is settlement.status is Status.PASS and verification.status is Validity.VALID
+        ),
         planted=len(planted),
         found=len(found[1]),
         control=str(path),
@@ -86,4 +90,5 @@ def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResu
         verification=verification,
         other_runs=(clean, quarter),
         project=project,
+        settlement=settlement,
     )

@@ -17,6 +17,15 @@ class ProjectOutcome(Record):
     failed: tuple[str, ...]
 
 
+class SettlementOutcome(Record):
+    status: Status  # it passes if each row has the fate that it was made for
+    control: str
+    report: str
+    lines: int
+    payouts: int
+    unmatched: int
+
+
 class DemoOutcome(Record, Generic[_R]):
     status: Status  # it passes if it found exactly what it planted
     planted: int
@@ -27,3 +36,4 @@ class DemoOutcome(Record, Generic[_R]):
     verification: VerificationResult
     other_runs: tuple[_R, ...] = ()  # the day before, which is clean, and the quarter
     project: ProjectOutcome | None = None
+    settlement: SettlementOutcome | None = None

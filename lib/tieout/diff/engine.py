@@ -13,6 +13,7 @@ from typing import ClassVar
 from tieout.connectors.relation import Relation
 from tieout.diff.explain import MISSING
 from tieout.diff.layout import SIDES, Layout
+from tieout.diff.workbench import Workbench
 from tieout.errors import RunError
 from tieout.model.numbers import total
 from tieout.model.plan import ROLES, Role
@@ -23,6 +24,7 @@ from tieout.runtime.duck import LazyDuck
 from tieout.runtime.location import Location
 from tieout.sql.reading import Reading
 from tieout.tables.discrepancies import DiscrepancyTable
+from tieout.tables.run_table import RunTable
 from tieout.tables.work_area import KeyFolder, Staged, rows_in
 
 
@@ -118,9 +120,17 @@ class Engine(ABC):
     ) -> None:
         """Adds the staged keys to the table in one commit."""
 
+    @abstractmethod
+    def workbench(self, folder: Location) -> Workbench:
+        """It may keep its tables in the folder. The caller closes it."""
+
+    @abstractmethod
+    def add_files(self, table: RunTable, folder: Location, run_id: str) -> None:
+        """Adds the rows of the folder's Parquet files to the table, in one commit."""
+
     def extract(self, layout: Layout, read: Read, mask_key: bytes | None, folder: Location) -> Extract:
         self._write(layout, read, mask_key, folder)
-        _require_all(read.relation.role, rows_in(folder), read.rows)
+        require_all(read.relation.role, rows_in(folder), read.rows)
         return Extract(folder, read.rows)
 
     def match(self, job: Match) -> Staged:
@@ -135,7 +145,7 @@ class Engine(ABC):
         layout, keys, mask_key = job.layout, job.folder / "keys", None if job.keep_extracts else job.mask_key
         seen, parts = self._join(layout, [taken(*each) for each in zip(job.inputs, ROLES, strict=True)], mask_key, keys)
         for role, count, rows in zip(ROLES, seen, job.inputs, strict=True):
-            _require_all(role, count, rows.rows)
+            require_all(role, count, rows.rows)
         staged = _staged(keys, parts, sum(seen))
         for role, side in zip(ROLES, SIDES, strict=True):
             if job.elsewhere and staged.tallies.get(MISSING[side]) and (other := job.elsewhere(role, keys)):
@@ -163,7 +173,7 @@ class Engine(ABC):
         return table.files().get(run_id, [])
 
 
-def _require_all(role: Role, seen: int, counted: int) -> None:
+def require_all(role: Role, seen: int, counted: int) -> None:
     if seen != counted:
         raise RunError(
             f"read {seen:,} rows of the {role}, which itself counts {counted:,}: it changed, or a read was cut short"

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from tieout.control.control import ColumnConfig
 from tieout.control.sides import SideOptions
+from tieout.diff.keyless import OneSided
 from tieout.errors import ControlError
 from tieout.model.plan import ColumnType, Family, Operand
 from tieout.sql.schema import Schema, require_one_currency
@@ -14,6 +15,8 @@ _MAX_DIGITS, _SAFE_SCALE = 38, 6  # past the first, Spark keeps no more decimals
 def operand_of(name: str, entry: ColumnConfig, schema: Schema, side: SideOptions) -> Operand:
     role = schema.role
     parts = parts_of(name, entry, schema)
+    if isinstance(entry, OneSided) and entry.lacking == role:
+        return Operand(schema.dialect.cast_text("NULL"), ColumnType(Family.TEXT, "text"))
     if sql := getattr(entry, f"{role}_sql"):
         operand = schema.expression(sql, f"columns.{name}.{role}_sql")
     elif parts.keys() == {"value"}:

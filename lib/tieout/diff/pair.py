@@ -117,7 +117,9 @@ def _mentions(control: Control, role: Role) -> str | None:
     side = control.side(role)
     sql = (getattr(entry, f"{role}_sql", None) for entry in control.columns.values())
     log = side.arrived_at if isinstance(side.arrived_at, str) else None
-    return "\n".join(filter(None, [*_named(control, role), *sql, side.where, side.updated_at, log]))
+    return "\n".join(
+        filter(None, [*_named(control, role), *control.patterned_columns, *sql, side.where, side.updated_at, log])
+    )
 
 
 @contextmanager

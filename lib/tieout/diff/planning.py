@@ -5,6 +5,7 @@ from decimal import Decimal, InvalidOperation
 
 from tieout.control.control import ColumnConfig, Control
 from tieout.control.values import seconds
+from tieout.diff.keyless import currency_among, for_matching
 from tieout.diff.operands import operand_of
 from tieout.diff.schema_warnings import narrowing, unmapped
 from tieout.errors import ControlError
@@ -50,9 +51,12 @@ def make_plan(control: Control, source: Schema, target: Schema) -> Plan:
         setting: tuple(_entry_name(name, entries, setting) for name in names)
         for setting, names in control.named_columns().items()
     }
+    if control.matching and not control.currency and (stated := currency_among(entries)):
+        named["currency"] = (stated,)
     period, amount, currency = (named.get(setting, (None,))[0] for setting in ("period", "amount", "currency"))
     ignored = _ignored(control)
     warnings = [*unmapped(columns, source, ignored), *unmapped(columns, target, ignored), *narrowing(columns)]
+    warnings = [] if control.matching else warnings
     plan = Plan(tuple(columns), named["key"], control.timezone, period, amount, currency, named["segments"])
     _check_roles(plan, named)
     _check_waivers(control, plan)
@@ -69,8 +73,12 @@ def _check_waivers(control: Control, plan: Plan) -> None:
 
 
 def column_entries(control: Control, source: Schema, target: Schema) -> dict[str, ColumnConfig]:
-    if control.columns is not None:
-        return {name: entry or ColumnConfig() for name, entry in control.columns.items()}
+    given = {name: entry or ColumnConfig() for name, entry in (control.columns or {}).items()}
+    entries = _shared(control, source, target) if control.columns is None else given
+    return for_matching(control, entries, source, target) if control.matching else entries
+
+
+def _shared(control: Control, source: Schema, target: Schema) -> dict[str, ColumnConfig]:
     for heading in source.repeated:
         if heading not in target.repeated and target.find(heading):
             source.find(heading)  # which says that it is not one column
@@ -157,7 +165,7 @@ def _tolerance(name: str, entry: ColumnConfig, kind: Kind) -> Decimal | None:
 def _check_roles(plan: Plan, named: dict[str, tuple[str, ...]]) -> None:
     for setting, names in named.items():
         for column in (plan[name] for name in names):
-            if column.mask:
+            if column.mask and setting != "matching":
                 raise ControlError(
                     f"{setting}: {column.name} is stored to find and add up rows, so it cannot be masked"
                 )

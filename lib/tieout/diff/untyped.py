@@ -5,7 +5,7 @@ from tieout.control.values import seconds
 from tieout.diff.operands import operand_of, parts_of
 from tieout.diff.planning import column_entries
 from tieout.model.plan import NATURAL_KIND, NUMBERS, Family, Kind
-from tieout.sql.schema import Schema, Wanted, loosely
+from tieout.sql.schema import CURRENCY_NAMES, Schema, Wanted, loosely
 
 _OF_A_PART = {"credit": Kind.DECIMAL, "debit": Kind.DECIMAL, "sign": Kind.TEXT}
 
@@ -27,7 +27,7 @@ def wanted_of(control: Control, own: Schema, other: Schema) -> Wanted:
     for named in (side.arrived_at, side.updated_at):
         if isinstance(named, str) and (time := own.find(named)):
             kinds.setdefault(time, Kind.TIMESTAMP)
-    currencies = [loosely(control.currency)] if control.currency else ["currency", "currency_code", "ccy"]
+    currencies = [loosely(control.currency)] if control.currency else CURRENCY_NAMES
     first = control.amounts[0] if control.amounts else ""
     return Wanted(
         kinds,

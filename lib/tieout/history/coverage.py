@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 from tieout.evidence.records.coverage import ControlVersion, Coverage
@@ -9,7 +10,7 @@ from tieout.evidence.records.run import Run
 from tieout.history.versions import Stretch
 from tieout.history.weakening import Weakening, weakenings
 from tieout.model.period import Period
-from tieout.model.plan import ROLES
+from tieout.model.plan import ROLES, Role
 from tieout.model.verdict import RunKind, Status
 
 
@@ -22,6 +23,7 @@ class Seen:
     stretch: Stretch | None
     find_coverage: Callable[[], Coverage]
     find_version: Callable[[], ControlVersion | None]
+    undone: tuple[str, ...] = ()  # of the matches by hand on which it rests
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -33,12 +35,32 @@ class Seen:
 
     @property
     def counts(self) -> bool:
-        """Whether it finished, on the control's own sides, under a version that needs no further approval."""
-        if self.run.status is Status.ERROR:
+        """Whether it finished, on the control's own sides, under a version that needs no further approval, and
+        with no match by hand that has been undone since."""
+        if self.run.status is Status.ERROR or self.undone:
             return False
         if self.run.coverage is None:
             return self.run.kind is RunKind.STREAM or self.version is not None
         return self.stretch is not None and self.stretch.counts
+
+    @cached_property
+    def carried(self) -> set[tuple[Role, date]]:
+        """Under `matching`: each side's days before its period that it has judged again."""
+        windows = self.run.windows
+        return {(role, day) for role, days in windows.carried.items() for day in days} if windows else set()
+
+    @cached_property
+    def reach(self) -> Period | None:
+        """Its period, from the first day that it carried."""
+        own = self.period
+        return Period.between(min(d for _, d in self.carried), own.last, own.zone) if own and self.carried else own
+
+    def ends_before(self, period: Period | None) -> bool:
+        return bool(self.period and period and self.period.last < period.first)
+
+    def carried_after(self, earlier: "Seen") -> set[tuple[Role, date]]:
+        """The days on which it would list that run's failures again. It omits those of earlier periods' runs."""
+        return set() if earlier.ends_before(self.period) else self.carried
 
     def holds(self, period: Period | None) -> bool:
         """Whether its period has all of that one in it. None is the whole table."""

@@ -18,10 +18,11 @@ from tieout.history.waivers import is_wrong
 from tieout.history.weakening import Reach, Weakening
 from tieout.model.discrepancy import SPREAD_OVER_DAYS, ItemState
 from tieout.model.period import Period, stamp
+from tieout.model.plan import ROLES, Role
 from tieout.model.scope import key_text
 
 FATE_COLUMNS = ("first_seen", "closed_by", "closed_as")
-_TRACKED = ["key", "class", "day", "segment", "differing_columns"]
+_TRACKED = ["key", "class", "day", "segment", "differing_columns", "source_count"]
 _SPREAD = pa.array(SPREAD_OVER_DAYS, pa.string())
 
 
@@ -54,30 +55,32 @@ class _Pending:
 
     def keep(self, fates: Fates) -> None:
         """Holds them for as long as any is live."""
-        period = fates.seen.period
+        period = fates.seen.reach
         held = self.by_day.setdefault(period.first if period and period.first == period.last else None, [])
         held[:] = [each for each in held if each is not fates] + ([fates] if pc.any(fates.live).as_py() else [])
 
     def overlapping(self, period: Period | None) -> list[Fates]:
         days = list(self.by_day) if period is None else [None, *period.days()]
         found = (fates for day in days for fates in self.by_day.get(day, ()))
-        return [each for each in found if not (period and each.seen.period) or period.overlaps(each.seen.period)]
+        return [each for each in found if not (period and each.seen.reach) or period.overlaps(each.seen.reach)]
 
 
-def follow(runs: Sequence[Seen], contents: RunContents) -> list[Fates]:
-    """The fates of each run that has discrepancies, oldest first."""
+def follow(runs: Sequence[Seen], contents: RunContents, *, wrong_only: bool = False) -> list[Fates]:
+    """The fates of each run that has discrepancies, oldest first. With `wrong_only`, of those that have failures:
+    the others may have millions of rows in transit."""
     every: dict[Seen, Fates] = {}
     pending = _Pending()
     for at, seen in enumerate(runs):
         if seen.run.books is None:
             continue
-        current = _load(seen, contents) if seen.run.discrepancies else None
-        for earlier in pending.overlapping(seen.period):
+        wrong = seen.run.found_wrong_rows or seen.run.waived
+        current = _load(seen, contents) if (wrong if wrong_only else seen.run.discrepancies) else None
+        for earlier in pending.overlapping(seen.reach):
             if _decide(earlier, seen, current, contents):
                 pending.keep(earlier)
         if current:
             every[seen] = current
-            for rival in _sealed_meanwhile(runs, at) if seen.run.found_wrong_rows or seen.run.waived else ():
+            for rival in _sealed_meanwhile(runs, at) if wrong else ():
                 _decide(current, rival, every.get(rival), contents)
             pending.keep(current)
     return list(every.values())
@@ -138,6 +141,9 @@ def _looked_at(earlier: Fates, later: Seen, contents: RunContents) -> pa.Array:
     if not later.run.compared_every_row:
         return nothing
     whole = later.holds(earlier.seen.period)
+    if period and not later.run.partial and (later.carried or earlier.seen.carried):
+        return pc.and_(earlier.live, _judged(table, period, later.carried_after(earlier.seen)))
+    whole = whole and (period is None or not earlier.seen.carried)
     seen, days, spread = earlier.live, only.days, pc.is_in(table["class"], _SPREAD)
     if not whole:
         if period is None or period.hour is not None:
@@ -153,3 +159,11 @@ def _looked_at(earlier: Fates, later: Seen, contents: RunContents) -> pa.Array:
         keys = pa.array([key_text(key) for key in contents.keys(later.run.run_id)], pa.string())
         seen = pc.and_(seen, pc.is_in(table["key"], keys))
     return seen
+
+
+def _judged(table: pa.Table, period: Period, carried: set[tuple[Role, date]]) -> pa.Array:
+    """Which of the unmatched rows lie in the period, or on a day that was carried for their side."""
+    sides = pc.if_else(pc.greater(table["source_count"], 0), "source", "target")
+    days = carried | {(role, day) for role in ROLES for day in period.days() if period.hour is None}
+    wanted = pa.array([f"{role}{day}" for role, day in days], pa.string())
+    return pc.is_in(pc.binary_join_element_wise(sides, table["day"], ""), wanted)

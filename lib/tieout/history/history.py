@@ -10,6 +10,7 @@ from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.run import Run, VerdictManifest
 from tieout.history.contents import RunContents
 from tieout.history.coverage import Seen, covers
+from tieout.history.hand_matches import HandMatchStatus, HandState, hand_matches
 from tieout.history.versions import Versions
 from tieout.history.weakening import quantity
 from tieout.model.calendar import Calendar
@@ -62,8 +63,16 @@ class History:
                 stretch,
                 lambda: run.coverage or self._shown_by_manifest(run),
                 lambda: stretch.version if stretch else None if run.coverage else self._version_of_format_1(run),
+                tuple(filter(self._is_undone, run.windows.by_hand)) if run.windows else (),
             )
         return self._seen[run.sequence]
+
+    @cached_property
+    def hand_matches(self) -> dict[str, HandMatchStatus]:
+        return hand_matches(self.entries)
+
+    def _is_undone(self, match_id: str) -> bool:
+        return self.hand_matches[match_id].state is HandState.UNDONE
 
     def counts(self, summary: Entry[StreamSummary]) -> bool:
         stretch = self.versions.stretch_at(summary.sequence) if summary.body.version else None

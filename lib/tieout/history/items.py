@@ -90,7 +90,7 @@ def _candidates(
     history: History, wanted: Selection, runs: Sequence[Seen] | None, moment: datetime
 ) -> Iterator[pa.Table]:
     contents, only_live = history.contents, wanted.states <= LIVE
-    for fates in follow(history.runs if runs is None else runs, contents):
+    for fates in follow(history.runs if runs is None else runs, contents, wrong_only=only_live):
         run_id, live = fates.seen.run.run_id, fates.live
         if wanted.run_id not in (None, run_id) or (only_live and not pc.any(live).as_py()):
             continue

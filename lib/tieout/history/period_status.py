@@ -1,6 +1,7 @@
 """One line of `tieout status`."""
 
 from collections.abc import Sequence
+from datetime import date
 from enum import StrEnum
 from typing import Self
 
@@ -26,6 +27,7 @@ class PeriodStatus(Record):
     runs: int
     daily_run: bool  # whether a run of just this day gave it a verdict
     note: str | None
+    open_until: date | None = None  # under `matching`: the last day that can change a pass
 
     @classmethod
     def without_runs(

@@ -16,6 +16,7 @@ from tieout.history.journal import JournalEntry, journal
 from tieout.history.period_status import PeriodStatus, State
 from tieout.history.tie_out import TieOut, added_to, tie_out
 from tieout.history.to_do import to_do
+from tieout.history.transit import with_windows
 from tieout.history.versions import ChangeState
 from tieout.model.calendar import Streaming
 from tieout.model.discrepancy import ItemState
@@ -106,7 +107,7 @@ def touches(label: str, quarter: Period) -> bool:
 
 
 def runs_in(history: History, quarter: Period) -> list[Seen]:
-    return [seen for seen in history.runs if seen.period is None or seen.period.overlaps(quarter)]
+    return [seen for seen in history.runs if seen.reach is None or seen.reach.overlaps(quarter)]
 
 
 def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> QuarterVerdicts:
@@ -122,9 +123,9 @@ def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> Qua
         amounts = run.books.amounts if run and run.books else ()
         return Day.of(line, amounts=amounts, run_at=sealed_at.get(line.latest_run or ""))
 
-    longer = status.longer_periods(history, quarter.days(), quarter.first, quarter.last)
+    longer = with_windows(history, status.longer_periods(history, quarter.days(), quarter.first, quarter.last), moment)
     return QuarterVerdicts(
-        days=tuple(map(day, status.each_day(history, due))),
+        days=tuple(map(day, with_windows(history, status.each_day(history, due), moment))),
         longer_runs=tuple(status.unless_stale(history, longer, moment, quarter.first, quarter.last)),
         stream=tuple(stream.interval_counts(entries, quarter)),
         stream_status=stream.status_up_to(history, moment, quarter.last),

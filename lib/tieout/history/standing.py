@@ -29,7 +29,8 @@ def standing(label: str, words: Sequence[Word]) -> PeriodStatus:
     errors = [word for word in words if word.verdict is Status.ERROR and not _made_good(word.seen, words)]
     state = State.FAILED if standing_ else State.MISSING if errors else State.PASSED
     unhelpful = errors + since if standing_ else errors or [each for each in since[-1:] if each.verdict is Status.ERROR]
-    own = (word.seen for word in words if word.seen.period and word.seen.period.is_day and word.seen.run.is_final)
+    own = (w.seen for w in words if w.seen.period and w.seen.period.is_day and w.seen.run.is_final)
+    own = (seen for seen in own if seen.run.period == label)
     return PeriodStatus(
         period=label,
         status=state,
@@ -57,6 +58,8 @@ def _why_not(word: Word, failure: Seen | None = None) -> str:
     seen, run = word.seen, word.seen.run
     if run.status is Status.ERROR:
         return f"{run.run_id} could not finish"
+    if seen.undone:
+        return f"{run.run_id} rests on {seen.undone[0]}, which has been undone: run it again"
     if seen.stretch and not seen.counts:
         change = seen.stretch.waits_for or seen.stretch
         return f"{run.run_id} ran under the unapproved change {change.change_id}: see `tieout changes`"

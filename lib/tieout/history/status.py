@@ -10,6 +10,7 @@ from tieout.history.coverage import Seen
 from tieout.history.history import History
 from tieout.history.period_status import PeriodStatus, State, all_passed
 from tieout.history.standing import Word, standing
+from tieout.history.transit import days_failed_by, with_windows
 from tieout.model.period import WHOLE_TABLE, Period
 from tieout.model.verdict import RunKind, Status
 
@@ -26,7 +27,7 @@ def statuses(
     days = [] if undated and not (first or calendar.starts_on) else due_days(history, moment, first, last)
     streamed = stream.status_up_to(history, moment, last)
     lines = [*each_day(history, days), *longer_periods(history, days, first, last), *filter(None, [streamed])]
-    lines = unless_stale(history, lines, moment, first, last)
+    lines = with_windows(history, unless_stale(history, lines, moment, first, last), moment)
     return [*lines, *_obstacles(history)] if all_passed(lines) else lines
 
 
@@ -97,12 +98,14 @@ def words_by_day(history: History, days: list[date]) -> dict[str, list[Word]]:
     wide: list[Seen] = []
     for seen in history.runs if days else ():
         period, run = seen.period, seen.run
+        for day in words.keys() & days_failed_by(seen, history.runs):
+            words[day].append(Word(seen, Status.FAIL))
         if period and period.first == period.last:
             words.get(period.first.isoformat(), []).append(Word(seen, verdict_of(seen)))
         elif run.kind is RunKind.STREAM or (period and (period.last < days[0] or period.first > days[-1])):
             continue
         elif run.failed:
-            for day in words.keys() & seen.coverage.wrong_days:
+            for day in words.keys() & seen.among(seen.coverage.wrong_days):
                 words[day] += [Word(seen, Status.FAIL)] if day <= _closed_for(history, seen) else []
         elif run.status is Status.PASS and not (run.partial or run.found_wrong_rows):
             if period and not run.provisional:
@@ -110,11 +113,15 @@ def words_by_day(history: History, days: list[date]) -> dict[str, list[Word]]:
                     words[day].append(Word(seen, Status.PASS if _has_rows(seen, day) else None))
             elif run.coverage:
                 wide.append(seen)
+    _add_wide_passes(history, words, wide)
+    return words
+
+
+def _add_wide_passes(history: History, words: dict[str, list[Word]], wide: list[Seen]) -> None:
     for day, own in words.items():
         if wide and any(word.verdict in (Status.FAIL, Status.ERROR) for word in own):
             own += [Word(seen, Status.PASS) for seen in wide if _read_when_closed(history, seen, day)]
             own.sort(key=lambda word: word.seen.run.sequence)
-    return words
 
 
 def longer_periods(history: History, days: list[date], first: date | None, last: date | None) -> list[PeriodStatus]:

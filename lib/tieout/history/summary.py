@@ -136,8 +136,8 @@ def _open_items(
     """How many discrepancies no later run has closed and no waiver covers, and their gross money in each currency."""
     count, money = 0, dict[str | None, Decimal]()
     first, last = span[0] or date.min, span[1] or date.max
-    for fates in follow(history.runs, history.contents):
-        period, live, offset = fates.seen.period, fates.live, 0
+    for fates in follow(history.runs, history.contents, wrong_only=True):
+        period, live, offset = fates.seen.reach, fates.live, 0
         if not pc.any(live).as_py() or (period and (period.last < first or period.first > last)):
             continue
         for table in history.contents.discrepancies(fates.seen.run.run_id, ["currency", "amount_delta", *RULED_BY]):

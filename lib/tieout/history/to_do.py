@@ -32,6 +32,7 @@ def _verdicts(summary: "QuarterSummary") -> Iterator[str]:
     days, daily = summary.days, summary.dated and summary.streaming != "only"
     yield from _listed("Days that failed", [day.period for day in days if day.status is State.FAILED])
     yield from _listed("Days with no verdict", [day.period for day in days if day.status is State.MISSING])
+    yield from _listed("Days with windows that are still open", [day.period for day in days if day.open_until])
     unrun = [day.period for day in days if daily and day.status is State.PASSED and not day.daily_run]
     yield from _listed("Days that only a longer run passed, with no daily run", unrun)
     for line in summary.other_lines:

@@ -70,7 +70,9 @@ def weakenings(old: ControlVersion, new: ControlVersion, first_day: date | None 
     judged = _NEUTRAL | _APPLIED | {*ROLES, "thresholds", "stream", "waivers"}
     for name in _changed(old.settings, new.settings, judged):
         if what := _setting(name, old.settings.get(name), new.settings.get(name), first_day):
-            found.append(Weakening(name, what, Reach.ANY if name in ("timezone", "repeats") else Reach.NONE))
+            found.append(
+                Weakening(name, what, Reach.ANY if name in ("timezone", "repeats", "matching") else Reach.NONE)
+            )
     return found
 
 

@@ -14,6 +14,9 @@ _CODES = {
     "Rp": "IDR", "kr": "SEK NOK DKK ISK", "kr.": "SEK NOK DKK ISK", "Rs": "INR PKR LKR NPR", "Rs.": "INR PKR LKR NPR",
     "$": "USD CAD AUD NZD HKD SGD TWD MXN ARS CLP COP UYU DOP BRL BSD BBD BZD BMD FJD JMD KYD NAD TTD XCD CUP",
 }  # fmt: skip
+# The decimals of each minor unit that ISO 4217 does not make a hundredth. CLDR's are those of cash, and differ.
+MINOR_UNITS = {0: "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF"}
+MINOR_UNITS |= {3: "BHD IQD JOD KWD LYD OMR TND", 4: "CLF UYW"}
 
 
 @cache

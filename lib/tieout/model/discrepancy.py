@@ -19,9 +19,11 @@ class Class(OpenEnum):
     PERIOD_SHIFT = "period_shift"
     LATE_ARRIVAL = "late_arrival"
     IN_FLIGHT = "in_flight"  # it differed, and was then seen to arrive
+    AMBIGUOUS = "ambiguous"  # under `matching`: a choice would decide which rows are left over
+    IN_TRANSIT = "in_transit"  # under `matching`: its window is open
 
 
-NO_FAILURES = (Class.LATE_ARRIVAL, Class.IN_FLIGHT)
+NO_FAILURES = (Class.LATE_ARRIVAL, Class.IN_FLIGHT, Class.IN_TRANSIT)
 NEVER_WAIVED = (*NO_FAILURES, Class.DUPLICATE_KEY)  # only one of a key's rows is stored, so no cap could be held
 
 
@@ -51,7 +53,7 @@ class ItemState(StrEnum):
     EXCLUDED = "excluded"  # an approved change has put it out of the control's reach
     ACCEPTED = "accepted"
     WAIVED = "waived"  # a waiver covers it, until that ends
-    LOGGED = "logged"  # it arrived late or was in flight, and never was a failure
+    LOGGED = "logged"  # it arrived late or was on its way, and never was a failure
     LISTED_AGAIN = "listed_again"  # a later run has the item now
 
 
@@ -76,6 +78,8 @@ PHRASES: dict[Cause | Class, str] = {
     Class.PERIOD_SHIFT: "rows booked in another period",
     Class.LATE_ARRIVAL: "rows that arrived after the cut-off",
     Class.IN_FLIGHT: "rows that were in flight",
+    Class.AMBIGUOUS: "rows that no rule can tell apart",
+    Class.IN_TRANSIT: "rows in transit",
 }
 # The rows of such a key may lie on several days, of which its discrepancy names one.
 SPREAD_OVER_DAYS = (Class.DUPLICATE_KEY, Class.NULL_KEY, Class.PERIOD_SHIFT)

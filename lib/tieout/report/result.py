@@ -8,6 +8,7 @@ from pydantic import Field, field_serializer
 from tieout.evidence.records.changing import WaiverUse
 from tieout.evidence.records.check import RowCheck
 from tieout.evidence.records.follow_up import References
+from tieout.evidence.records.matching import Matching, Windows
 from tieout.evidence.records.run import Amounts, Only, SealedCheck, SealedRun, Tolerated, VerdictManifest
 from tieout.model.bridge import Line
 from tieout.model.discrepancy import Class
@@ -62,6 +63,8 @@ class RunResult(References):
     undelivered: tuple[str, ...]
     further_amounts: dict[str, FurtherAmount] | None = None
     waivers: tuple[WaiverUse, ...] | None = None
+    matching: Matching | None = None
+    windows: Windows | None = None
     # Of a re-run: how many of the keys that were wrong are fixed and remain, and how many others are wrong now.
     fixed: int | None = None
     remaining: int | None = None
@@ -119,6 +122,8 @@ class RunResult(References):
             amounts=amounts,
             further_amounts=_further(outcome) if outcome else None,
             waivers=outcome.waivers if outcome else None,
+            matching=outcome.matching if outcome else None,
+            windows=outcome.windows if outcome else None,
             checks=run.checks,
             evidence=f"{store}/runs/{manifest.run_id}",
             undelivered=tuple(undelivered),

@@ -10,7 +10,7 @@ from tieout.evidence.records.check import RowMode
 from tieout.evidence.records.run import Manifest, VerdictManifest
 from tieout.model.discrepancy import NO_FAILURES, Class, Discrepancy
 from tieout.model.plan import ROLES
-from tieout.report import charts, wording
+from tieout.report import charts, settlement, wording
 from tieout.report.pages import render
 from tieout.report.result import RunResult
 from tieout.tables.reading import discrepancies_in
@@ -43,7 +43,7 @@ def run_page(
         warnings=wording.warnings(result.checks),
         waterfalls=[
             (amounts.currency, charts.waterfall(amounts, result.bridge, tolerated, complete=complete))
-            for amounts in result.amounts
+            for amounts in (() if result.matching else result.amounts)
         ]
         + [
             (
@@ -53,6 +53,8 @@ def run_page(
             for name, further in (result.further_amounts or {}).items()
             for each in further.amounts
         ],
+        bank_bridges=[(b.currency, settlement.steps(b)) for b in result.matching.bridges] if result.matching else [],
+        rates=settlement.rates(result),
         trends=[charts.trend(plot) for check in result.checks for plot in check.plots or ()],
         breakdowns={name: charts.bars(counts) for name, counts in _breakdowns(manifest).items() if counts},
         failures=sum(count for class_, count in result.discrepancies.items() if class_ not in NO_FAILURES),
@@ -83,7 +85,7 @@ def _extremes(tables: Iterable[pa.Table]) -> tuple[list[Discrepancy], list[Discr
     """The discrepancies with the most money, and the late rows with the longest latency."""
     kept: tuple[list[pa.Table], list[pa.Table]] = ([], [])
     for table in tables:
-        table = table.filter(pc.not_equal(table["class"], Class.IN_FLIGHT))
+        table = table.filter(pc.invert(pc.is_in(table["class"], pa.array([Class.IN_FLIGHT, Class.IN_TRANSIT]))))
         is_late = pc.equal(table["class"], Class.LATE_ARRIVAL)
         latency, amount = (table[name].cast(pa.float64()) for name in ("latency_seconds", "amount_delta"))
         table = table.append_column("size", pc.fill_null(pc.if_else(is_late, latency, pc.abs(amount)), 0.0))

@@ -8,6 +8,7 @@ from tieout.model.discrepancy import Class
 from tieout.model.numbers import grouped
 from tieout.model.record import Record
 from tieout.model.verdict import Metric, Status
+from tieout.report import settlement
 from tieout.report.result import RunResult
 
 TITLES = {
@@ -127,7 +128,7 @@ def qualifiers(result: RunResult) -> list[str]:
         currency = result.amounts[0].currency if result.amounts else None
         amount = "" if tolerated.amount_delta is None else f", by {grouped(tolerated.amount_delta, currency)} in all"
         said.append(f"{tolerated.rows:,} row(s) differ inside a tolerance{amount}.")
-    return said + _set_aside(result)
+    return said + _set_aside(result) + settlement.qualifiers(result)
 
 
 def _set_aside(result: RunResult) -> list[str]:

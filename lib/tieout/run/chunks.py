@@ -16,15 +16,14 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.counted import Chunk
 from tieout.diff.narrow import Narrowed
 from tieout.diff.pair import read_points
-from tieout.errors import RunError
 from tieout.evidence.records.check import RowMode
 from tieout.history.weakening import may_be_one_of_a_series
 from tieout.model.period import label_of, stamp
 from tieout.model.plan import ROLES
-from tieout.model.scope import KeyRange, NoPeriod
+from tieout.model.scope import KeyRange
 from tieout.model.verdict import Status
 from tieout.run.attempt import Attempt
-from tieout.run.coverage import Begun, filled_days
+from tieout.run.coverage import Begun, filled_days, require_rows, undated_rows
 from tieout.run.findings import Findings
 from tieout.run.measure import Measured
 from tieout.run.saved_chunks import SavedChunks, Schedule, resume_key
@@ -108,7 +107,7 @@ class Chunks:
         """What all the chunks have shown. Raises if that is nothing at all."""
         self._stop_showing()
         attempt, request = self._attempt, self._attempt.request
-        notes = [] if request.only else self._undated_rows()
+        notes = [] if request.only else undated_rows(self._comparison)
         notes += [f"{reason}, so both sides were pinned again" for reason in attempt.interruptions]
         if attempt.restamped:
             notes.append("`arrived_at` was stamped again on rows that were on time, so lateness was not measured")
@@ -118,11 +117,7 @@ class Chunks:
             found = replace(
                 found, totals=daily.whole.totals, row_check=daily.row_check, shapes=daily.shapes, further=daily.further
             )
-        if not (any(side.rows for side in found.totals) or attempt.control.allow_empty or request.may_be_empty):
-            raise RunError(
-                f"no rows compared: both sides are empty for {label_of(request.period)}. "
-                "If that can be right, give `allow_empty: true`"
-            )
+        require_rows(attempt.control, request, found.totals)
         attempt.so_far = found if daily or self._found_any() else None
         return found
 
@@ -189,17 +184,6 @@ class Chunks:
         count = max(1, round(survey.rows / (chosen or self._comparison.sizes.chunk_rows)))
         # Otherwise each chunk would scan all the rows, and the load would grow with their square.
         return count if chosen or all(side.relation.is_in_order(pair.plan[survey.column]) for side in pair.sides) else 1
-
-    def _undated_rows(self) -> list[str]:
-        """A note of the rows with no period. They are in no day and no quarter, which must not go unsaid."""
-        notes, comparison = [], self._comparison
-        for side, reading in zip(comparison.pair.sides, comparison.readings, strict=True):
-            possible = comparison.period and reading.period_operand.type.nullable
-            if possible and (count := side.relation.count(reading, (NoPeriod(),))):
-                notes.append(
-                    f"{count:,} rows of the {side.role} have no period, so only a run over the whole table reads them"
-                )
-        return notes
 
     def _add(self, chunk: FinishedChunk) -> None:
         self._finished.append(chunk)

@@ -8,9 +8,13 @@ from itertools import groupby
 from tieout.control.control import Control
 from tieout.diff.comparison import Comparison
 from tieout.diff.pair import Pair
+from tieout.errors import RunError
 from tieout.evidence.records.coverage import ControlVersion
-from tieout.model.period import Period
+from tieout.model.period import Period, label_of
 from tieout.model.plan import Role
+from tieout.model.scope import NoPeriod
+from tieout.model.totals import Totals
+from tieout.run.request import Request
 from tieout.sql import statements
 
 
@@ -37,7 +41,27 @@ def filled_days(comparison: Comparison, roles: Collection[Role]) -> tuple[str, .
         for side, reading in zip(comparison.pair.sides, comparison.readings, strict=True)
         if side.role in roles
     )
-    return _ranges(sorted(filter(None, set.intersection(*days))))
+    return ranges_of(sorted(filter(None, set.intersection(*days))))
+
+
+def require_rows(control: Control, request: Request, totals: tuple[Totals, Totals]) -> None:
+    if not (any(side.rows for side in totals) or control.allow_empty or request.may_be_empty):
+        raise RunError(
+            f"no rows compared: both sides are empty for {label_of(request.period)}. "
+            "If that can be right, give `allow_empty: true`"
+        )
+
+
+def undated_rows(comparison: Comparison) -> list[str]:
+    """A note of the rows with no period. They are in no day and no quarter, which must not go unsaid."""
+    notes = []
+    for side, reading in zip(comparison.pair.sides, comparison.readings, strict=True):
+        possible = comparison.period and reading.period_operand.type.nullable
+        if possible and (count := side.relation.count(reading, (NoPeriod(),))):
+            notes.append(
+                f"{count:,} rows of the {side.role} have no period, so only a run over the whole table reads them"
+            )
+    return notes
 
 
 def day_of(text: str | None) -> date | None:
@@ -48,6 +72,6 @@ def day_of(text: str | None) -> date | None:
         return None
 
 
-def _ranges(days: Sequence[date]) -> tuple[str, ...]:
+def ranges_of(days: Sequence[date]) -> tuple[str, ...]:
     stretches = ([day for _, day in same] for _, same in groupby(enumerate(days), lambda at: at[1].toordinal() - at[0]))
     return tuple(Period.between(each[0], each[-1], "UTC").label for each in stretches)

@@ -14,17 +14,31 @@ from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Sweep
 from tieout.evidence.records.inventory import Inventory
+from tieout.evidence.records.matching import Unmatched, Windows
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.run import Tolerated
 from tieout.model.distribution import Shape
 from tieout.model.numbers import total
+from tieout.model.period import Period
 from tieout.model.plan import Role
 from tieout.model.totals import GroupName, Totals, currencies, merged
 from tieout.run.coverage import Begun, version_of
 from tieout.run.request import Request
+from tieout.runtime.location import Location
 from tieout.tables.work_area import FinishedChunk
 
 Shapes = tuple[dict[GroupName, Shape], dict[GroupName, Shape]]
+
+
+@dataclass(frozen=True)
+class Settled:
+    """What a run with `matching` has found, beside its discrepancies."""
+
+    folder: Location  # with its matches, and any that it withdraws
+    unmatched: tuple[Totals, Totals]  # of its failures, those of carried days included
+    windows: Windows
+    oldest: tuple[Unmatched, ...]
+    read: Period | None
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,7 @@ class Findings:
     further: dict[str, tuple[Totals, Totals]] = field(default_factory=dict)  # `totals` of each amount but the first
     in_flight: dict[str | None, tuple[Totals, Totals]] = field(default_factory=dict)  # among those; None is the first
     recheck: Recheck | None = None
+    settled: Settled | None = None
     shapes: Shapes | None = None
     notes: tuple[str, ...] = ()
     resumed_chunks: int = 0

@@ -35,7 +35,7 @@ def itemised(
 
     def tables(amount: str | None) -> Iterator[pa.Table]:
         for table in batches((file.open() for file in files), wanted):
-            source, target = _rows_in_the_totals(table, period)
+            source, target = _rows_in_the_totals(table, period, not plan.repeats)
             table = table.append_column("net_rows", pc.subtract(target, source))
             at = table.column_names.index("amount_delta")
             yield table.set_column(at, "amount_delta", _delta(table, amount, source, target)) if amount else table
@@ -85,8 +85,9 @@ def _within_caps(use: WaiverUse, waiver: Waiver, tables: Iterator[pa.Table], pla
     return use.model_copy(update={"rows": rows.total(), **({"state": WaiverState.OVER_CAP, "why": why} if why else {})})
 
 
-def _rows_in_the_totals(table: pa.Table, period: Period | None) -> tuple[pa.Array, pa.Array]:
-    """How many rows each key adds to the source's count, and to the target's. A shifted key's `day` is the source's."""
+def _rows_in_the_totals(table: pa.Table, period: Period | None, by_count: bool) -> tuple[pa.Array, pa.Array]:
+    """How many rows each key adds to the source's count, and to the target's. A shifted key's `day` is the source's.
+    With `by_count`, a count of 0 means no row, and not just no equal one."""
     day, kind = table["day"], table["class"]
     ours = (
         pc.and_(pc.greater_equal(day, str(period.first)), pc.less_equal(day, str(period.last)))
@@ -98,6 +99,7 @@ def _rows_in_the_totals(table: pa.Table, period: Period | None) -> tuple[pa.Arra
     found = []
     for role, here in (("source", ours), ("target", pc.invert(ours))):
         absent = pc.or_(pc.equal(kind, f"missing_in_{role}"), pc.and_not(shifted, here))
+        absent = pc.or_(absent, pc.and_(by_count, pc.equal(table[f"{role}_count"], 0)))
         late = pc.is_in(table["late_in"], pa.array([role, "both"]))
         found.append(pc.if_else(pc.or_(absent, late), 0, pc.if_else(counted, table[f"{role}_count"], 1)))
     return found[0], found[1]

@@ -39,7 +39,7 @@ def judge(thresholds: Thresholds, findings: Findings, bridge: Bridge, history: H
     return [
         *judge_totals(figures, history, stand_in=findings.version is None),
         *rows.row_by_row(findings, bridge, thresholds),
-        *rows.columns(findings),
+        *(() if findings.settled else rows.columns(findings)),  # a statement is no copy of the books
         *statements.continuity(findings, history),
         *distribution.distribution(findings.shapes, thresholds),
         *(history_match.history_match(period.first, books, history, thresholds) if period and closed else ()),

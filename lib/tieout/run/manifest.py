@@ -7,7 +7,6 @@ from datetime import datetime
 from tieout.control.control import Control
 from tieout.diff import causes
 from tieout.evidence import canonical
-from tieout.evidence.records.changing import WaiverUse
 from tieout.evidence.records.coverage import Coverage, read_spans
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Sweep
@@ -24,6 +23,7 @@ from tieout.run.coverage import Begun
 from tieout.run.findings import Findings
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
+from tieout.run.store import Stored
 
 _SHOWN_STATEMENTS = 12
 _SHOWN_CHARACTERS = 6000
@@ -90,6 +90,7 @@ def coverage(
 ) -> Coverage:
     version = findings.version if findings else None
     longer = request.period is None or request.period.first != request.period.last
+    longer |= bool(findings and findings.settled)
     return Coverage(
         version=version.digest if version else None,
         systems=version.systems if version else {},
@@ -106,15 +107,10 @@ def coverage(
 
 
 def outcome(
-    outputs: Outputs,
-    findings: Findings,
-    bridge: Bridge,
-    incident_id: str | None,
-    rows: Sequence[Pointer],
-    waivers: Sequence[WaiverUse],
+    outputs: Outputs, findings: Findings, stored: Stored, incident_id: str | None, rows: Sequence[Pointer]
 ) -> Outcome:
     """`rows` point to the sealed discrepancy files."""
-    plan, chunks = findings.layout.plan, findings.chunks
+    plan, chunks, bridge = findings.layout.plan, findings.chunks, stored.bridge
     figures, *further = Figures.of(outputs.control.thresholds, findings, bridge)
     books = figures.books(findings.row_check, with_amounts=not findings.drift)  # a stream judges no sum
     strategies = {chunk.strategy for chunk in chunks}
@@ -123,7 +119,9 @@ def outcome(
         incident_id=incident_id,
         books=books.model_copy(update={"further": {each.measure: tuple(each.amounts()) for each in further} or None}),
         further_bridges={name: own.with_money().stored() for name, own in bridge.further.items()} or None,
-        waivers=tuple(waivers) or None,
+        waivers=stored.waivers or None,
+        matching=stored.matching,
+        windows=findings.settled.windows if findings.settled else None,
         waived=sum(line.rows for line in bridge.lines if line.waiver) or None,
         recheck=findings.recheck,
         discrepancies=bridge.by_class,

@@ -11,6 +11,8 @@ from tieout.evidence.writer import EvidenceWriter
 from tieout.history.history import History
 from tieout.runtime.location import Location
 from tieout.tables.discrepancies import DiscrepancyTable
+from tieout.tables.matches import MatchTable, WithdrawnTable
+from tieout.tables.run_table import RunTable
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,17 @@ class Outputs:
     def history(self) -> History:
         """As of the entries that have been read so far."""
         return history_of(self.control, self.evidence)
+
+    @property
+    def tables(self) -> tuple[RunTable, ...]:
+        """All that a run writes to. The first is `table`."""
+        kinds = (DiscrepancyTable, *((MatchTable, WithdrawnTable) if self.control.matching else ()))
+        return tuple(kind(Location(self.control.output.delta), self.control.control_id) for kind in kinds)
+
+    def drop(self, run_id: str) -> None:
+        """Removes the rows of a run that was never sealed."""
+        for table in self.tables:
+            table.drop(run_id)
 
     @property
     def table(self) -> DiscrepancyTable:

@@ -10,12 +10,17 @@ from tieout.run.late_arrivals import find_late_arrivals, journal
 from tieout.run.measure import measure
 from tieout.run.recheck import look_back, run_again
 from tieout.run.seal import seal
+from tieout.run.settle import settle
 from tieout.run.store import store
 
 
 def reconcile(attempt: Attempt) -> SealedRun:
     """Pins, measures, narrows, matches, stores, judges and seals. The sides are let go before anything is waited for
     or stored."""
+    if attempt.control.matching:
+        with attempt.pin() as comparison:
+            findings = settle(attempt, comparison)
+        return attempt.sealed_already() or conclude(attempt, findings)
     with attempt.pin() as comparison, Chunks(attempt, comparison) as chunks:
         for chunk in chunks.unfinished():
             with comparison.unchanged(chunk):

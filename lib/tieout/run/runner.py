@@ -129,9 +129,10 @@ class Runner:
         try:
             for run_id, token in unsealed.items():
                 if token and token == request.attempt:
-                    attempt.outputs.table.drop(run_id)
+                    attempt.outputs.drop(run_id)
             self.spark.reach(Location(control.output.delta))
-            attempt.outputs.table.check()
+            for table in attempt.outputs.tables:
+                table.check()
             sealed = _pinning_again_if_need_be(attempt)
             attempt.work.clear(*attempt.spent_folders)
             _clear_unless_wanted(attempt, wanted=not attempt.work.is_alone)
@@ -184,7 +185,7 @@ def _seal_error(attempt: Attempt, error: BaseException) -> SealedRun:
         if attempt.run_id and attempt.run_id not in attempt.evidence.recover():
             return attempt.evidence.run(attempt.run_id)
         if attempt.run_id:
-            attempt.outputs.table.drop(attempt.run_id)
+            attempt.outputs.drop(attempt.run_id)
         return seal_error(attempt.outputs, attempt.request, attempt.started_at, cause, read_points(attempt.sides))
     except Exception as second:
         kind = ControlError if isinstance(error, ControlError) else RunError

@@ -31,7 +31,12 @@ def seal(outputs: Outputs, findings: Findings, stored: Stored, checks: list[Chec
     incidents = [check.incident_id for check in checks if check.failed]
 
     rows = [_attach(outputs, run_id, f"discrepancies/part-{n:05}.parquet", f) for n, f in enumerate(stored.files)]
-    files = [*rows, *_attach_extracts(outputs, run_id, findings), *_attach_texts(outputs, run_id, findings)]
+    matches = [
+        _attach(outputs, run_id, f"{name}/part-{n:05}.parquet", file)
+        for name, own in stored.match_files.items()
+        for n, file in enumerate(own)
+    ]
+    files = [*rows, *matches, *_attach_extracts(outputs, run_id, findings), *_attach_texts(outputs, run_id, findings)]
     late = stored.bridge.by_class.get(Class.LATE_ARRIVAL, 0) if findings.measures_lateness else None
     status = verdict(check.status for check in checks)
     covered = manifest.coverage(outputs, request, findings.begun, findings, stored.bridge)
@@ -42,14 +47,7 @@ def seal(outputs: Outputs, findings: Findings, stored: Stored, checks: list[Chec
         ),
         checks,
         manifest.header(outputs, request, findings.started_at, status, findings.read_points, files, covered),
-        manifest.outcome(
-            outputs,
-            findings,
-            stored.bridge,
-            own if own in incidents else next(iter(incidents), None),
-            rows,
-            stored.waivers,
-        ),
+        manifest.outcome(outputs, findings, stored, own if own in incidents else next(iter(incidents), None), rows),
     )
 
 

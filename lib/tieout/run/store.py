@@ -1,20 +1,25 @@
 """Stores a run's discrepancies in the Delta table, reads them back, and ties them to the sides' totals."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from zoneinfo import ZoneInfo
 
+from tieout.control.matching import BY_HAND
 from tieout.errors import RunError
 from tieout.evidence.records.changing import WaiverUse
+from tieout.evidence.records.matching import MATCHES, WITHDRAWN, Matching
+from tieout.matching.bank_bridge import BankBooks
 from tieout.model.bridge import Bridge
 from tieout.model.numbers import minus, money, plain, plus, total
 from tieout.model.period import label_of
 from tieout.model.plan import MONEY_DIGITS, MONEY_SCALE
 from tieout.model.verdict import RunKind
-from tieout.run.findings import Findings, compared_totals
+from tieout.run.findings import Findings, Settled, compared_totals
 from tieout.run.itemising import itemised
 from tieout.run.outputs import Outputs
 from tieout.runtime.location import Location
+from tieout.tables.reading import batches
+from tieout.tables.work_area import rows_in
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +30,8 @@ class Stored:
     files: list[Location]  # the run's files in the Delta table
     bridge: Bridge  # of what was read back from them
     waivers: tuple[WaiverUse, ...]
+    match_files: dict[str, list[Location]] = field(default_factory=dict)  # in each of the other tables
+    matching: Matching | None = None
 
 
 def store(outputs: Outputs, run_id: str, findings: Findings) -> Stored:
@@ -46,8 +53,35 @@ def store(outputs: Outputs, run_id: str, findings: Findings) -> Stored:
         raise RunError(
             f"found {found:,} discrepancies, but the Delta table holds {bridge.rows:,}: keep to one writer per table"
         )
+    stored = Stored(run_id, files, bridge, waivers)
+    if findings.settled:
+        return _with_matches(outputs, stored, findings, findings.settled)
     _require_all_the_money(findings, bridge)
-    return Stored(run_id, files, bridge, waivers)
+    return stored
+
+
+def _with_matches(outputs: Outputs, stored: Stored, findings: Findings, settled: Settled) -> Stored:
+    """Stores the matches too. The bank's bridge then ties both tables to the sides' totals."""
+    run_id, held = stored.run_id, {}
+    for table in outputs.tables[1:]:
+        table.ensure()
+        table.refuse_rows_of(run_id)
+        if rows_in(settled.folder / table.name):
+            outputs.engine.add_files(table, settled.folder / table.name, run_id)
+        held[table.name] = table.files().get(run_id, [])
+    books = BankBooks(
+        findings.request.period, *((file.open() for file in own) for own in (held[MATCHES], stored.files))
+    )
+    withdrawn = batches((file.open() for file in held[WITHDRAWN]), ["match_id"])
+    rules = [*([BY_HAND] if settled.windows.by_hand else []), *(rule.name for rule in outputs.control.matching or ())]
+    matching = Matching(
+        bridges=books.bridges(findings.totals),
+        rules=books.tallies(rules),
+        oldest=settled.oldest,
+        withdrawn=len({name for table in withdrawn for name in table["match_id"].to_pylist()}),
+        read=settled.read.label if settled.read else None,
+    )
+    return replace(stored, match_files=held, matching=matching)
 
 
 def _require_all_the_money(findings: Findings, bridge: Bridge) -> None:

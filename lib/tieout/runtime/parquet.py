@@ -7,9 +7,10 @@ import pyarrow.parquet as pq
 
 from tieout.runtime.location import Location
 
-# Of the discrepancy table. Any other column is stored plain, so that a file's sizes tell how wide its rows are.
+# Of the Delta tables. Any other column is stored plain, so that a file's sizes tell how wide its rows are.
 _FEW_VALUES = ["period", "class", "cause", "differing_columns.list.element", "segment", "currency", "day"]
 _FEW_VALUES += ["source_row.key_value.key", "target_row.key_value.key", "source_count", "target_count"]
+_FEW_VALUES += ["rule", "side", "fee", "difference", "settled_on"]
 
 
 def write_parquet(file: Location, schema: pa.Schema, tables: Iterable[pa.Table]) -> int:

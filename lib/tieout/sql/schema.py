@@ -10,6 +10,8 @@ from tieout.model.spelling import did_you_mean
 from tieout.sql.dialect import Dialect
 from tieout.sql.user_sql import columns_not_truncated, enclosed, unquoted
 
+CURRENCY_NAMES = ("currency", "currency_code", "ccy")
+
 
 def loosely(name: str) -> str:
     """A name without its letter case, and with a heading's spaces as underscores."""

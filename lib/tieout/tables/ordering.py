@@ -8,8 +8,8 @@ from tieout.runtime.duck import LazyDuck
 
 _BATCH_ROWS = 2048
 _ORDER = """
-FROM found ORDER BY class IN ('late_arrival', 'in_flight'), abs(amount_delta) DESC NULLS LAST, day NULLS LAST,
-    TRY_CAST(key AS HUGEINT) NULLS LAST, key NULLS LAST, run_id, class, source_row, target_row"""
+FROM found ORDER BY class IN ('late_arrival', 'in_flight', 'in_transit'), abs(amount_delta) DESC NULLS LAST,
+    day NULLS LAST, TRY_CAST(key AS HUGEINT) NULLS LAST, key NULLS LAST, run_id, class, source_row, target_row"""
 
 
 def largest_first(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

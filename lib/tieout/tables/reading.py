@@ -127,10 +127,10 @@ def _add(running: _Running, table: pa.Table) -> None:
         running.latency = max(latency, running.latency or latency)
 
 
-def content_digest(files: Iterable[IO[bytes]]) -> str:
+def content_digest(files: Iterable[IO[bytes]], columns: list[str] = STORED_COLUMNS) -> str:
     """A digest that is the same for the same rows in any order and any files. It adds, as XOR would cancel pairs."""
     total = 0
-    for table in batches(files, rows=16_384):
+    for table in batches(files, columns, 16_384):
         for row in table.to_pylist():
-            total += int.from_bytes(hashlib.sha512(repr([row[name] for name in STORED_COLUMNS]).encode()).digest())
+            total += int.from_bytes(hashlib.sha512(repr([row[name] for name in columns]).encode()).digest())
     return hashlib.sha256(f"{total:x}".encode()).hexdigest()

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tieout.evidence import canonical
 from tieout.evidence.reader import EvidenceReader
+from tieout.evidence.records.matching import MATCHES, MatchedRow
 from tieout.evidence.records.run import KEYS_FILE, Keys, Manifest
 from tieout.model.scope import Key
+from tieout.tables.matches import MATCH_SCHEMA
 from tieout.tables.reading import batches
 
 
@@ -25,6 +28,18 @@ class SealedContents:
 
     def discrepancies(self, run_id: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
         return batches(self.discrepancy_files(self.evidence.manifest(run_id)), columns)
+
+    def matches(self, run_id: str, folder: str = MATCHES) -> Iterator[pa.Table]:
+        pointers = self.evidence.manifest(run_id).files_in(folder)
+        return batches(map(self.evidence.file, pointers), MATCH_SCHEMA.names)
+
+    def matched_rows(self, run_id: str, folder: str, key: str | None) -> Iterator[MatchedRow]:
+        """With `key`, only the matches that have it on either side."""
+        own = (t.filter(pc.equal(t["key"], key))["match_id"] for t in (self.matches(run_id, folder) if key else ()))
+        wanted = pa.array([name for names in own for name in names.to_pylist()], pa.string())
+        for table in self.matches(run_id, folder):
+            rows = table.filter(pc.is_in(table["match_id"], wanted)) if key else table
+            yield from map(MatchedRow.model_validate, rows.to_pylist())
 
     def keys(self, run_id: str) -> tuple[Key, ...]:
         for pointer in self.evidence.manifest(run_id).files:

@@ -1,9 +1,8 @@
 """The embedded engine. Both sides are read to the local disk, and then joined a part at a time, on every core."""
 
-import logging
+import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
@@ -11,6 +10,7 @@ from typing import TypeVar, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from tieout.connectors.snapshot import Stream
 from tieout.diff import explain
@@ -21,10 +21,10 @@ from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
 from tieout.engines.embedded import join
 from tieout.engines.embedded.pile import Pile
+from tieout.engines.embedded.reads import as_schema, at_once, retrying, side_of
 from tieout.engines.embedded.rows import DuckRows
 from tieout.engines.embedded.spool import MOST_PARTS, Spool, fitting
-from tieout.errors import CutReadError
-from tieout.model.plan import ROLES
+from tieout.engines.embedded.workbench import DuckWorkbench
 from tieout.model.totals import Width
 from tieout.model.verdict import EngineName
 from tieout.runtime.duck import LazyDuck
@@ -32,11 +32,10 @@ from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
 from tieout.tables.discrepancies import STORED_SCHEMA, DiscrepancyTable
 from tieout.tables.reading import batches
+from tieout.tables.run_table import RunTable
 from tieout.tables.work_area import KeyFolder
 
-log = logging.getLogger(__name__)
 _T = TypeVar("_T")
-_TRIES = 3
 _KEYS_PER_FILE = 200_000
 
 
@@ -56,19 +55,30 @@ class EmbeddedEngine(Engine):
         self._width = self.duck.width = width
 
     def try_read(self, layout: Layout, read: Read, limit: int) -> int:
-        schema = layout.row_schema(_side_of(read), masked=False)
+        schema = layout.row_schema(side_of(read), masked=False)
         streams = read.relation.streams(read.reading, read.scopes, read.extra, limit)
-        return sum(batch.num_rows for stream in streams for batch in _as(schema, stream))
+        return sum(batch.num_rows for stream in streams for batch in as_schema(schema, stream))
+
+    def workbench(self, folder: Location) -> DuckWorkbench:
+        return DuckWorkbench(self.duck)
+
+    def add_files(self, table: RunTable, folder: Location, run_id: str) -> None:
+        added = {}
+        for file in folder.parquet_files():
+            with file.open() as original, (place := _new_file(table.partition(run_id))).create() as copy:
+                shutil.copyfileobj(original, copy)
+                added[place] = pq.read_metadata(original).num_rows
+        table.commit(run_id, added)
 
     def _write(self, layout: Layout, read: Read, mask_key: bytes | None, folder: Location) -> None:
-        schema = layout.row_schema(_side_of(read), masked=True)
+        schema = layout.row_schema(side_of(read), masked=True)
 
         def write(spools: Sequence[Spool], part: int) -> None:
             with self.duck.cursor() as cursor:
                 rows = (DuckRows.of(cursor, table) for (table,) in fitting(spools, part, self.duck.part_bytes))
                 write_parquet(_new_file(folder), schema, (masked(each, layout.plan, mask_key).table() for each in rows))
 
-        with self._spooled(layout, {_side_of(read): read}) as spools:
+        with self._spooled(layout, {side_of(read): read}) as spools:
             self._each_part(spools, write)
 
     def _join(
@@ -140,7 +150,7 @@ class EmbeddedEngine(Engine):
 
         staged = [(file, part) for part in parts for file in Location(part.folder).parquet_files()]
         groups = dealt(staged, 1 + tallies["kept"] // _KEYS_PER_FILE)
-        table.commit(labels["run_id"], dict(_all([partial(write, each) for each in groups], self.duck.workers)))
+        table.commit(labels["run_id"], dict(at_once([partial(write, each) for each in groups], self.duck.workers)))
 
     @contextmanager
     def _spooled(self, layout: Layout, inputs: Mapping[str, Input]) -> Iterator[list[Spool]]:
@@ -156,37 +166,20 @@ class EmbeddedEngine(Engine):
                     streams = rows.relation.streams(rows.reading, rows.scopes, rows.extra)
                 else:
                     streams = [partial(_in_files, rows.folder.parquet_files(), schema)]
-                reads += [partial(_read, spools[-1], stream) for stream in streams]
-            _all(reads, len(reads))
+                reads += [partial(_spool, spools[-1], stream) for stream in streams]
+            at_once(reads, len(reads))
             yield spools
 
     def _each_part(self, spools: Sequence[Spool], work: Callable[[Sequence[Spool], int], _T]) -> list[_T]:
-        return _all([partial(work, spools, part) for part in range(len(spools[0].parts))], self.duck.workers)
-
-
-def _side_of(read: Read) -> str:
-    return SIDES[ROLES.index(read.relation.role)]
+        return at_once([partial(work, spools, part) for part in range(len(spools[0].parts))], self.duck.workers)
 
 
 def _new_file(folder: Location) -> Location:
     return folder / f"part-{uuid.uuid4()}.parquet"
 
 
-def _read(spool: Spool, stream: Stream) -> None:
-    """A read that was cut is tried again in the same snapshot, as Spark tries a task again."""
-    for tries in range(1, _TRIES + 1):
-        try:
-            return spool.add(_as(spool.schema, stream))
-        except CutReadError:
-            if tries == _TRIES:
-                raise
-            log.warning("a read was cut, and starts again")
-    return None
-
-
-def _as(schema: pa.Schema, stream: Stream) -> Iterator[pa.RecordBatch]:
-    """Each batch in the schema's types, or an error. Those of one Snowflake result differ in theirs."""
-    return (batch.rename_columns(schema.names).cast(schema) for batch in stream())
+def _spool(spool: Spool, stream: Stream) -> None:
+    retrying(lambda: spool.add(as_schema(spool.schema, stream)))
 
 
 def _in_files(
@@ -194,12 +187,3 @@ def _in_files(
 ) -> Iterator[pa.RecordBatch]:
     for table in batches((file.open() for file in files), schema.names):
         yield from (table if where is None else table.filter(where)).cast(schema).to_batches()
-
-
-def _all(tasks: Sequence[Callable[[], _T]], at_once: int) -> list[_T]:
-    """Raises at the first error or signal. Releasing the sides then ends the reads that are still going."""
-    pool = ThreadPoolExecutor(max(1, at_once))
-    try:
-        return [done.result() for done in as_completed([pool.submit(task) for task in tasks])]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

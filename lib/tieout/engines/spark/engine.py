@@ -12,6 +12,8 @@ from tieout.diff.engine import Engine, Input, Read, Tallies
 from tieout.diff.explain import MISSING
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
+from tieout.diff.workbench import Workbench
+from tieout.engines.spark.schemas import declared
 from tieout.errors import RunError
 from tieout.model.surroundings import Sizes
 from tieout.model.totals import Width
@@ -20,7 +22,8 @@ from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark
 from tieout.tables.discrepancies import DiscrepancyTable
 from tieout.tables.reading import widest_rows
-from tieout.tables.work_area import KeyFolder
+from tieout.tables.run_table import RunTable, stored_schema
+from tieout.tables.work_area import KeyFolder, rows_in
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -29,7 +32,6 @@ log = logging.getLogger(__name__)
 _ROWS_PER_FILE = 2_000_000
 _KEYS_PER_TASK = 200_000
 _PARTITION_BYTES = 24 * 2**20  # a partition's hash table must fit one task's memory
-_TYPES = {"int32": "int", "int64": "bigint", "bool": "boolean"}
 
 
 class SparkEngine(Engine):
@@ -53,6 +55,18 @@ class SparkEngine(Engine):
 
     def try_read(self, layout: Layout, read: Read, limit: int) -> int:
         return len(read.relation.frame(self.spark, read.reading, read.scopes, read.extra, limit).collect())
+
+    def workbench(self, folder: Location) -> Workbench:
+        from tieout.engines.spark.workbench import SparkWorkbench
+
+        return SparkWorkbench(self.spark, folder)
+
+    def add_files(self, table: RunTable, folder: Location, run_id: str) -> None:
+        from pyspark.sql.functions import lit
+
+        rows = self._parquet(stored_schema(table.schema), [folder])
+        rows = rows.withColumns({"run_id": lit(run_id), "control_id": lit(table.control_id)}).select(table.schema.names)
+        self._add(rows, rows_in(folder), table)
 
     def _write(self, layout: Layout, read: Read, mask_key: bytes | None, folder: Location) -> None:
         from tieout.engines.spark.rows import SparkRows
@@ -115,10 +129,11 @@ class SparkEngine(Engine):
             frame = self._parquet(layout.staged_schema, [Location(p.folder) for p in parts if p.without == without])
             frames.append(frame.where(~frame["class"].isin(*without)) if without else frame)
         keys = SparkRows(reduce(lambda left, right: left.union(right), frames))
-        rows = table_rows(keys, layout, tallies, labels).frame.coalesce(1 + tallies["kept"] // _KEYS_PER_TASK)
-        rows.write.format("delta").mode("append").option("maxRecordsPerFile", _ROWS_PER_FILE).save(
-            table.location.for_spark
-        )
+        self._add(table_rows(keys, layout, tallies, labels).frame, tallies["kept"], table)
+
+    def _add(self, rows: "DataFrame", count: int, table: RunTable) -> None:
+        writer = rows.coalesce(1 + count // _KEYS_PER_TASK).write.format("delta").mode("append")
+        writer.option("maxRecordsPerFile", _ROWS_PER_FILE).save(table.location.for_spark)
 
     def _frame(self, layout: Layout, side: str, rows: Input) -> "DataFrame":
         if isinstance(rows, Read):
@@ -130,6 +145,4 @@ class SparkEngine(Engine):
         widest = widest_rows(file.open() for folder in folders for file in folder.parquet_files())
         if widest > self._width.mean:
             self.fit(Width(widest, max(widest, self._width.widest)))
-        types = (_TYPES.get(str(field.type), str(field.type).replace("decimal128", "decimal")) for field in schema)
-        declared = ", ".join(map(" ".join, zip(schema.names, types, strict=True)))
-        return self.spark.session.read.schema(declared).parquet(*(folder.for_spark for folder in folders))
+        return self.spark.session.read.schema(declared(schema)).parquet(*(folder.for_spark for folder in folders))

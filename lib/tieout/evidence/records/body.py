@@ -20,6 +20,9 @@ class EntryKind(OpenEnum):
     NOTICE = "notice"
     ROSTER = "roster"
     ENROLMENT = "enrolment"
+    HAND_MATCH = "hand_match"
+    HAND_MATCH_APPROVAL = "hand_match_approval"
+    HAND_MATCH_UNDOING = "hand_match_undoing"
 
 
 class Body(Record):

@@ -100,7 +100,7 @@ class Coverage(Record):
     begun_after: int  # and when the first row was read, by this attempt or one that it resumed
     begun_at: Stamp
     read: dict[Role, ReadSpan]  # of the sides that stood still
-    wrong_days: tuple[str, ...]  # of a run longer than a day: those on which it found wrong rows
+    wrong_days: tuple[str, ...]  # of a run that judged several days: those on which it found wrong rows
     duplicate_days: tuple[str, ...] = ()  # those with a repeated key
     filled: tuple[str, ...] | None  # and the days and ranges in which it found any row; None where that is not needed
 

@@ -19,6 +19,7 @@ from tieout.evidence.records.follow_up import (
     Sweep,
     ThresholdDecision,
 )
+from tieout.evidence.records.matching import HandMatch, HandMatchApproval, HandMatchUndoing
 from tieout.evidence.records.roster import Enrolment, RosterChange
 from tieout.evidence.records.run import Run, RunSummary
 from tieout.evidence.records.signed import Signed
@@ -43,6 +44,9 @@ _BODIES: dict[str, type[Body]] = {
         Notice,
         RosterChange,
         Enrolment,
+        HandMatch,
+        HandMatchApproval,
+        HandMatchUndoing,
     )
 }
 

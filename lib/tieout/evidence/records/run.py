@@ -11,6 +11,7 @@ from tieout.evidence.records.changing import Recheck, SegmentTotal, WaiverUse
 from tieout.evidence.records.check import Check, RowCheck, RowMode
 from tieout.evidence.records.coverage import ControlVersion, Coverage
 from tieout.evidence.records.drift import Drift
+from tieout.evidence.records.matching import Matching, Windows
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.signed import Pointer, Signed
 from tieout.model.bridge import StoredBridge
@@ -30,7 +31,7 @@ class Amounts(Record):
     source: Money
     target: Money
     delta: Money
-    unexplained: Money  # what late, in-flight and waived rows do not explain of `delta`
+    unexplained: Money  # what late, in-flight, waived and matched rows do not explain of `delta`
     late: Money  # what has reached the target since
     target_rows: int | None = None  # where the control has a `currency`; format 1 has none
     in_flight: Money | None = None  # of `delta`
@@ -149,6 +150,8 @@ class Outcome(Record):
     waivers: tuple[WaiverUse, ...] | None = None
     waived: int | None = None  # how many of the discrepancies
     recheck: Recheck | None = None
+    matching: Matching | None = None
+    windows: Windows | None = None
 
 
 class Manifest(Header, Context, Signed):
@@ -228,6 +231,7 @@ class RunSummary(Body):
     waivers: tuple[WaiverUse, ...] | None = None
     waived: int | None = None
     recheck: Recheck | None = None
+    windows: Windows | None = None
     control: ControlVersion | None = None  # in the first entry to use that version
 
     @classmethod
@@ -247,6 +251,11 @@ class RunSummary(Body):
     def is_final(self) -> bool:
         """Whether the run has a verdict on its whole, closed period."""
         return self.status is not Status.ERROR and not (self.partial or self.provisional)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has a verdict on all of its period, closed or not."""
+        return self.status is not Status.ERROR and not self.partial
 
     @property
     def failed(self) -> bool:

@@ -1,9 +1,11 @@
-"""The checks of counts and sums. Each sets aside the rows that were late and equal, in flight, or waived."""
+"""The checks of counts and sums. Each sets aside the rows that were late and equal, in flight, or waived; and
+under `matching`, all but the unmatched."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Self
 
 from tieout.control.control import Thresholds
@@ -15,7 +17,7 @@ from tieout.model.bridge import Bridge
 from tieout.model.numbers import minus, money, percent_text, plain, times, total, within_percent
 from tieout.model.plan import Plan, Role
 from tieout.model.record import JsonObject
-from tieout.model.totals import Group, Totals, currencies, segment_label
+from tieout.model.totals import Group, Totals, currencies, merged, segment_label
 from tieout.model.verdict import Metric, Status
 from tieout.run.findings import Findings
 from tieout.run.request import Request
@@ -35,6 +37,7 @@ class Figures:
     bridge: Bridge
     in_flight: tuple[Totals, Totals] = (Totals(), Totals())
     measure: str | None = None  # the amount's name, unless it is the first
+    unmatched: tuple[Totals, Totals] | None = None
 
     @classmethod
     def of(cls, thresholds: Thresholds, findings: Findings, bridge: Bridge) -> list[Self]:
@@ -44,8 +47,9 @@ class Figures:
             name: (totals, bridge.further.get(name, Bridge())) for name, totals in findings.further.items()
         }
         request, plan, nothing = findings.request, findings.layout.plan, (Totals(), Totals())
+        unmatched = findings.settled.unmatched if findings.settled else None
         return [
-            cls(thresholds, request, plan, *own, findings.in_flight.get(name, nothing), name)
+            cls(thresholds, request, plan, *own, findings.in_flight.get(name, nothing), name, unmatched)
             for name, own in amounts.items()
         ]
 
@@ -68,21 +72,34 @@ class Figures:
             segments=tuple(segments) if self.request.is_daily and self.plan.segments else None,
         )
 
-    def flying(self, currency: str | None) -> Decimal:
-        source, target = (side.by_currency().get(currency, Group()).amount for side in self.in_flight)
-        return minus(target, source)
+    @cached_property
+    def accounted(self) -> tuple[Totals, Totals]:
+        """The rows in flight; or else those that are matched or in transit."""
+        if self.unmatched is None:
+            return self.in_flight
+        source, target = (
+            merged([own, Totals(tuple(replace(g, rows=-g.rows, amount=times(g.amount, -1)) for g in left.groups))])
+            for own, left in zip(self.totals, self.unmatched, strict=True)
+        )
+        return source, target
+
+    @property
+    def currencies(self) -> list[str | None]:
+        return currencies([*self.totals, *(self.unmatched or ())])
 
     def groups(self, currency: str | None) -> tuple[Group, Group]:
-        source, target = (side.by_currency().get(currency, Group()) for side in self.totals)
+        source, target = (side.by_currency().get(currency, Group(currency)) for side in self.totals)
         return source, target
 
     def set_aside(self, currency: str | None) -> Decimal:
         """What those rows explain of the target's sum less the source's."""
-        return total([self.flying(currency), *(line.net for line in self.bridge.aside if line.currency == currency)])
+        return total(
+            [_net(self.accounted, currency), *(line.net for line in self.bridge.aside if line.currency == currency)]
+        )
 
     def amounts(self) -> Iterator[Amounts]:
         """The totals of each currency. There are none where no amount is compared."""
-        for currency in currencies(self.totals) if self.plan.amount else ():
+        for currency in self.currencies if self.plan.amount else ():
             source, target = self.groups(currency)
             delta = minus(target.amount_at_cutoff, source.amount_at_cutoff)
             yield Amounts(
@@ -93,8 +110,13 @@ class Figures:
                 unexplained=minus(delta, self.set_aside(currency)),
                 late=target.late_amount,
                 target_rows=target.rows_at_cutoff if self.plan.currency else None,
-                in_flight=self.flying(currency) or None,
+                in_flight=_net(self.in_flight, currency) or None,
             )
+
+
+def _net(sides: tuple[Totals, Totals], currency: str | None) -> Decimal:
+    source, target = (side.by_currency().get(currency, Group()).amount for side in sides)
+    return minus(target, source)
 
 
 class SumCheck(Check):
@@ -112,7 +134,7 @@ class SegmentCheck(SumCheck):
 def count(figures: Figures) -> Iterator[Check]:
     source, target = (side.all.rows_at_cutoff for side in figures.totals)
     raw, limit = target - source, figures.thresholds.count
-    unexplained = raw - figures.bridge.aside_rows_net - (figures.in_flight[1].rows - figures.in_flight[0].rows)
+    unexplained = raw - figures.bridge.aside_rows_net - (figures.accounted[1].rows - figures.accounted[0].rows)
     yield Check(
         metric_type=Metric.COUNT,
         status=Status.passing_if(abs(unexplained) <= limit),
@@ -129,7 +151,7 @@ def count(figures: Figures) -> Iterator[Check]:
 
 def sums(figures: Figures) -> Iterator[Check]:
     """One for each currency."""
-    for currency in currencies(figures.totals) if figures.plan.amount else ():
+    for currency in figures.currencies if figures.plan.amount else ():
         check = sum_check(*figures.groups(currency), figures.set_aside(currency), figures.thresholds)
         yield check.model_copy(update={"measure": figures.measure})
 
@@ -171,7 +193,7 @@ def segments(figures: Figures) -> Iterator[Check]:
     aside = defaultdict(list)
     for line in figures.bridge.aside:
         aside[line.currency, line.segment].append(line.net)
-    for side, sign in zip(figures.in_flight, (-1, 1), strict=True):
+    for side, sign in zip(figures.accounted, (-1, 1), strict=True):
         for group in side.groups:
             aside[group.currency, segment_label(group.segment)].append(times(group.amount, sign))
     judged = []

@@ -1,0 +1,86 @@
+"""Matches by hand: making, approving and undoing one. Each is sealed, and only a later run applies it."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.control.control import Policy
+from tieout.delivery.history import history_of
+from tieout.errors import ControlError
+from tieout.evidence.records.matching import HandMatch, HandMatchApproval, HandMatchUndoing, Row
+from tieout.evidence.writer import EvidenceWriter
+from tieout.history import hand_matches
+from tieout.history.hand_matches import HandMatchStatus
+from tieout.history.history import History
+from tieout.history.weakening import approvers
+from tieout.model.discrepancy import Class
+from tieout.model.numbers import minus, money, plain, times, total
+from tieout.model.plan import ROLES, Role
+from tieout.tables.sealed import SealedContents
+
+MAX_ROWS = 10_000
+_COLUMNS = ["key", "class", "day", "currency", "amount_delta", "source_count"]
+
+
+def match(
+    policy: Policy, evidence: EvidenceWriter, keys: Mapping[Role, Sequence[str]], reason: str, difference: str | None
+) -> HandMatchStatus:
+    """Seals the rows as the last run to judge each saw them. Any difference between the sides must be stated."""
+    history, wanted = history_of(policy, evidence), {(role, key) for role in ROLES for key in keys[role]}
+    if len(wanted) > MAX_ROWS:
+        raise ControlError(f"a match by hand takes at most {MAX_ROWS:,} rows: give a batch a rule of its own")
+    rows = sorted(_unmatched(history, SealedContents(evidence), wanted), key=lambda row: (row.side, row.key or ""))
+    if len({row.currency for row in rows}) > 1:
+        raise ControlError("the rows are in different currencies, which no match can hold: give those of one")
+    if refusal := hand_matches.why_not_matched(history.hand_matches, rows):
+        raise ControlError(refusal)
+    gap = minus(*(total(row.amount for row in rows if row.side == role and row.amount) for role in ROLES))
+    if (difference or "0") not in (money(gap), plain(gap)):
+        mend = f"if that is right, give --difference={money(gap)}"
+        raise ControlError(f"the source's rows less the target's come to {money(gap)}: {mend}")
+    entry = evidence.append(HandMatch(rows=tuple(rows), reason=reason))
+    return history_of(policy, evidence).hand_matches[hand_matches.match_id_of(entry.sequence)]
+
+
+def approve(policy: Policy, evidence: EvidenceWriter, match_id: str) -> HandMatchStatus:
+    history = history_of(policy, evidence)
+    allowed = approvers(history.versions.standard) if history.versions.standard else []
+    if refusal := hand_matches.approval_refusal(history.hand_matches, match_id, evidence.signer.identity, allowed):
+        raise ControlError(refusal)
+    evidence.append(HandMatchApproval(match_id=match_id))
+    return history_of(policy, evidence).hand_matches[match_id]
+
+
+def undo(policy: Policy, evidence: EvidenceWriter, match_id: str, reason: str) -> HandMatchStatus:
+    """It needs no second person, since it passes nothing."""
+    if refusal := hand_matches.undoing_refusal(history_of(policy, evidence).hand_matches, match_id):
+        raise ControlError(refusal)
+    evidence.append(HandMatchUndoing(match_id=match_id, reason=reason))
+    return history_of(policy, evidence).hand_matches[match_id]
+
+
+def _unmatched(history: History, contents: SealedContents, wanted: Collection[tuple[Role, str]]) -> Iterator[Row]:
+    left, keys = set(wanted), pa.array({key for _, key in wanted}, pa.string())
+    for run in (seen.run for seen in reversed(history.runs) if seen.run.windows and seen.counts):
+        for table in contents.matches(run.run_id):
+            for each in table.filter(pc.is_in(table["key"], keys)).to_pylist():
+                if (each["side"], each["key"]) in left:
+                    raise ControlError(
+                        f"{run.run_id} has matched the {each['side']}'s row {each['key']!r} in {each['match_id']}: "
+                        "give only rows that are left over"
+                    )
+        for table in contents.discrepancies(run.run_id, _COLUMNS):
+            for each in table.filter(pc.is_in(table["key"], keys)).to_pylist():
+                side: Role = "source" if each["source_count"] else "target"
+                if (side, each["key"]) not in left:
+                    continue
+                if each["class"] in (Class.DUPLICATE_KEY, Class.NULL_KEY) or not each["day"]:
+                    raise ControlError(f"the {side}'s row {each['key']!r} has no key or day of its own: mend it first")
+                left.remove((side, each["key"]))
+                amount = times(each["amount_delta"], -1 if side == "source" else 1)
+                yield Row(side=side, key=each["key"], day=each["day"], amount=amount, currency=each["currency"])
+        if not left:
+            return
+    side, key = min(left)
+    raise ControlError(f"no run has left a row {key!r} of the {side} unmatched: `tieout discrepancies` lists them")

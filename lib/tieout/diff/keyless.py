@@ -1,0 +1,58 @@
+"""The columns of a control with `matching`. Only those that a rule compares need one type on both sides."""
+
+from collections.abc import Mapping
+
+from tieout.control.control import ColumnConfig, Control
+from tieout.errors import ControlError
+from tieout.model.plan import Role
+from tieout.sql.schema import CURRENCY_NAMES, Schema, loosely
+
+
+class OneSided(ColumnConfig):
+    """It is NULL on the side that lacks it."""
+
+    lacking: Role
+
+    def names(self, role: Role, entry: str) -> dict[str, str]:
+        return {} if role == self.lacking else super().names(role, entry)
+
+
+def for_matching(
+    control: Control, entries: Mapping[str, ColumnConfig], source: Schema, target: Schema
+) -> dict[str, ColumnConfig]:
+    """Adds the columns that patterns look at. A key, and whatever is only shown, is text."""
+    named = {setting: set(map(loosely, names)) for setting, names in control.named_columns().items()}
+    compared = {name for setting, names in named.items() if setting != "key" for name in names}
+    known, found = set(map(loosely, entries)), dict(entries)
+    found |= {loosely(name): ColumnConfig() for name in control.patterned_columns if loosely(name) not in known}
+    for name, entry in found.items():
+        if loosely(name) in compared:
+            continue
+        lacking = [each.role for each in (source, target) if _lacks(each, name, entry)]
+        if not (entry.as_ or entry.source_factor or entry.target_factor):
+            found[name] = entry = entry.model_copy(update={"as_": "text"})
+        if len(lacking) == 1 and loosely(name) not in named["key"]:
+            found[name] = OneSided(**entry.model_dump(by_alias=True), lacking=lacking[0])
+    _check_patterns(control, {loosely(name): entry for name, entry in found.items()})
+    return found
+
+
+def currency_among(entries: Mapping[str, ColumnConfig]) -> str | None:
+    """Currencies must agree under every rule, so one that both sides state is used even if the control names none."""
+    both = (name for name, entry in entries.items() if not isinstance(entry, OneSided))
+    return next((name for name in both if loosely(name) in CURRENCY_NAMES), None)
+
+
+def _lacks(schema: Schema, name: str, entry: ColumnConfig) -> bool:
+    mapped = any(setting.startswith(schema.role) for setting in entry.model_dump(exclude_none=True))
+    return not mapped and schema.find(name) is None
+
+
+def _check_patterns(control: Control, entries: Mapping[str, ColumnConfig]) -> None:
+    for rule in control.matching or ():
+        for role in ("source", "target"):
+            for name in rule.like(role):
+                entry = entries[loosely(name)]
+                if entry.mask or (isinstance(entry, OneSided) and entry.lacking == role):
+                    why = "is masked" if entry.mask else f"is no column of the {role}"
+                    raise ControlError(f"matching: {rule.name!r} looks at {name!r}, which {why}: name another")

@@ -1,0 +1,129 @@
+"""Takes both sides' rows through the matches by hand and then the rules, in order."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import pyarrow as pa
+
+from tieout.control.matching import BY_HAND, Rule
+from tieout.diff.expressions import any_of, business_day, exact
+from tieout.diff.workbench import Workbench
+from tieout.history.hand_matches import HandMatchStatus
+from tieout.matching import batches, leftovers, singles
+from tieout.matching.terms import MARK, MATCHED, OUTCOME, Terms, equal
+from tieout.model.discrepancy import Class
+from tieout.model.numbers import ZERO, plain
+from tieout.model.period import Period
+from tieout.model.plan import Role
+
+
+@dataclass(frozen=True)
+class Decided:
+    """Each row that was read is in one of these."""
+
+    matched: str
+    left: str  # with its `class`
+
+
+def typed(terms: Terms, loaded: Sequence[tuple[Role, str]]) -> str:
+    """The loaded tables as one, with `side`, `key`, `day`, `amount`, `currency` and whether the key `is_whole`."""
+    plan, dialect = terms.plan, terms.dialect
+    assert plan.period
+    assert plan.amount
+    slots = ", ".join(map(plan.slot, plan.columns))
+    parts = [f"CAST({plan.slot(column)} AS STRING)" for column in plan.key]
+    day = business_day(dialect, plan, plan.slot(plan.period))
+    amount = exact(dialect, plan.slot(plan.amount), plan.amount, rounded=plan.amount.is_rounded_in_sums)
+    stacked = " UNION ALL ".join(f"SELECT '{role}' AS side, {slots} FROM {table}" for role, table in loaded)
+    return (
+        f"SELECT side, {parts[0] if len(parts) == 1 else dialect.json_array(parts)} AS key, "
+        "IF(LENGTH(dated) = 10 AND dated BETWEEN '1900' AND '3000', TRY_CAST(dated AS DATE), NULL) AS day, "
+        f"TRY_CAST({amount} AS {terms.money_type}) AS amount, "
+        f"CAST({plan.slot(plan.currency) if plan.currency else 'NULL'} AS STRING) AS currency, {slots}, "
+        f"NOT {any_of(f'{part} IS NULL' for part in parts)} AS is_whole "
+        f"FROM (SELECT *, {day} AS dated FROM ({stacked}))"
+    )
+
+
+def decide(
+    bench: Workbench,
+    terms: Terms,
+    tables: Sequence[str],
+    reported: str,
+    rules: Sequence[Rule],
+    by_hand: Sequence[HandMatchStatus],
+    read: Period | None,
+) -> Decided:
+    """`tables` are `typed`, and hold all the rows of the days that were `read`."""
+    rows = f"({' UNION ALL '.join(f'SELECT * FROM {table}' for table in tables)})"
+    repeated = bench.keep(f"SELECT side, key FROM {rows} WHERE is_whole GROUP BY side, key HAVING COUNT(*) > 1")
+    named = (
+        f"(SELECT p.*, COALESCE({reported}, FALSE) AS reported, day AS since, day AS until, CAST(NULL AS DATE) AS due, "
+        f"CASE WHEN NOT is_whole THEN '{Class.NULL_KEY}' WHEN r.twice IS NOT NULL THEN '{Class.DUPLICATE_KEY}' END "
+        f"AS state FROM {rows} p LEFT JOIN (SELECT side AS whose, key AS twice FROM {repeated}) r "
+        "ON p.side = r.whose AND p.key = r.twice)"
+    )
+    steps = [named]
+    if by_hand:
+        steps.append(_by_hand(bench, terms, _unclaimed(terms, named), by_hand, read))
+    for rule in rules:
+        apply = _charges if rule.is_charge else batches.apply if rule.many else singles.apply
+        steps.append(apply(bench, terms, rule, _unclaimed(terms, steps[-1])))
+    matched = (f"SELECT {terms.pool}, {OUTCOME} FROM {step} WHERE state = '{MATCHED}'" for step in steps[1:])
+    held = (f"SELECT {terms.pool}, state FROM {step} WHERE state != '{MATCHED}'" for step in steps)
+    left = leftovers.classified(terms, rules, _unclaimed(terms, steps[-1]), f"({' UNION ALL '.join(held)})")
+    return Decided(f"({' UNION ALL '.join(matched)})", bench.keep(left))
+
+
+def _unclaimed(terms: Terms, step: str) -> str:
+    return f"(SELECT {terms.pool} FROM {step} WHERE state IS NULL)"
+
+
+def _charges(bench: Workbench, terms: Terms, rule: Rule, pool: str) -> str:
+    """Each is a match of its own, and all fee."""
+    is_charge = f"{terms.takes(rule, 'source', 'p.')} AND ABS(p.amount) <= {terms.money(rule.charges_up_to or ZERO)}"
+    alone = f"{MARK} AS mark, {MARK} AS anchor, -amount AS all_fees, amount AS net, reported AS any_reported"
+    outcome = terms.outcome(rule, f"IF({is_charge}, '{MATCHED}', NULL)", "p")
+    return f"(SELECT {terms.pool}, {outcome} FROM (SELECT *, {alone} FROM {pool}) p)"
+
+
+def _by_hand(bench: Workbench, terms: Terms, pool: str, matches: Sequence[HandMatchStatus], read: Period | None) -> str:
+    """One holds while each of its rows is as it was signed for. Those on days that were not read are taken to be:
+    `since` and `until` get them read before the match is reported."""
+    listed = bench.put(pa.Table.from_pylist([row for match in matches for row in _listed(match, read)], _HAND))
+    same = f"{equal(['side', 'key', 'day'], 'p', 'h')} AND p.amount = {terms.money('h.amount')}"
+    found = bench.keep(
+        "SELECT * FROM (SELECT h.*, COUNT(*) OVER (PARTITION BY h.match_id) AS present, "
+        "MAX(IF(p.reported, 1, 0)) OVER (PARTITION BY h.match_id) = 1 AS shown "
+        f"FROM {pool} p JOIN {listed} h ON {same} AND p.currency IS NOT DISTINCT FROM h.currency) "
+        "WHERE present = wanted"
+    )
+    return (
+        f"(SELECT {terms.own()}, LEAST(p.since, h.since) AS since, GREATEST(p.until, h.until) AS until, p.due, "
+        f"IF(h.match_id IS NULL, NULL, '{MATCHED}') AS state, '{BY_HAND}' AS rule, h.match_id, h.settled_on, "
+        f"{terms.money(ZERO)} AS fee, {terms.money('h.gap')} AS gap, h.shown "
+        f"FROM {pool} p LEFT JOIN {found} h ON {equal(['side', 'key'], 'p', 'h')})"
+    )
+
+
+_HAND = pa.schema(
+    [
+        *((name, pa.string()) for name in ("match_id", "side", "key", "amount", "currency", "settled_on", "gap")),
+        *((name, pa.date32()) for name in ("day", "since", "until")),
+        ("wanted", pa.int64()),
+    ]
+)
+
+
+def _listed(match: HandMatchStatus, read: Period | None) -> list[Mapping[str, object]]:
+    anchor, (since, until) = min(match.rows, key=lambda row: (row.side, row.day, row.key)), match.span
+    wanted = sum(read is None or read.first <= (row.day or since) <= read.last for row in match.rows)
+    shared = {"match_id": match.match_id, "settled_on": str(anchor.day), "since": since, "until": until}
+    return [
+        dict(row)
+        | shared
+        | {"amount": plain(row.amount or ZERO), "gap": plain(match.difference if row is anchor else Decimal(0))}
+        | {"wanted": wanted}
+        for row in match.rows
+    ]

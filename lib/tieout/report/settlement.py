@@ -1,0 +1,66 @@
+"""A run's matching in words and figures, the same on a terminal and in a report."""
+
+from decimal import Decimal
+
+from tieout.evidence.records.matching import BankBridge
+from tieout.model.discrepancy import Class
+from tieout.model.record import Record
+from tieout.report.result import RunResult
+
+_STEPS = {
+    "books": "The books",
+    "in_transit": "In transit at the end",
+    "brought_forward": "In transit at the start, and settled",
+    "fees": "Fees and the bank's charges",
+    "differences": "Differences, tolerated or matched by hand",
+    "only_in_books": "Unmatched in the books",
+    "only_at_bank": "Unmatched at the bank",
+    "bank": "The bank",
+}
+
+
+class Rate(Record):
+    """How many of the period's rows a rule has matched."""
+
+    rule: str
+    source: str
+    target: str
+
+
+def steps(bridge: BankBridge) -> list[tuple[str, Decimal]]:
+    """The first and the last are totals, and those between lead from one to the other."""
+    return [(label, getattr(bridge, n)) for n, label in _STEPS.items() if getattr(bridge, n) or n in ("books", "bank")]
+
+
+def rates(result: RunResult) -> list[Rate]:
+    tallies = (
+        [(each.rule, each.source_rows, each.target_rows) for each in result.matching.rules] if result.matching else []
+    )
+    tallies.append(("All rules", sum(each[1] for each in tallies), sum(each[2] for each in tallies)))
+    return [
+        Rate(rule=rule, source=_share(source, result.source_rows), target=_share(target, result.target_rows))
+        for rule, source, target in tallies
+    ]
+
+
+def qualifiers(result: RunResult) -> list[str]:
+    if not (result.matching and result.windows):
+        return []
+    said, windows = [], result.windows
+    if ends := [until for days in windows.open.values() for until in days.values()]:
+        waiting = result.discrepancies.get(Class.IN_TRANSIT, 0)
+        said.append(f"{waiting:,} row(s) are in transit. The matching is provisional until {max(ends)} has closed.")
+    if carried := [day for days in windows.carried.values() for day in days]:
+        said.append(f"It carries forward what was provisional from {min(carried)} on.")
+    if result.matching.withdrawn:
+        said.append(
+            f"It withdraws {result.matching.withdrawn:,} provisional match(es): see `tieout matches --withdrawn`."
+        )
+    if windows.by_hand:
+        said.append(f"It rests on matches by hand: {', '.join(windows.by_hand)}.")
+    return said
+
+
+def _share(rows: int, whole: int | None) -> str:
+    """Rounded down, so that only all of them is 100%."""
+    return f"{rows:,} ({1000 * rows // whole / 10:g}%)" if whole else f"{rows:,}"
