@@ -9,6 +9,7 @@ import batch
 import files
 
 import evidence
+import matching
 import project
 import stream
 
@@ -20,6 +21,7 @@ PARTS = {
     "peers": partial(batch.run, batch.against_peers, 10_000_000),
     "quarter": partial(batch.run, batch.quarter, 110_000_000),
     "csv": files.run,
+    "matching": matching.run,
     "project": project.run,
     "evidence": evidence.run,
     "stream": stream.run,
