@@ -5,7 +5,7 @@ No subset is ever tried. Where two rows fit sums that share a row, all of them a
 
 from tieout.control.matching import Rule
 from tieout.diff.workbench import Workbench
-from tieout.matching.terms import MATCHED, OUTCOME, SPAN, Terms, equal
+from tieout.matching.terms import MATCHED, NEEDED, OUTCOME, SPAN, Terms, equal
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO
 
@@ -30,7 +30,8 @@ def apply(bench: Workbench, terms: Terms, rule: Rule, pool: str) -> str:
 
     ones = decided(f"part = '{one}'", "claimant", "p.key = m.claimant")
     others = decided(f"part IS DISTINCT FROM '{one}'", heap, equal([*identity, "day"], "p", "m"))
-    return f"(SELECT {terms.pool}, {OUTCOME} FROM {bench.keep(f'{ones} UNION ALL {others}')})"
+    step = bench.keep(f"SELECT * FROM ({ones} UNION ALL {others}) WHERE {NEEDED}")
+    return f"(SELECT {terms.pool}, {OUTCOME} FROM {step})"
 
 
 def _offers(terms: Terms, rule: Rule, rows: str, one: str, many: str) -> str:

@@ -29,6 +29,7 @@ TOTALS = (
     "MIN(mark) AS anchor, SUM(own_fee) AS all_fees, SUM(IF(side = 'source', amount, -amount)) AS net, "
     "MAX(IF(reported, 1, 0)) = 1 AS any_reported"
 )
+NEEDED = "(shown IS NULL OR shown)"  # a match among the neighbours has done its work by taking its rows
 SPAN = "MIN(since) AS since, MAX(until) AS until"
 _DIGITS = 18
 

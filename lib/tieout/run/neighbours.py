@@ -52,9 +52,9 @@ class Neighbours:
         period, rules = self._comparison.period, self._comparison.control.matching or ()
         self._load(own)
         if period:
-            spans = [windows.of_source(rules[0], period.first), windows.of_target(rules[0], period.last)]
-            spans += [windows.of_target(rules[0], period.first), windows.of_source(rules[0], period.last)]
-            days = [*(day for span in spans for day in span), *(day for _, day in carried)]
+            ends = (period.first, period.last, *(day for _, day in carried))
+            spans = [window(rules[0], day) for window in (windows.of_source, windows.of_target) for day in ends]
+            days = [day for span in spans for day in span]
             self._widen(min(days), max(days))
         most, reported = self.rows + MAX_FURTHER_ROWS, _reported(period, carried)
         while True:
