@@ -18,7 +18,7 @@ from tieout.cli.app import run as run_tieout
 from tieout.demo.servers import Postgres, throwaway_postgres
 from tieout.model.surroundings import Surroundings
 
-TRIES, ENGINES, BATCH_ROWS = 3, ("embedded", "spark"), 1000
+TRIES, BATCH_ROWS = {"embedded": 3, "spark": 1}, 1000
 DAY = (datetime.now(UTC) - timedelta(hours=28)).date()  # the last that has closed
 RULES = [
     {"name": "single", "same": ["reference"], "days": [0, 2]},
@@ -28,8 +28,8 @@ RULES = [
 _PAYOUTS = """SELECT id, DATE '{day}' - ((id - 1) / {rows})::int AS day, ({amount})::numeric(14, 2) AS amount,
     'EUR'::text AS currency, ({reference})::text AS reference, ({batch})::text AS batch
 FROM generate_series(1::bigint, {rows} * {days}) AS id"""
-_LINES = """SELECT id, day + {delay} AS day, amount, currency, reference, batch FROM payouts WHERE batch IS NULL UNION ALL
-SELECT min(id), day + {delay}, sum(amount) - round(abs(sum(amount)) * 0.004 + 0.25, 2), currency, NULL, batch
+_LINES = """SELECT id, day + {delay} AS day, amount, currency, reference, batch FROM payouts WHERE batch IS NULL
+UNION ALL SELECT min(id), day + {delay}, sum(amount) - round(abs(sum(amount)) * 0.004 + 0.25, 2), currency, NULL, batch
 FROM payouts WHERE batch IS NOT NULL GROUP BY day, currency, batch"""
 _SINGLES = {"amount": "-(300 + id * 104729 % 147507 / 100) * 0.01", "reference": "'PO-' || id", "batch": "NULL"}
 _BATCHES = _SINGLES | {"batch": f"CASE WHEN id % 10 > 0 THEN 'B-' || (id - 1) / {BATCH_ROWS} END"}
@@ -48,13 +48,13 @@ def run(scratch: Path, scale: float) -> None:
     with throwaway_postgres({}) as server:
         bench = Bench(server, scratch)
         keyed = data.third_day(data.create(server, "keyed", 4 * data.ROWS_A_DAY))
-        usual = {e: _median([bench.tieout(keyed, "--engine", e) for _ in range(TRIES)]) for e in ENGINES}
+        usual = {e: _median([bench.tieout(keyed, "--engine", e) for _ in range(3)]) for e in TRIES}
         for engine, timing in usual.items():
             _print("A keyed day", engine, timing, timing)
         for work, (shape, count, days, delay) in shapes.items():
             before = _prepare(server, scratch / "before", shape, count, days, delay)
-            for engine in ENGINES:
-                timings = [_daily(bench, before, engine, count, delay) for _ in range(TRIES)]
+            for engine, tries in TRIES.items():
+                timings = [_daily(bench, before, engine, count, delay) for _ in range(tries)]
                 _print(work, engine, _median(timings), usual[engine])
 
 

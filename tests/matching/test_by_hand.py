@@ -69,3 +69,11 @@ def test_a_wrong_one_is_refused(lab, more, words):
     failing(lab)
     assert words in lab(*MATCH, *more, expect=2)["error"]
     assert lab("matches").json == []
+
+
+def test_it_cannot_be_approved_once_a_rule_has_used_its_row(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 3, "5", "X")).after(3)
+    bank.daily(3, expect=3)
+    name = lab("matches", "--source", "l", "--target", "p", "--reason", "a slip", "--by", "ana").json[0]["match_id"]
+    bank.add(line("own", 4, "5", "A")).after(4).daily(4, expect=0)
+    assert "has matched the target's row 'p'" in lab("matches", "--approve", name, "--by", "ben", expect=2)["error"]

@@ -1,10 +1,14 @@
 """Rows in transit, provisional matches, and what they make of a day's status."""
 
+import json
+import zipfile
+
 import pytest
 from deltalake import DeltaTable
 
 from support import banks
 from support.banks import BARE, SINGLE, Bank, line, payout
+from support.lab import KEY
 
 
 @pytest.fixture
@@ -100,3 +104,61 @@ def test_the_report_shows_rates_and_near_misses(lab, browser):
     oldest = page.locator("#oldest tbody").first.inner_text()
     assert "<b>slow" in oldest
     assert "Near miss: the same reference, the same amount, 3 day(s) later\tsource\tlate" in oldest
+
+
+def test_a_late_statement_has_its_day_run_again(lab, bank):
+    run = bank.add(line("l", 3, "5", "A"), line("stray", 3, "-9000")).after(4).daily(4, expect=3)
+    assert (run.check("changed_history")["status"], run["windows"]["again"]) == ("fail", ["2026-08-03"])
+    assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("stray", "missing_in_target")])
+
+
+def test_a_row_that_leaves_the_books_in_transit_is_told_of(bank):
+    run = bank.add(without=["p"]).after(4).daily(4, expect=0)
+    assert run["notes"] == ["the rows of 2026-08-03 have changed since their last run"]
+
+
+def test_a_final_match_that_loses_a_row_fails_its_other_day(lab, bank):
+    bank.add(line("l", 5, "5", "A")).after(5).daily(5, expect=0)
+    assert bank.add(without=["p"]).after(20).daily(3, expect=3)["matching"]["withdrawn"] == 1
+    assert (bank.status(5, 5), bank.open_items()) == (["failed"], [("l", "missing_in_target")])
+
+
+def test_a_failure_that_was_mended_and_comes_back_is_raised_again(lab):
+    rows = payout("p", 3, "5", "A"), line("l", 3, "5", "A"), line("stray", 3, "9", "B"), payout("q", 3, "9", "C")
+    bank = Bank(lab).open([SINGLE], *rows).after(3)
+    bank.daily(3, expect=3)
+    bank.add(payout("q", 3, "9", "B"), without=["q"])
+    lab("full", expect=0)
+    assert bank.add(payout("q", 3, "9", "C"), without=["q"]).after(4).daily(4, expect=3)["matching"]["withdrawn"] == 1
+    assert bank.status(3, 3)[0] == "failed"
+
+
+def test_a_carried_row_is_held_to_its_own_days_threshold(lab):
+    rows = payout("p", 3, "900", "A"), payout("big", 5, "1000000", "B"), line("big", 5, "1000000", "B")
+    bank = Bank(lab).open([SINGLE], *rows, thresholds={"rows": 1, "count": 1, "sum": "0.1%"})
+    bank.after(3).daily(3, expect=0)
+    bank.after(5).daily(5, expect=3)
+    assert bank.status(3, 3) == ["failed"]
+
+
+def test_carried_rows_are_held_to_their_days_cap_together(lab):
+    waiver = {"name": "w", "reason": "r", "until": "2999-01-01", "class": "missing_in_source", "max_rows": 1}
+    rules = [SINGLE, SINGLE | {"name": "slow", "same": ["batch"], "days": [0, 3]}]
+    rows = payout("p", 3, "9", "A"), payout("q", 3, "9", None, "B")
+    bank = Bank(lab).open(rules, *rows, waivers=[waiver | {"max_amount": 10}])
+    assert [bank.after(day).daily(day).code for day in (3, 5, 6)] == [0, 0, 3]
+    assert bank.status(3, 3) == ["failed"]
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_a_quarter_answers_for_its_own_rows_in_transit(lab, arrives):
+    bank = Bank(lab).open([SINGLE], payout("p", 61, "5", "A"), starts_on="2026-09-30").after(61)
+    bank.daily(61, expect=0)
+    bank.add(line("stray", 62, "7"), *[line("l", 62, "5", "A")] * arrives)
+    lab("full", "--quarter", "2026Q3", expect=0)
+    for day in (62, 63):
+        bank.after(day).daily(day)
+    lab("audit-pack", "--quarter", "2026Q3", "--out", pack := lab.folder / "pack.zip")
+    summary = json.loads(zipfile.ZipFile(pack).read("summary.json"))
+    assert (summary["open_items"]["total"], bool(summary["to_do"])) == (int(not arrives), not arrives)
+    assert lab.command("verify", "--pack", pack, "--key", lab.write("key", KEY)).code == 0

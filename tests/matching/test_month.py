@@ -1,6 +1,7 @@
 """A generated month with a known truth is matched exactly: from each format, day by day and as one range."""
 
 import os
+from datetime import date
 from decimal import Decimal
 from itertools import groupby
 
@@ -12,7 +13,11 @@ from tieout.demo import bank
 from tieout.model.period import Period
 
 FORMATS = ("csv", "mt940", "camt053")
-DAYS = Period.between(bank.MONTH.first, bank.date(2026, 5, 6), "UTC").days()  # until the last window has closed
+DAYS = Period.between(bank.MONTH.first, date(2026, 5, 6), "UTC").days()  # until the last window has closed
+# A month on Spark takes minutes. So by default the engines take turns around Easter, and carry each other's rows.
+DAY_BY_DAY = [("mt940", DAYS[5:7])]
+if "TIEOUT_TEST_EVERY_DAY" in os.environ:
+    DAY_BY_DAY = [(kind, days) for days in ([], DAYS) for kind in FORMATS]
 
 
 def prepare(lab, kind):
@@ -72,17 +77,14 @@ def test_as_one_range(either_lab, kind):
     ]
 
 
-@pytest.mark.timeout(900)
-@pytest.mark.parametrize("kind", FORMATS if "TIEOUT_TEST_EVERY_DAY" in os.environ else ["mt940"])
-def test_day_by_day(either_lab, engine, kind, monkeypatch):
-    """On Spark it takes minutes. So unless TIEOUT_TEST_EVERY_DAY is set, Spark takes turns with the other engine,
-    around Easter: each then carries forward what the other has sealed."""
-    lab, runs = either_lab, []
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize(("kind", "on_spark"), DAY_BY_DAY)
+def test_day_by_day(spark_lab, kind, on_spark, monkeypatch):
+    lab, runs = spark_lab, []
     month, statements = prepare(lab, kind)
     lab.write("in/first.txt", statements.pop(min(statements)))
     for day in DAYS:
-        if "TIEOUT_TEST_EVERY_DAY" not in os.environ:
-            monkeypatch.setenv("TIEOUT_ENGINE", engine if day.month == 4 and day.day in (2, 7, 8) else "embedded")
+        monkeypatch.setenv("TIEOUT_ENGINE", "spark" if day in on_spark else "embedded")
         if day in statements:
             lab.write(f"in/{day}.txt", statements[day])
         lab.change(allow_empty=True).at(banks.morning_after(day))
@@ -91,10 +93,11 @@ def test_day_by_day(either_lab, engine, kind, monkeypatch):
     assert_exact(lab, month, runs)
     bridges = [bridge for run in runs for bridge in run["matching"]["bridges"]]
     assert any(Decimal(each["brought_forward"]) for each in bridges)
-    failed = {line["period"] for line in lab("status").json if line["status"] != "passed"}
-    assert (
-        {str(each.day) for each in month.faults}
-        <= failed
-        <= {run["period"] for run in runs if run.code} | {str(each.day) for each in month.faults}
-    )
+    faulty, lines = {str(each.day) for each in month.faults}, lab("status").json
+    assert {each["period"] for each in lines if each["status"] != "passed"} == faulty | {
+        run["period"] for run in runs if run.code
+    }
+    assert {row["key"] for run in runs if run.code for row in lab.rows(run) if row["class"] != "in_transit"} == {
+        item["key"] for item in lab("discrepancies").json
+    }
     assert lab("verify", expect=0)["status"] == "valid"

@@ -173,3 +173,9 @@ def test_what_needs_a_copy_is_refused(lab):
     )
     assert "a drill" in lab("drill", "--date", "2026-08-03", expect=2)["error"]
     assert "whole days" in lab("rerun", run["run_id"], "--key", "1", "--reason", "r", expect=2)["error"]
+
+
+def test_currencies_must_agree_even_if_columns_leaves_them_out(lab):
+    columns = dict.fromkeys(("id", "day", "amount", "reference"))
+    Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 3, "5", "A", currency="USD"), columns=columns)
+    assert lab("full", expect=3)["discrepancies"] == {"value_mismatch": 2}

@@ -81,7 +81,9 @@ def morning_after(day):
 
 def delta_rows(lab, run, table="matches"):
     folder = lab.folder / lab.settings["output"]["delta"] / table
-    return pa.table(DeltaTable(folder).scan(predicate=f"run_id = '{run['run_id']}'")).to_pylist()
+    return pa.table(
+        DeltaTable(folder).scan(predicate=f"run_id = '{run['run_id']}' AND control_id = '{run['control_id']}'")
+    ).to_pylist()
 
 
 def matches(lab, run, table="matches"):

@@ -48,6 +48,9 @@ def approve(policy: Policy, evidence: EvidenceWriter, match_id: str) -> HandMatc
     allowed = approvers(history.versions.standard) if history.versions.standard else []
     if refusal := hand_matches.approval_refusal(history.hand_matches, match_id, evidence.signer.identity, allowed):
         raise ControlError(refusal)
+    rows = history.hand_matches[match_id].rows
+    if set(_unmatched(history, SealedContents(evidence), {(row.side, str(row.key)) for row in rows})) != set(rows):
+        raise ControlError(f"a row of {match_id} has changed since it was made: undo it, and make it again")
     evidence.append(HandMatchApproval(match_id=match_id))
     return history_of(policy, evidence).hand_matches[match_id]
 

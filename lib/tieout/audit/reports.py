@@ -13,7 +13,7 @@ from tieout.evidence.verify import Level, verify
 from tieout.history.history import History
 from tieout.history.incidents import references
 from tieout.history.period_status import State
-from tieout.history.quarter import QuarterSummary, quarter_summary, runs_in, touches
+from tieout.history.quarter import QuarterSummary, belongs, quarter_summary, runs_in
 from tieout.model.period import Period
 from tieout.model.verdict import RunKind, Status, Validity
 from tieout.report import charts
@@ -45,9 +45,7 @@ def verified_summary(
     policy: Policy, evidence: EvidenceReader, history: History, quarter: Period, moment: datetime
 ) -> QuarterSummary:
     """Verifies the chain and the quarter's runs, and sums the quarter up."""
-    result = verify(
-        evidence.store, evidence.keyring, evidence.control_id, None, lambda run: touches(run.period, quarter)
-    )
+    result = verify(evidence.store, evidence.keyring, evidence.control_id, None, lambda run: belongs(run, quarter))
     if result.status is not Validity.VALID:
         first = next(finding for level in Level for finding in result.findings if finding.level is level)
         error = EvidenceError if result.status is Validity.INVALID else RunError

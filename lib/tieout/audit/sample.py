@@ -6,9 +6,9 @@ from enum import StrEnum
 
 from tieout.errors import ControlError
 from tieout.history.history import History
-from tieout.history.items import Item, Selection, items
+from tieout.history.items import Item, Selection
 from tieout.history.period_status import PeriodStatus
-from tieout.history.quarter import runs_in
+from tieout.history.quarter import items_in
 from tieout.history.sampling import drawn
 from tieout.history.status import due_days, each_day
 from tieout.history.transit import with_windows
@@ -39,7 +39,7 @@ def sample(
 
     def every_item() -> Iterator[Item]:
         nonlocal population
-        for population, item in enumerate(items(history, moment, Selection(), runs_in(history, quarter)), 1):  # noqa: B007
+        for population, item in enumerate(items_in(history, quarter, moment, Selection()), 1):  # noqa: B007
             yield item
 
     found: tuple[PeriodStatus, ...] | tuple[Item, ...]

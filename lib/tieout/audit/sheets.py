@@ -7,8 +7,8 @@ from decimal import Decimal
 from tieout.evidence.reader import EvidenceReader
 from tieout.history.coverage import Seen
 from tieout.history.history import History
-from tieout.history.items import EXPORTED_COLUMNS, Item, Selection, items
-from tieout.history.quarter import QuarterSummary, runs_in
+from tieout.history.items import EXPORTED_COLUMNS, Item, Selection
+from tieout.history.quarter import QuarterSummary, items_in, runs_in
 from tieout.model.period import Period
 from tieout.model.record import Record
 from tieout.report.workbook import Sheet
@@ -49,7 +49,7 @@ def sheets(
         Sheet("Days", [*_DAYS.split(), "currency", "source", "target", "difference"], _days(summary)),
         Sheet("Runs", _RUNS.split(), (_run(evidence, seen) for seen in runs)),
         Sheet("Checks", _CHECKS.split(), _checks(evidence, runs)),
-        item_sheet(items(history, moment, Selection(), runs)),
+        item_sheet(items_in(history, quarter, moment, Selection())),
         _sheet("Journal", _JOURNAL.split(), summary.journal),
         _sheet("Incidents", _INCIDENTS.split(), summary.incidents),
         _sheet("Changes", _CHANGES.split(), summary.changes),

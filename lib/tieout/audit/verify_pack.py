@@ -18,7 +18,7 @@ from tieout.evidence.signing import AnonymousKeyring, EcdsaKey, HmacKey, Key
 from tieout.evidence.verify import Level, Verification, verify
 from tieout.history import format_1
 from tieout.history.history import History
-from tieout.history.quarter import QuarterSummary, quarter_summary, touches
+from tieout.history.quarter import QuarterSummary, belongs, quarter_summary
 from tieout.model.formats import Document
 from tieout.model.period import Period
 from tieout.model.verdict import Validity
@@ -42,7 +42,7 @@ def verify_pack(file: Path, key_files: Sequence[Path], kept_head: str | None) ->
         result.add(Level.INVALID, str(file), str(error))
         return result
     quarter = Period.quarter(index.quarter, index.timezone)
-    result = verify(pack, keyring, index.control_id, kept, lambda run: touches(run.period, quarter))
+    result = verify(pack, keyring, index.control_id, kept, lambda run: belongs(run, quarter))
     check_head(result, index)
     if result.status is Validity.VALID:
         reader = EvidenceReader(pack, keyring, index.control_id)

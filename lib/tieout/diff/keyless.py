@@ -25,6 +25,7 @@ def for_matching(
     compared = {name for setting, names in named.items() if setting != "key" for name in names}
     known, found = set(map(loosely, entries)), dict(entries)
     found |= {loosely(name): ColumnConfig() for name in control.patterned_columns if loosely(name) not in known}
+    found |= _stated_currency(control, found, source, target)
     for name, entry in found.items():
         if loosely(name) in compared:
             continue
@@ -41,6 +42,20 @@ def currency_among(entries: Mapping[str, ColumnConfig]) -> str | None:
     """Currencies must agree under every rule, so one that both sides state is used even if the control names none."""
     both = (name for name, entry in entries.items() if not isinstance(entry, OneSided))
     return next((name for name in both if loosely(name) in CURRENCY_NAMES), None)
+
+
+def _stated_currency(
+    control: Control, entries: Mapping[str, ColumnConfig], source: Schema, target: Schema
+) -> dict[str, ColumnConfig]:
+    """An entry for a currency that both sides state, if `columns` has left it out."""
+    ignored = set(map(loosely, control.ignore_columns or ()))
+    names = [name for name in CURRENCY_NAMES if name not in ignored]
+    ours, theirs = (next(filter(None, map(each.find, names)), None) for each in (source, target))
+    if control.currency or not (ours and theirs):
+        return {}
+    named = next((name for name in entries if loosely(name) in CURRENCY_NAMES), None)
+    mapped = named and not any(_lacks(each, named, entries[named]) for each in (source, target))
+    return {} if mapped else {named or CURRENCY_NAMES[0]: ColumnConfig(source=ours, target=theirs)}
 
 
 def _lacks(schema: Schema, name: str, entry: ColumnConfig) -> bool:

@@ -27,6 +27,7 @@ from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark
 from tieout.sql import statements
 from tieout.sql.reading import Reading
+from tieout.sql.schema import CURRENCY_NAMES
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -116,10 +117,9 @@ def _mentions(control: Control, role: Role) -> str | None:
         return None
     side = control.side(role)
     sql = (getattr(entry, f"{role}_sql", None) for entry in control.columns.values())
+    ruled = [*control.patterned_columns, *CURRENCY_NAMES] if control.matching else []
     log = side.arrived_at if isinstance(side.arrived_at, str) else None
-    return "\n".join(
-        filter(None, [*_named(control, role), *control.patterned_columns, *sql, side.where, side.updated_at, log])
-    )
+    return "\n".join(filter(None, [*_named(control, role), *ruled, *sql, side.where, side.updated_at, log]))
 
 
 @contextmanager

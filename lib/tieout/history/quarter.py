@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from tieout.evidence.records.run import Amounts
+from tieout.evidence.records.run import Amounts, RunSummary
 from tieout.history import signoffs, status, stream
 from tieout.history.changes import Change, SettingChange, changes
 from tieout.history.coverage import Seen
@@ -106,8 +106,21 @@ def touches(label: str, quarter: Period) -> bool:
     return period is None or period.overlaps(quarter)
 
 
+def belongs(run: RunSummary, quarter: Period) -> bool:
+    """Whether the run's period touches the quarter, or it has carried a day of it."""
+    carried = (day for days in run.windows.carried.values() for day in days) if run.windows else ()
+    return touches(run.period, quarter) or any(quarter.first <= day <= quarter.last for day in carried)
+
+
 def runs_in(history: History, quarter: Period) -> list[Seen]:
-    return [seen for seen in history.runs if seen.reach is None or seen.reach.overlaps(quarter)]
+    return [seen for seen in history.runs if belongs(seen.run, quarter)]
+
+
+def items_in(history: History, quarter: Period, moment: datetime, wanted: Selection) -> Iterator[Item]:
+    """As the quarter's runs leave them. A run that only carried a day of it gives only the rows of that day."""
+    for item in items(history, moment, wanted, runs_in(history, quarter)):
+        if touches(item.period, quarter) or str(quarter.first) <= (item.day or "") <= str(quarter.last):
+            yield item
 
 
 def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> QuarterVerdicts:
@@ -123,6 +136,10 @@ def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> Qua
         amounts = run.books.amounts if run and run.books else ()
         return Day.of(line, amounts=amounts, run_at=sealed_at.get(line.latest_run or ""))
 
+    failing = {
+        seen.run.run_id for seen in history.runs if any(touches(day, quarter) for day in _carried_failures(seen))
+    }
+    raised = [each for each in incidents(history) if touches(each.period, quarter) or each.run_id in failing]
     longer = with_windows(history, status.longer_periods(history, quarter.days(), quarter.first, quarter.last), moment)
     return QuarterVerdicts(
         days=tuple(map(day, with_windows(history, status.each_day(history, due), moment))),
@@ -130,7 +147,7 @@ def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> Qua
         stream=tuple(stream.interval_counts(entries, quarter)),
         stream_status=stream.status_up_to(history, moment, quarter.last),
         journal=adjustments,
-        incidents=tuple(with_repairs(history, [each for each in incidents(history) if touches(each.period, quarter)])),
+        incidents=tuple(with_repairs(history, raised)),
         tie_out=tie_out(history.books_of(quarter.label), list(books.values()), added),
         drills=signoffs.drills(entries),
         threshold_decisions=signoffs.threshold_decisions(entries),
@@ -162,7 +179,7 @@ def quarter_summary(
         has_ended=calendar.last_closed_day(moment).first >= quarter.last,
         sides={role: _sides(history, runs, role) for role in ROLES},
         thresholds=thresholds,
-        open_items=_open_items(items(history, moment, Selection(states=LIVE), runs)),
+        open_items=_open_items(items_in(history, quarter, moment, Selection(states=LIVE))),
         control_changes=tuple(
             SettingChange.of(each, run_id=change.run_id, timestamp=change.timestamp)
             for change in relevant
@@ -173,6 +190,10 @@ def quarter_summary(
         to_do=(),
     )
     return summary.model_copy(update={"to_do": tuple(to_do(summary))})
+
+
+def _carried_failures(seen: Seen) -> set[str]:
+    return {str(day) for _, day in seen.carried if str(day) in seen.coverage.wrong_days}
 
 
 def _sides(history: History, runs: list[Seen], role: Role) -> tuple[str, ...]:

@@ -1,47 +1,66 @@
 """The days whose matching is provisional, which later runs carry forward until their windows have closed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 
-import pyarrow as pa
-
 from tieout.history.coverage import Seen, covers
-from tieout.history.fates import follow
+from tieout.history.fates import Fates, follow
 from tieout.history.history import History
 from tieout.history.period_status import PeriodStatus, State
 from tieout.model.period import Period
 from tieout.model.plan import Role
 
-
-@dataclass(frozen=True)
-class OpenDay:
-    until: date  # the last day that can change it
-    run_id: str  # the last run that judged it
+NO_ROWS = ""  # the digest of a day that has none
+SideDay = tuple[Role, date]
 
 
-def open_days(history: History, before: Period | None = None) -> dict[tuple[Role, date], OpenDay]:
-    """For each side. With `before`, what a run of that period or a later one has carried is still open, so that a
-    period which is run again answers for the same rows."""
-    found: dict[tuple[Role, date], OpenDay] = {}
-    for seen in history.runs:
-        if not (seen.counts and seen.run.is_whole):
-            continue
-        windows, carried = seen.run.windows, seen.carried if before is None or seen.ends_before(before) else set()
-        judged = [each for each in found if each in carried or seen.among([str(each[1])])]
-        for each in judged:
+def open_days(history: History, before: Period | None = None) -> dict[SideDay, date]:
+    """Each with the last day that can change it. With `before`, what a run of that period or a later one has carried
+    is still open, so that a period which is run again answers for the same rows."""
+    found: dict[SideDay, date] = {}
+    for seen in _judges(history):
+        for each in _judged_by(seen, found, before):
             del found[each]
-        for role, days in windows.open.items() if windows else ():
-            own = (day for day in days if (role, day) in carried or seen.among([str(day)]))
-            found |= {(role, day): OpenDay(days[day], seen.run.run_id) for day in own}
+        windows = seen.run.windows.open.items() if seen.run.windows else ()
+        ends = {(role, day): until for role, days in windows for day, until in days.items()}
+        found |= {each: ends[each] for each in _judged_by(seen, ends, before)}
     return found
 
 
-def listed_already(history: History, period: Period, since: date) -> Iterator[pa.Table]:
-    """The failures from that day on which runs of earlier periods have raised, and which stand. One alarm is enough."""
+def last_to_judge(history: History, days: Iterable[SideDay]) -> dict[str, set[SideDay]]:
+    """The days by the id of the run that has the last word on them, the latest run first."""
+    left, found = set(days), {}
+    for seen in reversed(_judges(history)):
+        if own := _judged_by(seen, left, None):
+            found[seen.run.run_id], left = own, left - own
+    return found
+
+
+def sealed_digests(history: History, days: Iterable[date]) -> dict[date, str]:
+    """For those of the days that a run has held since they closed: the digest of their rows, as the last one saw."""
+    left, found = set(days), dict[date, str]()
+    for seen in reversed(_judges(history)):
+        if windows := seen.run.windows:
+            own = {day for day in left if day <= windows.closed and seen.among([str(day)])}
+            found |= {day: windows.digests.get(day, NO_ROWS) for day in own}
+            left -= own
+    return found
+
+
+def raised_already(history: History, period: Period, since: date) -> list[Fates]:
+    """What runs of earlier periods have found from that day on. One alarm is enough for a failure that is live."""
     earlier = [s for s in history.runs if s.counts and s.ends_before(period) and s.period and s.period.last >= since]
-    for fates in follow(earlier, history.contents, wrong_only=True):
-        yield fates.table.filter(fates.live).select(["key", "class", "day"])
+    since_then = [seen for seen in history.runs if earlier and seen.run.sequence >= earlier[0].run.sequence]
+    return [fates for fates in follow(since_then, history.contents, wrong_only=True) if fates.seen in earlier]
+
+
+def _judges(history: History) -> list[Seen]:
+    return [seen for seen in history.runs if seen.counts and seen.run.is_whole]
+
+
+def _judged_by(seen: Seen, days: Iterable[SideDay], before: Period | None) -> set[SideDay]:
+    carried = seen.carried if before is None or seen.ends_before(before) else set()
+    return {each for each in days if each in carried or seen.among([str(each[1])])}
 
 
 def days_failed_by(seen: Seen, runs: Sequence[Seen]) -> Iterator[str]:
@@ -61,7 +80,7 @@ def with_windows(history: History, lines: list[PeriodStatus], moment: datetime) 
         if not (still_open and line.status is State.PASSED and line.latest_run):
             return line
         period = history.calendar.period(line.period)
-        ends = [each.until for (_, day), each in still_open.items() if not period or period.first <= day <= period.last]
+        ends = [until for (_, day), until in still_open.items() if not period or period.first <= day <= period.last]
         if not ends:
             return line
         if min(ends) > closed:

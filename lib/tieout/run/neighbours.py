@@ -15,10 +15,13 @@ from tieout.diff.expressions import any_of
 from tieout.diff.layout import SIDES
 from tieout.diff.workbench import Workbench
 from tieout.errors import RunError
+from tieout.evidence import canonical
 from tieout.history.hand_matches import HandMatchStatus
+from tieout.history.transit import NO_ROWS
 from tieout.matching import cascade, windows
 from tieout.matching.cascade import Decided
 from tieout.matching.terms import SPAN, Terms
+from tieout.model.numbers import plain
 from tieout.model.period import ONE_DAY, Period
 from tieout.model.plan import ROLES, Role
 from tieout.model.scope import During
@@ -41,7 +44,7 @@ class Neighbours:
     def __init__(self, comparison: Comparison, bench: Workbench, closed: date) -> None:
         self._comparison, self._bench = comparison, bench
         self._tables: list[str] = []
-        self._days: set[date] = set()
+        self._days: dict[date, list[str]] = {}  # each with its counts and sums
         self.terms = Terms(comparison.pair.plan, bench.dialect, self._days, closed)
         self.read = comparison.period  # the days that have been read; None for all
         self.rows = 0
@@ -77,6 +80,12 @@ class Neighbours:
                 return decided, reaches
             self._bench.drop_all_but(self._tables)
 
+    def digests(self) -> dict[date, str]:
+        """Of each closed day that was read."""
+        empty = dict.fromkeys(self.read.days() if self.read else (), NO_ROWS)
+        filled = {day: canonical.sha256(repr(sorted(own)).encode())[:16] for day, own in self._days.items()}
+        return {day: digest for day, digest in (empty | filled).items() if day <= self.terms.closed}
+
     def _widen(self, first: date, last: date) -> bool:
         """Reads what it has not yet of those days, and says whether that was anything."""
         assert self.read
@@ -101,10 +110,15 @@ class Neighbours:
         ]
         self._tables.append(table := bench.keep(cascade.typed(self.terms, loaded)))
         bench.drop(*(name for _, name in loaded))
-        census = bench.fetch(f"SELECT side, day, COUNT(*) AS n FROM {table} GROUP BY side, day").to_pylist()
+        groups = "side, day, currency"
+        census = bench.fetch(
+            f"SELECT {groups}, COUNT(*) AS n, SUM(amount) AS amount FROM {table} GROUP BY {groups}"
+        ).to_pylist()
         for role, rows in zip(ROLES, counted.rows, strict=True):
             require_all(role, sum(each["n"] for each in census if each["side"] == role), rows)
-        self._days.update(each["day"] for each in census if each["day"])
+        for each in (each for each in census if each["day"]):
+            figures = (each["side"], each["currency"], each["n"], plain(each["amount"] or 0))
+            self._days.setdefault(each["day"], []).append(repr(figures))
         self.rows += sum(counted.rows)
 
     def _reaches(self, decided: Decided) -> list[Reach]:

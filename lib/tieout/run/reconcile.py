@@ -8,7 +8,7 @@ from tieout.run.judge import judge
 from tieout.run.lag import Lag
 from tieout.run.late_arrivals import find_late_arrivals, journal
 from tieout.run.measure import measure
-from tieout.run.recheck import look_back, run_again
+from tieout.run.recheck import look_back, run_again, run_neighbours_again
 from tieout.run.seal import seal
 from tieout.run.settle import settle
 from tieout.run.store import store
@@ -20,7 +20,7 @@ def reconcile(attempt: Attempt) -> SealedRun:
     if attempt.control.matching:
         with attempt.pin() as comparison:
             findings = settle(attempt, comparison)
-        return attempt.sealed_already() or conclude(attempt, findings)
+        return attempt.sealed_already() or conclude(attempt, run_neighbours_again(attempt, findings, reconcile))
     with attempt.pin() as comparison, Chunks(attempt, comparison) as chunks:
         for chunk in chunks.unfinished():
             with comparison.unchanged(chunk):

@@ -1,121 +1,111 @@
 """The reading steps of a run whose control has `matching`: measure, read the neighbours, match, and stage."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from tieout.control.matching import BY_HAND
 from tieout.diff.comparison import Comparison
-from tieout.diff.counted import Chunk
+from tieout.diff.counted import Chunk, Counted
 from tieout.diff.pair import read_points
 from tieout.diff.workbench import Workbench
 from tieout.errors import ControlError
-from tieout.evidence.records.matching import MATCHES, WITHDRAWN, Windows
+from tieout.evidence.records.matching import MATCHES, WITHDRAWN, Unmatched, Windows
 from tieout.history.hand_matches import HandMatchStatus, HandState
-from tieout.history.history import History
-from tieout.history.transit import OpenDay, listed_already, open_days
+from tieout.history.transit import NO_ROWS
 from tieout.matching import files, near_misses
-from tieout.matching.terms import Terms, equal
+from tieout.matching.terms import Terms
 from tieout.model.business_days import business_days
 from tieout.model.discrepancy import Class
-from tieout.model.period import Period
 from tieout.model.plan import ROLES, Role
 from tieout.model.totals import Group, Totals
 from tieout.model.verdict import Strategy
 from tieout.run.attempt import Attempt
+from tieout.run.carrying import Carrying
 from tieout.run.coverage import ranges_of, require_rows, undated_rows
 from tieout.run.findings import Findings, Settled
 from tieout.run.neighbours import Neighbours, Reach
+from tieout.runtime.location import Location
 from tieout.tables.matches import MATCH_SCHEMA
-from tieout.tables.sealed import SealedContents
+from tieout.tables.reading import batches
 from tieout.tables.work_area import FinishedChunk, KeyFolder, Staged, rows_in
 
 
 def settle(attempt: Attempt, comparison: Comparison) -> Findings:
     """The run answers for its period's rows, and for those of earlier days that were still provisional."""
-    period, history, folder = comparison.period, attempt.outputs.history, attempt.work.new_folder()
-    if attempt.request.only or (period and period.hour is not None):
+    request, period, folder = attempt.request, comparison.period, attempt.work.new_folder()
+    if request.only or (period and period.hour is not None):
         raise ControlError("`matching` compares whole days: give no --hour, --key, --keys or --segment")
-    provisional = {
-        (role, day): each
-        for (role, day), each in open_days(history, period).items()
-        if period is None or day <= period.last
-    }
-    carried = sorted(each for each in provisional if period and each[1] < period.first)
-    by_hand = [match for match in history.hand_matches.values() if match.state is HandState.APPROVED]
-    closed = attempt.control.calendar.last_closed_day(attempt.started_at).first
     with comparison.unchanged(chunk := Chunk(comparison.scope)):
-        own = comparison.measure(chunk, segmented=attempt.request.is_daily)
+        own = comparison.measure(chunk, segmented=request.is_daily)
         if not (period and all(_is_holiday(attempt, day) for day in period.days())):
-            require_rows(attempt.control, attempt.request, own.totals)
+            require_rows(attempt.control, request, own.totals)
         comparison.engine.start(4 * sum(own.rows))
         with closing(comparison.engine.workbench(folder / "tables")) as bench:
+            closed = attempt.control.calendar.last_closed_day(attempt.started_at).first
             neighbours = Neighbours(comparison, bench, closed)
-            decided, reaches = neighbours.decide(own, carried, by_hand)
-            terms, read = neighbours.terms, neighbours.read
-            listed = _listed(bench, decided.left, history, period, carried)
-            bench.write(files.staged(comparison.layout, listed), comparison.layout.staged_schema, folder / "keys")
-            bench.write(files.matches(terms, decided.matched), MATCH_SCHEMA, folder / MATCHES)
-            if (earlier := _provisional_matches(attempt, provisional)).num_rows:
-                bench.write(files.withdrawn(bench.put(earlier), decided.matched), MATCH_SCHEMA, folder / WITHDRAWN)
-            unmatched = _unmatched(bench, terms, listed, segmented=attempt.request.is_daily)
-            sure = f"since >= DATE '{read.first}' AND until <= DATE '{read.last}'" if read else "TRUE"
-            others, rules = f"(SELECT * FROM {decided.left} WHERE {sure})", attempt.control.matching or ()
-            oldest = near_misses.oldest(bench, terms, rules, listed, others) if any(s.rows for s in unmatched) else ()
-            used, lapsed = _hand_matches_used(bench, decided.matched, by_hand, reaches)
-    staged = Staged(
-        (KeyFolder((folder / "keys").uri),), {"kept": rows_in(folder / "keys")}, rows_fetched=neighbours.rows
-    )
+            settled, notes = _match(attempt, comparison, bench, neighbours, own, folder)
+    keys = folder / "keys"
+    staged = Staged((KeyFolder(keys.uri),), {"kept": rows_in(keys)}, rows_fetched=neighbours.rows)
     finished = FinishedChunk(folder.uri, own.totals, Strategy.ROWS, None, staged, read_points(comparison.pair.sides))
+    holidays = (day for day in (period.days() if period else ()) if _is_holiday(attempt, day))
+    return replace(
+        Findings.of(comparison, request, attempt.begun, [finished]),
+        settled=settled,
+        notes=(*notes, *([] if request.is_daily else undated_rows(comparison))),
+        filled=None if request.is_daily else ranges_of(sorted({*holidays, *settled.windows.digests})),
+    )
+
+
+def _match(
+    attempt: Attempt, comparison: Comparison, bench: Workbench, neighbours: Neighbours, own: Counted, folder: Location
+) -> tuple[Settled, list[str]]:
+    """Leaves the discrepancies, the matches and what is withdrawn in the folder. Also returns notes."""
+    control, carrying, terms = attempt.control, Carrying(attempt), neighbours.terms
+    by_hand = [match for match in attempt.outputs.history.hand_matches.values() if match.state is HandState.APPROVED]
+    decided, reaches = neighbours.decide(own, carrying.days, by_hand)
+    listed, digests = carrying.listed(bench, terms, decided.left), neighbours.digests()
+    bench.write(files.staged(comparison.layout, listed), comparison.layout.staged_schema, folder / "keys")
+    bench.write(files.matches(terms, decided.matched), MATCH_SCHEMA, folder / MATCHES)
+    changed = carrying.changed(digests)
+    if (earlier := carrying.matches_at_stake(changed)).num_rows:
+        bench.write(files.withdrawn(bench.put(earlier), decided.matched), MATCH_SCHEMA, folder / WITHDRAWN)
+    again = {*changed, *(day for role, day in _withdrawn_days(folder) if (role, day) not in carrying.days)}
+    unmatched, oldest = _unmatched(bench, terms, listed, segmented=attempt.request.is_daily), tuple[Unmatched, ...]()
+    if any(side.rows for side in unmatched):
+        read = neighbours.read
+        sure = f"since >= DATE '{read.first}' AND until <= DATE '{read.last}'" if read else "TRUE"
+        others = f"(SELECT * FROM {decided.left} WHERE {sure})"
+        oldest = near_misses.oldest(bench, terms, control.matching or (), listed, others)
+        if carrying.days and (control.waivers or control.thresholds.rows):  # a day's own limits must judge its rows
+            wrong = f"SELECT DISTINCT day FROM {listed} WHERE class != '{Class.IN_TRANSIT}'"
+            again.update(bench.fetch(wrong)["day"].to_pylist())
+    used, lapsed = _hand_matches_used(bench, decided.matched, by_hand, reaches)
     windows = Windows(
-        carried={role: tuple(day for side, day in carried if side == role) for role in ROLES},
-        open={role: {r.day: r.until for r in reaches if r.side == role and r.until > closed} for role in ROLES},
+        carried={role: tuple(day for side, day in carrying.days if side == role) for role in ROLES},
+        open={role: {r.day: r.until for r in reaches if r.side == role and r.until > terms.closed} for role in ROLES},
+        closed=terms.closed,
+        digests={day: digest for day, digest in digests.items() if digest != NO_ROWS and carrying.is_own(day)},
+        again=tuple(sorted(day for day in again if not carrying.is_own(day) and carrying.was_run(day))),
         by_hand=used,
     )
     notes = [f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed]
-    return replace(
-        Findings.of(comparison, attempt.request, attempt.begun, [finished]),
-        settled=Settled(folder, unmatched, windows, oldest, read),
-        notes=(*notes, *([] if attempt.request.is_daily else undated_rows(comparison))),
-        filled=None if attempt.request.is_daily else _filled(attempt, period, reaches),
-    )
+    if changed:
+        days = ranges_of(changed)
+        notes.append(f"the rows of {', '.join(days[:10])}{', …' * (len(days) > 10)} have changed since their last run")
+    return Settled(folder, unmatched, windows, oldest, neighbours.read), notes
+
+
+def _withdrawn_days(folder: Location) -> set[tuple[Role, date]]:
+    tables = batches((file.open() for file in (folder / WITHDRAWN).parquet_files()), ["side", "day"])
+    rows = (row for table in tables for row in table.group_by(["side", "day"]).aggregate([]).to_pylist())
+    return {(row["side"], date.fromisoformat(row["day"])) for row in rows}
 
 
 def _is_holiday(attempt: Attempt, day: date) -> bool:
     """On such a day neither side need have a row."""
     return any(not business_days(rule.calendar)(day) for rule in attempt.control.matching or () if rule.calendar)
-
-
-def _filled(attempt: Attempt, period: Period | None, reaches: Sequence[Reach]) -> tuple[str, ...]:
-    holidays = (day for day in (period.days() if period else ()) if _is_holiday(attempt, day))
-    return ranges_of(sorted({*holidays, *(each.day for each in reaches)}))
-
-
-def _listed(
-    bench: Workbench, left: str, history: History, period: Period | None, carried: Collection[tuple[Role, date]]
-) -> str:
-    """The unmatched rows that are this run's discrepancies."""
-    since = min((day for _, day in carried), default=None)
-    known = [table for table in listed_already(history, period, since) if table.num_rows] if period and since else []
-    if not (known and period):
-        return f"(SELECT * FROM {left} WHERE reported)"
-    same = f"{equal(['key', 'class'], 'p', 'k')} AND CAST(p.day AS STRING) = k.day AND p.day < DATE '{period.first}'"
-    return f"(SELECT p.* FROM {left} p ANTI JOIN {bench.put(pa.concat_tables(known))} k ON {same} WHERE p.reported)"
-
-
-def _provisional_matches(attempt: Attempt, days: dict[tuple[Role, date], OpenDay]) -> pa.Table:
-    """The rows on those days of the provisional matches, as the last run to judge each day sealed them."""
-    tables = [MATCH_SCHEMA.empty_table()]
-    for run_id in sorted({each.run_id for each in days.values()}):
-        wanted = pa.array([f"{role}{day}" for (role, day), each in days.items() if each.run_id == run_id])
-        for table in SealedContents(attempt.evidence).matches(run_id):
-            own = pc.is_in(pc.binary_join_element_wise(table["side"], table["day"], ""), wanted)
-            tables.append(table.filter(pc.and_(own, table["provisional"])).cast(MATCH_SCHEMA))
-    return pa.concat_tables(tables)
 
 
 def _unmatched(bench: Workbench, terms: Terms, listed: str, *, segmented: bool) -> tuple[Totals, Totals]:

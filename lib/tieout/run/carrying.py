@@ -1,0 +1,76 @@
+"""What a run with `matching` takes from earlier runs: the days to carry, the failures that are known, and the matches
+that it may have to withdraw. None of that decides a match."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.diff.workbench import Workbench
+from tieout.history import transit
+from tieout.matching.terms import Terms, equal
+from tieout.model.plan import ROLES, Role
+from tieout.model.verdict import RunKind
+from tieout.run.attempt import Attempt
+from tieout.tables.discrepancies import STORED_SCHEMA
+from tieout.tables.matches import MATCH_SCHEMA
+from tieout.tables.sealed import SealedContents
+
+_KNOWN = ["key", "class", "day", "currency", "amount_delta", "source_count"]
+
+
+class Carrying:
+    def __init__(self, attempt: Attempt) -> None:
+        self._history, self._contents = attempt.outputs.history, SealedContents(attempt.evidence)
+        self._period = period = attempt.request.period
+        self._open = transit.open_days(self._history, period)
+        # A day that is run again from within another run leaves the days before it to that run.
+        carries = attempt.request.kind is not RunKind.RECHECK
+        self.days = sorted(each for each in self._open if carries and period and each[1] < period.first)
+
+    def is_own(self, day: date) -> bool:
+        return self._period is None or self._period.first <= day <= self._period.last
+
+    def changed(self, digests: Mapping[date, str]) -> list[date]:
+        """Those of the days whose rows are no longer what their own last run saw."""
+        sealed = transit.sealed_digests(self._history, digests)
+        return sorted(day for day, digest in sealed.items() if digest != digests[day])
+
+    def was_run(self, day: date) -> bool:
+        return bool(transit.sealed_digests(self._history, [day]))
+
+    def listed(self, bench: Workbench, terms: Terms, left: str) -> str:
+        """The unmatched rows that are this run's discrepancies."""
+        if not (self._period and (known := [table for table in self._known() if table.num_rows])):
+            return f"(SELECT * FROM {left} WHERE reported)"
+        same = [
+            equal(["key", "class"], "p", "k"),
+            f"CAST(p.day AS STRING) = k.day AND p.day < DATE '{self._period.first}'",
+            "p.currency IS NOT DISTINCT FROM k.currency AND (p.side = 'source') = (k.source_count > 0)",
+            f"COALESCE(IF(p.side = 'source', -p.amount, p.amount), 0) = {terms.money('k.amount_delta')}",
+        ]
+        table = bench.put(pa.concat_tables(known))
+        return f"(SELECT p.* FROM {left} p ANTI JOIN {table} k ON {' AND '.join(same)} WHERE p.reported)"
+
+    def matches_at_stake(self, changed: list[date]) -> pa.Table:
+        """Whole, and as last sealed: the matches with a row on a day that was open or has changed, if this run
+        answers for that day."""
+        days: set[tuple[Role, date]] = {*self.days, *(each for each in self._open if self.is_own(each[1]))}
+        days |= {(role, day) for role in ROLES for day in changed if self.is_own(day)}
+        found = MATCH_SCHEMA.empty_table()
+        for run_id, own in transit.last_to_judge(self._history, days).items():
+            rows = pa.concat_tables([found[:0], *(t.cast(MATCH_SCHEMA) for t in self._contents.matches(run_id))])
+            wanted = pa.array([f"{role}{day}" for role, day in own])
+            on_those = pc.is_in(pc.binary_join_element_wise(rows["side"], rows["day"], ""), wanted)
+            names = pc.unique(rows["match_id"].filter(on_those))
+            names = names.filter(pc.invert(pc.is_in(names, pc.unique(found["match_id"]))))
+            found = pa.concat_tables([found, rows.filter(pc.is_in(rows["match_id"], names))])
+        return found
+
+    def _known(self) -> Iterator[pa.Table]:
+        assert self._period
+        since = min((day for _, day in self.days), default=None)
+        for fates in transit.raised_already(self._history, self._period, since) if since else ():
+            rows = pa.concat_tables(self._contents.discrepancies(fates.seen.run.run_id, _KNOWN))
+            yield rows.filter(fates.live).cast(pa.schema(map(STORED_SCHEMA.field, _KNOWN)))
