@@ -179,3 +179,17 @@ def test_currencies_must_agree_even_if_columns_leaves_them_out(lab):
     columns = dict.fromkeys(("id", "day", "amount", "reference"))
     Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 3, "5", "A", currency="USD"), columns=columns)
     assert lab("full", expect=3)["discrepancies"] == {"value_mismatch": 2}
+
+
+def test_a_batch_that_is_a_cent_off_says_so(either_lab):
+    lab = either_lab
+    Bank(lab).open(
+        [BATCH], payout("1", 3, "60", None, "B"), payout("2", 3, "40", None, "B"), line("1", 4, "99.34", None, "B")
+    )
+    run = lab("full", expect=3)
+    assert run["headline"] == "3 row(s) are unmatched: 3 with the same reference and another amount."
+    assert {each["batch"] for each in run["matching"]["oldest"]} == {
+        "Its batch comes to 99.35 after the fee, and the bank has 99.34: a difference of -0.01"
+    }
+    for options in ((), ("--out", lab.folder / "open.csv"), ("--out", lab.folder / "open.xlsx")):
+        assert lab.command("discrepancies", lab.path, *options).code == 0

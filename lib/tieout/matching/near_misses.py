@@ -8,9 +8,10 @@ from tieout.control.matching import Rule
 from tieout.diff.expressions import all_of, any_of
 from tieout.diff.workbench import Workbench
 from tieout.evidence.records.matching import NearMiss, Row, Unmatched
-from tieout.matching.terms import Terms
+from tieout.matching.terms import Terms, equal
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, grouped, minus
+from tieout.model.plan import ROLES
 
 _OLDEST, _NEAREST = 25, 3
 _NEAR_DAYS, _NEAR_PARTS = 7, 20  # with no reference or amount in common: within a week, and a twentieth
@@ -40,15 +41,36 @@ def oldest(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, o
     misses = defaultdict(list)
     for miss in bench.fetch(f"SELECT * FROM ({ranked} FROM ({pairs})) WHERE nth <= {_NEAREST}").to_pylist():
         misses[miss["place"]].append(miss)
-    found = []
+    found, batches = [], _batches(bench, terms, rules, rows, others)
     own = bench.fetch(f"SELECT place, class, {', '.join(Row.model_fields)} FROM {rows}").to_pylist()
     for each in sorted(own, key=lambda each: each["place"]):
         row, nearest = Row(**{name: each[name] for name in Row.model_fields}), []
         for miss in sorted(misses[each["place"]], key=lambda miss: miss["nth"]):
             other = Row(**{name: miss[name] for name in Row.model_fields})
             nearest.append(NearMiss.of(other, why=_why(row, other, miss["shared"])))
-        found.append(Unmatched.of(row, class_=each["class"], near_misses=nearest))
+        found.append(Unmatched.of(row, class_=each["class"], near_misses=nearest, batch=batches.get(each["place"])))
     return tuple(found)
+
+
+def _batches(bench: Workbench, terms: Terms, rules: Sequence[Rule], rows: str, others: str) -> dict[int, str]:
+    """For each row that the first rule with `many` and `same` could add up with others, what those come to."""
+    rule = next((rule for rule in rules if rule.many and rule.same), None)
+    if rule is None:
+        return {}
+    sums = ", ".join(f"{terms.money(f'SUM(IF(o.side = {role!r}, o.amount, NULL))')} AS {role}" for role in ROLES)
+    summed = (
+        f"SELECT p.place, p.currency, {sums} FROM {others} o JOIN {rows} p "
+        f"ON {equal(terms.identity(rule), 'p', 'o')} GROUP BY p.place, p.currency"
+    )
+    both = (
+        f"SELECT *, {terms.fee(rule, 'target')} AS fee FROM ({summed}) WHERE source IS NOT NULL AND target IS NOT NULL"
+    )
+    return {
+        each["place"]: f"Its {' and '.join(rule.same)} comes to {grouped(net)} after the fee, and the bank has "
+        f"{grouped(each['source'])}: a difference of {grouped(minus(each['source'], net))}"
+        for each in bench.fetch(both).to_pylist()
+        for net in [minus(each["target"], each["fee"])]
+    }
 
 
 def _why(row: Row, other: Row, shared: str | None) -> str:

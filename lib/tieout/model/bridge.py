@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from tieout.model.discrepancy import NO_FAILURES, PHRASES, Cause, Class
+from tieout.model.discrepancy import NO_FAILURES, PHRASES, UNMATCHED, Cause, Class
 from tieout.model.numbers import ZERO, grouped, percent, total
 from tieout.model.record import Money, Record
 
@@ -149,6 +149,15 @@ class Bridge:
         gaps = in_words(self.gross_by_currency)
         whole = f"the gap ({gaps} gross) is" if by_money else f"the discrepancies{f' ({gaps} gross)' * bool(gaps)} are"
         return f"{share} of {whole} {phrase}{_where(main)}."
+
+
+def unmatched_headline(bridge: Bridge) -> str | None:
+    """Under `matching`, a cent's difference leaves two whole rows over, so shares of money would mislead."""
+    counts: Counter[Class] = Counter()
+    for line in bridge.failures:
+        counts[line.class_] += line.rows
+    kinds = ", ".join(f"{count:,} {UNMATCHED[name]}" for name, count in counts.most_common())
+    return f"{counts.total():,} row(s) are unmatched: {kinds}." if counts else None
 
 
 def in_words(amounts: Mapping[str | None, Decimal]) -> str:

@@ -81,6 +81,14 @@ PHRASES: dict[Cause | Class, str] = {
     Class.AMBIGUOUS: "rows that no rule can tell apart",
     Class.IN_TRANSIT: "rows in transit",
 }
+UNMATCHED = {
+    Class.MISSING_IN_TARGET: "only at the bank",
+    Class.MISSING_IN_SOURCE: "only in the books",
+    Class.VALUE_MISMATCH: "with the same reference and another amount",
+    Class.AMBIGUOUS: "that no rule can tell apart",
+    Class.DUPLICATE_KEY: "with a repeated key",
+    Class.NULL_KEY: "with no key",
+}
 # The rows of such a key may lie on several days, of which its discrepancy names one.
 SPREAD_OVER_DAYS = (Class.DUPLICATE_KEY, Class.NULL_KEY, Class.PERIOD_SHIFT)
 

@@ -13,7 +13,7 @@ from tieout.evidence.records.follow_up import Sweep
 from tieout.evidence.records.read_point import ReadPoints, unknown_positions
 from tieout.evidence.records.run import Context, Header, Only, Outcome
 from tieout.evidence.records.signed import Pointer
-from tieout.model.bridge import Bridge
+from tieout.model.bridge import Bridge, unmatched_headline
 from tieout.model.formats import CODE_VERSION
 from tieout.model.period import label_of
 from tieout.model.scope import During, Equals, KeyIn, Scope
@@ -128,7 +128,9 @@ def outcome(
         discrepancies_sha256=canonical.sha256("".join(f"{pointer.sha256}\n" for pointer in rows).encode()),
         tolerated=findings.tolerated,
         bridge=bridge.stored(),
-        headline=bridge.headline(plan.amount_name, causes.precision(tallies)),
+        headline=unmatched_headline(bridge)
+        if findings.settled
+        else bridge.headline(plan.amount_name, causes.precision(tallies)),
         longest_latency=bridge.longest_latency,
         worst_segment=bridge.worst_segment(),
         strategy="mixed" if len(strategies) > 1 else next(iter(strategies), "none"),

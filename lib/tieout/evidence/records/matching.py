@@ -39,6 +39,7 @@ class NearMiss(Row):
 class Unmatched(Row):
     class_: Class
     near_misses: tuple[NearMiss, ...]
+    batch: str | None = None  # how far the sum that it is part of is off
 
 
 class RuleTally(Record):
