@@ -114,7 +114,7 @@ def test_a_late_statement_has_its_day_run_again(lab, bank):
 
 def test_a_row_that_leaves_the_books_in_transit_is_told_of(bank):
     run = bank.add(without=["p"]).after(4).daily(4, expect=0)
-    assert run["notes"] == ["the rows of 2026-08-03 have changed since their last run"]
+    assert run["notes"] == ["the rows of 2026-08-03 have changed since a run read them"]
 
 
 def test_a_final_match_that_loses_a_row_fails_its_other_day(lab, bank):
@@ -162,3 +162,43 @@ def test_a_quarter_answers_for_its_own_rows_in_transit(lab, arrives):
     summary = json.loads(zipfile.ZipFile(pack).read("summary.json"))
     assert (summary["open_items"]["total"], bool(summary["to_do"])) == (int(not arrives), not arrives)
     assert lab.command("verify", "--pack", pack, "--key", lab.write("key", KEY)).code == 0
+
+
+@pytest.mark.parametrize("was_run", [True, False])
+def test_a_late_line_that_takes_anothers_payout_fails_that_ones_day(lab, was_run):
+    bank = Bank(lab).open([SINGLE, BARE], payout("p", 3, "5", "A"), line("l", 3, "5")).after(6)
+    assert [bank.daily(day).code for day in (3, 5)[: 1 + was_run]] == [0] * (1 + was_run)
+    bank.add(line("own", 5, "5", "A")).daily(6 if was_run else 5, expect=3)
+    assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("l", "missing_in_target")])
+
+
+def test_a_corrected_reference_fails_the_line_that_it_leaves(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 5, "5", "A"), line("m", 4, "5", "B")).after(12)
+    assert [bank.daily(day).code for day in (3, 4, 5)] == [0, 3, 0]
+    bank.add(payout("p", 3, "5", "B"), without=["p"]).daily(3, expect=3)
+    assert (bank.status(4, 5), bank.open_items()) == (["passed", "failed"], [("l", "missing_in_target")])
+
+
+def test_a_longer_run_settles_no_day_without_that_days_threshold(lab):
+    rows = payout("p", 3, "900", "A"), payout("big", 5, "1000000", "B"), line("big", 5, "1000000", "B")
+    bank = Bank(lab).open([SINGLE], *rows, thresholds={"rows": 1, "count": 1, "sum": "0.1%"})
+    bank.after(3).daily(3, expect=0)
+    bank.after(5).lab("full", expect=3)
+    assert bank.status(3, 3)[0] == "failed"
+
+
+def test_a_rerun_counts_a_carried_row_as_fixed_only_once_it_is(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 3, "900", "A"), thresholds={"rows": 1})
+    bank.after(3).daily(3, expect=0)
+    again = ("rerun", bank.after(5).daily(5, expect=3)["run_id"], "--reason", "r")
+    assert lab(*again)["remaining"] == 1
+    assert bank.status(3, 3) == ["failed"]
+    bank.add(line("l", 5, "900", "A"))
+    assert (lab(*again, expect=0)["fixed"], bank.status(3, 3), bank.open_items()) == (1, ["passed"], [])
+
+
+def test_a_failed_day_does_not_pass_by_losing_its_statement(lab):
+    bank = Bank(lab).open([SINGLE], line("stray", 3, "-9000"), allow_empty=False)
+    bank.after(3).daily(3, expect=3)
+    bank.add(payout("p", 4, "5", "A"), line("l", 4, "5", "A"), without=["stray"]).after(4).daily(4, expect=0)
+    assert bank.status(3, 3) == ["failed"]

@@ -91,6 +91,7 @@ def test_day_by_day(spark_lab, kind, on_spark, monkeypatch):
         runs.append(lab("daily", "--date", day))
         assert runs[-1].code in (0, 3), runs[-1].err
     assert_exact(lab, month, runs)
+    assert not any(run["windows"]["again"] for run in runs)
     bridges = [bridge for run in runs for bridge in run["matching"]["bridges"]]
     assert any(Decimal(each["brought_forward"]) for each in bridges)
     faulty, lines = {str(each.day) for each in month.faults}, lab("status").json

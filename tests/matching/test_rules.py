@@ -193,3 +193,10 @@ def test_a_batch_that_is_a_cent_off_says_so(either_lab):
     }
     for options in ((), ("--out", lab.folder / "open.csv"), ("--out", lab.folder / "open.xlsx")):
         assert lab.command("discrepancies", lab.path, *options).code == 0
+
+
+def test_a_time_in_the_books_is_its_day_in_the_controls_zone(lab):
+    lab.write("bank.csv", "id,day,amount\nL1,2026-08-04,5.00\n")
+    books = lab.target.select("SELECT 1 AS id, timestamptz '2026-08-03 23:00Z' AS day, 5 AS amount")
+    lab.control({"type": "csv", "path": "bank.csv"}, books, period="day", amount="amount", timezone="Europe/Berlin")
+    assert fates(lab, lab.change(matching=[BARE | {"days": [0, 0]}])("full", expect=0)) == {"1": "bare", "L1": "bare"}

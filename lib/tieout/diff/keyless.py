@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tieout.control.control import ColumnConfig, Control
 from tieout.errors import ControlError
-from tieout.model.plan import Role
+from tieout.model.plan import MOMENTS, Family, Role
 from tieout.sql.schema import CURRENCY_NAMES, Schema, loosely
 
 
@@ -27,6 +27,8 @@ def for_matching(
     found |= {loosely(name): ColumnConfig() for name in control.patterned_columns if loosely(name) not in known}
     found |= _stated_currency(control, found, source, target)
     for name, entry in found.items():
+        if loosely(name) in named["period"] and not entry.as_ and _is_a_date_on_one_side(name, entry, source, target):
+            found[name] = entry.model_copy(update={"as_": "date"})
         if loosely(name) in compared:
             continue
         lacking = [each.role for each in (source, target) if _lacks(each, name, entry)]
@@ -56,6 +58,13 @@ def _stated_currency(
     named = next((name for name in entries if loosely(name) in CURRENCY_NAMES), None)
     mapped = named and not any(_lacks(each, named, entries[named]) for each in (source, target))
     return {} if mapped else {named or CURRENCY_NAMES[0]: ColumnConfig(source=ours, target=theirs)}
+
+
+def _is_a_date_on_one_side(name: str, entry: ColumnConfig, *schemas: Schema) -> bool:
+    """The other's time of day then says nothing, since windows count days."""
+    stored = ((each, each.find(entry.names(each.role, name).get("value", ""))) for each in schemas)
+    families = {each.columns[own].family for each, own in stored if own}
+    return Family.DATE in families and len(families & MOMENTS) > 1
 
 
 def _lacks(schema: Schema, name: str, entry: ColumnConfig) -> bool:

@@ -1,6 +1,6 @@
 """The days whose matching is provisional, which later runs carry forward until their windows have closed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 
 from tieout.history.coverage import Seen, covers
@@ -36,20 +36,29 @@ def last_to_judge(history: History, days: Iterable[SideDay]) -> dict[str, set[Si
     return found
 
 
-def sealed_digests(history: History, days: Iterable[date]) -> dict[date, str]:
-    """For those of the days that a run has held since they closed: the digest of their rows, as the last one saw."""
-    left, found = set(days), dict[date, str]()
+def changed_days(history: History, digests: Mapping[date, str]) -> list[date]:
+    """Those whose rows were others for the last run that held the day, or for any run that has read it since."""
+    left, changed = set(digests), set[date]()
     for seen in reversed(_judges(history)):
         if windows := seen.run.windows:
-            own = {day for day in left if day <= windows.closed and seen.among([str(day)])}
-            found |= {day: windows.digests.get(day, NO_ROWS) for day in own}
-            left -= own
-    return found
+            held = {day for day in left if day <= windows.closed and seen.among([str(day)])}
+            read = held | (left & windows.digests.keys())
+            changed |= {day for day in read if windows.digests.get(day, NO_ROWS) != digests[day]}
+            left -= held
+    return sorted(changed)
+
+
+def was_run(history: History, day: date) -> bool:
+    return any(seen.among([str(day)]) for seen in reversed(_judges(history)))
 
 
 def raised_already(history: History, period: Period, since: date) -> list[Fates]:
-    """What runs of earlier periods have found from that day on. One alarm is enough for a failure that is live."""
+    """What runs of earlier periods have found from that day on. One alarm is enough for a failure that is live.
+    A run from within one of this period is part of that."""
+    ours = (seen.run.recheck for seen in history.runs if not seen.ends_before(period))
+    inner = {run_id for recheck in ours if recheck for run_id in recheck.runs}
     earlier = [s for s in history.runs if s.counts and s.ends_before(period) and s.period and s.period.last >= since]
+    earlier = [seen for seen in earlier if seen.run.run_id not in inner]
     since_then = [seen for seen in history.runs if earlier and seen.run.sequence >= earlier[0].run.sequence]
     return [fates for fates in follow(since_then, history.contents, wrong_only=True) if fates.seen in earlier]
 

@@ -8,7 +8,7 @@ A row of the *pool* has `side`, `key`, `day`, `amount`, `currency`, the plan's s
 A rule adds OUTCOME. `state` is NULL for a row that it leaves to the next.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -75,6 +75,15 @@ class Terms:
     def identity(self, rule: Rule) -> list[str]:
         """The columns in which partners are equal, but for the amount."""
         return [*self.same(rule), *(["currency"] if self.plan.currency else [])]
+
+    def row_hash(self, rules: Iterable[Rule]) -> str:
+        """Of all that the rules see of a row, alike on either engine. It tells of a change, and proves nothing."""
+        assert self.plan.amount
+        named = (name for rule in rules for name in (*rule.same, *rule.like("source"), *rule.like("target")))
+        slots = sorted({self.plan.slot(self.column(name)): name for name in named}.items(), key=lambda each: each[1])
+        parts = ("key", "currency", self.plan.slot(self.plan.amount), *(slot for slot, _ in slots))
+        texts = (f"COALESCE(CAST({part} AS STRING), '')" for part in parts)
+        return self.dialect.key_hash(f"CONCAT_WS('|', {', '.join(texts)})")
 
     def takes(self, rule: Rule, role: Role, alias: str = "") -> str:
         """Whether the row is one of that side's which the rule looks at."""

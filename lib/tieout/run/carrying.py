@@ -1,7 +1,7 @@
 """What a run with `matching` takes from earlier runs: the days to carry, the failures that are known, and the matches
 that it may have to withdraw. None of that decides a match."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import date
 
 import pyarrow as pa
@@ -32,13 +32,10 @@ class Carrying:
     def is_own(self, day: date) -> bool:
         return self._period is None or self._period.first <= day <= self._period.last
 
-    def changed(self, digests: Mapping[date, str]) -> list[date]:
-        """Those of the days whose rows are no longer what their own last run saw."""
-        sealed = transit.sealed_digests(self._history, digests)
-        return sorted(day for day, digest in sealed.items() if digest != digests[day])
-
-    def was_run(self, day: date) -> bool:
-        return bool(transit.sealed_digests(self._history, [day]))
+    def settles(self, day: date) -> bool:
+        """Whether that day was open, and this run, which is not just of it, judges it."""
+        alone = self._period and self._period.first == day == self._period.last
+        return not alone and any((role, day) in self._open for role in ROLES)
 
     def listed(self, bench: Workbench, terms: Terms, left: str) -> str:
         """The unmatched rows that are this run's discrepancies."""

@@ -21,7 +21,6 @@ from tieout.history.transit import NO_ROWS
 from tieout.matching import cascade, windows
 from tieout.matching.cascade import Decided
 from tieout.matching.terms import SPAN, Terms
-from tieout.model.numbers import plain
 from tieout.model.period import ONE_DAY, Period
 from tieout.model.plan import ROLES, Role
 from tieout.model.scope import During
@@ -44,7 +43,7 @@ class Neighbours:
     def __init__(self, comparison: Comparison, bench: Workbench, closed: date) -> None:
         self._comparison, self._bench = comparison, bench
         self._tables: list[str] = []
-        self._days: dict[date, list[str]] = {}  # each with its counts and sums
+        self._days: dict[date, list[str]] = {}  # each with what each side has on it
         self.terms = Terms(comparison.pair.plan, bench.dialect, self._days, closed)
         self.read = comparison.period  # the days that have been read; None for all
         self.rows = 0
@@ -110,15 +109,12 @@ class Neighbours:
         ]
         self._tables.append(table := bench.keep(cascade.typed(self.terms, loaded)))
         bench.drop(*(name for _, name in loaded))
-        groups = "side, day, currency"
-        census = bench.fetch(
-            f"SELECT {groups}, COUNT(*) AS n, SUM(amount) AS amount FROM {table} GROUP BY {groups}"
-        ).to_pylist()
+        figures = f"COUNT(*) AS n, SUM({self.terms.row_hash(comparison.control.matching or ())}) AS hashed"
+        census = bench.fetch(f"SELECT side, day, {figures} FROM {table} GROUP BY side, day").to_pylist()
         for role, rows in zip(ROLES, counted.rows, strict=True):
             require_all(role, sum(each["n"] for each in census if each["side"] == role), rows)
         for each in (each for each in census if each["day"]):
-            figures = (each["side"], each["currency"], each["n"], plain(each["amount"] or 0))
-            self._days.setdefault(each["day"], []).append(repr(figures))
+            self._days.setdefault(each["day"], []).append(f"{each['side']} {each['n']} {int(each['hashed'])}")
         self.rows += sum(counted.rows)
 
     def _reaches(self, decided: Decided) -> list[Reach]:

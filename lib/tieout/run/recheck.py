@@ -81,13 +81,14 @@ def run_again(
 def run_neighbours_again(attempt: Attempt, today: Findings, run: Callable[[Attempt], SealedRun]) -> Findings:
     """Under `matching`: seals a run of each other day that needs one, and of each that those turn out to."""
     period, done = today.request.period, dict[date, str]()
-    if not (period and today.settled) or today.request.kind is RunKind.RECHECK or attempt.outputs.stand_in:
+    if not today.settled or today.request.kind is RunKind.RECHECK or attempt.outputs.stand_in:
         return today
     due = set(today.settled.windows.again)
-    while due := {day for day in due if day not in done and not period.first <= day <= period.last}:
+    while due := {day for day in due if day not in done}:
         manifest = _run_day(attempt, day := min(due), run)
         done[day] = manifest.run_id
-        due.update(manifest.windows.again if isinstance(manifest, VerdictManifest) and manifest.windows else ())
+        more = manifest.windows.again if isinstance(manifest, VerdictManifest) and manifest.windows else ()
+        due.update(each for each in more if period and not period.first <= each <= period.last)
     record = Recheck(changed_since=None, changed_rows=0, days=tuple(map(str, done)), runs=tuple(done.values()))
     return replace(today, recheck=record) if done else today
 

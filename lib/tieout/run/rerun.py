@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.control.control import Control
+from tieout.delivery.history import history_of
 from tieout.errors import ControlError
+from tieout.history.items import LIVE, Selection, items
 from tieout.history.waivers import is_wrong
 from tieout.model.discrepancy import SPREAD_OVER_DAYS
 from tieout.model.period import Period, parse_day
@@ -44,8 +46,11 @@ def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segme
     if result.status is Status.ERROR:
         return result
     before, after = (pc.unique(table["key"]) for table in (looked_at, _wrong(contents, result.run_id)))
-    remaining = pc.sum(pc.is_in(before, after), min_count=0).as_py()
-    counts = {"fixed": len(before) - remaining, "remaining": remaining, "new": len(after) - remaining}
+    again = remaining = pc.sum(pc.is_in(before, after), min_count=0).as_py()
+    if control.matching:  # a carried row may since have become another run's item
+        live = items(history_of(control, runner.evidence), runner.evidence.clock(), Selection(states=LIVE))
+        remaining = len({item.key for item in live} & set(before.to_pylist()))
+    counts = {"fixed": len(before) - remaining, "remaining": remaining, "new": len(after) - again}
     return result.model_copy(update=counts)
 
 

@@ -1,6 +1,6 @@
 """The reading steps of a run whose control has `matching`: measure, read the neighbours, match, and stage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
@@ -13,7 +13,8 @@ from tieout.diff.workbench import Workbench
 from tieout.errors import ControlError
 from tieout.evidence.records.matching import MATCHES, WITHDRAWN, Unmatched, Windows
 from tieout.history.hand_matches import HandMatchStatus, HandState
-from tieout.history.transit import NO_ROWS
+from tieout.history.history import History
+from tieout.history.transit import NO_ROWS, changed_days, was_run
 from tieout.matching import files, near_misses
 from tieout.matching.terms import Terms
 from tieout.model.business_days import business_days
@@ -50,11 +51,12 @@ def settle(attempt: Attempt, comparison: Comparison) -> Findings:
     staged = Staged((KeyFolder(keys.uri),), {"kept": rows_in(keys)}, rows_fetched=neighbours.rows)
     finished = FinishedChunk(folder.uri, own.totals, Strategy.ROWS, None, staged, read_points(comparison.pair.sides))
     holidays = (day for day in (period.days() if period else ()) if _is_holiday(attempt, day))
+    filled = (day for day, digest in settled.windows.digests.items() if digest != NO_ROWS)
     return replace(
         Findings.of(comparison, request, attempt.begun, [finished]),
         settled=settled,
         notes=(*notes, *([] if request.is_daily else undated_rows(comparison))),
-        filled=None if request.is_daily else ranges_of(sorted({*holidays, *settled.windows.digests})),
+        filled=None if request.is_daily else ranges_of(sorted({*holidays, *filled})),
     )
 
 
@@ -63,38 +65,48 @@ def _match(
 ) -> tuple[Settled, list[str]]:
     """Leaves the discrepancies, the matches and what is withdrawn in the folder. Also returns notes."""
     control, carrying, terms = attempt.control, Carrying(attempt), neighbours.terms
-    by_hand = [match for match in attempt.outputs.history.hand_matches.values() if match.state is HandState.APPROVED]
+    history = attempt.outputs.history
+    by_hand = [match for match in history.hand_matches.values() if match.state is HandState.APPROVED]
     decided, reaches = neighbours.decide(own, carrying.days, by_hand)
     listed, digests = carrying.listed(bench, terms, decided.left), neighbours.digests()
     bench.write(files.staged(comparison.layout, listed), comparison.layout.staged_schema, folder / "keys")
     bench.write(files.matches(terms, decided.matched), MATCH_SCHEMA, folder / MATCHES)
-    changed = carrying.changed(digests)
+    changed = changed_days(history, digests)
     if (earlier := carrying.matches_at_stake(changed)).num_rows:
         bench.write(files.withdrawn(bench.put(earlier), decided.matched), MATCH_SCHEMA, folder / WITHDRAWN)
     again = {*changed, *(day for role, day in _withdrawn_days(folder) if (role, day) not in carrying.days)}
+    # A row that is new or altered may have taken another's partner, or be the one that it lacked.
+    again |= {day for r in reaches if r.day in changed for day in digests if r.since <= day <= r.until}
+    again = {day for day in again if not carrying.is_own(day)}
     unmatched, oldest = _unmatched(bench, terms, listed, segmented=attempt.request.is_daily), tuple[Unmatched, ...]()
     if any(side.rows for side in unmatched):
         read = neighbours.read
         sure = f"since >= DATE '{read.first}' AND until <= DATE '{read.last}'" if read else "TRUE"
         others = f"(SELECT * FROM {decided.left} WHERE {sure})"
         oldest = near_misses.oldest(bench, terms, control.matching or (), listed, others)
-        if carrying.days and (control.waivers or control.thresholds.rows):  # a day's own limits must judge its rows
+        if control.waivers or control.thresholds.rows:  # a day's own limits must judge its rows
             wrong = f"SELECT DISTINCT day FROM {listed} WHERE class != '{Class.IN_TRANSIT}'"
-            again.update(bench.fetch(wrong)["day"].to_pylist())
+            again.update(filter(carrying.settles, bench.fetch(wrong)["day"].to_pylist()))
     used, lapsed = _hand_matches_used(bench, decided.matched, by_hand, reaches)
     windows = Windows(
         carried={role: tuple(day for side, day in carrying.days if side == role) for role in ROLES},
         open={role: {r.day: r.until for r in reaches if r.side == role and r.until > terms.closed} for role in ROLES},
         closed=terms.closed,
-        digests={day: digest for day, digest in digests.items() if digest != NO_ROWS and carrying.is_own(day)},
-        again=tuple(sorted(day for day in again if not carrying.is_own(day) and carrying.was_run(day))),
+        digests=digests,
+        again=tuple(sorted(day for day in again if _can_run_again(attempt, history, day, digests))),
         by_hand=used,
     )
     notes = [f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed]
     if changed:
         days = ranges_of(changed)
-        notes.append(f"the rows of {', '.join(days[:10])}{', …' * (len(days) > 10)} have changed since their last run")
+        notes.append(f"the rows of {', '.join(days[:10])}{', …' * (len(days) > 10)} have changed since a run read them")
     return Settled(folder, unmatched, windows, oldest, neighbours.read), notes
+
+
+def _can_run_again(attempt: Attempt, history: History, day: date, digests: Mapping[date, str]) -> bool:
+    """A day that has lost all its rows keeps its verdict, unless it may be empty: its statement may just be gone."""
+    filled = digests.get(day) != NO_ROWS or attempt.control.allow_empty or _is_holiday(attempt, day)
+    return filled and was_run(history, day)
 
 
 def _withdrawn_days(folder: Location) -> set[tuple[Role, date]]:

@@ -70,7 +70,7 @@ class Windows(Record):
     carried: dict[Role, tuple[date, ...]]  # the days before its period on which it judged that side's rows again
     open: dict[Role, dict[date, date]]  # its days that are provisional, each with the last day that can change it
     closed: date  # the last day that had closed
-    digests: dict[date, str]  # of the counts and sums on each of its own closed days, to notice a change
+    digests: dict[date, str]  # of the rows on each closed day that it read, to notice a change
     again: tuple[date, ...]  # other days that it found to need a new run
     by_hand: tuple[str, ...]  # the matches by hand on which it rests
 
