@@ -101,3 +101,14 @@ def test_a_project_keeps_its_roster_its_waivers_its_messages_and_its_pack(stored
     assert (
         stored.command("verify", "--pack", stored.folder / "pack.zip", "--key", stored.folder / "sample.key").code == 0
     )
+
+
+@pytest.mark.parametrize("stored", ["2-matching"], indirect=True)
+def test_matching_keeps_its_matches_its_withdrawals_and_its_rows_in_transit(stored):
+    assert stored("verify", expect=0)["runs"] == 3
+    (by_hand,) = stored("matches").json
+    assert (by_hand["state"], by_hand["made_by"], by_hand["approved_by"]) == ("approved", "engineer", "controller")
+    withdrawn = stored("matches", "--run", "RECON-20260812-001", "--withdrawn").json
+    assert sorted(row["key"] for row in withdrawn) == ["1", "L1"]
+    run = stored("daily", "--date", "2026-08-13", expect=3)
+    assert ("3", "missing_in_source") in [(row["key"], row["class"]) for row in run["matching"]["oldest"]]

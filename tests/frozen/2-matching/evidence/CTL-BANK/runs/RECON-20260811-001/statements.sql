@@ -1,0 +1,21 @@
+-- source
+SELECT COUNT(*) AS tieout_0, COUNT(CASE WHEN ("id" IS NULL) THEN 1 END) AS tieout_1, CAST(SUM("amount") AS STRING) AS tieout_2, 0 AS tieout_3, 0 AS tieout_4, CAST(NULL AS STRING) AS tieout_5, CAST(NULL AS STRING) AS tieout_6, CAST(NULL AS STRING) AS tieout_7 FROM tieout_source_4cb4c3a9c131 WHERE (("day" >= DATE '2026-08-10' AND "day" < DATE '2026-08-11'));
+
+-- source
+SELECT "id" AS tieout_c0, IF("day" < DATE '0001-01-01' AND ISFINITE("day"), REPLACE(CAST("day" AS STRING), ' (BC)', '') || ' BC', CAST("day" AS STRING)) AS tieout_c1, CAST("amount" AS BIGINT) AS tieout_c2, "reference" AS tieout_c3 FROM tieout_source_4cb4c3a9c131 WHERE (("day" >= DATE '2026-08-10' AND "day" < DATE '2026-08-11'));
+
+-- source
+SELECT COUNT(*) AS tieout_0, COUNT(CASE WHEN ("id" IS NULL) THEN 1 END) AS tieout_1, CAST(SUM("amount") AS STRING) AS tieout_2, 0 AS tieout_3, 0 AS tieout_4, CAST(NULL AS STRING) AS tieout_5, CAST(NULL AS STRING) AS tieout_6, CAST(NULL AS STRING) AS tieout_7 FROM tieout_source_4cb4c3a9c131 WHERE (("day" >= DATE '2026-08-08' AND "day" < DATE '2026-08-10') OR ("day" >= DATE '2026-08-11' AND "day" < DATE '2026-08-13'));
+
+-- target
+SELECT COUNT(*) AS tieout_0, COUNT(CASE WHEN ("id" IS NULL) THEN 1 END) AS tieout_1, CAST(SUM("amount") AS STRING) AS tieout_2, 0 AS tieout_3, 0 AS tieout_4, CAST(NULL AS STRING) AS tieout_5, CAST(NULL AS STRING) AS tieout_6, CAST(NULL AS STRING) AS tieout_7 FROM tieout_target_9a4f18c770fd WHERE (("day" >= DATE '2026-08-10' AND "day" < DATE '2026-08-11'));
+
+-- target
+SELECT "id" AS tieout_c0, IF("day" < DATE '0001-01-01' AND ISFINITE("day"), REPLACE(CAST("day" AS STRING), ' (BC)', '') || ' BC', CAST("day" AS STRING)) AS tieout_c1, CAST("amount" AS BIGINT) AS tieout_c2, "reference" AS tieout_c3 FROM tieout_target_9a4f18c770fd WHERE (("day" >= DATE '2026-08-10' AND "day" < DATE '2026-08-11'));
+
+-- target
+SELECT COUNT(*) AS tieout_0, COUNT(CASE WHEN ("id" IS NULL) THEN 1 END) AS tieout_1, CAST(SUM("amount") AS STRING) AS tieout_2, 0 AS tieout_3, 0 AS tieout_4, CAST(NULL AS STRING) AS tieout_5, CAST(NULL AS STRING) AS tieout_6, CAST(NULL AS STRING) AS tieout_7 FROM tieout_target_9a4f18c770fd WHERE (("day" >= DATE '2026-08-08' AND "day" < DATE '2026-08-10') OR ("day" >= DATE '2026-08-11' AND "day" < DATE '2026-08-13'));
+
+-- target
+SELECT "id" AS tieout_c0, IF("day" < DATE '0001-01-01' AND ISFINITE("day"), REPLACE(CAST("day" AS STRING), ' (BC)', '') || ' BC', CAST("day" AS STRING)) AS tieout_c1, CAST("amount" AS BIGINT) AS tieout_c2, "reference" AS tieout_c3 FROM tieout_target_9a4f18c770fd WHERE (("day" >= DATE '2026-08-08' AND "day" < DATE '2026-08-10') OR ("day" >= DATE '2026-08-11' AND "day" < DATE '2026-08-13'));
+
