@@ -57,13 +57,18 @@ class Carrying:
         days |= {(role, day) for role in ROLES for day in changed if self.is_own(day)}
         found = MATCH_SCHEMA.empty_table()
         for run_id, own in transit.last_to_judge(self._history, days).items():
-            rows = pa.concat_tables([found[:0], *(t.cast(MATCH_SCHEMA) for t in self._contents.matches(run_id))])
-            wanted = pa.array([f"{role}{day}" for role, day in own])
-            on_those = pc.is_in(pc.binary_join_element_wise(rows["side"], rows["day"], ""), wanted)
-            names = pc.unique(rows["match_id"].filter(on_those))
+            names = self._matches_on(run_id, own)
             names = names.filter(pc.invert(pc.is_in(names, pc.unique(found["match_id"]))))
-            found = pa.concat_tables([found, rows.filter(pc.is_in(rows["match_id"], names))])
+            rows = (table.filter(pc.is_in(table["match_id"], names)) for table in self._contents.matches(run_id))
+            found = pa.concat_tables([found, *(table.cast(MATCH_SCHEMA) for table in rows)])
         return found
+
+    def _matches_on(self, run_id: str, days: set[tuple[Role, date]]) -> pa.Array:
+        wanted, names = pa.array([f"{role}{day}" for role, day in days]), []
+        for table in self._contents.matches(run_id):
+            on_those = pc.is_in(pc.binary_join_element_wise(table["side"], table["day"], ""), wanted)
+            names.append(pc.unique(table["match_id"].filter(on_those)))
+        return pc.unique(pa.chunked_array(names, pa.string()))
 
     def _known(self) -> Iterator[pa.Table]:
         assert self._period

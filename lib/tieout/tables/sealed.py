@@ -15,6 +15,8 @@ from tieout.model.scope import Key
 from tieout.tables.matches import MATCH_SCHEMA
 from tieout.tables.reading import batches
 
+_MATCH_ROWS = 2**20  # each batch may be looked up in a million match ids, whose hash table is built anew
+
 
 @dataclass(frozen=True)
 class SealedContents:
@@ -31,7 +33,7 @@ class SealedContents:
 
     def matches(self, run_id: str, folder: str = MATCHES) -> Iterator[pa.Table]:
         pointers = self.evidence.manifest(run_id).files_in(folder)
-        return batches(map(self.evidence.file, pointers), MATCH_SCHEMA.names)
+        return batches(map(self.evidence.file, pointers), MATCH_SCHEMA.names, _MATCH_ROWS)
 
     def matched_rows(self, run_id: str, folder: str, key: str | None) -> Iterator[MatchedRow]:
         """With `key`, only the matches that have it on either side."""
