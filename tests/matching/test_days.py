@@ -106,33 +106,6 @@ def test_the_report_shows_rates_and_near_misses(lab, browser):
     assert "Near miss: the same reference, the same amount, 3 day(s) later\tsource\tlate" in oldest
 
 
-def test_a_late_statement_has_its_day_run_again(lab, bank):
-    run = bank.add(line("l", 3, "5", "A"), line("stray", 3, "-9000")).after(4).daily(4, expect=3)
-    assert (run.check("changed_history")["status"], run["windows"]["again"]) == ("fail", ["2026-08-03"])
-    assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("stray", "missing_in_target")])
-
-
-def test_a_row_that_leaves_the_books_in_transit_is_told_of(bank):
-    run = bank.add(without=["p"]).after(4).daily(4, expect=0)
-    assert run["notes"] == ["the rows of 2026-08-03 have changed since a run read them"]
-
-
-def test_a_final_match_that_loses_a_row_fails_its_other_day(lab, bank):
-    bank.add(line("l", 5, "5", "A")).after(5).daily(5, expect=0)
-    assert bank.add(without=["p"]).after(20).daily(3, expect=3)["matching"]["withdrawn"] == 1
-    assert (bank.status(5, 5), bank.open_items()) == (["failed"], [("l", "missing_in_target")])
-
-
-def test_a_failure_that_was_mended_and_comes_back_is_raised_again(lab):
-    rows = payout("p", 3, "5", "A"), line("l", 3, "5", "A"), line("stray", 3, "9", "B"), payout("q", 3, "9", "C")
-    bank = Bank(lab).open([SINGLE], *rows).after(3)
-    bank.daily(3, expect=3)
-    bank.add(payout("q", 3, "9", "B"), without=["q"])
-    lab("full", expect=0)
-    assert bank.add(payout("q", 3, "9", "C"), without=["q"]).after(4).daily(4, expect=3)["matching"]["withdrawn"] == 1
-    assert bank.status(3, 3)[0] == "failed"
-
-
 def test_a_carried_row_is_held_to_its_own_days_threshold(lab):
     rows = payout("p", 3, "900", "A"), payout("big", 5, "1000000", "B"), line("big", 5, "1000000", "B")
     bank = Bank(lab).open([SINGLE], *rows, thresholds={"rows": 1, "count": 1, "sum": "0.1%"})
@@ -164,21 +137,6 @@ def test_a_quarter_answers_for_its_own_rows_in_transit(lab, arrives):
     assert lab.command("verify", "--pack", pack, "--key", lab.write("key", KEY)).code == 0
 
 
-@pytest.mark.parametrize("was_run", [True, False])
-def test_a_late_line_that_takes_anothers_payout_fails_that_ones_day(lab, was_run):
-    bank = Bank(lab).open([SINGLE, BARE], payout("p", 3, "5", "A"), line("l", 3, "5")).after(6)
-    assert [bank.daily(day).code for day in (3, 5)[: 1 + was_run]] == [0] * (1 + was_run)
-    bank.add(line("own", 5, "5", "A")).daily(6 if was_run else 5, expect=3)
-    assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("l", "missing_in_target")])
-
-
-def test_a_corrected_reference_fails_the_line_that_it_leaves(lab):
-    bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 5, "5", "A"), line("m", 4, "5", "B")).after(12)
-    assert [bank.daily(day).code for day in (3, 4, 5)] == [0, 3, 0]
-    bank.add(payout("p", 3, "5", "B"), without=["p"]).daily(3, expect=3)
-    assert (bank.status(4, 5), bank.open_items()) == (["passed", "failed"], [("l", "missing_in_target")])
-
-
 def test_a_longer_run_settles_no_day_without_that_days_threshold(lab):
     rows = payout("p", 3, "900", "A"), payout("big", 5, "1000000", "B"), line("big", 5, "1000000", "B")
     bank = Bank(lab).open([SINGLE], *rows, thresholds={"rows": 1, "count": 1, "sum": "0.1%"})
@@ -197,8 +155,19 @@ def test_a_rerun_counts_a_carried_row_as_fixed_only_once_it_is(lab):
     assert (lab(*again, expect=0)["fixed"], bank.status(3, 3), bank.open_items()) == (1, ["passed"], [])
 
 
-def test_a_failed_day_does_not_pass_by_losing_its_statement(lab):
-    bank = Bank(lab).open([SINGLE], line("stray", 3, "-9000"), allow_empty=False)
-    bank.after(3).daily(3, expect=3)
-    bank.add(payout("p", 4, "5", "A"), line("l", 4, "5", "A"), without=["stray"]).after(4).daily(4, expect=0)
-    assert bank.status(3, 3) == ["failed"]
+@pytest.mark.parametrize("many", ["source", "target"])
+def test_rivals_for_a_batch_leave_only_the_items_that_one_run_would(lab, many):
+    rows = payout("p", 5, "5", "A", "X"), line("l", 5, "5", None, "X")
+    rival = payout("q", 4, "5", None, "X") if many == "source" else line("k", 5, "5", None, "X")
+    bank = Bank(lab).open([SINGLE, {"name": "many", "same": ["batch"], "many": many, "days": [0, 2]}], *rows, rival)
+    assert bank.in_turn(4, 5) == [0, 0 if many == "source" else 3]
+    bank.add(line("m", 6, "5", "A")).in_turn(6, 8)
+    assert bank.open_items() == ([] if many == "source" else [("k", "missing_in_target"), ("l", "missing_in_target")])
+
+
+def test_a_carrying_run_closes_no_repeated_key_whose_twin_it_has_not_read(lab):
+    rows = payout("p", 3, "5", "A"), payout("p", 12, "5", "A"), line("m", 12, "5", "A")
+    bank = Bank(lab).open([SINGLE], *rows, payout("q", 12, "1", "B"), line("n", 12, "1", "B")).after(12)
+    lab("full", expect=3)
+    bank.in_turn(13, 14)
+    assert bank.open_items().count(("p", "duplicate_key")) == 2

@@ -6,7 +6,8 @@ import random
 import pytest
 
 from support import banks, oracle
-from support.banks import BARE, BATCH, SINGLE, Bank, august
+from support.banks import BARE, BATCH, SECOND, SINGLE, Bank, august
+from tieout.model.plan import ROLES
 
 FIRST, LAST = 6, 11  # a weekend lies between
 RULES = [
@@ -69,6 +70,32 @@ def test_the_days_as_they_come(lab, seed):
     assert banks.together(lab, runs) == (matches, classes)
     wrong = {row.day.day for row in rows if (row.side, row.key) in classes}
     assert wrong <= {day for day, state in enumerate(bank.status(FIRST, LAST), FIRST) if state == "failed"}
+
+
+@pytest.mark.parametrize("seed", range(300, 300 + CASES // 3))
+def test_a_change_reaches_every_day_that_it_bears_on(lab, seed):
+    """Few amounts and references, so that one row's fate turns on another's, days away."""
+    chance, rows = random.Random(seed), []
+    rules = [*chance.sample([SINGLE, SECOND, SECOND | {"name": "sum", "many": chance.choice(ROLES)}], 2), BARE]
+
+    def some(side, day, currency):
+        names = chance.choice(["A", "B", None]), chance.choice(["X", None])
+        return oracle.Row(side, f"{chance.getrandbits(32):x}", august(day), oracle.Decimal(5), currency, *names)
+
+    for currency in ("EUR", "USD", "GBP") * 4:
+        rows.append(own := some("target", day := chance.randint(3, 8), currency))
+        rows.append(own._replace(side="source", key=f"l{own.key}", day=august(day + chance.randint(0, 2))))
+    bank, days = Bank(lab).open(rules, *rows).after(31), list(range(3, 11))
+    for day in chance.sample(days, len(days)):
+        bank.daily(day)
+    for _ in range(3):
+        classes = oracle.fates(rules, bank.rows)[1]
+        wrong = {row.day.day for row in bank.rows if (row.side, row.key) in classes}
+        assert wrong <= {day for day, state in enumerate(bank.status(3, 10), 3) if state == "failed"}
+        assert bank.open_items() == sorted((key, name) for (_, key), name in classes.items())
+        gone = chance.choice(bank.rows)
+        bank.add(*[some(gone.side, gone.day.day, gone.currency)] * chance.randint(0, 1), without=[gone.key])
+        bank.daily(gone.day.day)
 
 
 @pytest.mark.core

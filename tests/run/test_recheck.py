@@ -50,7 +50,7 @@ def test_an_old_delete_is_found_within_the_stated_days(month):
     month.source.sql(f"DELETE FROM {month.tables[0]} WHERE id = 20")
     for day in (6, 7, 8):
         month.day(day)
-    assert "2026-08-01 had passed, and now fails" in month.day(9, expect=3).check("changed_history")["warnings"][0]
+    assert "2026-08-01 was run again, and fails" in month.day(9, expect=3).check("changed_history")["warnings"][0]
     assert month("status", expect=3)[0]["status"] == "failed"
 
 

@@ -20,6 +20,7 @@ BATCH = {
     "days": [0, 2],
     "fee": {"percent": "0.4%", "fixed": "0.25"},
 }
+SECOND = {"name": "second", "same": ["batch"], "days": [0, 2]}
 BARE = {"name": "bare", "same": [], "days": [0, 2]}
 
 
@@ -67,6 +68,10 @@ class Bank:
 
     def daily(self, day, expect=None):
         return self.lab("daily", "--date", august(day), expect=expect)
+
+    def in_turn(self, first, last):
+        """Runs each day on the morning after it, and returns the exit codes."""
+        return [self.after(day).daily(day).code for day in range(first, last + 1)]
 
     def status(self, first, last):
         return [each["status"] for each in self.lab("status", "--from", august(first), "--to", august(last)).json]

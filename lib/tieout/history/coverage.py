@@ -6,6 +6,7 @@ from datetime import date
 from functools import cached_property
 
 from tieout.evidence.records.coverage import ControlVersion, Coverage
+from tieout.evidence.records.matching import Ends
 from tieout.evidence.records.run import Run
 from tieout.history.versions import Stretch
 from tieout.history.weakening import Weakening, weakenings
@@ -50,6 +51,11 @@ class Seen:
         return {(role, day) for role, days in windows.carried.items() for day in days} if windows else set()
 
     @cached_property
+    def links(self) -> dict[Ends, str]:
+        windows = self.run.windows
+        return {link.ends: link.digest for link in windows.links or ()} if windows else {}
+
+    @cached_property
     def reach(self) -> Period | None:
         """Its period, from the first day that it carried."""
         own = self.period
@@ -66,6 +72,9 @@ class Seen:
         """Whether its period has all of that one in it. None is the whole table."""
         own = self.period
         return own is None or (period is not None and own.start <= period.start and period.end <= own.end)
+
+    def has(self, day: date) -> bool:
+        return self.period is None or self.period.first <= day <= self.period.last
 
     def among(self, days: Iterable[str]) -> list[str]:
         """Those of the days that are in its period."""

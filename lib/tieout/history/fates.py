@@ -141,10 +141,11 @@ def _looked_at(earlier: Fates, later: Seen, contents: RunContents) -> pa.Array:
     if not later.run.compared_every_row:
         return nothing
     whole = later.holds(earlier.seen.period)
-    if period and not later.run.partial and (later.carried or earlier.seen.carried):
-        return pc.and_(earlier.live, _judged(table, period, later.carried_after(earlier.seen)))
-    whole = whole and (period is None or not earlier.seen.carried)
     seen, days, spread = earlier.live, only.days, pc.is_in(table["class"], _SPREAD)
+    if period and not later.run.partial and (later.carried or earlier.seen.carried):
+        seen = pc.and_(seen, _judged(table, period, later.carried_after(earlier.seen)))
+        return seen if whole else pc.and_not(seen, spread)
+    whole = whole and (period is None or not earlier.seen.carried)
     if not whole:
         if period is None or period.hour is not None:
             return nothing

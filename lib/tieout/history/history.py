@@ -54,6 +54,11 @@ class History:
     def runs(self) -> list[Seen]:
         return [self.seen(run) for run in self.entries.runs]
 
+    @cached_property
+    def judges(self) -> list[Seen]:
+        """The runs that count, and have a verdict on all of their period."""
+        return [seen for seen in self.runs if seen.counts and seen.run.is_whole]
+
     def seen(self, run: Run) -> Seen:
         if run.sequence not in self._seen:
             stretch = self.versions.stretch_at(run.sequence) if run.coverage else None

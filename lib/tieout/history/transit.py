@@ -1,55 +1,28 @@
 """The days whose matching is provisional, which later runs carry forward until their windows have closed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 
+from tieout.evidence.records.matching import SideDay
 from tieout.history.coverage import Seen, covers
 from tieout.history.fates import Fates, follow
 from tieout.history.history import History
+from tieout.history.outdated import owed_days
 from tieout.history.period_status import PeriodStatus, State
 from tieout.model.period import Period
-from tieout.model.plan import Role
-
-NO_ROWS = ""  # the digest of a day that has none
-SideDay = tuple[Role, date]
 
 
 def open_days(history: History, before: Period | None = None) -> dict[SideDay, date]:
     """Each with the last day that can change it. With `before`, what a run of that period or a later one has carried
     is still open, so that a period which is run again answers for the same rows."""
     found: dict[SideDay, date] = {}
-    for seen in _judges(history):
+    for seen in history.judges:
         for each in _judged_by(seen, found, before):
             del found[each]
         windows = seen.run.windows.open.items() if seen.run.windows else ()
         ends = {(role, day): until for role, days in windows for day, until in days.items()}
         found |= {each: ends[each] for each in _judged_by(seen, ends, before)}
     return found
-
-
-def last_to_judge(history: History, days: Iterable[SideDay]) -> dict[str, set[SideDay]]:
-    """The days by the id of the run that has the last word on them, the latest run first."""
-    left, found = set(days), {}
-    for seen in reversed(_judges(history)):
-        if own := _judged_by(seen, left, None):
-            found[seen.run.run_id], left = own, left - own
-    return found
-
-
-def changed_days(history: History, digests: Mapping[date, str]) -> list[date]:
-    """Those whose rows were others for the last run that held the day, or for any run that has read it since."""
-    left, changed = set(digests), set[date]()
-    for seen in reversed(_judges(history)):
-        if windows := seen.run.windows:
-            held = {day for day in left if day <= windows.closed and seen.among([str(day)])}
-            read = held | (left & windows.digests.keys())
-            changed |= {day for day in read if windows.digests.get(day, NO_ROWS) != digests[day]}
-            left -= held
-    return sorted(changed)
-
-
-def was_run(history: History, day: date) -> bool:
-    return any(seen.among([str(day)]) for seen in reversed(_judges(history)))
 
 
 def raised_already(history: History, period: Period, since: date) -> list[Fates]:
@@ -63,13 +36,9 @@ def raised_already(history: History, period: Period, since: date) -> list[Fates]
     return [fates for fates in follow(since_then, history.contents, wrong_only=True) if fates.seen in earlier]
 
 
-def _judges(history: History) -> list[Seen]:
-    return [seen for seen in history.runs if seen.counts and seen.run.is_whole]
-
-
 def _judged_by(seen: Seen, days: Iterable[SideDay], before: Period | None) -> set[SideDay]:
     carried = seen.carried if before is None or seen.ends_before(before) else set()
-    return {each for each in days if each in carried or seen.among([str(each[1])])}
+    return {each for each in days if each in carried or seen.has(each[1])}
 
 
 def days_failed_by(seen: Seen, runs: Sequence[Seen]) -> Iterator[str]:
@@ -81,14 +50,19 @@ def days_failed_by(seen: Seen, runs: Sequence[Seen]) -> Iterator[str]:
 
 
 def with_windows(history: History, lines: list[PeriodStatus], moment: datetime) -> list[PeriodStatus]:
-    """A period passes with rows in transit only while their windows are open. Then a run must look again."""
-    still_open = open_days(history) if any(run.windows for run in history.entries.runs) else {}
-    closed = history.calendar.last_closed_day(moment).first
+    """A period passes with rows in transit only while their windows are open. Then a run must look again, as it
+    must at a day whose verdict is outdated."""
+    if not any(run.windows for run in history.entries.runs):
+        return lines
+    still_open, owed, closed = open_days(history), owed_days(history), history.calendar.last_closed_day(moment).first
 
     def settled(line: PeriodStatus) -> PeriodStatus:
-        if not (still_open and line.status is State.PASSED and line.latest_run):
+        if not (line.status is State.PASSED and line.latest_run):
             return line
         period = history.calendar.period(line.period)
+        if due := [day for day in owed if not period or period.first <= day <= period.last]:
+            note = f"{owed[min(due)]} found that {min(due)} must be run again, and no run has done that"
+            return line.model_copy(update={"status": State.MISSING, "note": note})
         ends = [until for (_, day), until in still_open.items() if not period or period.first <= day <= period.last]
         if not ends:
             return line

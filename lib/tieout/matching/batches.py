@@ -1,11 +1,12 @@
 """A rule that matches one row with a sum: of all the other side's rows that are alike and within its window.
 
-No subset is ever tried. Where two rows fit sums that share a row, all of them are ambiguous.
+No subset is ever tried. Where two rows fit sums that share a row, all of them are ambiguous. They wait while the
+window of one of those two is open, as an earlier rule may yet take it.
 """
 
 from tieout.control.matching import Rule
 from tieout.diff.workbench import Workbench
-from tieout.matching.terms import MATCHED, NEEDED, OUTCOME, SPAN, Terms, equal
+from tieout.matching.terms import MATCHED, OUTCOME, SPAN, WAITING, Terms, equal
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO
 
@@ -30,7 +31,7 @@ def apply(bench: Workbench, terms: Terms, rule: Rule, pool: str) -> str:
 
     ones = decided(f"part = '{one}'", "claimant", "p.key = m.claimant")
     others = decided(f"part IS DISTINCT FROM '{one}'", heap, equal([*identity, "day"], "p", "m"))
-    step = bench.keep(f"SELECT * FROM ({ones} UNION ALL {others}) WHERE {NEEDED}")
+    step = bench.keep(f"SELECT * FROM ({ones} UNION ALL {others}) WHERE {terms.is_needed}")
     return f"(SELECT {terms.pool}, {OUTCOME} FROM {step})"
 
 
@@ -44,8 +45,8 @@ def _offers(terms: Terms, rule: Rule, rows: str, one: str, many: str) -> str:
     )
     claim, share = "OVER (PARTITION BY claimant)", f"OVER (PARTITION BY {heap})"
     joined = (
-        f"SELECT {''.join(f'h.{name}, ' for name in identity)}h.day, o.key AS claimant, o.amount AS single, h.amount, "
-        f"{'' if terms.plan.currency else 'o.currency, '}COALESCE(o.mark, h.mark) AS mark, "
+        f"SELECT {''.join(f'h.{name}, ' for name in identity)}h.day, o.key AS claimant, o.due, o.amount AS single, "
+        f"h.amount, {'' if terms.plan.currency else 'o.currency, '}COALESCE(o.mark, h.mark) AS mark, "
         "GREATEST(IF(o.reported, 1, 0), h.reported) AS reported, "
         "LEAST(o.since, h.since) AS since, GREATEST(o.until, h.until) AS until "
         f"FROM (SELECT * FROM {rows} WHERE part = '{one}') o JOIN ({heaps}) h "
@@ -60,11 +61,13 @@ def _offers(terms: Terms, rule: Rule, rows: str, one: str, many: str) -> str:
     priced = f"SELECT *, {terms.money(f'{source} - {target}')} AS net, {terms.fee(rule, target)} AS all_fees"
     fitted = f"SELECT *, ABS(net + all_fees) <= {terms.money(rule.tolerance or ZERO)} AS fits"
     shared = (
-        f"SELECT *, COUNT(IF(fits, 1, NULL)) {share} AS claims, MIN(since_1) {share} AS since_2, "
-        f"MAX(until_1) {share} AS until_2 FROM ({fitted} FROM ({priced} FROM ({summed})))"
+        f"SELECT *, COUNT(IF(fits, 1, NULL)) {share} AS claims, MAX(IF(fits, due, NULL)) {share} AS last_due, "
+        f"MIN(since_1) {share} AS since_2, MAX(until_1) {share} AS until_2 "
+        f"FROM ({fitted} FROM ({priced} FROM ({summed})))"
     )
+    contested = f"IF(MAX(last_due) {claim} > DATE '{terms.closed}', '{WAITING}', '{Class.AMBIGUOUS}')"
     return (
         f"SELECT {heap}, claimant, fits, anchor, all_fees, net, any_reported, "
-        f"IF(fits, IF(MAX(claims) {claim} = 1, '{MATCHED}', '{Class.AMBIGUOUS}'), NULL) AS verdict, "
+        f"IF(fits, IF(MAX(claims) {claim} = 1, '{MATCHED}', {contested}), NULL) AS verdict, "
         f"MIN(since_2) {claim} AS since, MAX(until_2) {claim} AS until FROM ({shared})"
     )

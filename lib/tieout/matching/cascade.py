@@ -1,7 +1,7 @@
 """Takes both sides' rows through the matches by hand and then the rules, in order."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import pyarrow as pa
@@ -53,9 +53,8 @@ def decide(
     reported: str,
     rules: Sequence[Rule],
     by_hand: Sequence[HandMatchStatus],
-    read: Period | None,
 ) -> Decided:
-    """`tables` are `typed`, and hold all the rows of the days that were `read`."""
+    """`tables` are `typed`, and hold all the rows of the days that were read."""
     rows = f"({' UNION ALL '.join(f'SELECT * FROM {table}' for table in tables)})"
     repeated = bench.keep(f"SELECT side, key FROM {rows} WHERE is_whole GROUP BY side, key HAVING COUNT(*) > 1")
     named = (
@@ -66,10 +65,9 @@ def decide(
     )
     steps = [named]
     if by_hand:
-        steps.append(_by_hand(bench, terms, _unclaimed(terms, named), by_hand, read))
+        steps.append(_by_hand(bench, terms, _unclaimed(terms, named), by_hand))
     for rule in rules:
-        apply = _charges if rule.is_charge else batches.apply if rule.many else singles.apply
-        steps.append(apply(bench, terms, rule, _unclaimed(terms, steps[-1])))
+        steps.append(_step(bench, terms, rule, _unclaimed(terms, steps[-1]), is_first=rule is rules[0]))
     matched = (f"SELECT {terms.pool}, {OUTCOME} FROM {step} WHERE state = '{MATCHED}'" for step in steps[1:])
     held = (f"SELECT {terms.pool}, state FROM {step} WHERE state != '{MATCHED}'" for step in steps)
     left = leftovers.classified(terms, rules, _unclaimed(terms, steps[-1]), f"({' UNION ALL '.join(held)})")
@@ -80,7 +78,19 @@ def _unclaimed(terms: Terms, step: str) -> str:
     return f"(SELECT {terms.pool} FROM {step} WHERE state IS NULL)"
 
 
-def _charges(bench: Workbench, terms: Terms, rule: Rule, pool: str) -> str:
+def _step(bench: Workbench, terms: Terms, rule: Rule, pool: str, *, is_first: bool) -> str:
+    """A neighbour that the rule may have taken only for want of unread rows stays in the pool. If it then meets a
+    reported row, that takes over its `since` and `until`, and those days are read."""
+    if rule.is_charge:
+        return _charges(terms, rule, pool)
+    if is_first and not rule.many:  # more rows cannot rob a row of its candidates
+        return singles.apply(bench, replace(terms, read=None), rule, pool)
+    step = (batches if rule.many else singles).apply(bench, terms, rule, pool)
+    outcome = OUTCOME.replace("state", f"IF(reported OR shown OR {terms.is_sure}, state, NULL) AS state")
+    return f"(SELECT {terms.pool}, {outcome} FROM {step})"
+
+
+def _charges(terms: Terms, rule: Rule, pool: str) -> str:
     """Each is a match of its own, and all fee."""
     is_charge = f"{terms.takes(rule, 'source', 'p.')} AND ABS(p.amount) <= {terms.money(rule.charges_up_to or ZERO)}"
     alone = f"{MARK} AS mark, {MARK} AS anchor, -amount AS all_fees, amount AS net, reported AS any_reported"
@@ -88,10 +98,10 @@ def _charges(bench: Workbench, terms: Terms, rule: Rule, pool: str) -> str:
     return f"(SELECT {terms.pool}, {outcome} FROM (SELECT *, {alone} FROM {pool}) p)"
 
 
-def _by_hand(bench: Workbench, terms: Terms, pool: str, matches: Sequence[HandMatchStatus], read: Period | None) -> str:
+def _by_hand(bench: Workbench, terms: Terms, pool: str, matches: Sequence[HandMatchStatus]) -> str:
     """One holds while each of its rows is as it was signed for. Those on days that were not read are taken to be:
     `since` and `until` get them read before the match is reported."""
-    listed = bench.put(pa.Table.from_pylist([row for match in matches for row in _listed(match, read)], _HAND))
+    listed = bench.put(pa.Table.from_pylist([row for match in matches for row in _listed(match, terms.read)], _HAND))
     same = f"{equal(['side', 'key', 'day'], 'p', 'h')} AND p.amount = {terms.money('h.amount')}"
     found = bench.keep(
         "SELECT * FROM (SELECT h.*, COUNT(*) OVER (PARTITION BY h.match_id) AS present, "

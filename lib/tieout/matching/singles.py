@@ -8,7 +8,7 @@ rest are *tangled*: the engine joins their counts by day, and `tangles.py` decid
 from tieout.control.matching import Rule
 from tieout.diff.workbench import Workbench
 from tieout.errors import RunError
-from tieout.matching.terms import MARK, MATCHED, NEEDED, OUTCOME, SPAN, TOTALS, Terms, equal
+from tieout.matching.terms import MARK, MATCHED, OUTCOME, SPAN, TOTALS, Terms, equal
 from tieout.model.numbers import ZERO
 
 MAX_CANDIDATES = 10_000_000
@@ -18,7 +18,7 @@ _NODE = ("node", "n", "due", "since", "until")
 def apply(bench: Workbench, terms: Terms, rule: Rule, pool: str) -> str:
     """The pool's rows with their outcome."""
     step, columns = (
-        bench.keep(f"SELECT * FROM ({_plain(terms, rule, pool)}) WHERE {NEEDED}"),
+        bench.keep(f"SELECT * FROM ({_plain(terms, rule, pool)}) WHERE {terms.is_needed}"),
         f"{terms.pool}, {OUTCOME}",
     )
     candidates = bench.fetch(f"{_candidates(rule, terms, step)} LIMIT {MAX_CANDIDATES + 1}")

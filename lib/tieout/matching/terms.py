@@ -17,6 +17,7 @@ from tieout.control.matching import DECIMALS, Rule
 from tieout.diff.expressions import all_of, any_of
 from tieout.matching import windows
 from tieout.model.currencies import MINOR_UNITS
+from tieout.model.period import Period
 from tieout.model.plan import ROLES, Column, Plan, Role
 from tieout.sql.engines.dialect import EngineDialect
 from tieout.sql.schema import loosely
@@ -29,7 +30,6 @@ TOTALS = (
     "MIN(mark) AS anchor, SUM(own_fee) AS all_fees, SUM(IF(side = 'source', amount, -amount)) AS net, "
     "MAX(IF(reported, 1, 0)) = 1 AS any_reported"
 )
-NEEDED = "(shown IS NULL OR shown)"  # a match among the neighbours has done its work by taking its rows
 SPAN = "MIN(since) AS since, MAX(until) AS until"
 _DIGITS = 18
 
@@ -40,6 +40,7 @@ class Terms:
     dialect: EngineDialect
     days: Collection[date]  # on which the pool has rows
     closed: date  # the last day that has closed
+    read: Period | None  # the days whose rows the pool holds; None for all
 
     @property
     def fixed(self) -> list[str]:
@@ -52,6 +53,21 @@ class Terms:
     @property
     def pool(self) -> str:
         return ", ".join([*self.fixed, "since", "until", "due"])
+
+    @property
+    def is_sure(self) -> str:
+        """Whether no unread day can change the row's fate."""
+        return f"(since >= DATE '{self.read.first}' AND until <= DATE '{self.read.last}')" if self.read else "TRUE"
+
+    @property
+    def is_needed(self) -> str:
+        """A sure match among the neighbours has done its work by taking its rows."""
+        return f"(shown IS NULL OR shown OR NOT {self.is_sure})"
+
+    @property
+    def amount_text(self) -> str:
+        assert self.plan.amount
+        return self.plan.slot(self.plan.amount)
 
     @property
     def money_type(self) -> str:
@@ -78,10 +94,11 @@ class Terms:
 
     def row_hash(self, rules: Iterable[Rule]) -> str:
         """Of all that the rules see of a row, alike on either engine. It tells of a change, and proves nothing."""
-        assert self.plan.amount
         named = (name for rule in rules for name in (*rule.same, *rule.like("source"), *rule.like("target")))
         slots = sorted({self.plan.slot(self.column(name)): name for name in named}.items(), key=lambda each: each[1])
-        parts = ("key", "currency", self.plan.slot(self.plan.amount), *(slot for slot, _ in slots))
+        return self.hash_of(("key", "currency", self.amount_text, *(slot for slot, _ in slots)))
+
+    def hash_of(self, parts: Iterable[str]) -> str:
         texts = (f"COALESCE(CAST({part} AS STRING), '')" for part in parts)
         return self.dialect.key_hash(f"CONCAT_WS('|', {', '.join(texts)})")
 

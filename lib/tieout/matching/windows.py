@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from datetime import date
 
 from tieout.control.matching import Rule
-from tieout.model.business_days import days_after
+from tieout.model.business_days import business_days, days_after
 from tieout.model.period import ONE_DAY
 
 
@@ -26,6 +26,11 @@ def of_source(rule: Rule, day: date) -> tuple[date, date]:
     while of_target(rule, last)[0] > day:
         last -= ONE_DAY
     return first, last
+
+
+def is_holiday(rules: Iterable[Rule], day: date) -> bool:
+    """On such a day neither side need have a row."""
+    return any(not business_days(rule.calendar)(day) for rule in rules if rule.calendar)
 
 
 def shifted(days: Iterable[date], to: Callable[[date], date]) -> str:

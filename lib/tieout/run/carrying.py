@@ -1,16 +1,17 @@
 """What a run with `matching` takes from earlier runs: the days to carry, the failures that are known, and the matches
 that it may have to withdraw. None of that decides a match."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.diff.workbench import Workbench
+from tieout.evidence.records.matching import Ends, SideDay
 from tieout.history import transit
+from tieout.history.outdated import LastWords, by_judge
 from tieout.matching.terms import Terms, equal
-from tieout.model.plan import ROLES, Role
 from tieout.model.verdict import RunKind
 from tieout.run.attempt import Attempt
 from tieout.tables.discrepancies import STORED_SCHEMA
@@ -24,18 +25,16 @@ class Carrying:
     def __init__(self, attempt: Attempt) -> None:
         self._history, self._contents = attempt.outputs.history, SealedContents(attempt.evidence)
         self._period = period = attempt.request.period
-        self._open = transit.open_days(self._history, period)
         # A day that is run again from within another run leaves the days before it to that run.
         carries = attempt.request.kind is not RunKind.RECHECK
-        self.days = sorted(each for each in self._open if carries and period and each[1] < period.first)
+        still_open = transit.open_days(self._history, period)
+        self.days = sorted(each for each in still_open if carries and period and each[1] < period.first)
 
     def is_own(self, day: date) -> bool:
         return self._period is None or self._period.first <= day <= self._period.last
 
-    def settles(self, day: date) -> bool:
-        """Whether that day was open, and this run, which is not just of it, judges it."""
-        alone = self._period and self._period.first == day == self._period.last
-        return not alone and any((role, day) in self._open for role in ROLES)
+    def judges(self, end: SideDay) -> bool:
+        return self.is_own(end[1]) or end in self.days
 
     def listed(self, bench: Workbench, terms: Terms, left: str) -> str:
         """The unmatched rows that are this run's discrepancies."""
@@ -50,20 +49,17 @@ class Carrying:
         table = bench.put(pa.concat_tables(known))
         return f"(SELECT p.* FROM {left} p ANTI JOIN {table} k ON {' AND '.join(same)} WHERE p.reported)"
 
-    def matches_at_stake(self, changed: list[date]) -> pa.Table:
-        """Whole, and as last sealed: the matches with a row on a day that was open or has changed, if this run
-        answers for that day."""
-        days: set[tuple[Role, date]] = {*self.days, *(each for each in self._open if self.is_own(each[1]))}
-        days |= {(role, day) for role in ROLES for day in changed if self.is_own(day)}
+    def matches_at_stake(self, words: LastWords, links: Mapping[Ends, str]) -> pa.Table:
+        """Whole, and as last sealed: the matches with a row on a day whose links this run has not found again."""
         found = MATCH_SCHEMA.empty_table()
-        for run_id, own in transit.last_to_judge(self._history, days).items():
+        for run_id, own in by_judge(words, words.broken(links, self.judges)).items():
             names = self._matches_on(run_id, own)
             names = names.filter(pc.invert(pc.is_in(names, pc.unique(found["match_id"]))))
             rows = (table.filter(pc.is_in(table["match_id"], names)) for table in self._contents.matches(run_id))
             found = pa.concat_tables([found, *(table.cast(MATCH_SCHEMA) for table in rows)])
         return found
 
-    def _matches_on(self, run_id: str, days: set[tuple[Role, date]]) -> pa.Array:
+    def _matches_on(self, run_id: str, days: set[SideDay]) -> pa.Array:
         wanted, names = pa.array([f"{role}{day}" for role, day in days]), []
         for table in self._contents.matches(run_id):
             on_those = pc.is_in(pc.binary_join_element_wise(table["side"], table["day"], ""), wanted)

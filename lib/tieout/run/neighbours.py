@@ -17,7 +17,7 @@ from tieout.diff.workbench import Workbench
 from tieout.errors import RunError
 from tieout.evidence import canonical
 from tieout.history.hand_matches import HandMatchStatus
-from tieout.history.transit import NO_ROWS
+from tieout.history.outdated import NO_ROWS
 from tieout.matching import cascade, windows
 from tieout.matching.cascade import Decided
 from tieout.matching.terms import SPAN, Terms
@@ -44,9 +44,13 @@ class Neighbours:
         self._comparison, self._bench = comparison, bench
         self._tables: list[str] = []
         self._days: dict[date, list[str]] = {}  # each with what each side has on it
-        self.terms = Terms(comparison.pair.plan, bench.dialect, self._days, closed)
+        self._closed = closed
         self.read = comparison.period  # the days that have been read; None for all
         self.rows = 0
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self._comparison.pair.plan, self._bench.dialect, self._days, self._closed, self.read)
 
     def decide(
         self, own: Counted, carried: Collection[tuple[Role, date]], by_hand: Sequence[HandMatchStatus]
@@ -60,12 +64,14 @@ class Neighbours:
             self._widen(min(days), max(days))
         most, reported = self.rows + MAX_FURTHER_ROWS, _reported(period, carried)
         while True:
-            decided = cascade.decide(self._bench, self.terms, self._tables, reported, rules, by_hand, self.read)
+            decided = cascade.decide(self._bench, self.terms, self._tables, reported, rules, by_hand)
             reaches = self._reaches(decided)
             if not (period and self.read and reaches):
                 return decided, reaches
             since, until = min(each.since for each in reaches), max(each.until for each in reaches)
-            if self.rows > most and (since < self.read.first or until > self.read.last):
+            if self.read.first <= since and until <= self.read.last:
+                return decided, reaches
+            if self.rows > most:
                 raise RunError(
                     f"rows that the rules cannot tell apart link {period.label} to days beyond {self.read.label}: "
                     "give the rules a `same` column, or fewer `days`"
@@ -73,22 +79,19 @@ class Neighbours:
             before, after = period.first - self.read.first, self.read.last - period.last
             first = min(since, self.read.first - before) if since < self.read.first else self.read.first
             last = max(until, self.read.last + after) if until > self.read.last else self.read.last
-            unchanged = (first, last) == (self.read.first, self.read.last)
-            # Empty days change nothing, unless a match by hand has counted on a row in them.
-            if unchanged or not (self._widen(first, last) or by_hand):
-                return decided, reaches
+            self._widen(first, last)
             self._bench.drop_all_but(self._tables)
 
     def digests(self) -> dict[date, str]:
         """Of each closed day that was read."""
         empty = dict.fromkeys(self.read.days() if self.read else (), NO_ROWS)
         filled = {day: canonical.sha256(repr(sorted(own)).encode())[:16] for day, own in self._days.items()}
-        return {day: digest for day, digest in (empty | filled).items() if day <= self.terms.closed}
+        return {day: digest for day, digest in (empty | filled).items() if day <= self._closed}
 
-    def _widen(self, first: date, last: date) -> bool:
-        """Reads what it has not yet of those days, and says whether that was anything."""
+    def _widen(self, first: date, last: date) -> None:
+        """Reads what it has not yet of those days."""
         assert self.read
-        read, rows = self.read, self.rows
+        read = self.read
         spans = ((first, read.first - ONE_DAY), (read.last + ONE_DAY, last))
         if periods := tuple(Period.between(*span, read.zone) for span in spans if span[0] <= span[1]):
             log.info("reading the neighbouring days %s", " and ".join(each.label for each in periods))
@@ -97,7 +100,6 @@ class Neighbours:
                 if any(counted.rows):
                     self._load(counted)
         self.read = Period.between(min(first, read.first), max(last, read.last), read.zone)
-        return self.rows > rows
 
     def _load(self, counted: Counted) -> None:
         comparison, bench = self._comparison, self._bench

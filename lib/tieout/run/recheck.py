@@ -12,7 +12,7 @@ from tieout.connectors.side import Side
 from tieout.diff.comparison import Comparison
 from tieout.diff.staged import staged_keys
 from tieout.evidence.records.changing import Recheck
-from tieout.evidence.records.run import Manifest, SealedRun, VerdictManifest
+from tieout.evidence.records.run import Manifest, SealedRun
 from tieout.history.rechecks import Due, due_again
 from tieout.history.weakening import may_be_one_of_a_series
 from tieout.model.period import ONE_DAY, Period
@@ -74,26 +74,11 @@ def run_again(
     """Seals a run of each day that differed. Returns today's findings with those."""
     if looked is None:
         return today
-    run_ids = tuple(_run_day(attempt, day, run).run_id for day in looked.differing)
+    run_ids = tuple(run_day(attempt, day, run).run_id for day in looked.differing)
     return replace(today, recheck=looked.record.model_copy(update={"runs": run_ids}))
 
 
-def run_neighbours_again(attempt: Attempt, today: Findings, run: Callable[[Attempt], SealedRun]) -> Findings:
-    """Under `matching`: seals a run of each other day that needs one, and of each that those turn out to."""
-    period, done = today.request.period, dict[date, str]()
-    if not today.settled or today.request.kind is RunKind.RECHECK or attempt.outputs.stand_in:
-        return today
-    due = set(today.settled.windows.again)
-    while due := {day for day in due if day not in done}:
-        manifest = _run_day(attempt, day := min(due), run)
-        done[day] = manifest.run_id
-        more = manifest.windows.again if isinstance(manifest, VerdictManifest) and manifest.windows else ()
-        due.update(each for each in more if period and not period.first <= each <= period.last)
-    record = Recheck(changed_since=None, changed_rows=0, days=tuple(map(str, done)), runs=tuple(done.values()))
-    return replace(today, recheck=record) if done else today
-
-
-def _run_day(attempt: Attempt, day: date, run: Callable[[Attempt], SealedRun]) -> Manifest:
+def run_day(attempt: Attempt, day: date, run: Callable[[Attempt], SealedRun]) -> Manifest:
     again = attempt.of(Request(RunKind.RECHECK, Period.day(day, attempt.control.timezone), may_be_empty=True))
     try:
         return run(again).manifest

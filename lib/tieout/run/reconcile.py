@@ -1,6 +1,7 @@
 """The steps of a run, in order."""
 
 from tieout.evidence.records.run import SealedRun
+from tieout.run.again import run_neighbours_again
 from tieout.run.attempt import Attempt
 from tieout.run.chunks import Chunks
 from tieout.run.findings import Findings
@@ -8,7 +9,7 @@ from tieout.run.judge import judge
 from tieout.run.lag import Lag
 from tieout.run.late_arrivals import find_late_arrivals, journal
 from tieout.run.measure import measure
-from tieout.run.recheck import look_back, run_again, run_neighbours_again
+from tieout.run.recheck import look_back, run_again
 from tieout.run.seal import seal
 from tieout.run.settle import settle
 from tieout.run.store import store

@@ -36,6 +36,7 @@ class Recheck(Record):
     changed_rows: int
     days: tuple[str, ...]  # that were read whole
     runs: tuple[str, ...]  # one for each day on which anything differed
+    known: tuple[str, ...] | None = None  # those of them that found just what their day had failed on before
 
 
 class SegmentTotal(Record):

@@ -9,6 +9,8 @@ from tieout.model.plan import Role
 from tieout.model.record import Money, Record
 
 MATCHES, WITHDRAWN = "matches", "withdrawn_matches"  # folders of a run's evidence, and Delta tables
+SideDay = tuple[Role, date]
+Ends = tuple[SideDay, SideDay]
 
 
 class Row(Record):
@@ -64,6 +66,20 @@ class BankBridge(Record):
     bank: Money
 
 
+class Link(Record):
+    """One side's rows of one day, whose matches have their first row on the anchor's side and day."""
+
+    side: Role
+    day: date
+    anchor_side: Role
+    anchor_day: date
+    digest: str
+
+    @property
+    def ends(self) -> Ends:
+        return (self.side, self.day), (self.anchor_side, self.anchor_day)
+
+
 class Windows(Record):
     """What history needs of a run that matched."""
 
@@ -73,6 +89,11 @@ class Windows(Record):
     digests: dict[date, str]  # of the rows on each closed day that it read, to notice a change
     again: tuple[date, ...]  # other days that it found to need a new run
     by_hand: tuple[str, ...]  # the matches by hand on which it rests
+    links: tuple[Link, ...] | None = None  # that have an end which it judged
+    wrong: dict[Role, dict[date, str]] | None = None  # a digest of the failures on each day that it judged
+
+    def wrong_on(self, end: SideDay) -> str | None:
+        return (self.wrong or {}).get(end[0], {}).get(end[1])
 
 
 class Matching(Record):

@@ -1,0 +1,98 @@
+"""Under `matching`, a day's verdict rests on other days' rows. This finds the verdicts that a new run has outdated.
+
+Each run seals a digest of the matched rows that join each two days. The last runs of those two must agree on it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import date
+from functools import cache
+
+from tieout.evidence.records.matching import Ends, SideDay, Windows
+from tieout.history.coverage import Seen
+from tieout.history.history import History
+from tieout.model.plan import ROLES
+
+NO_ROWS = ""  # the digest of a day that has none
+
+
+class LastWords:
+    """What the last run to judge each side's day has sealed of it."""
+
+    def __init__(self, history: History) -> None:
+        self._latest_first = history.judges[::-1]
+        self.judge = cache(self._judge)
+
+    def _judge(self, end: SideDay) -> Seen | None:
+        return next((seen for seen in self._latest_first if seen.has(end[1]) or end in seen.carried), None)
+
+    def was_run(self, day: date) -> bool:
+        return any(seen.has(day) for seen in self._latest_first)
+
+    def link(self, end: SideDay, ends: Ends) -> str | None:
+        return seen.links.get(ends) if (seen := self.judge(end)) else None
+
+    def wrong(self, end: SideDay) -> str | None:
+        return windows.wrong_on(end) if (windows := self._windows(end)) else None
+
+    def changed_days(self, digests: Mapping[date, str]) -> list[date]:
+        """Those whose rows were others for the last run that held the day, or for any run that has read it since."""
+        left, changed = set(digests), set[date]()
+        for seen in self._latest_first:
+            if windows := seen.run.windows:
+                held = {day for day in left if day <= windows.closed and seen.has(day)}
+                read = held | (left & windows.digests.keys())
+                changed |= {day for day in read if windows.digests.get(day, NO_ROWS) != digests[day]}
+                left -= held
+        return sorted(changed)
+
+    def has_missed(self, day: date, changed: date, digest: str) -> bool:
+        """Whether that day was last judged without the rows that `changed` has now."""
+        sealed = (self._windows((role, day)) for role in ROLES)
+        return any(not windows or windows.digests.get(changed) != digest for windows in sealed)
+
+    def partners(self, days: Collection[date]) -> set[tuple[date, date]]:
+        """Each day that stands matched with one of those, and that one."""
+        near = (ends for ends in self._every_link() if any(day in days for _, day in ends))
+        pairs = ((ends, own, other) for ends in near for own, other in (ends, ends[::-1]))
+        return {(own[1], other[1]) for ends, own, other in pairs if other[1] in days and self.link(own, ends)}
+
+    def broken(self, links: Mapping[Ends, str], judges: Callable[[SideDay], bool]) -> set[SideDay]:
+        """Of the days that a new run `judges`, those whose matched rows may have lost their match."""
+        sealed = ((ends, own) for ends in self._every_link() for own in ends if judges(own))
+        return {own for ends, own in sealed if self.link(own, ends) not in (None, links.get(ends))}
+
+    def contradicted(self, links: Mapping[Ends, str], judges: Callable[[SideDay], bool]) -> set[date]:
+        """The other days whose last word its `links` gainsay. One that merely repeats itself outdates nothing, or
+        two days that see a repeated key differently would call for each other for ever."""
+        found = set()
+        for ends in self._every_link() | links.keys():
+            for own, other in (ends, ends[::-1]):
+                if judges(own) and not judges(other) and self.link(other, ends) != (digest := links.get(ends)):
+                    found |= {other[1]} if not self.judge(own) or self.link(own, ends) != digest else set()
+        return found
+
+    def _every_link(self) -> set[Ends]:
+        return {ends for seen in self._latest_first for ends in seen.links}
+
+    def _windows(self, end: SideDay) -> Windows | None:
+        return seen.run.windows if (seen := self.judge(end)) else None
+
+
+def by_judge(words: LastWords, days: Iterable[SideDay]) -> dict[str, set[SideDay]]:
+    """The days by the id of the run that has the last word on them, the latest run first."""
+    found = defaultdict[Seen, set[SideDay]](set)
+    for end in days:
+        if seen := words.judge(end):
+            found[seen].add(end)
+    return {seen.run.run_id: found[seen] for seen in sorted(found, key=lambda seen: -seen.run.sequence)}
+
+
+def owed_days(history: History) -> dict[date, str]:
+    """Those that a run found to need a new one, which they have not had. Each with that run's id."""
+    owed: dict[date, str] = {}
+    for seen in history.judges:
+        owed = {day: run_id for day, run_id in owed.items() if not seen.has(day)}
+        run, done = seen.run, seen.run.recheck.days if seen.run.recheck else ()
+        owed |= {day: run.run_id for day in (run.windows.again if run.windows else ()) if str(day) not in done}
+    return owed

@@ -1,0 +1,147 @@
+"""What changes on one day reaches every day whose verdict rested on it."""
+
+import pytest
+
+from support.banks import BARE, SECOND, SINGLE, Bank, line, payout
+from tieout.errors import InterruptedReadError, RunError
+from tieout.run import again
+
+CHAIN = payout("p", 3, "5", "A"), line("l", 5, "5", "A", "X"), payout("q", 4, "5", None, "X"), line("m", 6, "5")
+
+
+@pytest.fixture
+def bank(lab):
+    """On the morning after the 3rd, one payout is in transit."""
+    bank = Bank(lab).open([SINGLE, BARE], payout("p", 3, "5", "A"))
+    assert bank.after(3).daily(3, expect=0)["discrepancies"] == {"in_transit": 1}
+    return bank
+
+
+def test_a_late_statement_has_its_day_run_again(lab, bank):
+    run = bank.add(line("l", 3, "5", "A"), line("stray", 3, "-9000")).after(4).daily(4, expect=3)
+    assert (run.check("changed_history")["status"], run["windows"]["again"]) == ("fail", ["2026-08-03"])
+    assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("stray", "missing_in_target")])
+
+
+def test_a_row_that_leaves_the_books_in_transit_is_told_of(bank):
+    run = bank.add(without=["p"]).after(4).daily(4, expect=0)
+    assert run["notes"] == ["the rows of 2026-08-03 have changed since a run read them"]
+
+
+def test_a_final_match_that_loses_a_row_fails_its_other_day(lab, bank):
+    bank.add(line("l", 5, "5", "A")).after(5).daily(5, expect=0)
+    assert bank.add(without=["p"]).after(20).daily(3, expect=3)["matching"]["withdrawn"] == 1
+    assert (bank.status(5, 5), bank.open_items()) == (["failed"], [("l", "missing_in_target")])
+
+
+def test_a_failure_that_was_mended_and_comes_back_is_raised_again(lab):
+    rows = payout("p", 3, "5", "A"), line("l", 3, "5", "A"), line("stray", 3, "9", "B"), payout("q", 3, "9", "C")
+    bank = Bank(lab).open([SINGLE], *rows).after(3)
+    bank.daily(3, expect=3)
+    bank.add(payout("q", 3, "9", "B"), without=["q"])
+    lab("full", expect=0)
+    assert bank.add(payout("q", 3, "9", "C"), without=["q"]).after(4).daily(4, expect=3)["matching"]["withdrawn"] == 1
+    assert bank.status(3, 3)[0] == "failed"
+
+
+@pytest.mark.parametrize("was_run", [True, False])
+def test_a_late_line_that_takes_anothers_payout_fails_that_ones_day(lab, was_run):
+    bank = Bank(lab).open([SINGLE, BARE], payout("p", 3, "5", "A"), line("l", 3, "5")).after(6)
+    assert [bank.daily(day).code for day in (3, 5)[: 1 + was_run]] == [0] * (1 + was_run)
+    bank.add(line("own", 5, "5", "A")).daily(6 if was_run else 5, expect=3)
+    assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("l", "missing_in_target")])
+
+
+def test_a_corrected_reference_fails_the_line_that_it_leaves(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 5, "5", "A"), line("m", 4, "5", "B")).after(12)
+    assert [bank.daily(day).code for day in (3, 4, 5)] == [0, 3, 0]
+    bank.add(payout("p", 3, "5", "B"), without=["p"]).daily(3, expect=3)
+    assert (bank.status(4, 5), bank.open_items()) == (["passed", "failed"], [("l", "missing_in_target")])
+
+
+def test_a_failed_day_does_not_pass_by_losing_its_statement(lab):
+    bank = Bank(lab).open([SINGLE], line("stray", 3, "-9000"), allow_empty=False)
+    bank.after(3).daily(3, expect=3)
+    bank.add(payout("p", 4, "5", "A"), line("l", 4, "5", "A"), without=["stray"]).after(4).daily(4, expect=0)
+    assert bank.status(3, 3) == ["failed"]
+
+
+def test_a_displaced_line_takes_a_third_days_payout(either_lab):
+    bank = Bank(either_lab).open([SINGLE, SECOND, BARE], *CHAIN).after(12)
+    either_lab("full", "--from", "2026-08-03", "--to", "2026-08-06", expect=0)
+    bank.add(without=["p"]).daily(3, expect=3)
+    assert (bank.status(6, 6)[0], bank.open_items()) == ("failed", [("m", "missing_in_target")])
+
+
+def test_a_day_reads_on_while_a_neighbours_match_is_in_doubt(lab):
+    assert Bank(lab).open([SINGLE, SECOND, BARE], *CHAIN).after(12).daily(6, expect=0)["discrepancies"] == {}
+
+
+@pytest.mark.parametrize("error", [RunError, InterruptedReadError])
+def test_a_run_that_stops_between_its_inner_runs_leaves_the_rest_owed(lab, monkeypatch, error):
+    bank, run_day, errors = Bank(lab).open([SINGLE, SECOND, BARE], *CHAIN), again.run_day, [error("the link is down")]
+    assert bank.in_turn(3, 8) == [0] * 6
+
+    def cut_once(attempt, day, run):
+        if day.day == 6 and errors:
+            raise errors.pop()
+        return run_day(attempt, day, run)
+
+    monkeypatch.setattr(again, "run_day", cut_once)
+    bank.add(without=["p"]).daily(3, expect=1 if error is RunError else 3)
+    if error is RunError:
+        assert bank.status(6, 6) == ["missing"]
+        bank.after(9).daily(9, expect=3)
+    assert (errors, bank.status(6, 6), bank.open_items()) == ([], ["failed"], [("m", "missing_in_target")])
+
+
+def test_a_line_that_moves_off_a_day_and_leaves_it_empty_is_not_used_twice(lab):
+    rows = payout("p", 3, "5"), line("l", 5, "5"), payout("x", 4, "1", "X"), line("y", 4, "1", "X")
+    bank = Bank(lab).open([SINGLE, BARE], *rows, allow_empty=False)
+    assert bank.in_turn(3, 5) == [0] * 3
+    bank.add(line("l", 6, "5"), payout("q", 6, "5"), without=["l"]).after(6).daily(6, expect=3)
+    assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("p", "missing_in_source")])
+
+
+def test_a_change_before_the_first_day_fails_the_day_that_rested_on_it(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 2, "5", "A"), line("l", 4, "5", "A"), starts_on="2026-08-03")
+    assert bank.in_turn(3, 5) == [0] * 3
+    bank.add(without=["p"]).daily(3, expect=3)
+    assert (bank.status(3, 5), bank.daily(3, expect=0)["windows"]["again"]) == (["failed", "failed", "passed"], [])
+
+
+def test_a_longer_run_hides_no_change_under_its_own_threshold(lab):
+    rows = payout("big", 2, "1000000", "B"), line("big", 2, "1000000", "B"), payout("p", 5, "5"), line("l", 5, "5")
+    bank = Bank(lab).open([SINGLE, BARE], *rows, thresholds={"rows": 1, "count": 1, "sum": "0.1%"}).after(9)
+    bank.daily(5, expect=0)
+    bank.add(line("stray", 5, "-900")).lab("full", expect=3)
+    assert bank.status(5, 5)[0] == "failed"
+
+
+def test_a_match_by_hand_frees_a_row_that_takes_a_settled_line(lab):
+    rows = payout("p", 3, "5", "A"), payout("q", 3, "5", "A", "X"), line("l", 3, "5", "A")
+    bank = Bank(lab).open([SINGLE, SECOND, BARE], *rows, payout("r", 4, "5"), line("m", 5, "5", None, "X")).after(12)
+    assert [bank.daily(day).code for day in (3, 4, 5)] == [3, 0, 0]
+    (made,) = lab("matches", "--source", "l", "--target", "p", "--reason", "r", "--by", "ana").json
+    lab("matches", "--approve", made["match_id"], "--by", "ben", expect=0)
+    bank.daily(3, expect=3)
+    assert (bank.status(4, 4), bank.open_items()) == (["failed"], [("r", "missing_in_source")])
+
+
+def test_new_rules_use_no_settled_payout_again(lab):
+    bank = Bank(lab).open([SINGLE, BARE], payout("p", 3, "5", "A"), line("l", 4, "5"))
+    assert bank.in_turn(3, 6) == [0] * 4
+    lab.change(matching=[SINGLE | {"days": [0, 5]}, BARE])
+    change = bank.add(line("own", 7, "5", "A")).after(7).daily(7)["unapproved_change"]
+    lab("changes", "--approve", change, "--by", "ben", "--reason", "the bank is slower", expect=0)
+    assert bank.status(4, 4) == ["missing"]
+    bank.after(8).daily(8, expect=3)
+    assert (bank.status(4, 4), bank.open_items()) == (["failed"], [("l", "missing_in_target")])
+
+
+def test_a_harmless_late_pair_raises_no_old_failure_again(lab):
+    bank = Bank(lab).open([SINGLE], line("stray", 3, "9", "S"))
+    assert bank.in_turn(3, 4) == [3, 0]
+    run = bank.add(payout("p", 4, "5", "A"), line("l", 4, "5", "A")).after(5).daily(5, expect=0)
+    assert "2026-08-03" in run.check("changed_history")["days"]
+    assert (bank.status(3, 5), bank.open_items()) == (["failed", "passed", "passed"], [("stray", "missing_in_target")])
