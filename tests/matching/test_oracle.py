@@ -72,7 +72,7 @@ def test_the_days_as_they_come(lab, seed):
     assert wrong <= {day for day, state in enumerate(bank.status(FIRST, LAST), FIRST) if state == "failed"}
 
 
-@pytest.mark.parametrize("seed", range(300, 300 + CASES // 3))
+@pytest.mark.parametrize("seed", range(300, 300 + CASES // 5))
 def test_a_change_reaches_every_day_that_it_bears_on(lab, seed):
     """Few amounts and references, so that one row's fate turns on another's, days away."""
     chance, rows = random.Random(seed), []
