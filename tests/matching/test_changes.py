@@ -145,3 +145,34 @@ def test_a_harmless_late_pair_raises_no_old_failure_again(lab):
     run = bank.add(payout("p", 4, "5", "A"), line("l", 4, "5", "A")).after(5).daily(5, expect=0)
     assert "2026-08-03" in run.check("changed_history")["days"]
     assert (bank.status(3, 5), bank.open_items()) == (["failed", "passed", "passed"], [("stray", "missing_in_target")])
+
+
+@pytest.mark.parametrize(
+    ("rules", "code"),
+    [([SINGLE | {"name": "renamed"}], 0), ([SINGLE, SECOND], 0), ([SINGLE | {"fee": {"fixed": "1"}}], 3)],
+)
+def test_new_rules_do_not_run_all_of_history_again(lab, rules, code):
+    rows = [
+        make(str(day), day + late, "5", str(day)) for day in range(1, 13) for late, make in enumerate((payout, line))
+    ]
+    bank = Bank(lab).open([SINGLE], *rows).after(20)
+    lab("full", "--from", "2026-08-01", "--to", "2026-08-13", expect=0)
+    lab.change(matching=rules)
+    lab("changes", "--approve", bank.daily(19)["unapproved_change"], "--by", "ben", "--reason", "r", expect=0)
+    run = bank.daily(12, expect=code)
+    assert set(bank.status(1, 10)[:10]) == {"passed"}
+    assert len(run["windows"]["again"]) <= 2
+
+
+def test_a_change_of_every_day_is_followed_a_stretch_at_a_time(lab, monkeypatch):
+    def rows(amount):
+        return [make(str(day), day, amount, str(day)) for day in range(1, 9) for make in (payout, line)]
+
+    monkeypatch.setattr(again, "_RUNS", 3)
+    bank = Bank(lab).open([SINGLE], *rows("5")).after(20)
+    lab("full", "--from", "2026-08-01", "--to", "2026-08-08", expect=0)
+    bank.add(*rows("6"), without=[row.key for row in bank.rows]).daily(8, expect=0)
+    assert "missing" in bank.status(1, 8)[:8]
+    for _ in range(3):
+        bank.daily(19, expect=0)
+    assert set(bank.status(1, 8)) == {"passed"}

@@ -4,7 +4,7 @@ Each run seals a digest of the matched rows that join each two days. The last ru
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import date
 from functools import cache
 
@@ -35,14 +35,15 @@ class LastWords:
     def wrong(self, end: SideDay) -> str | None:
         return windows.wrong_on(end) if (windows := self._windows(end)) else None
 
-    def changed_days(self, digests: Mapping[date, str]) -> list[date]:
-        """Those whose rows were others for the last run that held the day, or for any run that has read it since."""
-        left, changed = set(digests), set[date]()
+    def changed_days(self, now: Windows) -> list[date]:
+        """Those whose rows were others for the last run that held the day, or for any run that has read it since.
+        A run whose rules looked at other columns cannot tell."""
+        left, changed = set(now.digests), set[date]()
         for seen in self._latest_first:
             if windows := seen.run.windows:
                 held = {day for day in left if day <= windows.closed and seen.has(day)}
-                read = held | (left & windows.digests.keys())
-                changed |= {day for day in read if windows.digests.get(day, NO_ROWS) != digests[day]}
+                read = held | (left & windows.digests.keys()) if windows.digested == now.digested else set()
+                changed |= {day for day in read if windows.digests.get(day, NO_ROWS) != now.digests[day]}
                 left -= held
         return sorted(changed)
 
@@ -62,15 +63,14 @@ class LastWords:
         sealed = ((ends, own) for ends in self._every_link() for own in ends if judges(own))
         return {own for ends, own in sealed if self.link(own, ends) not in (None, links.get(ends))}
 
-    def contradicted(self, links: Mapping[Ends, str], judges: Callable[[SideDay], bool]) -> set[date]:
-        """The other days whose last word its `links` gainsay. One that merely repeats itself outdates nothing, or
-        two days that see a repeated key differently would call for each other for ever."""
-        found = set()
+    def contradicted(self, links: Mapping[Ends, str], judges: Callable[[SideDay], bool]) -> Iterator[Ends]:
+        """Each of those days, with each other day whose last word its `links` gainsay. One that repeats itself
+        outdates nothing, or two days that see a repeated key differently would call for each other for ever."""
         for ends in self._every_link() | links.keys():
             for own, other in (ends, ends[::-1]):
-                if judges(own) and not judges(other) and self.link(other, ends) != (digest := links.get(ends)):
-                    found |= {other[1]} if not self.judge(own) or self.link(own, ends) != digest else set()
-        return found
+                differs = judges(own) and not judges(other) and self.link(other, ends) != links.get(ends)
+                if differs and not (self.judge(own) and self.link(own, ends) == links.get(ends)):
+                    yield own, other
 
     def _every_link(self) -> set[Ends]:
         return {ends for seen in self._latest_first for ends in seen.links}

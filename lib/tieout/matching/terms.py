@@ -92,11 +92,13 @@ class Terms:
         """The columns in which partners are equal, but for the amount."""
         return [*self.same(rule), *(["currency"] if self.plan.currency else [])]
 
+    def seen_by(self, rules: Iterable[Rule]) -> list[Column]:
+        named = (name for rule in rules for name in (*rule.same, *rule.like("source"), *rule.like("target")))
+        return sorted({column.name: column for column in map(self.column, named)}.values(), key=lambda c: c.name)
+
     def row_hash(self, rules: Iterable[Rule]) -> str:
         """Of all that the rules see of a row, alike on either engine. It tells of a change, and proves nothing."""
-        named = (name for rule in rules for name in (*rule.same, *rule.like("source"), *rule.like("target")))
-        slots = sorted({self.plan.slot(self.column(name)): name for name in named}.items(), key=lambda each: each[1])
-        return self.hash_of(("key", "currency", self.amount_text, *(slot for slot, _ in slots)))
+        return self.hash_of(("key", "currency", self.amount_text, *map(self.plan.slot, self.seen_by(rules))))
 
     def hash_of(self, parts: Iterable[str]) -> str:
         texts = (f"COALESCE(CAST({part} AS STRING), '')" for part in parts)

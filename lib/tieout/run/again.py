@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 
+from tieout.control.control import Control
 from tieout.evidence.records.changing import Recheck
-from tieout.evidence.records.matching import Windows
+from tieout.evidence.records.matching import SideDay, Windows
 from tieout.evidence.records.run import SealedRun, VerdictManifest
 from tieout.history.history import History
 from tieout.history.outdated import NO_ROWS, LastWords, owed_days
@@ -21,17 +22,19 @@ from tieout.run.findings import Findings
 from tieout.run.neighbours import Reach
 from tieout.run.recheck import run_day
 
-_RUNS_OF_A_DAY = 3  # within one run. Rows that keep changing leave the day `missing` until the next
+# Within one run. What is then still owed is `missing`, and the next run goes on with it.
+_RUNS_OF_A_DAY, _RUNS = 3, 31
 
 
 def days_to_run_again(
     attempt: Attempt, carrying: Carrying, words: LastWords, windows: Windows, reaches: Sequence[Reach]
 ) -> tuple[date, ...]:
-    control, digests, changed = attempt.control, windows.digests, words.changed_days(windows.digests)
+    control, digests, changed = attempt.control, windows.digests, words.changed_days(windows)
     # A row that is new or altered may have taken another's partner, or be the one that it lacked.
     near = {(day, r.day) for r in reaches if r.day in changed for day in digests if r.since <= day <= r.until}
     days = {day for day, other in near | words.partners(changed) if words.has_missed(day, other, digests[other])}
-    days |= {*changed, *words.contradicted({link.ends: link.digest for link in windows.links or ()}, carrying.judges)}
+    gainsaid = words.contradicted({link.ends: link.digest for link in windows.links or ()}, carrying.judges)
+    days |= {*changed, *(day for own, (_, day) in gainsaid if not _fails_by_new_rules(control, words, windows, own))}
     days = {day for day in days if not carrying.is_own(day)} | set(_wrong_anew(attempt, carrying, words, windows))
 
     def may_run(day: date) -> bool:
@@ -40,6 +43,14 @@ def days_to_run_again(
         return filled and day <= windows.closed and words.was_run(day)
 
     return tuple(sorted(filter(may_run, days)))
+
+
+def _fails_by_new_rules(control: Control, words: LastWords, windows: Windows, end: SideDay) -> bool:
+    """That is alarm enough. To go on would fail all of history under rules that were not its own, as a new fee."""
+    before = words.judge(end)
+    rules = before.version.settings.get("matching") if before and before.version else None
+    is_new = rules is not None and rules != control.without_secrets()["matching"]
+    return is_new and windows.wrong_on(end) not in (None, words.wrong(end))
 
 
 def _wrong_anew(attempt: Attempt, carrying: Carrying, words: LastWords, windows: Windows) -> Iterator[date]:
@@ -62,7 +73,9 @@ def run_neighbours_again(attempt: Attempt, today: Findings, run: Callable[[Attem
     while True:
         history = attempt.outputs.history
         owed = (day for day in owed_days(history) if period and not period.first <= day <= period.last)
-        if not (due := (called - times.keys()) | {day for day in owed if times[day] < _RUNS_OF_A_DAY}):
+        if not (
+            due := (called - times.keys()) | {day for day in owed if times[day] < _RUNS_OF_A_DAY and len(runs) < _RUNS}
+        ):
             break
         before = _failures(history, day := min(due))
         manifest = run_day(attempt, day, run)

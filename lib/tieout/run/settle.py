@@ -87,10 +87,11 @@ def _match(
         digests=neighbours.digests(),
         again=(),
         by_hand=used,
+        digested=tuple(column.name for column in terms.seen_by(rules)),
         links=links,
         wrong={role: {day: digest for (side, day), digest in wrong if side == role} for role in ROLES},
     )
-    changed = words.changed_days(windows.digests)
+    changed = words.changed_days(windows)
     windows = windows.model_copy(update={"again": days_to_run_again(attempt, carrying, words, windows, reaches)})
     notes = [f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed]
     if changed:

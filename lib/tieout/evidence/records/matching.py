@@ -89,6 +89,7 @@ class Windows(Record):
     digests: dict[date, str]  # of the rows on each closed day that it read, to notice a change
     again: tuple[date, ...]  # other days that it found to need a new run
     by_hand: tuple[str, ...]  # the matches by hand on which it rests
+    digested: tuple[str, ...] | None = None  # the rules' columns that `digests` take in
     links: tuple[Link, ...] | None = None  # that have an end which it judged
     wrong: dict[Role, dict[date, str]] | None = None  # a digest of the failures on each day that it judged
 
