@@ -3,7 +3,7 @@
 import pytest
 
 from support import banks
-from support.banks import SINGLE, Bank, line, payout
+from support.banks import BARE, SINGLE, Bank, line, payout
 
 MATCH = ("matches", "--source", "l", "--target", "p", "--target", "q", "--reason", "paid together, late", "--by", "ana")
 
@@ -77,3 +77,12 @@ def test_it_cannot_be_approved_once_a_rule_has_used_its_row(lab):
     name = lab("matches", "--source", "l", "--target", "p", "--reason", "a slip", "--by", "ana").json[0]["match_id"]
     bank.add(line("own", 4, "5", "A")).after(4).daily(4, expect=0)
     assert "has matched the target's row 'p'" in lab("matches", "--approve", name, "--by", "ben", expect=2)["error"]
+
+
+def test_one_that_has_lapsed_far_away_holds_for_no_neighbour(lab):
+    bank = Bank(lab).open([BARE], payout("p", 3, "5"), line("far", 15, "5")).after(30)
+    assert [bank.daily(day).code for day in (3, 15)] == [3, 3]
+    (made,) = lab("matches", "--source", "far", "--target", "p", "--reason", "slow", "--by", "ana").json
+    lab("matches", "--approve", made["match_id"], "--by", "ben", expect=0)
+    bank.add(payout("q", 5, "5"), line("m", 5, "5")).daily(5, expect=0)
+    assert bank.add(without=["far"]).daily(5, expect=3)["discrepancies"] == {"ambiguous": 2}

@@ -176,3 +176,20 @@ def test_a_change_of_every_day_is_followed_a_stretch_at_a_time(lab, monkeypatch)
     for _ in range(3):
         bank.daily(19, expect=0)
     assert set(bank.status(1, 8)) == {"passed"}
+
+
+def test_new_rules_use_no_payout_twice_beside_another_wrong_row(lab):
+    rows = payout("p", 3, "5", "A"), line("l", 4, "5"), line("own", 7, "5", "A"), line("fee", 7, "-1", "F")
+    bank = Bank(lab).open([SINGLE, BARE], *rows).after(20)
+    assert [bank.daily(day).code for day in (3, 4, 7)] == [0, 0, 3]
+    lab.change(matching=[SINGLE | {"days": [0, 5]}, BARE])
+    lab("changes", "--approve", bank.daily(19)["unapproved_change"], "--by", "ben", "--reason", "r", expect=0)
+    bank.daily(7, expect=3)
+    assert bank.open_items() == [("fee", "missing_in_target"), ("l", "missing_in_target")]
+
+
+def test_days_that_see_a_repeated_key_differently_come_to_rest(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 5, "5", "A"), line("l", 7, "5", "B")).after(20)
+    assert [bank.daily(day).code for day in (3, 5)] == [0, 3]
+    assert [bank.daily(day)["windows"]["again"] for day in (3, 5)] == [[], []]
+    assert bank.status(5, 5) == ["failed"]

@@ -50,10 +50,9 @@ class Seen:
         windows = self.run.windows
         return {(role, day) for role, days in windows.carried.items() for day in days} if windows else set()
 
-    @cached_property
+    @property
     def links(self) -> dict[Ends, str]:
-        windows = self.run.windows
-        return {link.ends: link.digest for link in windows.links or ()} if windows else {}
+        return self.run.windows.links_by_ends if self.run.windows else {}
 
     @cached_property
     def reach(self) -> Period | None:

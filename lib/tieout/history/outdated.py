@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import date
 from functools import cache
 
-from tieout.evidence.records.matching import Ends, SideDay, Windows
+from tieout.evidence.records.matching import Ends, SideDay, Windows, rows_in
 from tieout.history.coverage import Seen
 from tieout.history.history import History
 from tieout.model.plan import ROLES
@@ -23,8 +23,11 @@ class LastWords:
         self._latest_first = history.judges[::-1]
         self.judge = cache(self._judge)
 
+    def _judges(self, end: SideDay) -> Iterator[Seen]:
+        return (seen for seen in self._latest_first if seen.has(end[1]) or end in seen.carried)
+
     def _judge(self, end: SideDay) -> Seen | None:
-        return next((seen for seen in self._latest_first if seen.has(end[1]) or end in seen.carried), None)
+        return next(self._judges(end), None)
 
     def was_run(self, day: date) -> bool:
         return any(seen.has(day) for seen in self._latest_first)
@@ -63,14 +66,31 @@ class LastWords:
         sealed = ((ends, own) for ends in self._every_link() for own in ends if judges(own))
         return {own for ends, own in sealed if self.link(own, ends) not in (None, links.get(ends))}
 
-    def contradicted(self, links: Mapping[Ends, str], judges: Callable[[SideDay], bool]) -> Iterator[Ends]:
-        """Each of those days, with each other day whose last word its `links` gainsay. One that repeats itself
-        outdates nothing, or two days that see a repeated key differently would call for each other for ever."""
-        for ends in self._every_link() | links.keys():
-            for own, other in (ends, ends[::-1]):
-                differs = judges(own) and not judges(other) and self.link(other, ends) != links.get(ends)
-                if differs and not (self.judge(own) and self.link(own, ends) == links.get(ends)):
-                    yield own, other
+    def contradicted(self, now: Windows, rules: object, judges: Callable[[SideDay], bool]) -> set[date]:
+        """The other days whose last word a new run gainsays, which had those `rules`."""
+        links = now.links_by_ends
+        pairs = ((ends, *pair) for ends in self._every_link() | links.keys() for pair in (ends, ends[::-1]))
+        return {
+            other[1]
+            for ends, own, other in pairs
+            if judges(own) and not judges(other) and self.link(other, ends) != links.get(ends)
+            if self._outdates(now, rules, ends, own, other)
+        }
+
+    def _outdates(self, now: Windows, rules: object, ends: Ends, own: SideDay, other: SideDay) -> bool:
+        """Not if the other day was judged since this one first said so: two that see a repeated key differently
+        would call for each other for ever. Nor if new rules have only turned matches into failures. That is alarm
+        enough, and a new fee would go on to fail all of history."""
+        digest, theirs = now.links_by_ends.get(ends), self.judge(other)
+        for seen in self._judges(own):
+            if seen.links.get(ends) != digest:
+                is_new = seen.version is not None and seen.version.settings.get("matching") != rules
+                wrong = seen.run.windows.wrong_on(own) if seen.run.windows else None
+                lost = rows_in(digest) < rows_in(seen.links.get(ends))
+                return not (is_new and lost and rows_in(now.wrong_on(own)) > rows_in(wrong))
+            if theirs and seen.run.sequence < theirs.run.sequence:
+                return False
+        return True
 
     def _every_link(self) -> set[Ends]:
         return {ends for seen in self._latest_first for ends in seen.links}

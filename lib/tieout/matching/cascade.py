@@ -65,9 +65,11 @@ def decide(
     )
     steps = [named]
     if by_hand:
-        steps.append(_by_hand(bench, terms, _unclaimed(terms, named), by_hand))
+        steps.append(_doubted(terms, _by_hand(bench, terms, _unclaimed(terms, named), by_hand)))
+    in_doubt = any(_is_partly_read(match, terms.read) for match in by_hand)
     for rule in rules:
-        steps.append(_step(bench, terms, rule, _unclaimed(terms, steps[-1]), is_first=rule is rules[0]))
+        pool = _unclaimed(terms, steps[-1])
+        steps.append(_step(bench, terms, rule, pool, is_exact=rule is rules[0] and not in_doubt))
     matched = (f"SELECT {terms.pool}, {OUTCOME} FROM {step} WHERE state = '{MATCHED}'" for step in steps[1:])
     held = (f"SELECT {terms.pool}, state FROM {step} WHERE state != '{MATCHED}'" for step in steps)
     left = leftovers.classified(terms, rules, _unclaimed(terms, steps[-1]), f"({' UNION ALL '.join(held)})")
@@ -78,16 +80,24 @@ def _unclaimed(terms: Terms, step: str) -> str:
     return f"(SELECT {terms.pool} FROM {step} WHERE state IS NULL)"
 
 
-def _step(bench: Workbench, terms: Terms, rule: Rule, pool: str, *, is_first: bool) -> str:
-    """A neighbour that the rule may have taken only for want of unread rows stays in the pool. If it then meets a
-    reported row, that takes over its `since` and `until`, and those days are read."""
+def _step(bench: Workbench, terms: Terms, rule: Rule, pool: str, *, is_exact: bool) -> str:
+    """`is_exact` says that each row is in the pool for certain."""
     if rule.is_charge:
         return _charges(terms, rule, pool)
-    if is_first and not rule.many:  # more rows cannot rob a row of its candidates
+    if is_exact and not rule.many:  # more rows cannot rob a row of its candidates
         return singles.apply(bench, replace(terms, read=None), rule, pool)
-    step = (batches if rule.many else singles).apply(bench, terms, rule, pool)
+    return _doubted(terms, (batches if rule.many else singles).apply(bench, terms, rule, pool))
+
+
+def _doubted(terms: Terms, step: str) -> str:
+    """A neighbour that may have been taken only for want of unread rows stays in the pool. If it then meets a
+    reported row, that takes over its `since` and `until`, and those days are read."""
     outcome = OUTCOME.replace("state", f"IF(reported OR shown OR {terms.is_sure}, state, NULL) AS state")
     return f"(SELECT {terms.pool}, {outcome} FROM {step})"
+
+
+def _is_partly_read(match: HandMatchStatus, read: Period | None) -> bool:
+    return read is not None and len({read.first <= row.day <= read.last for row in match.rows if row.day}) > 1
 
 
 def _charges(terms: Terms, rule: Rule, pool: str) -> str:

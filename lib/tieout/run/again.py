@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 
-from tieout.control.control import Control
 from tieout.evidence.records.changing import Recheck
-from tieout.evidence.records.matching import SideDay, Windows
+from tieout.evidence.records.matching import Windows
 from tieout.evidence.records.run import SealedRun, VerdictManifest
 from tieout.history.history import History
 from tieout.history.outdated import NO_ROWS, LastWords, owed_days
@@ -33,8 +32,7 @@ def days_to_run_again(
     # A row that is new or altered may have taken another's partner, or be the one that it lacked.
     near = {(day, r.day) for r in reaches if r.day in changed for day in digests if r.since <= day <= r.until}
     days = {day for day, other in near | words.partners(changed) if words.has_missed(day, other, digests[other])}
-    gainsaid = words.contradicted({link.ends: link.digest for link in windows.links or ()}, carrying.judges)
-    days |= {*changed, *(day for own, (_, day) in gainsaid if not _fails_by_new_rules(control, words, windows, own))}
+    days |= {*changed, *words.contradicted(windows, control.without_secrets()["matching"], carrying.judges)}
     days = {day for day in days if not carrying.is_own(day)} | set(_wrong_anew(attempt, carrying, words, windows))
 
     def may_run(day: date) -> bool:
@@ -43,14 +41,6 @@ def days_to_run_again(
         return filled and day <= windows.closed and words.was_run(day)
 
     return tuple(sorted(filter(may_run, days)))
-
-
-def _fails_by_new_rules(control: Control, words: LastWords, windows: Windows, end: SideDay) -> bool:
-    """That is alarm enough. To go on would fail all of history under rules that were not its own, as a new fee."""
-    before = words.judge(end)
-    rules = before.version.settings.get("matching") if before and before.version else None
-    is_new = rules is not None and rules != control.without_secrets()["matching"]
-    return is_new and windows.wrong_on(end) not in (None, words.wrong(end))
 
 
 def _wrong_anew(attempt: Attempt, carrying: Carrying, words: LastWords, windows: Windows) -> Iterator[date]:

@@ -1,6 +1,7 @@
 """What a run records of its matching, and the entries by which people match rows by hand."""
 
 from datetime import date
+from functools import cached_property
 from typing import ClassVar
 
 from tieout.evidence.records.body import Body, EntryKind
@@ -66,6 +67,11 @@ class BankBridge(Record):
     bank: Money
 
 
+def rows_in(digest: str | None) -> int:
+    """That of a link, or of a day's failures, starts with the number of its rows."""
+    return int(digest.partition(":")[0]) if digest else 0
+
+
 class Link(Record):
     """One side's rows of one day, whose matches have their first row on the anchor's side and day."""
 
@@ -92,6 +98,10 @@ class Windows(Record):
     digested: tuple[str, ...] | None = None  # the rules' columns that `digests` take in
     links: tuple[Link, ...] | None = None  # that have an end which it judged
     wrong: dict[Role, dict[date, str]] | None = None  # a digest of the failures on each day that it judged
+
+    @cached_property
+    def links_by_ends(self) -> dict[Ends, str]:
+        return {link.ends: link.digest for link in self.links or ()}
 
     def wrong_on(self, end: SideDay) -> str | None:
         return (self.wrong or {}).get(end[0], {}).get(end[1])
