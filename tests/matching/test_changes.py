@@ -66,15 +66,16 @@ def test_a_failed_day_does_not_pass_by_losing_its_statement(lab):
     assert bank.status(3, 3) == ["failed"]
 
 
-def test_a_displaced_line_takes_a_third_days_payout(either_lab):
-    bank = Bank(either_lab).open([SINGLE, SECOND, BARE], *CHAIN).after(12)
-    either_lab("full", "--from", "2026-08-03", "--to", "2026-08-06", expect=0)
+def test_a_displaced_line_takes_a_third_days_payout(lab):
+    bank = Bank(lab).open([SINGLE, SECOND, BARE], *CHAIN).after(12)
+    lab("full", "--from", "2026-08-03", "--to", "2026-08-06", expect=0)
     bank.add(without=["p"]).daily(3, expect=3)
     assert (bank.status(6, 6)[0], bank.open_items()) == ("failed", [("m", "missing_in_target")])
 
 
-def test_a_day_reads_on_while_a_neighbours_match_is_in_doubt(lab):
-    assert Bank(lab).open([SINGLE, SECOND, BARE], *CHAIN).after(12).daily(6, expect=0)["discrepancies"] == {}
+def test_a_day_reads_on_while_a_neighbours_match_is_in_doubt(either_lab):
+    bank = Bank(either_lab).open([SINGLE, SECOND, BARE], *CHAIN).after(12)
+    assert bank.daily(6, expect=0)["discrepancies"] == {}
 
 
 @pytest.mark.parametrize("error", [RunError, InterruptedReadError])

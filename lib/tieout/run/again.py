@@ -26,14 +26,19 @@ _RUNS_OF_A_DAY, _RUNS = 3, 31
 
 
 def days_to_run_again(
-    attempt: Attempt, carrying: Carrying, words: LastWords, windows: Windows, reaches: Sequence[Reach]
+    attempt: Attempt,
+    carrying: Carrying,
+    words: LastWords,
+    windows: Windows,
+    reaches: Sequence[Reach],
+    mended: set[date],
 ) -> tuple[date, ...]:
     control, digests, changed = attempt.control, windows.digests, words.changed_days(windows)
     # A row that is new or altered may have taken another's partner, or be the one that it lacked.
     near = {(day, r.day) for r in reaches if r.day in changed for day in digests if r.since <= day <= r.until}
     days = {day for day, other in near | words.partners(changed) if words.has_missed(day, other, digests[other])}
     days |= {*changed, *words.contradicted(windows, control.without_secrets()["matching"], carrying.judges)}
-    days = {day for day in days if not carrying.is_own(day)} | set(_wrong_anew(attempt, carrying, words, windows))
+    days = {day for day in days if not carrying.is_own(day)} | mended | set(_wrong_anew(attempt, words, windows))
 
     def may_run(day: date) -> bool:
         """A day that has lost all its rows keeps its verdict, unless it may be empty: its statement may be gone."""
@@ -43,10 +48,8 @@ def days_to_run_again(
     return tuple(sorted(filter(may_run, days)))
 
 
-def _wrong_anew(attempt: Attempt, carrying: Carrying, words: LastWords, windows: Windows) -> Iterator[date]:
-    """The days that it judged whose failures have changed, if only a run of their own can say what that means: it
-    holds them to their day's waiver caps and thresholds, and closes the items that a carried day no longer has."""
-    yield from (end[1] for end in carrying.days if words.wrong(end) not in (None, windows.wrong_on(end)))
+def _wrong_anew(attempt: Attempt, words: LastWords, windows: Windows) -> Iterator[date]:
+    """The days that it judged whose failures have changed, if their own waiver caps and thresholds must judge those."""
     control, period = attempt.control, attempt.request.period
     if control.waivers or control.thresholds.rows:
         alone = period.first if period and period.first == period.last else None

@@ -36,18 +36,22 @@ class Carrying:
     def judges(self, end: SideDay) -> bool:
         return self.is_own(end[1]) or end in self.days
 
-    def listed(self, bench: Workbench, terms: Terms, left: str) -> str:
-        """The unmatched rows that are this run's discrepancies."""
+    def listed(self, bench: Workbench, terms: Terms, left: str) -> tuple[str, set[date]]:
+        """The unmatched rows that are this run's discrepancies; and the carried days with a known failure that it no
+        longer finds, whose item only a run of that day can close."""
         if not (self._period and (known := [table for table in self._known() if table.num_rows])):
-            return f"(SELECT * FROM {left} WHERE reported)"
+            return f"(SELECT * FROM {left} WHERE reported)", set()
         same = [
             equal(["key", "class"], "p", "k"),
             f"CAST(p.day AS STRING) = k.day AND p.day < DATE '{self._period.first}'",
             "p.currency IS NOT DISTINCT FROM k.currency AND (p.side = 'source') = (k.source_count > 0)",
             f"COALESCE(IF(p.side = 'source', -p.amount, p.amount), 0) = {terms.money('k.amount_delta')}",
         ]
-        table = bench.put(pa.concat_tables(known))
-        return f"(SELECT p.* FROM {left} p ANTI JOIN {table} k ON {' AND '.join(same)} WHERE p.reported)"
+        table, on = bench.put(pa.concat_tables(known)), " AND ".join(same)
+        side = "IF(k.source_count > 0, 'source', 'target') AS side"
+        gone = bench.fetch(f"SELECT DISTINCT {side}, k.day FROM {table} k ANTI JOIN {left} p ON {on}").to_pylist()
+        days = {day for role, day in self.days if {"side": role, "day": str(day)} in gone}
+        return f"(SELECT p.* FROM {left} p ANTI JOIN {table} k ON {on} WHERE p.reported)", days
 
     def matches_at_stake(self, words: LastWords, links: Mapping[Ends, str]) -> pa.Table:
         """Whole, and as last sealed: the matches with a row on a day whose links this run has not found again."""

@@ -67,7 +67,7 @@ def _match(
     by_hand = [match for match in history.hand_matches.values() if match.state is HandState.APPROVED]
     decided, reaches = neighbours.decide(own, carrying.days, by_hand)
     terms, rules, words = neighbours.terms, control.matching or (), LastWords(history)
-    listed = carrying.listed(bench, terms, decided.left)
+    listed, mended = carrying.listed(bench, terms, decided.left)
     bench.write(files.staged(comparison.layout, listed), comparison.layout.staged_schema, folder / "keys")
     bench.write(files.matches(terms, decided.matched), MATCH_SCHEMA, folder / MATCHES)
     found = digests.links(bench, terms, decided.matched, rules, by_hand)
@@ -92,7 +92,8 @@ def _match(
         wrong={role: {day: digest for (side, day), digest in wrong if side == role} for role in ROLES},
     )
     changed = words.changed_days(windows)
-    windows = windows.model_copy(update={"again": days_to_run_again(attempt, carrying, words, windows, reaches)})
+    again = days_to_run_again(attempt, carrying, words, windows, reaches, mended)
+    windows = windows.model_copy(update={"again": again})
     notes = [f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed]
     if changed:
         days = ranges_of(changed)
