@@ -53,7 +53,7 @@ def demo(
         show_run(outcome.run, outcome.control)
         say()
         for run in outcome.other_runs:
-            say(word(run.status), f"{run.period}, on the {run.engine} engine: {run.headline}")
+            say(word(run.status), f"{run.period}, on the {run.engine} engine: {run.headline or 'no row differs.'}")
 
     return _finish_demo(outcome, show_runs, as_json)
 
