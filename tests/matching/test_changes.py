@@ -9,14 +9,6 @@ from tieout.run import again
 CHAIN = payout("p", 3, "5", "A"), line("l", 5, "5", "A", "X"), payout("q", 4, "5", None, "X"), line("m", 6, "5")
 
 
-@pytest.fixture
-def bank(lab):
-    """On the morning after the 3rd, one payout is in transit."""
-    bank = Bank(lab).open([SINGLE, BARE], payout("p", 3, "5", "A"))
-    assert bank.after(3).daily(3, expect=0)["discrepancies"] == {"in_transit": 1}
-    return bank
-
-
 def test_a_late_statement_has_its_day_run_again(lab, bank):
     run = bank.add(line("l", 3, "5", "A"), line("stray", 3, "-9000")).after(4).daily(4, expect=3)
     assert (run.check("changed_history")["status"], run["windows"]["again"]) == ("fail", ["2026-08-03"])

@@ -11,14 +11,6 @@ from support.banks import BARE, SINGLE, Bank, line, payout
 from support.lab import KEY
 
 
-@pytest.fixture
-def bank(lab):
-    """On the morning after the 3rd, one payout is in transit."""
-    bank = Bank(lab).open([SINGLE, BARE], payout("p", 3, "5", "A"))
-    assert bank.after(3).daily(3, expect=0)["discrepancies"] == {"in_transit": 1}
-    return bank
-
-
 def test_a_row_in_transit_is_carried_until_it_settles(lab, bank):
     assert lab("status", expect=0).json[0]["open_until"] == "2026-08-05"
     assert bank.after(4).daily(4, expect=0)["discrepancies"] == {"in_transit": 1}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import date
 from functools import cache
 
-from tieout.evidence.records.matching import Ends, SideDay, Windows, rows_in
+from tieout.evidence.records.matching import Ends, SideDay, Windows
 from tieout.history.coverage import Seen
 from tieout.history.history import History
 from tieout.model.plan import ROLES
@@ -86,8 +86,8 @@ class LastWords:
             if seen.links.get(ends) != digest:
                 is_new = seen.version is not None and seen.version.settings.get("matching") != rules
                 wrong = seen.run.windows.wrong_on(own) if seen.run.windows else None
-                lost = rows_in(digest) < rows_in(seen.links.get(ends))
-                return not (is_new and lost and rows_in(now.wrong_on(own)) > rows_in(wrong))
+                lost = _count_of(digest) < _count_of(seen.links.get(ends))
+                return not (is_new and lost and _count_of(now.wrong_on(own)) > _count_of(wrong))
             if theirs and seen.run.sequence < theirs.run.sequence:
                 return False
         return True
@@ -97,6 +97,11 @@ class LastWords:
 
     def _windows(self, end: SideDay) -> Windows | None:
         return seen.run.windows if (seen := self.judge(end)) else None
+
+
+def _count_of(digest: str | None) -> int:
+    """That of a link, or of a day's failures, starts with the number of its rows."""
+    return int(digest.partition(":")[0]) if digest else 0
 
 
 def by_judge(words: LastWords, days: Iterable[SideDay]) -> dict[str, set[SideDay]]:

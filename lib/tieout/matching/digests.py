@@ -18,7 +18,7 @@ def links(
     text = terms.dialect.string
     off_the_bank = [f"rule = {text(rule.name)}" for rule in rules if rule.reversal == "target"]
     off_the_bank += [f"match_id = '{m.match_id}'" for m in by_hand if all(row.side == "target" for row in m.rows)]
-    anchor_side = f"IF({any_of(off_the_bank) if off_the_bank else 'FALSE'}, 'target', 'source')"
+    anchor_side = f"IF({any_of(off_the_bank)}, 'target', 'source')"
     anchor = f"IF(rule = '{BY_HAND}', match_id, SUBSTR(match_id, LENGTH(rule) + 2)) AS anchor"
     rows = f"SELECT side, day, {anchor_side} AS anchor_side, settled_on AS anchor_day, key, {anchor} FROM {matched}"
     keys = "side, day, anchor_side, anchor_day"

@@ -31,9 +31,10 @@ def days_to_run_again(
     words: LastWords,
     windows: Windows,
     reaches: Sequence[Reach],
+    changed: list[date],
     mended: set[date],
 ) -> tuple[date, ...]:
-    control, digests, changed = attempt.control, windows.digests, words.changed_days(windows)
+    control, digests = attempt.control, windows.digests
     # A row that is new or altered may have taken another's partner, or be the one that it lacked.
     near = {(day, r.day) for r in reaches if r.day in changed for day in digests if r.since <= day <= r.until}
     days = {day for day, other in near | words.partners(changed) if words.has_missed(day, other, digests[other])}
@@ -66,9 +67,8 @@ def run_neighbours_again(attempt: Attempt, today: Findings, run: Callable[[Attem
     while True:
         history = attempt.outputs.history
         owed = (day for day in owed_days(history) if period and not period.first <= day <= period.last)
-        if not (
-            due := (called - times.keys()) | {day for day in owed if times[day] < _RUNS_OF_A_DAY and len(runs) < _RUNS}
-        ):
+        allowed = {day for day in owed if times[day] < _RUNS_OF_A_DAY and len(runs) < _RUNS}
+        if not (due := (called - times.keys()) | allowed):
             break
         before = _failures(history, day := min(due))
         manifest = run_day(attempt, day, run)

@@ -92,7 +92,7 @@ def _match(
         wrong={role: {day: digest for (side, day), digest in wrong if side == role} for role in ROLES},
     )
     changed = words.changed_days(windows)
-    again = days_to_run_again(attempt, carrying, words, windows, reaches, mended)
+    again = days_to_run_again(attempt, carrying, words, windows, reaches, changed, mended)
     windows = windows.model_copy(update={"again": again})
     notes = [f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed]
     if changed:

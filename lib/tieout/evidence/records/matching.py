@@ -67,11 +67,6 @@ class BankBridge(Record):
     bank: Money
 
 
-def rows_in(digest: str | None) -> int:
-    """That of a link, or of a day's failures, starts with the number of its rows."""
-    return int(digest.partition(":")[0]) if digest else 0
-
-
 class Link(Record):
     """One side's rows of one day, whose matches have their first row on the anchor's side and day."""
 
