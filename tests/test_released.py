@@ -20,7 +20,7 @@ FLAGS = {
     "rerun": "--reason --all --key --keys --segment --strategy --attempt --json",
     "stream": "--for --fresh --json",
     "status": "--quarter --from --to --json",
-    "discrepancies": "--run --state --class --cause --column --segment --key --period --limit --out --csv --accept "
+    "discrepancies": "--run --state --class --cause --column --segment --key --period --limit --out --accept "
     "--reason --until --by --json",
     "adjustments": "--approve --by --json",
     "incident": "--id --cause --remediation --review --by --json",
@@ -50,7 +50,7 @@ SESSION = """
 0 | discrepancies C --run RUN --state all --class value_mismatch --cause unknown --column amount | '3.75' → '0'
 0 | discrepancies C --segment DE --key 3 --period 2026Q3 --limit 1 --json | "state": "open"
 0 | discrepancies C --out a.csv | Wrote 1 discrepancies
-0 | discrepancies C --csv b.csv --json | "rows": 1
+0 | discrepancies C --out b.csv --json | "rows": 1
 0 | discrepancies C --accept 3 --reason known --until 2999-01-01 --by controller --json | "accepted_by": "controller"
 0 | adjustments C --approve ADJ-2026-08-10-001 --by controller --json | "approved_by": "controller"
 0 | adjustments C | ADJ-2026-08-10-001

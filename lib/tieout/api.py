@@ -28,10 +28,10 @@ from tieout.project.stopped import Stopped
 from tieout.report.result import RunResult
 from tieout.run.loading import control_from, read_control_file, spark_for
 from tieout.run.request import Request
-from tieout.run.runner import Runner
 from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark, active_session
+from tieout.schedule.runner import Runner
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

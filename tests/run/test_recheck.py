@@ -3,9 +3,9 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from tieout.history.rechecks import due_again
 
 from support.story import Story
-from tieout.history.rechecks import due_again
 
 ROWS = """SELECT id, id * 1.25 AS amount, DATE '2026-08-01' + id % 20 AS day, timestamptz '2026-08-01' AS updated_at
 FROM generate_series(1, 60) id"""

@@ -81,6 +81,11 @@ class StandIn:
             return "SELECT 'ok' AS status"
         if shown := re.match("SHOW OBJECTS LIKE ('.*') IN SCHEMA", sql):  # it gives every table one creation time
             return f"SELECT table_oid, table_name FROM duckdb_tables() WHERE table_name = {shown[1]}"
+        if shown := re.match("SHOW VIEWS LIKE ('.*') IN", sql):  # it leaves out their text
+            columns = "view_oid, view_name, '' AS a, database_name, schema_name, '' AS b, '' AS c, sql"
+            return f"SELECT {columns} FROM duckdb_views() WHERE view_name = {shown[1]}"
+        if shown := re.match("SHOW USER FUNCTIONS LIKE ('.*') IN", sql):
+            return f"SELECT function_oid FROM duckdb_functions() WHERE function_name = {shown[1]} AND NOT internal"
         if not re.match(r"(?is)\s*select|(update|delete) .*COLLATE[(]", sql):
             return sql.replace("numeric(38,0)", "numeric(37,0)")  # it takes NUMBER(38,0) for 64 bits
         sql = _AT.sub(lambda match: self._past(match[1], match[2], run), sql)

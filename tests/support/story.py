@@ -4,12 +4,13 @@ from datetime import UTC, date, datetime, timedelta
 
 import pyarrow as pa
 
+from tieout.evidence.records.books import Amounts, Books
 from tieout.evidence.records.check import RowCheck
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.drift import StreamSummary
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.follow_up import ChangeApproval
-from tieout.evidence.records.run import Amounts, Books, RunSummary
+from tieout.evidence.records.run import RunSummary
 from tieout.evidence.signing import HmacKey, Signer
 from tieout.history.changes import changes
 from tieout.history.history import History

@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 from tieout.control.control import Policy
 from tieout.delivery.history import history_of
 from tieout.errors import ControlError
-from tieout.evidence.records.matching import HandMatch, HandMatchApproval, HandMatchUndoing, Row
+from tieout.evidence.records.matching import HandMatch, HandMatchApproval, HandMatchStatus, HandMatchUndoing, Row
 from tieout.evidence.writer import EvidenceWriter
 from tieout.history import hand_matches
-from tieout.history.hand_matches import HandMatchStatus
 from tieout.history.history import History
 from tieout.history.weakening import approvers
 from tieout.model.discrepancy import Class
@@ -65,7 +64,7 @@ def undo(policy: Policy, evidence: EvidenceWriter, match_id: str, reason: str) -
 
 def _unmatched(history: History, contents: SealedContents, wanted: Collection[tuple[Role, str]]) -> Iterator[Row]:
     left, keys = set(wanted), pa.array({key for _, key in wanted}, pa.string())
-    for run in (seen.run for seen in reversed(history.runs) if seen.run.windows and seen.counts):
+    for run in (past.run for past in reversed(history.runs) if past.run.windows and past.counts):
         for table in contents.matches(run.run_id):
             for each in table.filter(pc.is_in(table["key"], keys)).to_pylist():
                 if (each["side"], each["key"]) in left:

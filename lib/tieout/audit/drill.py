@@ -24,8 +24,8 @@ from tieout.model.verdict import RunKind, Status, Strategy
 from tieout.report.result import RunResult
 from tieout.run.loading import control_from
 from tieout.run.request import Request
-from tieout.run.runner import Runner
 from tieout.runtime.location import Location
+from tieout.schedule.runner import Runner
 from tieout.tables.work_area import WorkArea
 
 _AS_READ = (Kind.INTEGER, Kind.FLOAT, Kind.TEXT, Kind.TIME, Kind.BINARY, Kind.UUID, Kind.BOOLEAN, Kind.INTERVAL)

@@ -16,6 +16,7 @@ from tieout.history.history import History
 from tieout.history.period_status import State
 from tieout.history.quarter import runs_in
 from tieout.history.tie_out import TieOut
+from tieout.model.formats import RULES_VERSION
 from tieout.model.period import Period
 from tieout.model.record import Record
 from tieout.model.verdict import RunKind
@@ -46,7 +47,7 @@ def make_pack(policy: Policy, evidence: EvidenceWriter, quarter: Period, out: Pa
         log.warning(
             "with HMAC, whoever can verify this pack can also forge one: sign with ECDSA-P256 for an outside auditor"
         )
-    runs = [seen.run for seen in runs_in(history, quarter)]
+    runs = [past.run for past in runs_in(history, quarter)]
     paged = {run.run_id: f"runs/{run.run_id}.html" for run in runs if run.kind is not RunKind.STREAM}
     texts = {
         SUMMARY: json.dumps(summary.document(), indent=1, ensure_ascii=False),
@@ -74,6 +75,7 @@ def make_pack(policy: Policy, evidence: EvidenceWriter, quarter: Period, out: Pa
         starts_on=stated.starts_on,
         streaming=stated.streaming,
         dated=stated.dated,
+        rules=RULES_VERSION,
     )
     write_pack(out, evidence.store, paths, pages, evidence.signer, scope)
     return MadePack(

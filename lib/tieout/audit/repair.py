@@ -6,13 +6,14 @@ from typing import TextIO
 from tieout.audit.signoff import items_of
 from tieout.connectors.registry import mending_of
 from tieout.control.control import Policy
+from tieout.control.sides import is_files
 from tieout.diff.elsewhere import PARTLY_SEARCHED
 from tieout.diff.layout import Layout
+from tieout.diff.repeats import PARTLY_LISTED
 from tieout.errors import ControlError
 from tieout.evidence.records.run import VerdictManifest
 from tieout.evidence.writer import EvidenceWriter
 from tieout.history.items import Item, Selection
-from tieout.history.weakening import may_be_one_of_a_series
 from tieout.model.discrepancy import NO_FAILURES, ItemState
 from tieout.model.record import Record
 from tieout.sql.repair import CannotMendError, Mender
@@ -46,7 +47,8 @@ def write_repair(policy: Policy, evidence: EvidenceWriter, run_id: str, script: 
     mender, written, listed, unmended = Mender(mending, plan, where), Counter[str](), [], 0
     # Such a key may have a row in a period that was not searched.
     unsure = any(PARTLY_SEARCHED in note for note in manifest.notes)
-    in_files = may_be_one_of_a_series(version.section("source"))
+    may_repeat = any(PARTLY_LISTED in note for note in manifest.notes)
+    in_files = is_files(version.section("source"))
     heading = [
         f"Mends {manifest.target_system} as {policy.control_id} found it in {run_id}. Read it before you run it.",
         "Each statement holds only while its row is as it was seen. Columns that are not compared get their defaults.",
@@ -54,10 +56,10 @@ def write_repair(policy: Policy, evidence: EvidenceWriter, run_id: str, script: 
     ]
     script.writelines([*map(_comment, heading), *(f"{each};\n" for each in mending.opening)])
     for item in items_of(policy, evidence, Selection(run_id)):
-        if item.class_ in NO_FAILURES or item.state in (ItemState.RESOLVED, ItemState.EXCLUDED):
+        if item.class_ in NO_FAILURES or item.state in (ItemState.RESOLVED, ItemState.REMOVED, ItemState.EXCLUDED):
             continue
         try:
-            _require_mendable(item, unsure=unsure, in_files=in_files)
+            _require_mendable(item, unsure=unsure, may_repeat=may_repeat, in_files=in_files)
             statement = mender.statement(item)
         except CannotMendError as error:
             unmended += 1
@@ -70,13 +72,15 @@ def write_repair(policy: Policy, evidence: EvidenceWriter, run_id: str, script: 
     return Repair(file=name, statements=dict(written), unmended=unmended, listed=tuple(listed))
 
 
-def _require_mendable(item: Item, *, unsure: bool, in_files: bool) -> None:
+def _require_mendable(item: Item, *, unsure: bool, may_repeat: bool, in_files: bool) -> None:
     if item.state is ItemState.LISTED_AGAIN:
         raise CannotMendError(f"{item.closed_by} has seen it since: repair from that run")
     if item.state is not ItemState.OPEN:
         raise CannotMendError(f"it is {item.state}")
     if in_files and not item.source_row:
         raise CannotMendError("the source is files, and another of them may have this key")
+    if may_repeat:
+        raise CannotMendError("too many keys are also on other days to tell whether this one is: remove those first")
     if unsure and not (item.source_row and item.target_row):
         raise CannotMendError("too many keys were missing to look for each in all other periods")
 

@@ -6,8 +6,10 @@ from collections import defaultdict
 import pyarrow.compute as pc
 
 from tieout.control.control import Policy
+from tieout.diff.comparison import REPEATED
 from tieout.diff.engine import Engine, Extract, Match
 from tieout.diff.layout import Layout
+from tieout.diff.repeats import with_repeats
 from tieout.diff.staged import as_in_flight, staged_keys
 from tieout.engines.choice import Engines
 from tieout.errors import ControlError
@@ -40,7 +42,10 @@ class Replayed(Record):
 def replay(policy: Policy, evidence: EvidenceReader, run_id: str, asked: EngineName) -> Replayed:
     manifest = evidence.manifest(run_id)
     if not (isinstance(manifest, VerdictManifest) and manifest.files_in("extracts")):
-        raise ControlError(f"{run_id} sealed no extracts: give `output.extracts: true` for later runs")
+        fix = "give `output.extracts: true` for later runs"
+        if manifest.control.get("matching"):
+            fix = f"a control with `matching` cannot be replayed. To see its matches: tieout matches --run {run_id}"
+        raise ControlError(f"{run_id} sealed no extracts: {fix}")
     output, layout = Location(policy.output.delta), Layout.from_stored(manifest.layout)
     work = WorkArea(output, policy.control_id)
     spark = LazySpark(jar_sets(jar_names({"output": {"delta": output.uri}})))
@@ -97,4 +102,8 @@ def _stage(engine: Engine, layout: Layout, folder: Location, names: set[str]) ->
     def elsewhere(role: Role, _: Location) -> Extract | None:
         return extract(name) if (name := f"{role}-elsewhere") in names else None
 
-    return engine.match(Match(layout, (extract("source"), extract("target")), folder, elsewhere=elsewhere))
+    staged = engine.match(Match(layout, (extract("source"), extract("target")), folder, elsewhere=elsewhere))
+    if f"source-{REPEATED}" not in names:
+        return staged
+    repeated = extract(f"source-{REPEATED}"), extract(f"target-{REPEATED}")
+    return with_repeats(staged, engine.match(Match(layout, repeated, folder / REPEATED)), layout, folder / "merged")

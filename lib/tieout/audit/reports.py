@@ -13,7 +13,8 @@ from tieout.evidence.verify import Level, verify
 from tieout.history.history import History
 from tieout.history.incidents import references
 from tieout.history.period_status import State
-from tieout.history.quarter import QuarterSummary, belongs, quarter_summary, runs_in
+from tieout.history.quarter import belongs, quarter_summary, runs_in
+from tieout.history.quarter_summary import QuarterSummary
 from tieout.model.period import Period
 from tieout.model.verdict import RunKind, Status, Validity
 from tieout.report import charts
@@ -30,12 +31,12 @@ def report(policy: Policy, evidence: EvidenceReader, subject: str | Period | Non
     if isinstance(subject, Period):
         history = history_of(policy, evidence)
         summary, runs = verified_summary(policy, evidence, history, subject, moment), runs_in(history, subject)
-        return quarter_page(policy, summary, [seen.run for seen in runs], evidence.chain.head, moment, {})
+        return quarter_page(policy, summary, [past.run for past in runs], evidence.chain.head, moment, {})
     return run_page_of(evidence, subject or evidence.entries.runs[-1].run_id)
 
 
 def run_page_of(evidence: EvidenceReader, run_id: str, quarter_at: str | None = None) -> str:
-    """`quarter_at` is where the quarter's page lies, seen from this one."""
+    """`quarter_at` is where the quarter's page lies, past from this one."""
     run = evidence.run(run_id)
     result = RunResult.of_run(run, evidence.store.location, references(evidence.entries))
     return run_page(result, run.manifest, SealedContents(evidence).discrepancies(run_id), quarter_at)

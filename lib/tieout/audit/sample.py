@@ -5,13 +5,13 @@ from datetime import datetime
 from enum import StrEnum
 
 from tieout.errors import ControlError
+from tieout.history.days import due_days
 from tieout.history.history import History
 from tieout.history.items import Item, Selection
 from tieout.history.period_status import PeriodStatus
 from tieout.history.quarter import items_in
 from tieout.history.sampling import drawn
-from tieout.history.status import due_days, each_day
-from tieout.history.transit import with_windows
+from tieout.history.status import each_day
 from tieout.model.period import Period
 from tieout.model.record import Record
 
@@ -44,7 +44,7 @@ def sample(
 
     found: tuple[PeriodStatus, ...] | tuple[Item, ...]
     if of is Population.DAYS:
-        days = with_windows(history, each_day(history, due_days(history, moment, quarter.first, quarter.last)), moment)
+        days = each_day(history, due_days(history, moment, quarter.first, quarter.last), moment)
         population, found = len(days), tuple(drawn(days, lambda day: day.period, size, seed))
     else:
         found = tuple(drawn(every_item(), lambda item: f"{item.run_id}|{item.key or ''}", size, seed))

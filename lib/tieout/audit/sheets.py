@@ -1,19 +1,20 @@
-"""The sheets of an audit pack's workbook. `verify` works them out again, so a change here needs a new format."""
+"""The sheets of an audit pack's workbook. `verify` works them out again, so a change here needs a new RULES_VERSION."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
 
 from tieout.evidence.reader import EvidenceReader
-from tieout.history.coverage import Seen
+from tieout.history.coverage import PastRun
 from tieout.history.history import History
 from tieout.history.items import EXPORTED_COLUMNS, Item, Selection
-from tieout.history.quarter import QuarterSummary, items_in, runs_in
+from tieout.history.quarter import items_in, runs_in
+from tieout.history.quarter_summary import QuarterSummary
 from tieout.model.period import Period
 from tieout.model.record import Record
 from tieout.report.workbook import Sheet
 
-_DAYS = "period status daily_run first_verdict first_run latest_run run_at rows note"
+_DAYS = "period status daily_run first_verdict first_run latest_run run_at checked_at rows note"
 _RUNS = (
     "run_id kind period status counts partial provisional started_at sealed_at signed_by source target source_rows "
     "target_rows discrepancies control_version incident_id rerun_of reason error"
@@ -47,7 +48,7 @@ def sheets(
     return [
         Sheet("Summary", ("what", "value"), about),
         Sheet("Days", [*_DAYS.split(), "currency", "source", "target", "difference"], _days(summary)),
-        Sheet("Runs", _RUNS.split(), (_run(evidence, seen) for seen in runs)),
+        Sheet("Runs", _RUNS.split(), (_run(evidence, past) for past in runs)),
         Sheet("Checks", _CHECKS.split(), _checks(evidence, runs)),
         item_sheet(items_in(history, quarter, moment, Selection())),
         _sheet("Journal", _JOURNAL.split(), summary.journal),
@@ -72,20 +73,20 @@ def _days(summary: QuarterSummary) -> Iterator[list[object]]:
         yield from ([*(getattr(day, name) for name in _DAYS.split()), *each] for each in figures or [[None] * 4])
 
 
-def _run(evidence: EvidenceReader, seen: Seen) -> list[object]:
-    run, manifest = seen.run, evidence.manifest(seen.run.run_id)
+def _run(evidence: EvidenceReader, past: PastRun) -> list[object]:
+    run, manifest = past.run, evidence.manifest(past.run.run_id)
     return [
-        *(run.run_id, run.kind, run.period, run.status, seen.counts, run.partial, run.provisional),
+        *(run.run_id, run.kind, run.period, run.status, past.counts, run.partial, run.provisional),
         *(manifest.started_at, run.timestamp, run.signed_by, manifest.source_system, manifest.target_system),
         *((run.books.source_rows, run.books.target_rows) if run.books else (None, None)),
         sum(run.discrepancies.values()) if run.discrepancies is not None else None,
-        seen.stretch.change_id if seen.stretch and seen.stretch.previous else None,
+        past.stretch.change_id if past.stretch and past.stretch.previous else None,
         *(run.incident_id, run.rerun_of, manifest.reason, manifest.error),
     ]
 
 
-def _checks(evidence: EvidenceReader, runs: list[Seen]) -> Iterator[list[object]]:
-    for run in (seen.run for seen in runs):
+def _checks(evidence: EvidenceReader, runs: list[PastRun]) -> Iterator[list[object]]:
+    for run in (past.run for past in runs):
         for check in evidence.run(run.run_id).checks:
             figures = (
                 check.source_value,

@@ -16,20 +16,17 @@ from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.pack_index import PackIndex
 from tieout.evidence.signing import AnonymousKeyring, EcdsaKey, HmacKey, Key
 from tieout.evidence.verify import Level, Verification, verify
-from tieout.history import format_1
 from tieout.history.history import History
-from tieout.history.quarter import QuarterSummary, belongs, quarter_summary
-from tieout.model.formats import Document
+from tieout.history.quarter import belongs, quarter_summary
+from tieout.history.quarter_summary import QuarterSummary
+from tieout.model.formats import RULES_VERSION, Document
 from tieout.model.period import Period
 from tieout.model.verdict import Validity
 from tieout.report.workbook import check_workbook
 from tieout.tables.sealed import SealedContents
 
 _MAX_KEY_BYTES = 16_384
-_OLD_RULES = (
-    "it has format 1 and was checked by that format's rules, which know nothing of coverage or of approved changes: "
-    "make it again to have those applied"
-)
+_NAMED = 5
 
 
 def verify_pack(file: Path, key_files: Sequence[Path], kept_head: str | None) -> Verification:
@@ -82,22 +79,23 @@ def _check_outsider(reader: EvidenceReader, path: str) -> None:
 def _check_pages(result: Verification, pack: Pack, index: PackIndex, reader: EvidenceReader, quarter: Period) -> None:
     history = History(index.calendar, reader.entries, SealedContents(reader))
 
-    def by_format_1() -> None:
-        if any(entry.format != 1 for entry in reader.entries):
-            raise EvidenceError("it claims format 1, but holds entries of a later one")
-        stated, worked_out = _stated(pack), format_1.quarter_verdicts(history, quarter, index.as_of).document()
-        lines = [*worked_out["days"], *worked_out["longer_runs"], *filter(None, [worked_out["stream_status"]])]
-        for line in lines:
-            del line["daily_run"]
-        _require_same(stated, worked_out)
-        result.add(Level.NOTICE, "pack.json", _OLD_RULES)
+    def summary_of(stated: Document) -> QuarterSummary:
+        return quarter_summary(history, quarter, index.as_of, stated.get("description"), stated.get("thresholds", {}))
+
+    def by_other_rules() -> None:
+        """Its signatures and digests hold, and only the release that made it could work its pages out again."""
+        if any(entry.format > index.format for entry in reader.entries) or index.format > rules:
+            raise EvidenceError("it claims older rules than its own format, or its evidence, came with")
+        stated, note = _stated(pack), f"it was made under version {rules} of the rules, and today's is {RULES_VERSION}"
+        try:
+            note += _todays_view(stated, summary_of(stated))
+        except EvidenceError:  # today's rules may ask for a manifest that those did not
+            note += ", which cannot be applied to it: make it again"
+        result.add(Level.NOTICE, "pack.json", note)
 
     def by_todays_rules() -> None:
         stated = _stated(pack)
-        summary = quarter_summary(
-            history, quarter, index.as_of, stated.get("description"), stated.get("thresholds", {})
-        )
-        _require_same(stated, summary.document())
+        _require_same(stated, (summary := summary_of(stated)).document())
         result.attempt(REPORT, partial(_check_badge, pack, summary))
         result.attempt(WORKBOOK, partial(workbook, summary))
 
@@ -105,7 +103,20 @@ def _check_pages(result: Verification, pack: Pack, index: PackIndex, reader: Evi
         with pack.member(WORKBOOK) as file, readable():
             check_workbook(io.BytesIO(file.read()), sheets(reader, history, summary, quarter, index.as_of))
 
-    result.attempt(SUMMARY, by_format_1 if index.format == 1 else by_todays_rules)
+    rules = index.rules or index.format
+    result.attempt(SUMMARY, by_todays_rules if rules == RULES_VERSION else by_other_rules)
+
+
+def _todays_view(stated: Document, summary: QuarterSummary) -> str:
+    """Say where today's rules would judge a day or the quarter otherwise."""
+    then = {line["period"]: line["status"] for line in (*stated["days"], *stated["longer_runs"])}
+    lines = (*summary.days, *summary.longer_runs)
+    said = [f"{line.period} is {line.status}" for line in lines if then.get(line.period) != line.status]
+    if summary.to_do and stated.get("to_do") == []:
+        said.append(f"the quarter needs attention ({summary.to_do[0]})")
+    if not said:
+        return ", by which each day has the same status"
+    return f", by which {'; '.join(said[:_NAMED])}{'; and more' if len(said) > _NAMED else ''}"
 
 
 def _stated(pack: Pack) -> Document:

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from tieout.evidence.writer import EvidenceWriter
     from tieout.project.members import Member
     from tieout.project.stopped import Stopped
-    from tieout.run.runner import Runner
     from tieout.runtime.spark import LazySpark
+    from tieout.schedule.runner import Runner
 
 _R = TypeVar("_R", bound=Record)
 
@@ -55,7 +55,7 @@ class Chosen:
 
     def runner(self, engine: EngineName, member: "Member | None" = None, spark: "LazySpark | None" = None) -> "Runner":
         from tieout.run.loading import spark_for
-        from tieout.run.runner import Runner
+        from tieout.schedule.runner import Runner
 
         control = self.control(member)
         return Runner(control, spark or spark_for(control), self.surroundings, progress(), engine=engine)

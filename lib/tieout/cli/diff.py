@@ -25,7 +25,9 @@ def diff(
     target_table: o.TargetTable = None,
     key: o.KeyColumns = None,
     where: Annotated[str | None, typer.Option(metavar="SQL", help="A condition on the rows of both sides.")] = None,
-    all_columns: Annotated[bool, typer.Option("--all-columns", help="Fail if the target lacks a column.")] = False,
+    all_columns: Annotated[
+        bool, typer.Option("--all-columns/--shared-columns", help="Fail, or only warn, if the target lacks a column.")
+    ] = True,
     rows: Annotated[int, typer.Option(min=0, max=10_000, help="How many of the largest differing rows to show.")] = 10,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")] = False,
     out: Annotated[

@@ -87,9 +87,7 @@ def discrepancies(
     key: Annotated[str | None, typer.Option(help=o.KEY_FORM)] = None,
     period: Annotated[str | None, typer.Option(help="A day, a quarter or FIRST..LAST.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help=f"On a screen, {_SHOWN_ITEMS} by default.")] = None,
-    out: Annotated[
-        Path | None, typer.Option("--out", "--csv", metavar="FILE", help="Export them, as .csv or .xlsx.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Export them, as .csv or .xlsx.")] = None,
     accept: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY", help=f"Accept its open differences; may be repeated. {o.KEY_FORM}"),

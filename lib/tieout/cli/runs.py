@@ -19,7 +19,7 @@ from tieout.model.verdict import EngineName, RunKind, Strategy
 
 if TYPE_CHECKING:
     from tieout.report.result import RunResult
-    from tieout.run.runner import Runner
+    from tieout.schedule.runner import Runner
 
 commands = typer.Typer()
 
@@ -161,7 +161,7 @@ def rerun(
 ) -> o.Exit:
     """Check again what a run found wrong. The earlier run stays as it is."""
     from tieout.run.request import Request
-    from tieout.run.rerun import rerun as check_again
+    from tieout.schedule.rerun import rerun as check_again
 
     named = [*(keys or ()), *(_keys_in(keys_file) if keys_file else ())]
     request = Request(

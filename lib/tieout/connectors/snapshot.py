@@ -8,7 +8,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from tieout.connectors.connection import Row
+from tieout.connectors.definitions import digest_definitions
 from tieout.control.sides import EventLog, SideOptions, TableOrQuery
+from tieout.errors import RunError
 from tieout.evidence.records.coverage import System
 from tieout.evidence.records.inventory import Inventory
 from tieout.evidence.records.read_point import ReadPoint
@@ -112,6 +114,21 @@ class Snapshot(ABC):
         """The tables and views that the login can see. It needs no pin."""
         return []
 
+    def definitions_in(self, sql: str) -> Mapping[str, str]:
+        """Return the definition of each view and function that the SQL names."""
+        return {}
+
+    def record_definitions(self, expressions: Sequence[str]) -> None:
+        """Add to `system` the views and functions behind the side, and behind these expressions of its columns."""
+        columns = ", ".join(["1", *(f"({sql}\n)" for sql in expressions)])
+        sql = f"SELECT {columns} FROM {self.origin} WHERE {self.named.where or 'TRUE'}"
+        self.system = System.of(self.system, definitions=digest_definitions(sql, self.definitions_in))
+
+    @property
+    def origin(self) -> str:
+        """The table or query, as its own system knows it."""
+        return self.named.relation
+
     def link_speed(self) -> float | None:
         """How many bytes a second reach this machine from the side, where that can be measured."""
         return None
@@ -124,6 +141,24 @@ class Snapshot(ABC):
         """Raises if the rows that the block has read were not all of one moment and one table."""
         yield
         self.confirm()
+
+    @contextmanager
+    def watched(self, witness: str, why: str) -> Iterator[None]:
+        """For a side that cannot be pinned: raise unless the statement gives the same before the block and after it."""
+
+        def require_same() -> None:
+            changed = self.query(witness) != before
+            self.record(changed=changed)
+            if changed:
+                raise RunError(f"the {self.role} changed while it was read, and {why}: run again when its load is done")
+
+        before = self.query(witness)
+        try:
+            yield
+        except RunError:
+            require_same()  # a change explains a miscount better than the miscount does
+            raise
+        require_same()
 
     def interruption(self, cause: str) -> str | None:
         """After a failure with this cause: what happened to this side, if pinning it again would mend that."""

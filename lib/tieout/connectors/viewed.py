@@ -1,14 +1,14 @@
 """A side that runs no queries itself, so that the engine does: files, catalog tables and a caller's DataFrames."""
 
 import uuid
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
-from tieout.connectors.connection import Connection, Row
+from tieout.connectors.connection import Row
 from tieout.connectors.connector import Opening
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
@@ -27,31 +27,6 @@ if TYPE_CHECKING:
 
 FINER = "tieout_finer_{}"  # the name of a column that is some `ColumnType.finer`
 Declared = dict[str, dict[str, Any]]  # by column: the fields of its type that the engine cannot see
-
-
-class View(Connection, ABC):
-    """The side's rows under a temporary name in an engine."""
-
-    is_database = False
-
-    def start(self) -> None:
-        """Starts the engine, if that takes long."""
-
-    @abstractmethod
-    def register(self, side: "ViewedSnapshot") -> Named:
-        """Has the side load its rows. Returns what it names, in the engine's SQL."""
-
-    @abstractmethod
-    def release(self) -> None: ...
-
-    @abstractmethod
-    def describe(self, sql: str) -> list[tuple[str, ColumnType]]: ...
-
-    @abstractmethod
-    def execute(self, sql: str) -> list[Row]: ...
-
-    def streams(self, selects: Sequence[str]) -> list[Stream]:
-        raise NeedsSparkError("the side is in Spark's session")
 
 
 class ViewedSnapshot(Snapshot):

@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from tieout.control.matching import Rule
 from tieout.control.outputs import Alerts, Output, Signing
-from tieout.control.sides import SideOptions
+from tieout.control.sides import SideOptions, is_files
 from tieout.control.stream import StreamConfig
 from tieout.control.values import Cap, Count, Day, Duration, Names, Number, Percentage, Quantity, Section, Text, Zone
 from tieout.control.waivers import Waiver
@@ -19,7 +19,7 @@ from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
 from tieout.model.spelling import did_you_mean
 
-RECHECK_DAYS = 30
+RECHECK_DAYS, RECHECK_ROWS = 30, 5_000_000
 LEAST_SHIFT = Decimal(3)  # percent, for `thresholds.history`
 _PARTS = ("credit", "debit", "sign")
 
@@ -164,7 +164,8 @@ class Control(Policy):
     columns: dict[Text, ColumnConfig | None] | None = None
     """Left out: every column that both sides have, by name."""
     ignore_columns: Names | None = None
-    """Columns that are left out on purpose, on whichever side has them. Any other that is not compared warns."""
+    """Columns that are left out on purpose, on whichever side has them. With no `columns`, any other that the target
+    lacks fails."""
     key: Names
     repeats: Literal["count"] | None = None
     """A key may repeat, and its rows are compared as a multiset."""
@@ -182,6 +183,8 @@ class Control(Policy):
     """How long a row that differs may take to arrive."""
     recheck_days: int | None = Field(default=None, ge=0, le=3660)
     """Daily runs read each day that has passed again once in so many days: 30 by default, and 0 for never."""
+    recheck_rows: int | None = Field(default=None, ge=0, le=10**12)
+    """Each daily run also reads this many rows of passed days again, the newest first: 5,000,000 by default."""
     waivers: tuple[Waiver, ...] | None = Field(default=None, max_length=100)
     matching: tuple[Rule, ...] | None = Field(default=None, min_length=1, max_length=20)
     """For sides that share no key: the rules that match their rows, in order. `key` then only names a row."""
@@ -232,7 +235,7 @@ class Control(Policy):
         names = [rule.name for rule in self.matching]
         for name in (name for name in names if names.count(name) > 1):
             raise ValueError(f"matching: two rules are called {name!r}: give each its own name")
-        by_key = {name: getattr(self, name) for name in ("repeats", "lag", "recheck_days", "stream", "chunk_rows")}
+        by_key = {name: getattr(self, name) for name in ("repeats", "lag", "stream", "chunk_rows")}
         by_key |= {"row_check": self.row_check != "all", "output.extracts": self.output.extracts}
         by_key |= {f"{r}.{name}": getattr(self.side(r), name) for r in ROLES for name in ("arrived_at", "updated_at")}
         for setting in (setting for setting, given in by_key.items() if given):
@@ -266,6 +269,28 @@ class Control(Policy):
         """A control that does not compare all of today's rows does not do so for earlier days either, unless asked."""
         usual = RECHECK_DAYS if self.row_check == "all" else 0
         return usual if self.recheck_days is None else self.recheck_days
+
+    @property
+    def recheck_budget(self) -> int:
+        """How many rows of passed days a daily run reads again, beside the days whose turn it is."""
+        if self.recheck_days == 0:
+            return 0
+        usual = RECHECK_ROWS if self.recheck_every else 0
+        return usual if self.recheck_rows is None else self.recheck_rows
+
+    @property
+    def allows_wrong_rows(self) -> bool:
+        return bool(self.waivers or self.thresholds.rows)
+
+    @property
+    def allows_differences(self) -> bool:
+        """Whether a day can pass although its two sides are not the same."""
+        return self.allows_wrong_rows or any(column and column.tolerance for column in (self.columns or {}).values())
+
+    @property
+    def file_sides(self) -> list[Role]:
+        settings = self.without_secrets()
+        return [role for role in ROLES if is_files(settings[role])]
 
     def side(self, role: Role) -> SideOptions:
         return self.source if role == "source" else self.target

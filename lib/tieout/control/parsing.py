@@ -144,6 +144,8 @@ def _explain(problem: ErrorDetails, settings: Mapping[str, object], model: type[
         message = "give its `type`"
     elif problem["type"] in ("model_type", "model_attributes_type", "dict_type"):
         message = "it takes settings of the form `name: value`"
+    elif problem["type"] == "too_long" and "actual_length" in (sizes := problem.get("ctx", {})):
+        message = f"it has more than the {sizes['max_length']:,} entries that it may have: merge or remove some"
     elif problem["type"] == "extra_forbidden":
         close = difflib.get_close_matches(path[-1], _known_keys(model) - {path[-1]}, n=1)
         message = "unknown key: " + (f"did you mean `{close[0]}`?" if close else "remove it, or move it")

@@ -1,5 +1,6 @@
 """The settings that every side has. Each folder in `connectors/` adds those of its own kind."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import model_validator
@@ -58,3 +59,8 @@ class TableOrQuery(SideOptions):
         if (self.table is None) == (self.query is None):
             raise ValueError("give either `table` or `query`")
         return self
+
+
+def is_files(side: object) -> bool:
+    """Tell from a side's written settings whether it is files. The next run may then read others, with no approval."""
+    return isinstance(side, Mapping) and "path" in side and side["type"] != "delta"

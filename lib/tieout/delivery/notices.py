@@ -49,7 +49,7 @@ def mail_of(policy: Policy, evidence: EvidenceWriter) -> Mail:
     if not policy.alerts.notify:
         return Mail(policy, [])
     told, taken = _so_far(evidence)
-    owed = news(history_of(policy, evidence), told)
+    owed = news(history_of(policy, evidence), told, evidence.clock())
     return Mail(policy, [_Line(each.subject, each.tone, _text(policy, each), taken[each.subject]) for each in owed])
 
 

@@ -11,7 +11,7 @@ from tieout.evidence.records.matching import MATCHES
 from tieout.model.verdict import EngineName, RunKind, Status
 from tieout.run.loading import load_control, spark_for
 from tieout.run.request import Request
-from tieout.run.runner import Runner
+from tieout.schedule.runner import Runner
 from tieout.tables.reading import discrepancies_in
 from tieout.tables.sealed import SealedContents
 

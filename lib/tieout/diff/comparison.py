@@ -6,18 +6,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 
+from tieout.connectors.side import Side
 from tieout.control.control import Control
-from tieout.diff import buckets, measures
+from tieout.diff import buckets, measures, repeats
 from tieout.diff.buckets import Survey
 from tieout.diff.counted import Chunk, Counted
 from tieout.diff.elsewhere import Elsewhere
-from tieout.diff.engine import Engine, Match, Read
+from tieout.diff.engine import Engine, Match
 from tieout.diff.layout import Layout
 from tieout.diff.narrow import Fingerprinter, Narrowed, Watcher
 from tieout.diff.pair import Pair, read_points
+from tieout.diff.read import Read
 from tieout.model.period import Period, wall_clock
 from tieout.model.plan import Column, Family, Kind
-from tieout.model.scope import KeyRange, Scope
+from tieout.model.scope import During, Key, KeyRange, Outside, Scope, key_batches
 from tieout.model.surroundings import Sizes
 from tieout.model.totals import Totals, Width
 from tieout.model.verdict import Strategy
@@ -29,6 +31,7 @@ from tieout.tables.work_area import FinishedChunk, Staged
 log = logging.getLogger(__name__)
 _FIXED_BYTES, _SHORT_TEXT = 16, 256  # a value takes about the first, unless its type lets it pass the second
 _FEW_ROWS = 100
+REPEATED = "repeated"  # the folder, inside a chunk's, for the join of the keys that are on several days
 
 
 class Comparison:
@@ -56,6 +59,16 @@ class Comparison:
     def of(self, period: Period | None, strategy: Strategy, *, lateness: bool = True) -> "Comparison":
         """Another comparison of the same pinned sides."""
         return Comparison(self.control, self.pair, self.engine, self.sizes, period, strategy, lateness=lateness)
+
+    def over(self, days: During | Outside) -> "Comparison":
+        """Compare the same sides on days that are not one period, or on their undated rows. Every row is on time."""
+        comparison = self.of(None, Strategy.AUTO, lateness=False)
+        comparison.scope = (days,)
+        return comparison
+
+    @property
+    def sides(self) -> list[tuple[Side, Reading]]:
+        return list(zip(self.pair.sides, self.readings, strict=True))
 
     @property
     def measures_lateness(self) -> bool:
@@ -137,14 +150,19 @@ class Comparison:
 
     def match(self, counted: Counted, narrowed: Narrowed, folder: Location) -> FinishedChunk:
         """Has the engine join the rows that `narrow` kept, and leaves the classified keys in `folder`."""
-        staged = Staged()
+        reads = None
         if narrowed.fetches is None and any(counted.rows):
             self._expect(counted, 1)
-            staged = self._join(self.all_rows(counted), counted.chunk, folder)
+            reads = self.all_rows(counted)
         elif narrowed.fetches:
             self._expect(counted, sum(narrowed.rows) / sum(counted.rows))
             scopes = [(*counted.chunk.scope, fetch.condition) for fetch in narrowed.fetches]
-            staged = self._join(self.reads((scopes, scopes), narrowed.rows), counted.chunk, folder)
+            reads = self.reads((scopes, scopes), narrowed.rows)
+        staged, repeated = self._join(reads, counted.chunk, folder) if reads else (Staged(), set())
+        for (side, reading), totals in zip(self.sides, counted.totals, strict=True):
+            repeated.update(repeats.keys_on_other_days(side, reading, counted.chunk.scope, totals))
+        if repeated:
+            staged = self._with_repeats(staged, repeated, folder)
         strategy = Strategy.ROWS if narrowed.fetches is None else Strategy.FINGERPRINT
         return FinishedChunk(
             folder.uri, counted.totals, strategy, narrowed.reason, staged, read_points(self.pair.sides)
@@ -180,15 +198,28 @@ class Comparison:
         several = survey and span and span != KeyRange(span.column)
         self.engine.start(2 * survey.rows if survey and several else round(share * 2 * counted.about))
 
-    def _join(self, reads: tuple[Read, Read], chunk: Chunk, folder: Location) -> Staged:
+    def _join(self, reads: tuple[Read, Read], chunk: Chunk, folder: Location) -> tuple[Staged, set[Key]]:
+        """Return the classified keys, and the missing keys that a side has several times on other days."""
         output = self.control.output
+        days = next((condition for condition in self.scope if isinstance(condition, During | Outside)), None)
         # A key that may repeat says nothing by being in another period too.
-        period = None if self.pair.plan.repeats else self.period
-        elsewhere = Elsewhere(self.layout, reads, period, chunk.span) if period else None
+        elsewhere = Elsewhere(self.layout, reads, days, chunk.span) if days and not self.pair.plan.repeats else None
         staged = self.engine.match(Match(self.layout, reads, folder, output.mask_bytes, output.extracts, elsewhere))
         if elsewhere is None:
-            return staged
-        return replace(staged, rows_fetched=staged.rows_fetched + elsewhere.rows, notes=tuple(elsewhere.notes))
+            return staged, set()
+        fetched = staged.rows_fetched + elsewhere.rows
+        return replace(staged, rows_fetched=fetched, notes=tuple(elsewhere.notes)), elsewhere.repeated
+
+    def _with_repeats(self, staged: Staged, keys: set[Key], folder: Location) -> Staged:
+        if len(keys) > repeats.MAX_LISTED:
+            note = f"more than {repeats.MAX_LISTED:,} keys {repeats.PARTLY_LISTED}"
+            staged = replace(staged, notes=(*staged.notes, note))
+        scopes = [(batch,) for batch in key_batches(sorted(keys)[: repeats.MAX_LISTED])]
+        source, target = (sum(side.relation.count(reading, scope) for scope in scopes) for side, reading in self.sides)
+        self.engine.start(source + target)
+        output, reads = self.control.output, self.reads((scopes, scopes), (source, target))
+        everywhere = self.engine.match(Match(self.layout, reads, folder / REPEATED, output.mask_bytes, output.extracts))
+        return repeats.with_repeats(staged, everywhere, self.layout, folder / "merged")
 
 
 def _may_be_long(column: Column) -> bool:

@@ -10,37 +10,20 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import ClassVar
 
-from tieout.connectors.relation import Relation
 from tieout.diff.explain import MISSING
 from tieout.diff.layout import SIDES, Layout
+from tieout.diff.read import Read
 from tieout.diff.workbench import Workbench
 from tieout.errors import RunError
 from tieout.model.numbers import total
 from tieout.model.plan import ROLES, Role
-from tieout.model.scope import Scope
 from tieout.model.totals import Width
 from tieout.model.verdict import EngineName
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.location import Location
-from tieout.sql.reading import Reading
 from tieout.tables.discrepancies import DiscrepancyTable
 from tieout.tables.run_table import RunTable
 from tieout.tables.work_area import KeyFolder, Staged, rows_in
-
-
-@dataclass(frozen=True)
-class Read:
-    """Rows to read from one side."""
-
-    relation: Relation
-    reading: Reading
-    scopes: Sequence[Scope]  # disjoint, and to be read in parallel
-    rows: int  # as the side itself counts them
-    extra: dict[str, str]  # further expressions, by name
-
-    @property
-    def unique(self) -> bool:
-        return self.relation.is_unique(self.reading.plan)
 
 
 @dataclass(frozen=True)

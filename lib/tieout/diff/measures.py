@@ -1,7 +1,9 @@
 """Asks a side for its totals, percentiles and fingerprints, and reads the answers exactly."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 
 from tieout.connectors.connection import Row
 from tieout.connectors.side import Side
@@ -9,6 +11,7 @@ from tieout.diff.buckets import Bucket, Buckets
 from tieout.errors import ControlError, RunError
 from tieout.model.distribution import Ranked, Shape, shape_of
 from tieout.model.numbers import ZERO, times, total
+from tieout.model.period import day_label
 from tieout.model.scope import NullKey, Scope, Slice
 from tieout.model.totals import MAX_GROUPS, Group, GroupName, Totals, merged
 from tieout.sql import fingerprint, known_answer, statements
@@ -29,11 +32,34 @@ def _group_of(labels: Row, reading: Reading) -> GroupName:
 
 
 def totals(side: Side, reading: Reading, scope: Scope, *, segmented: bool = False, span: bool = True) -> Totals:
-    rows = side.snapshot.query(statements.totals(reading, scope, segmented=segmented, span=span, hopeful=True))
-    if not all(Decimal(row[_SUM] or 0).is_finite() for row in rows):
-        rows = side.snapshot.query(statements.totals(reading, scope, segmented=segmented, span=span))
+    rows = _summed(side, partial(statements.totals, reading, scope, segmented=segmented, span=span))
     if len(rows) > MAX_GROUPS:
         raise ControlError(f"segments: the {side.role} has more than {MAX_GROUPS:,} of them: name coarser columns")
+    return _totals_of(rows, reading)
+
+
+def totals_by_day(side: Side, reading: Reading, scope: Scope) -> dict[str, Totals]:
+    """The totals of each currency and segment, by `day_label`."""
+    by_day = defaultdict(list)
+    for day, *row in _summed(side, partial(statements.totals, reading, scope, span=False, by_day=True)):
+        by_day[day_label(day)].append(tuple(row))
+    return {day: _totals_of(rows, reading) for day, rows in by_day.items()}
+
+
+def rows_by_day(side: Side, reading: Reading, scope: Scope) -> Counter[str]:
+    """How many rows the side has on each day, by `day_label`."""
+    counts = Counter[str]()
+    for day, count in side.snapshot.query(statements.days(reading, scope)):
+        counts[day_label(day)] += int(count)
+    return counts
+
+
+def _summed(side: Side, statement: Callable[..., str]) -> list[Row]:
+    rows = side.snapshot.query(statement(hopeful=True))
+    return rows if all(Decimal(row[_SUM] or 0).is_finite() for row in rows) else side.snapshot.query(statement())
+
+
+def _totals_of(rows: list[Row], reading: Reading) -> Totals:
     parts = []
     for *labels, count, null_keys, amount, unsummable, late, late_amount, lowest, highest in rows:
         currency, segment = _group_of(tuple(labels), reading)

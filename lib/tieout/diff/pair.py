@@ -167,4 +167,8 @@ def _planned(control: Control, sides: Sides) -> Pair:
     ]
     for relation, wanted in untyped:
         relation.settle(wanted)
-    return Pair(sides, make_plan(control, source.schema, target.schema))
+    plan = make_plan(control, source.schema, target.schema)
+    for side in sides:
+        expressions = (getattr(entry, f"{side.role}_sql", None) for entry in (control.columns or {}).values())
+        side.snapshot.record_definitions(list(filter(None, expressions)))
+    return Pair(sides, plan)

@@ -7,7 +7,7 @@ from tieout.control.control import ColumnConfig, Control
 from tieout.control.values import seconds
 from tieout.diff.keyless import currency_among, for_matching
 from tieout.diff.operands import operand_of
-from tieout.diff.schema_warnings import narrowing, unmapped
+from tieout.diff.schema_warnings import narrowing, uncompared, unmapped
 from tieout.errors import ControlError
 from tieout.model.plan import (
     MONEY_DIGITS,
@@ -61,7 +61,9 @@ def make_plan(control: Control, source: Schema, target: Schema) -> Plan:
     _check_roles(plan, named)
     _check_waivers(control, plan)
     further = named.get("amount", ())[1:]
-    return replace(plan, warnings=tuple(warnings), repeats=control.repeats is not None, further_amounts=further)
+    lost = () if control.columns or control.matching else tuple(uncompared(columns, source, ignored))
+    repeats = control.repeats is not None
+    return replace(plan, warnings=tuple(warnings), repeats=repeats, further_amounts=further, lost_columns=lost)
 
 
 def _check_waivers(control: Control, plan: Plan) -> None:

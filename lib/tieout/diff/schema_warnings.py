@@ -6,12 +6,16 @@ from tieout.model.plan import NUMBERS, Column, Family, Kind
 from tieout.sql.schema import Schema, loosely
 
 
-def unmapped(columns: Sequence[Column], schema: Schema, ignored: Collection[str]) -> Iterator[str]:
+def uncompared(columns: Sequence[Column], schema: Schema, ignored: Collection[str]) -> list[str]:
+    """Name the side's columns that are neither compared nor left out on purpose."""
     operands = [column.operand(schema.role) for column in columns]
     compared = {each.stored_as for each in operands} | {name for each in operands for _, name in each.made_of}
-    for name, column_type in schema.columns.items():
-        if name not in compared and loosely(name) not in ignored:
-            yield f"the {schema.role}'s column {name} ({column_type.name}) is not compared"
+    return [name for name in schema.columns if name not in compared and loosely(name) not in ignored]
+
+
+def unmapped(columns: Sequence[Column], schema: Schema, ignored: Collection[str]) -> Iterator[str]:
+    for name in uncompared(columns, schema, ignored):
+        yield f"the {schema.role}'s column {name} ({schema.columns[name].name}) is not compared"
 
 
 def narrowing(columns: Sequence[Column]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The classified keys of a chunk, read back on the driver. Only for as many as fit its memory."""
+"""The classified keys of a chunk, read back on the driver."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tieout.diff.layout import SIDES, Layout
 from tieout.model.discrepancy import Cause, Class
-from tieout.model.scope import Key
+from tieout.model.scope import Key, key_text
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
 from tieout.tables.reading import batches
@@ -23,8 +23,7 @@ class StagedKey(NamedTuple):
 
 
 def staged_keys(staged: Staged, layout: Layout) -> Iterator[StagedKey]:
-    names = [*(layout.name(side, column) for side in SIDES for column in layout.plan.key), "s_n", "t_n", "class"]
-    for table in _tables(staged, pa.schema(map(layout.staged_schema.field, names))):
+    for table in staged_tables(staged, pa.schema(map(layout.staged_schema.field, key_columns(layout)))):
         yield from _keys(table, layout)
 
 
@@ -39,23 +38,43 @@ def as_in_flight(staged: Staged, layout: Layout, keys: Collection[Key], folder: 
             table = table.set_column(table.column_names.index(name), name, pc.if_else(flying, value, table[name]))
         return table
 
-    write_parquet(folder / "part-0.parquet", layout.staged_schema, map(marked, _tables(staged, layout.staged_schema)))
+    write_parquet(
+        folder / "part-0.parquet", layout.staged_schema, map(marked, staged_tables(staged, layout.staged_schema))
+    )
     return replace(staged, parts=(KeyFolder(folder.uri),))
 
 
-def _tables(staged: Staged, schema: pa.Schema) -> Iterator[pa.Table]:
+def staged_tables(staged: Staged, schema: pa.Schema) -> Iterator[pa.Table]:
     for part in staged.parts if staged.tallies.get("kept") else ():
         for table in batches((file.open() for file in Location(part.folder).parquet_files()), schema.names):
             yield table.filter(pc.invert(pc.is_in(table["class"], pa.array(part.without, pa.string())))).cast(schema)
 
 
-def _keys(table: pa.Table, layout: Layout) -> Iterator[StagedKey]:
-    source, target = (pc.fill_null(pc.greater(table[f"{side}_n"], 0), False) for side in SIDES)
-    parts = (
-        pc.if_else(source, *(table[layout.name(side, column)] for side in SIDES)).cast(pa.string())
+def key_texts(table: pa.Table, layout: Layout) -> pa.Array:
+    """Spell each staged key as the discrepancy table does."""
+    first, *others = _key_parts(table, layout)
+    if not others:
+        return first.combine_chunks()
+    return pa.array(map(key_text, zip(*(part.to_pylist() for part in (first, *others)), strict=True)), pa.string())
+
+
+def has_row(table: pa.Table, side: str) -> pa.ChunkedArray:
+    return pc.fill_null(pc.greater(table[f"{side}_n"], 0), False)
+
+
+def key_columns(layout: Layout) -> list[str]:
+    """Name the staged columns that give a row's key and class."""
+    return [*(layout.name(side, column) for side in SIDES for column in layout.plan.key), "s_n", "t_n", "class"]
+
+
+def _key_parts(table: pa.Table, layout: Layout) -> list[pa.ChunkedArray]:
+    return [
+        pc.if_else(has_row(table, "s"), *(table[layout.name(side, column)] for side in SIDES)).cast(pa.string())
         for column in layout.plan.key
-    )
-    for kind, in_source, in_target, *key in zip(
-        *(each.to_pylist() for each in (table["class"], source, target, *parts)), strict=True
-    ):
+    ]
+
+
+def _keys(table: pa.Table, layout: Layout) -> Iterator[StagedKey]:
+    columns = (table["class"], *(has_row(table, side) for side in SIDES), *_key_parts(table, layout))
+    for kind, in_source, in_target, *key in zip(*(column.to_pylist() for column in columns), strict=True):
         yield StagedKey(None if None in key else tuple(key), kind, (in_source, in_target))

@@ -3,16 +3,14 @@
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import pyarrow as pa
 
 from tieout.diff.layout import Layout
+from tieout.diff.read import Read
 from tieout.runtime.location import Location
 from tieout.sql.engines.dialect import EngineDialect
-
-if TYPE_CHECKING:
-    from tieout.diff.engine import Read
 
 
 class Workbench(ABC):
@@ -22,7 +20,7 @@ class Workbench(ABC):
     _tables: set[str]
 
     @abstractmethod
-    def load(self, layout: Layout, read: "Read", mask_key: bytes | None) -> str:
+    def load(self, layout: Layout, read: Read, mask_key: bytes | None) -> str:
         """Reads a side's rows, once, and masks them. The caller counts them."""
 
     @abstractmethod

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from typing import IO
 
-from tieout.errors import ControlError, EvidenceError
+from tieout.errors import ClockError, ControlError, EvidenceError
 from tieout.evidence import canonical
 from tieout.evidence.chain import Chain
 from tieout.evidence.records.entry import Entries
@@ -13,6 +14,7 @@ from tieout.evidence.records.signed import Pointer
 from tieout.evidence.signing import Keyring, S
 from tieout.evidence.store import ReadableStore, digest_of
 from tieout.model.cached import cached_property
+from tieout.model.period import CLOCK_TOLERANCE, stamp
 
 RUN_FILE = re.compile(r"runs/(RECON-\d{8}-(\d+))/(claim|manifest)\.json")
 
@@ -36,6 +38,14 @@ class EvidenceReader:
     @property
     def entries(self) -> Entries:
         return self.chain.entries
+
+    def require_clock(self, moment: datetime) -> None:
+        """Raise if the clock is behind the chain. It would reopen closed days, and revive waivers that have ended."""
+        if (latest := self.entries.latest) and moment < latest - CLOCK_TOLERANCE:
+            raise ClockError(
+                f"this machine's clock says {stamp(moment)}, but the evidence has an entry of {stamp(latest)}: "
+                "set the clock right, and run again"
+            )
 
     def manifest(self, run_id: str) -> Manifest:
         entry = self.entries.find(f"run:{run_id}")

@@ -10,6 +10,7 @@ _RECENT_ENTRIES = 16
 
 def require_whole_tail(evidence: EvidenceReader, moment: datetime) -> None:
     """Raises if a recent entry has been covered over, or a run that was sealed since the head is not in the chain."""
+    evidence.require_clock(moment)
     chain, store = evidence.chain, evidence.store
     for pointer in chain.pointers[-_RECENT_ENTRIES:]:
         if (listed := chain.listing.get(pointer.path)) and listed.hidden_by:

@@ -18,6 +18,7 @@ from tieout.evidence.records.signed import Pointer
 from tieout.evidence.retention import years_after
 from tieout.evidence.signing import Keyring
 from tieout.evidence.store import ReadableStore, digest_of
+from tieout.model.period import CLOCK_TOLERANCE, stamp
 from tieout.model.record import Record
 from tieout.model.verdict import Validity
 
@@ -121,6 +122,7 @@ class _Verifier:
         places = sorted(place for path in self._chain if (place := sequence_of(path)))
         in_parallel(self._store, lambda place: result.attempt(entry_path(place), partial(self._entry, place)), places)
         self._links(places)
+        self._times()
         bundles = [(path, each) for path in self._chain if (each := places_in(path))]
         in_parallel(self._store, lambda bundle: result.attempt(bundle[0], partial(self._bundle, *bundle)), bundles)
         if kept and self._digests.get(kept.sequence) != kept.sha256:
@@ -165,6 +167,15 @@ class _Verifier:
                 result.add(Level.INVALID, entry_path(place), "it does not follow the entry before it")
         if places[-1] in self._digests:
             result.head = Head(places[-1], self._digests[places[-1]])
+
+    def _times(self) -> None:
+        """Report time that runs backwards. Before format 3 nothing refused such a clock, so it is only a notice."""
+        latest = None
+        for place, entry in sorted(self._entries.items()):
+            if latest and entry.timestamp < latest - CLOCK_TOLERANCE:
+                problem = f"time runs backwards: it is dated {stamp(entry.timestamp)}, after one of {stamp(latest)}"
+                self._result.add(Level.INVALID if entry.format >= 3 else Level.NOTICE, entry_path(place), problem)
+            latest = max(entry.timestamp, latest or entry.timestamp)
 
     def _run(self, run: RunSummary) -> None:
         manifest = self._keyring.open(self._pointed(run.manifest), Manifest)

@@ -46,15 +46,17 @@ class EvidenceWriter(EvidenceReader):
         return self._signer()
 
     def preflight(self) -> None:
-        """Raises unless the store can keep evidence and the key can sign it. Writes nothing."""
+        """Raise unless the store can keep evidence, the key can sign it, and the clock can date it. Write nothing."""
         self.store.preflight()
         self.try_key()
+        self.require_clock(self.clock())
 
     def try_key(self) -> None:
         self.keyring.open(self.signer.sign(_KeyTrial).content, _KeyTrial)
 
     def append(self, body: Body, once: str | None = None) -> Entry[Body]:
         """Adds an entry to the chain, unless one with the same `once` is there."""
+        self.require_clock(self.clock())
         return self.chain.append(self.signer, body, once, self.clock)
 
     def still_to_claim(self, run_ids: Iterable[str]) -> list[str]:

@@ -70,7 +70,9 @@ def _change(history: History, stretch: Stretch) -> Change:
 def _of_format_1(history: History) -> Iterator[Change]:
     runs = (run for run in history.entries.runs if run.coverage is None and run.books)
     firsts = (next(same) for _, same in groupby(runs, key=lambda run: run.control_sha256))
-    used: list[tuple[Run, ControlVersion]] = [(run, each) for run in firsts if (each := history.seen(run).version)]
+    used: list[tuple[Run, ControlVersion]] = [
+        (run, each) for run in firsts if (each := history.by_id[run.run_id].version)
+    ]
     for (_, old), (run, new) in pairwise(used):
         if changed := tuple(_changed(old, new)):
             weaker = weakenings(old, new, history.versions.first_day)

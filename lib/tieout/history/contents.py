@@ -14,6 +14,9 @@ class RunContents(Protocol):
     def discrepancies(self, run_id: str, columns: list[str] | None = None) -> "Iterator[pa.Table]":
         """The run's sealed discrepancies, in batches, and always in the same order."""
 
+    def outcomes(self, run_id: str) -> "pa.Table":
+        """What the run made of earlier runs' items."""
+
     def keys(self, run_id: str) -> tuple[Key, ...]:
         """The keys to which a partial run was limited."""
 

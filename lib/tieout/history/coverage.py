@@ -1,23 +1,33 @@
-"""Whether a later verdict replaces an earlier one. Days, items, incidents and the tie-out all ask `covers`."""
+"""Whether a later verdict replaces an earlier one. This is the only place where two reads are put in order."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
+from typing import Protocol
 
 from tieout.evidence.records.coverage import ControlVersion, Coverage
-from tieout.evidence.records.matching import Ends
+from tieout.evidence.records.days import NOTHING, DayResult
 from tieout.evidence.records.run import Run
 from tieout.history.versions import Stretch
 from tieout.history.weakening import Weakening, weakenings
-from tieout.model.period import Period
-from tieout.model.plan import ROLES, Role
+from tieout.model.period import UNDATED, WHOLE_TABLE, Period, includes
+from tieout.model.plan import ROLES
 from tieout.model.verdict import RunKind, Status
 
 
+class Read(Protocol):
+    """A run, or a look back: whatever has read the sides, and has a place in the chain."""
+
+    @property
+    def sequence(self) -> int: ...
+
+    @property
+    def coverage(self) -> Coverage: ...
+
+
 @dataclass(eq=False)
-class Seen:
-    """A run, and what it saw. For a run of format 1 that takes a manifest, so it is worked out only when asked."""
+class PastRun:
+    """A sealed run, with the control's version that it used. For format 1 that takes a manifest, so it is lazy."""
 
     run: Run
     period: Period | None
@@ -25,6 +35,10 @@ class Seen:
     find_coverage: Callable[[], Coverage]
     find_version: Callable[[], ControlVersion | None]
     undone: tuple[str, ...] = ()  # of the matches by hand on which it rests
+
+    @property
+    def sequence(self) -> int:
+        return self.run.sequence
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -45,59 +59,79 @@ class Seen:
         return self.stretch is not None and self.stretch.counts
 
     @cached_property
-    def carried(self) -> set[tuple[Role, date]]:
-        """Under `matching`: each side's days before its period that it has judged again."""
-        windows = self.run.windows
-        return {(role, day) for role, days in windows.carried.items() for day in days} if windows else set()
+    def day(self) -> str | None:
+        """The `day_label` of its period, if that is one day, a part of one, or the undated rows."""
+        if self.period and self.period.first == self.period.last:
+            return str(self.period.first)
+        return UNDATED if self.run.period == UNDATED else None
 
     @property
-    def links(self) -> dict[Ends, str]:
-        return self.run.windows.links_by_ends if self.run.windows else {}
+    def verdict(self) -> Status | None:
+        """What it says of its own period; or, if that is an hour, of its day. None if it saw too little to pass it."""
+        run = self.run
+        if run.failed and not run.provisional:
+            return Status.FAIL
+        if run.status is Status.ERROR:
+            return Status.ERROR
+        return Status.PASS if run.is_final and not (self.period and self.period.hour is not None) else None
 
-    @cached_property
-    def reach(self) -> Period | None:
-        """Its period, from the first day that it carried."""
-        own = self.period
-        return Period.between(min(d for _, d in self.carried), own.last, own.zone) if own and self.carried else own
+    def holds(self, other: "PastRun") -> bool:
+        """Tell whether its period has all of the other's in it."""
+        own, theirs = self.period, other.period
+        if own and theirs:
+            return own.start <= theirs.start and theirs.end <= own.end
+        return self.run.period in (WHOLE_TABLE, other.run.period)
 
-    def ends_before(self, period: Period | None) -> bool:
-        return bool(self.period and period and self.period.last < period.first)
+    def has(self, day: str) -> bool:
+        if self.period is None:
+            return self.run.period in (WHOLE_TABLE, day)
+        return str(self.period.first) <= day <= str(self.period.last)
 
-    def carried_after(self, earlier: "Seen") -> set[tuple[Role, date]]:
-        """The days on which it would list that run's failures again. It omits those of earlier periods' runs."""
-        return set() if earlier.ends_before(self.period) else self.carried
-
-    def holds(self, period: Period | None) -> bool:
-        """Whether its period has all of that one in it. None is the whole table."""
-        own = self.period
-        return own is None or (period is not None and own.start <= period.start and period.end <= own.end)
-
-    def has(self, day: date) -> bool:
-        return self.period is None or self.period.first <= day <= self.period.last
-
-    def among(self, days: Iterable[str]) -> list[str]:
-        """Those of the days that are in its period."""
-        own = self.period
-        return [day for day in days if own is None or str(own.first) <= day <= str(own.last)]
+    def among(self, days: Iterable[str] | None) -> list[str]:
+        return list(filter(self.has, days or ()))
 
     def found_rows_on(self, day: str) -> bool:
         """On both sides. A longer run of format 1 does not say, and is taken to have."""
-        books, filled = self.run.books, self.run.coverage.filled if self.run.coverage else None
-        if books and self.period and self.period.first == self.period.last:
+        books, results = self.run.books, self.run.days
+        if books and self.day:
             return bool(books.source_rows and books.target_rows)
-        return filled is None or any(label[:10] <= day <= label[-10:] for label in filled)
+        if results is not None:
+            return day in results and bool(results[day].rows)
+        filled = self.run.coverage.filled if self.run.coverage else None
+        return filled is None or includes(filled, day)
+
+    @property
+    def wrong_days(self) -> list[str]:
+        """The days on which a longer run found wrong rows."""
+        if self.run.days is None:
+            return list(self.coverage.wrong_days or ())
+        return [day for day, result in self.run.days.items() if result.verdict is Status.FAIL]
 
 
-def covers(later: Seen, earlier: Seen, *, sums: bool = True) -> bool:
-    """Whether what `later` found of the rows that both read replaces what `earlier` found of them.
+@dataclass(frozen=True)
+class Verdict:
+    """What one run says of one day or period. With no `status` it saw too little to pass it, and found no failure."""
+
+    by: PastRun
+    status: Status | None
+    result: DayResult
+
+    def digest(self, day: str) -> str:
+        """The digest that a day had when the run read it."""
+        return (self.by.run.observed or {}).get(day, NOTHING)
+
+
+def covers(later: PastRun, earlier: PastRun, *, sums: bool = True) -> bool:
+    """Tell whether what `later` found of the rows that both read replaces what `earlier` found of them.
 
     It must count, have read them afterwards, and have looked as closely, unless looking less closely was approved.
     Without `sums`, the question is of single rows, and not of a period's verdict.
     """
     if not (later.counts and read_after(later, earlier) and same_files(later, earlier)):
         return False
-    if sums and not later.holds(earlier.period) and later.among(earlier.coverage.duplicate_days):
-        return False  # a key's other row may lie in a day that it did not read
+    # Before format 3, a run did not look for its keys on other days.
+    if sums and later.run.days is None and not later.holds(earlier) and later.among(earlier.coverage.duplicate_days):
+        return False
     lost = weakened(earlier, later)
     if lost and later.stretch and earlier.stretch and later.stretch.first.sequence < earlier.stretch.first.sequence:
         return False  # it still ran a version that was since made stricter
@@ -106,31 +140,36 @@ def covers(later: Seen, earlier: Seen, *, sums: bool = True) -> bool:
         return False
     # Over a longer period, differences inside a tolerance can hide what broke a shorter one's sums.
     tolerated = later.run.tolerated and later.run.tolerated.rows
-    return not (sums and tolerated and not earlier.holds(later.period) and earlier.run.failed)
+    return not (sums and tolerated and not later.day and not earlier.holds(later) and earlier.run.failed)
 
 
-def read_after(later: Seen, earlier: Seen) -> bool:
-    """Whether all that `later` read, it read after `earlier` had. Which was sealed first says nothing of that."""
+def read_after(later: Read, earlier: Read) -> bool:
+    """Tell whether all that `later` read, it read after `earlier` had. Which was sealed first says nothing of that."""
     ours, theirs = later.coverage, earlier.coverage
-    if ours.begun_after >= earlier.run.sequence:
+    if ours.begun_after >= earlier.sequence:
         return True
-    if theirs.begun_after >= later.run.sequence or later is earlier:
+    if theirs.begun_after >= later.sequence or later is earlier:
         return False
-    resumed = ours.begun_at == theirs.begun_at and ours.loaded_after >= earlier.run.sequence
-    key = earlier.run.resume_key
-    if resumed and key and later.run.resume_key == key and earlier.run.status is Status.ERROR:
-        return True  # an attempt reads again each chunk in which the one before it sealed a discrepancy
+    if isinstance(later, PastRun) and isinstance(earlier, PastRun) and _resumes(later, earlier):
+        return True
     return all(
         role in ours.read and role in theirs.read and ours.read[role].first > theirs.read[role].last for role in ROLES
     )
 
 
-def weakened(earlier: Seen, later: Seen) -> list[Weakening]:
-    """The ways in which the later run checked less."""
+def _resumes(later: PastRun, earlier: PastRun) -> bool:
+    """An attempt reads again each chunk in which the attempt before it sealed a discrepancy."""
+    ours, key = later.coverage, earlier.run.resume_key
+    resumed = ours.begun_at == earlier.coverage.begun_at and ours.loaded_after >= earlier.sequence
+    return bool(resumed and key and later.run.resume_key == key and earlier.run.status is Status.ERROR)
+
+
+def weakened(earlier: PastRun, later: PastRun) -> list[Weakening]:
+    """List the ways in which the later run checked less."""
     return weakenings(earlier.version, later.version) if earlier.version and later.version else []
 
 
-def same_files(later: Seen, earlier: Seen) -> bool:
+def same_files(later: PastRun, earlier: PastRun) -> bool:
     """The next statement says nothing of the one before. A file under another name takes the earlier one's place
     only where it has rows of the very days that were wrong."""
     if not (later.version and earlier.version):
@@ -139,5 +178,5 @@ def same_files(later: Seen, earlier: Seen) -> bool:
     moved = {f"{role}.{name}" for role in ROLES for name in ("path", "type")}
     if paths[0] == paths[1] or any(each.setting in moved for each in weakened(earlier, later)):
         return True
-    days = later.among(earlier.coverage.wrong_days or map(str, earlier.period.days() if earlier.period else ()))
+    days = later.among(earlier.wrong_days or map(str, earlier.period.days() if earlier.period else ()))
     return bool(days) and all(map(later.found_rows_on, days))

@@ -2,37 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
-from enum import StrEnum
 
 from tieout.evidence.records.entry import Entries
-from tieout.evidence.records.matching import HandMatch, HandMatchApproval, HandMatchUndoing, Row
+from tieout.evidence.records.matching import (
+    HandMatch,
+    HandMatchApproval,
+    HandMatchStatus,
+    HandMatchUndoing,
+    HandState,
+    Row,
+)
 from tieout.history.second_person import why_not_approved
 from tieout.model.numbers import ZERO, minus, total
 from tieout.model.plan import ROLES
-from tieout.model.record import Money, Stamp
-
-
-class HandState(StrEnum):
-    UNAPPROVED = "unapproved"
-    APPROVED = "approved"
-    UNDONE = "undone"
-
-
-class HandMatchStatus(HandMatch):
-    match_id: str
-    state: HandState
-    difference: Money  # the source's rows less the target's
-    made_by: str
-    made_at: Stamp
-    approved_by: str | None
-    undone_by: str | None
-    undone_because: str | None
-
-    @property
-    def span(self) -> tuple[date, date]:
-        days = [row.day for row in self.rows if row.day]
-        return min(days), max(days)
 
 
 @dataclass

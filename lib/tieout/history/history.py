@@ -1,31 +1,41 @@
 """A control's entries, with what each run saw and whether it counts."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import cached_property
 
-from tieout.evidence.records.coverage import ControlVersion, Coverage, read_spans
+from tieout.evidence.records.coverage import ControlVersion
+from tieout.evidence.records.days import DayResult
 from tieout.evidence.records.drift import StreamSummary
 from tieout.evidence.records.entry import Entries, Entry
-from tieout.evidence.records.run import Run, VerdictManifest
+from tieout.evidence.records.matching import HandMatchStatus, HandState
+from tieout.evidence.records.run import Run
+from tieout.history import older_formats
 from tieout.history.contents import RunContents
-from tieout.history.coverage import Seen, covers
-from tieout.history.hand_matches import HandMatchStatus, HandState, hand_matches
+from tieout.history.coverage import PastRun, Verdict, covers
+from tieout.history.hand_matches import hand_matches
+from tieout.history.inputs import Inputs
+from tieout.history.item_tables import ItemTables
 from tieout.history.versions import Versions
 from tieout.history.weakening import quantity
 from tieout.model.calendar import Calendar
-from tieout.model.discrepancy import Class
 from tieout.model.period import WHOLE_TABLE
-from tieout.model.verdict import RunKind
+from tieout.model.verdict import RunKind, Status
 
 
 class History:
     """Make a new one after the chain has grown. `stated` is the calendar as the control file has it now."""
 
-    def __init__(self, stated: Calendar, entries: Entries, contents: RunContents) -> None:
-        self._stated, self.entries, self.contents = stated, entries, contents
-        self._seen: dict[int, Seen] = {}
+    def __init__(
+        self, stated: Calendar, entries: Entries, contents: RunContents, opens: Callable[[Run], bool] = lambda run: True
+    ) -> None:
+        self._stated, self.entries, self.contents, self._opens = stated, entries, contents, opens
         self._format_1: dict[str, ControlVersion | None] = {}
+
+    def opening_only(self, opens: Callable[[Run], bool]) -> "History":
+        """The same history, with only those runs' items. An audit pack holds the files of no others."""
+        return History(self._stated, self.entries, self.contents, opens)
 
     @cached_property
     def versions(self) -> Versions:
@@ -51,26 +61,45 @@ class History:
         )
 
     @cached_property
-    def runs(self) -> list[Seen]:
-        return [self.seen(run) for run in self.entries.runs]
+    def runs(self) -> list[PastRun]:
+        return list(map(self._past, self.entries.runs))
 
     @cached_property
-    def judges(self) -> list[Seen]:
-        """The runs that count, and have a verdict on all of their period."""
-        return [seen for seen in self.runs if seen.counts and seen.run.is_whole]
+    def by_id(self) -> dict[str, PastRun]:
+        return {past.run.run_id: past for past in self.runs}
 
-    def seen(self, run: Run) -> Seen:
-        if run.sequence not in self._seen:
-            stretch = self.versions.stretch_at(run.sequence) if run.coverage else None
-            self._seen[run.sequence] = Seen(
-                run,
-                self._stated.period(run.period),
-                stretch,
-                lambda: run.coverage or self._shown_by_manifest(run),
-                lambda: stretch.version if stretch else None if run.coverage else self._version_of_format_1(run),
-                tuple(filter(self._is_undone, run.windows.by_hand)) if run.windows else (),
-            )
-        return self._seen[run.sequence]
+    @cached_property
+    def verdicts(self) -> dict[str, list[Verdict]]:
+        """By `day_label`: what each run that met the day says of it, in the order of the chain."""
+        found: dict[str, list[Verdict]] = {}
+        for past in (past for past in self.runs if past.run.kind is not RunKind.STREAM):
+            older = older_formats.is_older(past.run)
+            results = older_formats.day_results(past, self.calendar, found) if older else dict(past.run.days or {})
+            if past.day:
+                results.setdefault(past.day, DayResult())
+            for day, result in results.items():
+                status = past.verdict if day == past.day else result.verdict
+                found.setdefault(day, []).append(Verdict(past, status, result))
+        return found
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(self.entries, self.runs, self.verdicts, self.versions)
+
+    @cached_property
+    def item_tables(self) -> ItemTables:
+        return ItemTables([past for past in self.runs if self._opens(past.run)], self.contents)
+
+    def _past(self, run: Run) -> PastRun:
+        stretch = self.versions.stretch_at(run.sequence) if run.coverage else None
+        return PastRun(
+            run,
+            self._stated.period(run.period),
+            stretch,
+            lambda: run.coverage or older_formats.coverage_of(run, self.contents.manifest(run.run_id), self.entries),
+            lambda: stretch.version if stretch else None if run.coverage else self._version_of_format_1(run),
+            tuple(filter(self._is_undone, run.windows.by_hand)) if run.windows else (),
+        )
 
     @cached_property
     def hand_matches(self) -> dict[str, HandMatchStatus]:
@@ -84,19 +113,25 @@ class History:
         return stretch is None or stretch.counts
 
     def books_of(self, label: str) -> Run | None:
-        """The run whose totals stand for a period: the latest complete one, unless an earlier one read later."""
+        """Return the run whose totals stand for a period: the latest complete one, unless an earlier one read later.
+
+        Under `matching`, a longer run that has judged the day's changed rows since brings the day's new totals.
+        """
         standing = None
-        for seen in self._complete.get(label, ()):
-            if seen.counts and not (standing and seen.run.coverage and covers(standing, seen, sums=False)):
-                standing = seen
+        for past in self._complete.get(label, ()):
+            if past.counts and not (standing and past.run.coverage and covers(standing, past, sums=False)):
+                standing = past
+        for verdict in reversed(self.verdicts.get(label, ())) if standing else ():
+            if standing and verdict.result.books and covers(verdict.by, standing, sums=False):
+                return verdict.by.run.model_copy(update={"books": verdict.result.books, "status": Status.PASS})
         return standing.run if standing else None
 
     @cached_property
-    def _complete(self) -> dict[str, list[Seen]]:
-        by_label: dict[str, list[Seen]] = {}
-        for seen in self.runs:
-            if seen.run.is_final:
-                by_label.setdefault(seen.run.period, []).append(seen)
+    def _complete(self) -> dict[str, list[PastRun]]:
+        by_label: dict[str, list[PastRun]] = {}
+        for past in self.runs:
+            if past.run.is_final:
+                by_label.setdefault(past.run.period, []).append(past)
         return by_label
 
     def _version_of_format_1(self, run: Run) -> ControlVersion | None:
@@ -110,28 +145,3 @@ class History:
     def _first_with(self) -> dict[str, str]:
         """The first run with a verdict for each digest of the settings."""
         return {run.control_sha256: run.run_id for run in reversed(self.entries.runs) if run.books}
-
-    def _shown_by_manifest(self, run: Run) -> Coverage:
-        """As much of a format 1 run's coverage as its manifest shows. That never says which days were empty."""
-        manifest = self.contents.manifest(run.run_id)
-        begun_at, wrong_days = manifest.started_at, ()
-        if isinstance(manifest, VerdictManifest):
-            pins = (point.taken_at for points in manifest.read_points for point in points.values())
-            begun_at = min([begun_at, *filter(None, pins)]) if manifest.resumed_chunks else begun_at
-            plain = run.kind is not RunKind.STREAM and Class.LATE_ARRIVAL not in manifest.discrepancies
-            wrong_days = tuple(manifest.bridge.by_day) if plain else ()  # type: ignore[assignment]
-        begun_after = run.sequence - 1
-        while begun_after and self.entries[begun_after].timestamp > begun_at:
-            begun_after -= 1
-        return Coverage(
-            version=None,
-            systems={},
-            stand_in=False,
-            asked="",
-            loaded_after=begun_after,
-            begun_after=begun_after,
-            begun_at=begun_at,
-            read=read_spans(manifest.read_points),
-            wrong_days=wrong_days,
-            filled=None,
-        )

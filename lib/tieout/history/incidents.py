@@ -6,11 +6,10 @@ from enum import StrEnum
 from tieout.errors import ControlError
 from tieout.evidence.records.entry import Entries
 from tieout.evidence.records.follow_up import FollowUp, Incident, References
-from tieout.history.coverage import covers
+from tieout.history.coverage import PastRun, covers
 from tieout.history.history import History
-from tieout.history.status import verdict_of
 from tieout.model.record import Stamp
-from tieout.model.verdict import Status
+from tieout.model.verdict import RunKind, Status
 
 
 class IncidentState(StrEnum):
@@ -52,7 +51,7 @@ def references(entries: Entries) -> dict[str | None, References]:
 def incidents(history: History) -> list[IncidentStatus]:
     entries = history.entries
     outcomes = {entry.body.incident_id: entry for entry in entries.of(FollowUp) if entry.body.cause}
-    healing = (run for run in entries.runs if run.stream and run.stream.healed and history.seen(run).counts)
+    healing = (run for run in entries.runs if run.stream and run.stream.healed and history.by_id[run.run_id].counts)
     healed = {name: run.run_id for run in healing if run.stream for name in run.stream.healed}
     referenced = references(entries)
     found = []
@@ -80,23 +79,33 @@ def incidents(history: History) -> list[IncidentStatus]:
 
 
 def with_repairs(history: History, found: list[IncidentStatus]) -> list[IncidentStatus]:
-    """Names the first clean run that covers each failure. A repair is no outcome, so it closes no incident."""
-    by_id = {seen.run.run_id: seen for seen in history.runs}
-    passes = defaultdict(list)  # by day, and under None if longer
-    for seen in history.runs:
-        if verdict_of(seen) is Status.PASS and not seen.run.found_wrong_rows:
-            passes[seen.period.first if seen.period and seen.period.is_day else None].append(seen)
+    """Name the run that repaired each failure. A repair is no outcome, so it closes no incident."""
 
     def repaired(incident: IncidentStatus) -> IncidentStatus:
-        failure = by_id.get(incident.run_id or "")
+        failure = history.by_id.get(incident.run_id or "")
         if failure is None or failure.run.incident_id != incident.incident_id:
             return incident
-        later = [*passes[None], *(passes[failure.period.first] if failure.period else ())]
-        repairs = (seen.run for seen in later if seen.holds(failure.period) and covers(seen, failure))
-        first = min(repairs, key=lambda run: run.sequence, default=None)
-        return incident.model_copy(update={"repaired_by": first and first.run_id})
+        repair = repair_of(history, failure)
+        return incident.model_copy(update={"repaired_by": repair and repair.run.run_id})
 
     return list(map(repaired, found))
+
+
+def repair_of(history: History, failure: PastRun) -> PastRun | None:
+    """Return the run by which every day that the failure failed, and its own period, had passed with no wrong row."""
+    days = [day for day in {*failure.wrong_days, failure.day} if day and day in history.verdicts]
+    passes = [[verdict.by for verdict in history.verdicts[day] if verdict.status is Status.PASS] for day in days]
+    if not (failure.day or failure.run.kind is RunKind.RECHECK):
+        passes.append([past for past in history.runs if past.verdict is Status.PASS and past.holds(failure)])
+    firsts = [
+        next((past for past in runs if covers(past, failure) and not _has_wrong_rows(past)), None) for runs in passes
+    ]
+    return max(filter(None, firsts), key=lambda past: past.sequence) if firsts and all(firsts) else None
+
+
+def _has_wrong_rows(past: PastRun) -> bool:
+    """A run that failed has passed only those of its days that had none."""
+    return past.run.status is Status.PASS and past.run.found_wrong_rows
 
 
 def find_incident(history: History, name: str) -> IncidentStatus:

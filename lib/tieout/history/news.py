@@ -2,14 +2,17 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 
 from tieout.evidence.records.follow_up import Channel, Severity
 from tieout.evidence.records.run import Run
 from tieout.history import status
+from tieout.history.coverage import PastRun
+from tieout.history.days import day_states
 from tieout.history.history import History
 from tieout.history.incidents import incidents
-from tieout.history.period_status import State
+from tieout.history.period_status import all_passed
 from tieout.model.verdict import RunKind, Status
 
 
@@ -30,7 +33,7 @@ class News:
     run: Run | None
 
 
-def news(history: History, told: Collection[str]) -> Iterator[News]:
+def news(history: History, told: Collection[str], moment: datetime) -> Iterator[News]:
     """Only of troubles from a time when the control had addresses, so that adding one tells of no old failure."""
     runs = {run.run_id: run for run in history.entries.runs}
     troubles: list[tuple[News, str | None]] = []  # each with the stream's run that healed it
@@ -46,7 +49,7 @@ def news(history: History, told: Collection[str]) -> Iterator[News]:
             yield trouble
         subject = f"recovery:{trouble.subject}"
         if subject not in told and trouble.run and trouble.tone is not Tone.WARNING:
-            passing = runs.get(healed_by or _passed_by(history, trouble.run) or "")
+            passing = runs.get(healed_by or _passed_by(history, history.by_id[trouble.run.run_id], moment) or "")
             if passing and passing.sequence > trouble.run.sequence:
                 yield News(subject, Tone.RECOVERED, trouble.period, passing)
 
@@ -56,14 +59,14 @@ def _had_addresses(history: History, run: Run) -> bool:
     return isinstance(alerts, dict) and bool(alerts.get("notify"))
 
 
-def _passed_by(history: History, run: Run) -> str | None:
-    """The run by which that run's period is now passed, as `tieout status` has it."""
-    period = history.seen(run).period
-    if run.kind is RunKind.STREAM:
+def _passed_by(history: History, past: PastRun, moment: datetime) -> str | None:
+    """Return the latest run by which the run's period, and each day that it failed, is now passed."""
+    if past.run.kind is RunKind.STREAM:
         return None
-    if period and period.first == period.last:
-        lines = status.each_day(history, [period.first])
-    else:
-        longer = status.longer_periods(history, period.days() if period else [], None, None)
-        lines = [line for line in longer if line.period == run.period]
-    return next((line.latest_run for line in lines if line.status is State.PASSED), None)
+    days = past.period.days() if past.period else []
+    own = list(map(str, days)) if past.run.kind is RunKind.RECHECK and not past.run.failed else [past.day]
+    lines = [state.line for state in day_states(history, filter(None, {*own, *past.wrong_days}), moment)]
+    if not past.day:
+        lines += [line for line in status.longer_periods(history, days, moment) if line.period == past.run.period]
+    runs = (history.by_id[line.latest_run] for line in lines if line.latest_run)
+    return max(runs, key=lambda run: run.sequence).run.run_id if all_passed(lines) else None

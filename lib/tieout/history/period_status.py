@@ -5,8 +5,10 @@ from datetime import date
 from enum import StrEnum
 from typing import Self
 
+from pydantic import Field
+
 from tieout.evidence.records.check import RowMode
-from tieout.model.record import Record
+from tieout.model.record import Record, Stamp
 from tieout.model.verdict import Status
 
 
@@ -27,6 +29,7 @@ class PeriodStatus(Record):
     runs: int
     daily_run: bool  # whether a run of just this day gave it a verdict
     note: str | None
+    checked_at: Stamp | None = Field(default_factory=lambda: None)  # when its rows were last read. Always written
     open_until: date | None = None  # under `matching`: the last day that can change a pass
 
     @classmethod

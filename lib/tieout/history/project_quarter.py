@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tieout.history.changes import Change
-from tieout.history.quarter import QuarterSummary
+from tieout.history.quarter_summary import QuarterSummary
 from tieout.history.roster import Roster
 from tieout.model.period import Period
 from tieout.model.record import Record

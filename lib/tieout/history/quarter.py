@@ -1,103 +1,35 @@
 """A quarter as the auditor sees it."""
 
 import heapq
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import partial
 
-from tieout.evidence.records.run import Amounts, RunSummary
+from tieout.evidence.records.run import RunSummary
 from tieout.history import signoffs, status, stream
-from tieout.history.changes import Change, SettingChange, changes
-from tieout.history.coverage import Seen
+from tieout.history.changes import SettingChange, changes
+from tieout.history.coverage import PastRun
+from tieout.history.days import due_days
 from tieout.history.history import History
-from tieout.history.incidents import IncidentStatus, incidents, with_repairs
+from tieout.history.incidents import incidents, with_repairs
 from tieout.history.items import LIVE, Item, Selection, items
-from tieout.history.journal import JournalEntry, journal
-from tieout.history.period_status import PeriodStatus, State
-from tieout.history.tie_out import TieOut, added_to, tie_out
+from tieout.history.journal import journal
+from tieout.history.period_status import PeriodStatus
+from tieout.history.quarter_summary import AgeBand, Day, OpenItems, QuarterSummary, QuarterVerdicts, RemovedItems
+from tieout.history.tie_out import added_to, tie_out
 from tieout.history.to_do import to_do
-from tieout.history.transit import with_windows
 from tieout.history.versions import ChangeState
-from tieout.model.calendar import Streaming
 from tieout.model.discrepancy import ItemState
 from tieout.model.numbers import ZERO
 from tieout.model.period import Period
 from tieout.model.plan import ROLES, Role
-from tieout.model.record import JsonObject, Record, Stamp
+from tieout.model.record import JsonObject
 from tieout.model.verdict import Status
 
 _LISTED_OPEN_ITEMS = 200
 _AGES = ((1, "today"), (7, "1 to 6 days"), (30, "7 to 29 days"), (90, "30 to 89 days"), (10**6, "90 days or more"))
-
-
-class Day(PeriodStatus):
-    amounts: tuple[Amounts, ...]  # of the run whose totals stand
-    run_at: Stamp | None = None  # when its latest verdict was sealed
-
-
-class QuarterVerdicts(Record):
-    """The part of a summary that every format has."""
-
-    days: tuple[Day, ...]
-    longer_runs: tuple[PeriodStatus, ...]
-    stream: tuple[stream.IntervalCount, ...]
-    stream_status: PeriodStatus | None
-    journal: tuple[JournalEntry, ...]
-    incidents: tuple[IncidentStatus, ...]
-    tie_out: TieOut
-    drills: tuple[signoffs.SignedDrill, ...]
-    threshold_decisions: tuple[signoffs.SignedDecision, ...]
-
-    @property
-    def day_counts(self) -> dict[State, int]:
-        return {state: sum(day.status is state for day in self.days) for state in State}
-
-
-class AgeBand(Record):
-    age: str
-    open: int
-    accepted: int
-
-
-class OpenItems(Record):
-    total: int
-    by_age: tuple[AgeBand, ...]
-    oldest: tuple[Item, ...]
-
-
-class QuarterSummary(QuarterVerdicts):
-    """The content of an audit pack's summary.json."""
-
-    control_id: str
-    description: str | None
-    quarter: str
-    streaming: Streaming
-    dated: bool
-    has_ended: bool
-    sides: dict[Role, tuple[str, ...]]  # each system and table that the quarter's runs read
-    thresholds: JsonObject
-    open_items: OpenItems
-    control_changes: tuple[SettingChange, ...]
-    changes: tuple[Change, ...]
-    runs: dict[Status, int]
-    to_do: tuple[str, ...]
-
-    @property
-    def quarterly(self) -> PeriodStatus | None:
-        return next((line for line in self.longer_runs if line.period == self.quarter), None)
-
-    @property
-    def other_lines(self) -> list[PeriodStatus]:
-        """The lines of `tieout status` that are not days."""
-        return [*self.longer_runs, *filter(None, [self.stream_status])]
-
-    @property
-    def has_failures(self) -> bool:
-        return any(line.status is State.FAILED for line in (*self.days, *self.other_lines))
-
-    @property
-    def badge(self) -> str:
-        return "Needs attention" if self.to_do else "Complete"
 
 
 def touches(label: str, quarter: Period) -> bool:
@@ -107,24 +39,31 @@ def touches(label: str, quarter: Period) -> bool:
 
 
 def belongs(run: RunSummary, quarter: Period) -> bool:
-    """Whether the run's period touches the quarter, or it has carried a day of it."""
-    carried = (day for days in run.windows.carried.values() for day in days) if run.windows else ()
-    return touches(run.period, quarter) or any(quarter.first <= day <= quarter.last for day in carried)
+    """Tell whether the run's period touches the quarter, or it has met a row or an item of one of its days."""
+    carried = (str(day) for days in run.windows.carried.values() for day in days) if run.windows else ()
+    days = (*carried, *(run.days or ()))
+    return touches(run.period, quarter) or any(str(quarter.first) <= day <= str(quarter.last) for day in days)
 
 
-def runs_in(history: History, quarter: Period) -> list[Seen]:
-    return [seen for seen in history.runs if belongs(seen.run, quarter)]
+def runs_in(history: History, quarter: Period) -> list[PastRun]:
+    return [past for past in history.runs if belongs(past.run, quarter)]
+
+
+def as_packed(history: History, quarter: Period) -> History:
+    """The history with only the items of the quarter's runs, as its audit pack has them."""
+    return history.opening_only(partial(belongs, quarter=quarter))
 
 
 def items_in(history: History, quarter: Period, moment: datetime, wanted: Selection) -> Iterator[Item]:
-    """As the quarter's runs leave them. A run that only carried a day of it gives only the rows of that day."""
-    for item in items(history, moment, wanted, runs_in(history, quarter)):
+    """A run of another period gives only its rows of the quarter's days."""
+    for item in items(as_packed(history, quarter), moment, wanted):
         if touches(item.period, quarter) or str(quarter.first) <= (item.day or "") <= str(quarter.last):
             yield item
 
 
 def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> QuarterVerdicts:
-    entries, due = history.entries, status.due_days(history, moment, quarter.first, quarter.last)
+    history = as_packed(history, quarter)
+    entries, due = history.entries, due_days(history, moment, quarter.first, quarter.last)
     books = {day.isoformat(): history.books_of(day.isoformat()) for day in due}
     sealed_at = {run.run_id: run.timestamp for run in entries.runs}
     adjustments = tuple(entry for entry in journal(entries) if touches(entry.period, quarter))
@@ -136,14 +75,12 @@ def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> Qua
         amounts = run.books.amounts if run and run.books else ()
         return Day.of(line, amounts=amounts, run_at=sealed_at.get(line.latest_run or ""))
 
-    failing = {
-        seen.run.run_id for seen in history.runs if any(touches(day, quarter) for day in _carried_failures(seen))
-    }
+    said = (verdict for day in quarter.days() for verdict in history.verdicts.get(str(day), ()))
+    failing = {verdict.by.run.run_id for verdict in said if verdict.status is Status.FAIL}
     raised = [each for each in incidents(history) if touches(each.period, quarter) or each.run_id in failing]
-    longer = with_windows(history, status.longer_periods(history, quarter.days(), quarter.first, quarter.last), moment)
     return QuarterVerdicts(
-        days=tuple(map(day, with_windows(history, status.each_day(history, due), moment))),
-        longer_runs=tuple(status.unless_stale(history, longer, moment, quarter.first, quarter.last)),
+        days=tuple(map(day, status.each_day(history, due, moment))),
+        longer_runs=tuple(status.other_periods(history, quarter.days(), moment, quarter.first, quarter.last)),
         stream=tuple(stream.interval_counts(entries, quarter)),
         stream_status=stream.status_up_to(history, moment, quarter.last),
         journal=adjustments,
@@ -159,8 +96,8 @@ def quarter_summary(
 ) -> QuarterSummary:
     """All but the description and the thresholds follows from the evidence."""
     runs, calendar = runs_in(history, quarter), history.calendar
-    ours = {seen.run.run_id for seen in runs}
-    used = {seen.stretch.change_id for seen in runs if seen.stretch}
+    ours = {past.run.run_id for past in runs}
+    used = {past.stretch.change_id for past in runs if past.stretch}
     relevant = tuple(
         change
         for change in changes(history)
@@ -180,24 +117,23 @@ def quarter_summary(
         sides={role: _sides(history, runs, role) for role in ROLES},
         thresholds=thresholds,
         open_items=_open_items(items_in(history, quarter, moment, Selection(states=LIVE))),
+        removed_items=_removed_items(
+            items_in(history, quarter, moment, Selection(states=frozenset({ItemState.REMOVED})))
+        ),
         control_changes=tuple(
             SettingChange.of(each, run_id=change.run_id, timestamp=change.timestamp)
             for change in relevant
             for each in change.changed
         ),
         changes=relevant,
-        runs=Counter(seen.run.status for seen in runs),
+        runs=Counter(past.run.status for past in runs),
         to_do=(),
     )
     return summary.model_copy(update={"to_do": tuple(to_do(summary))})
 
 
-def _carried_failures(seen: Seen) -> set[str]:
-    return {str(day) for _, day in seen.carried if str(day) in seen.coverage.wrong_days}
-
-
-def _sides(history: History, runs: list[Seen], role: Role) -> tuple[str, ...]:
-    versions = [seen.version for seen in runs if seen.version] or list(filter(None, [history.versions.standard]))
+def _sides(history: History, runs: list[PastRun], role: Role) -> tuple[str, ...]:
+    versions = [past.version for past in runs if past.version] or list(filter(None, [history.versions.standard]))
     return tuple(dict.fromkeys(version.place(role) for version in versions))
 
 
@@ -217,3 +153,10 @@ def _open_items(live: Iterable[Item]) -> OpenItems:
         for _, name in _AGES
     )
     return OpenItems(total=counts.total(), by_age=tuple(bands), oldest=tuple(oldest))
+
+
+def _removed_items(removed: Iterable[Item]) -> RemovedItems:
+    counter = itertools.count()
+    counted = (item for item, _ in zip(removed, counter, strict=False))
+    largest = heapq.nlargest(_LISTED_OPEN_ITEMS, counted, key=lambda item: (item.amount_delta or ZERO).copy_abs())
+    return RemovedItems(total=next(counter), largest=tuple(largest))

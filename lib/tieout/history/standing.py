@@ -1,80 +1,94 @@
-"""The standing of one period, from the runs that speak of it."""
+"""Which verdict stands for a day or a period, among those of the runs that speak of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tieout.history.coverage import Seen, covers, read_after, same_files
+from tieout.history.coverage import PastRun, Verdict, covers, read_after, same_files
 from tieout.history.period_status import PeriodStatus, State
 from tieout.model.verdict import Status
 
 
 @dataclass(frozen=True)
-class Word:
-    """What one run says of a period. With no `verdict` it saw too little to pass it, and found no failure."""
+class Standing:
+    line: PeriodStatus
+    verdict: Verdict | None = None  # the last failure that no pass covers; or else the pass that read last
+    full_pass: Verdict | None = None  # the pass that read last, of those that compared every row
 
-    seen: Seen
-    verdict: Status | None
 
-
-def standing(label: str, words: Sequence[Word]) -> PeriodStatus:
+def standing(label: str, verdicts: Sequence[Verdict]) -> Standing:
     """A failure stands until a pass covers it, whichever was sealed first. An error stands until the work is done."""
-    passes = [word.seen for word in words if word.verdict is Status.PASS and word.seen.counts]
-    failures = [word.seen for word in words if word.verdict is Status.FAIL]
-    standing_ = [each for each in failures if not any(covers(later, each) for later in reversed(passes))]
+    said = [
+        v for v in verdicts if v.status or v.by.day == label or v.by.run.period == label or v.result.rows is not None
+    ]
+    passes = [verdict for verdict in said if verdict.status is Status.PASS and verdict.by.counts]
+    failures = [verdict for verdict in said if verdict.status is Status.FAIL]
+    uncovered = [failure for failure in failures if not any(covers(later.by, failure.by) for later in reversed(passes))]
     if not (passes or failures):
-        return PeriodStatus.without_runs(label, State.MISSING, _why_not(words[-1]) if words else None, len(words))
-    first = min(passes[:1] + failures[:1], key=lambda seen: seen.run.sequence)
-    latest = standing_[-1] if standing_ else passes[-1]
-    since = [word for word in words if word.seen.run.sequence > latest.run.sequence]
-    errors = [word for word in words if word.verdict is Status.ERROR and not _made_good(word.seen, words)]
-    state = State.FAILED if standing_ else State.MISSING if errors else State.PASSED
-    unhelpful = errors + since if standing_ else errors or [each for each in since[-1:] if each.verdict is Status.ERROR]
-    own = (w.seen for w in words if w.seen.period and w.seen.period.is_day and w.seen.run.is_final)
-    own = (seen for seen in own if seen.run.period == label)
-    return PeriodStatus(
+        return Standing(
+            PeriodStatus.without_runs(label, State.MISSING, _why_not(said[-1]) if said else None, len(said))
+        )
+    first = min(passes[:1] + failures[:1], key=lambda verdict: verdict.by.sequence)
+    current = uncovered[-1] if uncovered else _read_last(passes)
+    assert current
+    # A run that only carried a known failure along is not the one to look at.
+    latest = next((failure.by for failure in reversed(uncovered) if failure.by.run.failed), current.by)
+    since = [verdict for verdict in said if verdict.by.sequence > current.by.sequence]
+    errors = [verdict for verdict in said if verdict.status is Status.ERROR and not _made_good(verdict.by, said)]
+    unhelpful = errors + since if uncovered else errors or [v for v in since[-1:] if v.status is Status.ERROR]
+    own = (v.by for v in said if v.by.day and v.by.run.period == label and v.by.run.is_final)
+    line = PeriodStatus(
         period=label,
-        status=state,
-        first_run=first.run.run_id,
-        first_verdict=Status.passing_if(first not in failures),
+        status=State.FAILED if uncovered else State.MISSING if errors else State.PASSED,
+        first_run=first.by.run.run_id,
+        first_verdict=first.status,
         latest_run=latest.run.run_id,
-        latest_verdict=Status.passing_if(not standing_),
+        latest_verdict=current.status,
         rows=latest.run.books.row_check.mode if latest.run.books else None,
-        runs=len(words),
-        daily_run=any(seen.counts or (seen.run.failed and seen.stretch is not None) for seen in own),
+        runs=len(said),
+        daily_run=any(past.counts or (past.run.failed and past.stretch is not None) for past in own),
         note=_why_not(unhelpful[-1], latest) if unhelpful else None,
     )
+    return Standing(line, current, _read_last([verdict for verdict in passes if verdict.by.run.compared_every_row]))
 
 
-def _made_good(error: Seen, words: Sequence[Word]) -> bool:
-    """Whether a later run has passed the period, or done just what this one was asked. Format 1's errors block none."""
+def _read_last(passes: Sequence[Verdict]) -> Verdict | None:
+    last = None
+    for verdict in passes:
+        if not (last and verdict.by.run.coverage and read_after(last.by, verdict.by)):
+            last = verdict
+    return last
+
+
+def _made_good(error: PastRun, verdicts: Sequence[Verdict]) -> bool:
+    """Tell whether a later run has passed the period, or done just what this one was asked. Format 1's errors block
+    nothing."""
     if error.run.coverage is None:
         return True
-    later = (word for word in words if word.seen.run.sequence > error.run.sequence and word.seen.counts)
-    return any(word.verdict is Status.PASS or word.seen.coverage.asked == error.coverage.asked for word in later)
+    later = (verdict for verdict in verdicts if verdict.by.sequence > error.sequence and verdict.by.counts)
+    return any(v.status is Status.PASS or v.by.coverage.asked == error.coverage.asked for v in later)
 
 
-def _why_not(word: Word, failure: Seen | None = None) -> str:
-    """Says why the run has not passed the period."""
-    seen, run = word.seen, word.seen.run
+def _why_not(verdict: Verdict, failure: PastRun | None = None) -> str:
+    """Say why the run has not passed the period."""
+    past, run = verdict.by, verdict.by.run
     if run.status is Status.ERROR:
         return f"{run.run_id} could not finish"
-    if seen.undone:
-        return f"{run.run_id} rests on {seen.undone[0]}, which has been undone: run it again"
-    if seen.stretch and not seen.counts:
-        change = seen.stretch.waits_for or seen.stretch
+    if past.undone:
+        return f"{run.run_id} rests on {past.undone[0]}, which has been undone: run it again"
+    if past.stretch and not past.counts:
+        change = past.stretch.waits_for or past.stretch
         return f"{run.run_id} ran under the unapproved change {change.change_id}: see `tieout changes`"
-    if not seen.counts:
+    if not past.counts:
         lack = "read a DataFrame in the place of a side"
-    elif failure and word.verdict and not read_after(seen, failure):
+    elif failure and verdict.status and not read_after(past, failure):
         lack = f"began to read before {failure.run.run_id}"
-    elif failure and word.verdict and not same_files(seen, failure):
+    elif failure and verdict.status and not same_files(past, failure):
         lack = f"read another file than {failure.run.run_id} did"
-    elif failure and word.verdict and not seen.holds(failure.period) and seen.among(failure.coverage.duplicate_days):
-        lack = f"read less than {failure.run.run_id}, which found a repeated key"
-    elif run.provisional and not word.verdict:
+    elif run.provisional and not verdict.status:
         lack = "was provisional"
-    elif seen.period and len(seen.period.days()) > 1 and not (word.verdict or run.partial):
-        lack = "found no row of it"
+    elif not (past.day or verdict.status or run.partial):
+        differs = run.days and verdict.result.rows
+        lack = "found differences that only a run of this one day can judge" if differs else "found no row of it"
     else:
         lack = "did not check all of it"
     return f"{run.run_id} {lack}, and cannot pass it"

@@ -11,12 +11,10 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from tieout.history import status
-from tieout.history.fates import follow
 from tieout.history.history import History
-from tieout.history.items import waivers_of
+from tieout.history.items import is_unclosed, unclosed_tables, waivers_of
 from tieout.history.period_status import PeriodStatus, State, all_passed
 from tieout.history.standing import standing
-from tieout.history.waivers import RULED_BY
 from tieout.model.numbers import ZERO, plus
 from tieout.model.period import WHOLE_TABLE
 from tieout.model.record import Money, Record, Stamp
@@ -121,12 +119,12 @@ def _since(history: History, line: PeriodStatus) -> datetime | None:
         last = history.entries.runs[-1].timestamp if history.entries.runs else None
         return period.cutoff(history.calendar.close_out) if period else last
     since = None
-    for seen in history.runs:
-        if seen.run.run_id == line.latest_run:
-            return since or seen.run.timestamp
-        if seen.run.period == line.period:
-            mended = seen.counts and seen.run.is_final and not seen.run.failed
-            since = None if mended else since or (seen.run.timestamp if seen.run.failed else None)
+    for past in history.runs:
+        if past.run.run_id == line.latest_run:
+            return since or past.run.timestamp
+        if past.run.period == line.period:
+            mended = past.counts and past.run.is_final and not past.run.failed
+            since = None if mended else since or (past.run.timestamp if past.run.failed else None)
     return since
 
 
@@ -136,18 +134,16 @@ def _open_items(
     """How many discrepancies no later run has closed and no waiver covers, and their gross money in each currency."""
     count, money = 0, dict[str | None, Decimal]()
     first, last = span[0] or date.min, span[1] or date.max
-    for fates in follow(history.runs, history.contents, wrong_only=True):
-        period, live, offset = fates.seen.reach, fates.live, 0
-        if not pc.any(live).as_py() or (period and (period.last < first or period.first > last)):
-            continue
-        for table in history.contents.discrepancies(fates.seen.run.run_id, ["currency", "amount_delta", *RULED_BY]):
-            own, offset = table.filter(live[offset : offset + table.num_rows]), offset + table.num_rows
-            own = own.filter(pc.is_null(waivers_of(history, fates.seen, own, moment)))
-            count += own.num_rows
-            gross = pa.table({"currency": own["currency"], "gross": pc.abs(own["amount_delta"])})
-            for row in gross.group_by("currency").aggregate([("gross", "sum")]).to_pylist():
-                if row["gross_sum"]:
-                    money[row["currency"]] = plus(money.get(row["currency"], ZERO), row["gross_sum"])
+    for past, table in unclosed_tables(history).items():
+        table = table.filter(is_unclosed(table))
+        if past.period and (past.period.last < first or past.period.first > last):  # it may have rows of other days
+            table = table.filter((pc.field("day") >= str(first)) & (pc.field("day") <= str(last)))
+        table = table.filter(pc.is_null(waivers_of(history, past, table, moment)))
+        count += table.num_rows
+        gross = pa.table({"currency": table["currency"], "gross": pc.abs(table["amount_delta"])})
+        for row in gross.group_by("currency").aggregate([("gross", "sum")]).to_pylist():
+            if row["gross_sum"]:
+                money[row["currency"]] = plus(money.get(row["currency"], ZERO), row["gross_sum"])
     return count, money
 
 
@@ -165,12 +161,12 @@ def _gaps(history: History, failed: Sequence[PeriodStatus]) -> dict[str | None, 
 def _whole_table_days(history: History, moment: datetime, shown: Sequence[date]) -> dict[str, PeriodStatus]:
     """For a table with no period, a day shows how the table stood after the runs of the next day."""
     closed, day_of = history.calendar.last_closed_day(moment).first, partial(status.day_before, history)
-    runs = [seen for seen in history.runs if seen.period is None]
+    runs = [past for past in history.runs if past.run.period == WHOLE_TABLE]
     first, days = min(map(day_of, runs), default=date.max), {}
     for day in (day for day in shown if first <= day):
-        so_far = [seen for seen in runs if day_of(seen) <= day or day == closed]
-        line = standing(day.isoformat(), list(status.words_on(WHOLE_TABLE, None, so_far)))
-        own = {seen.run.run_id for seen in so_far if day_of(seen) >= day}
+        so_far = [past for past in runs if day_of(past) <= day or day == closed]
+        line = standing(day.isoformat(), list(status.verdicts_on(WHOLE_TABLE, so_far))).line
+        own = {past.run.run_id for past in so_far if day_of(past) >= day}
         if day <= closed:
             fresh = line.status is not State.PASSED or line.latest_run in own
             days[line.period] = line if fresh else PeriodStatus.without_runs(line.period, State.MISSING, "no run")

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from tieout.evidence.records.books import Amounts, Books
 from tieout.evidence.records.follow_up import Measure
-from tieout.evidence.records.run import Books, Run
+from tieout.evidence.records.run import Run
 from tieout.history.journal import JournalEntry
 from tieout.model.numbers import ZERO, minus, money, plus, total
 from tieout.model.plan import Role
@@ -61,6 +62,8 @@ def tie_out(quarterly: Run | None, daily: Sequence[Run | None], added: Sequence[
     """`daily` has the run that stands for each due day, or None."""
     days = list(filter(None, map(_as_arrived, daily)))
     whole = _as_arrived(quarterly)
+    if whole and quarterly and quarterly.before_start:
+        whole = _less(whole, quarterly.before_start)
     return TieOut(
         quarterly_run=quarterly.run_id if quarterly else None,
         days_without_totals=len(daily) - len(days),
@@ -75,6 +78,18 @@ def _as_arrived(run: Run | None) -> Books | None:
         return books
     amounts = [each.model_copy(update={"target": minus(each.target, each.in_flight or ZERO)}) for each in books.amounts]
     return books.model_copy(update={"target_rows": books.target_rows - (books.in_flight_rows or 0), "amounts": amounts})
+
+
+def _less(whole: Books, part: Books) -> Books:
+    def less(amounts: Amounts) -> Amounts:
+        others = part.in_currency(amounts.currency)
+        names = ("source", "target", "late")
+        return amounts.model_copy(
+            update={name: minus(getattr(amounts, name), total(getattr(o, name) for o in others)) for name in names}
+        )
+
+    rows = {name: getattr(whole, name) - getattr(part, name) for name in ("source_rows", "target_rows", "late_rows")}
+    return whole.model_copy(update=rows | {"amounts": tuple(map(less, whole.amounts))})
 
 
 def _rows(whole: Books, days: list[Books], added: Sequence[Added]) -> list[TieOutLine]:

@@ -1,20 +1,21 @@
 """What is left to do for a quarter. It is complete only when this is nothing."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from tieout.history.incidents import IncidentState
 from tieout.history.period_status import State
+from tieout.history.quarter_summary import QuarterSummary
 from tieout.history.versions import ChangeState
 
-if TYPE_CHECKING:
-    from tieout.history.quarter import QuarterSummary
-
 _NAMED = 3
-_LINES = {"stream": "The stream", "all": "The run over the whole table"}
+_LINES = {
+    "stream": "The stream",
+    "all": "The run over the whole table",
+    "undated": "The check of the rows with no period",
+}
 
 
-def to_do(summary: "QuarterSummary") -> Iterator[str]:
+def to_do(summary: QuarterSummary) -> Iterator[str]:
     yield from _verdicts(summary)
     if summary.tie_out.lines and any(line.remainder for line in summary.tie_out.lines):
         yield "The days and the journal do not tie to the quarterly run."
@@ -28,7 +29,7 @@ def to_do(summary: "QuarterSummary") -> Iterator[str]:
     yield from _listed("Changes of the control that nobody has approved", unapproved)
 
 
-def _verdicts(summary: "QuarterSummary") -> Iterator[str]:
+def _verdicts(summary: QuarterSummary) -> Iterator[str]:
     days, daily = summary.days, summary.dated and summary.streaming != "only"
     yield from _listed("Days that failed", [day.period for day in days if day.status is State.FAILED])
     yield from _listed("Days with no verdict", [day.period for day in days if day.status is State.MISSING])

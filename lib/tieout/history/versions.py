@@ -5,19 +5,20 @@ person has approved it, and nothing that counts ever stops counting.
 """
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
 from tieout.evidence.records.body import Body
-from tieout.evidence.records.coverage import ControlVersion
+from tieout.evidence.records.coverage import ControlVersion, Coverage
 from tieout.evidence.records.drift import StreamSummary
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.follow_up import ChangeApproval, ChangeClaim
 from tieout.evidence.records.run import RunSummary
 from tieout.history.contents import RunContents
 from tieout.history.second_person import no_such_change, why_not_approved, why_not_claimed
-from tieout.history.weakening import Weakening, approvers, weakenings
+from tieout.history.weakening import Weakening, approvers, hidden_rows, weakenings
 from tieout.model.period import WHOLE_TABLE
 from tieout.model.verdict import RunKind, Status
 
@@ -40,6 +41,7 @@ class Stretch:
     previous: ControlVersion | None  # None for the control's first version, which is no change
     author: str
     weakenings: list[Weakening] = field(default_factory=list)  # against the standard before it
+    hidden: list[Weakening] = field(default_factory=list)  # wrong rows that a redefined view no longer shows
     claimed: bool = False
     counts: bool = False
     approval: Entry[ChangeApproval] | None = None
@@ -91,6 +93,11 @@ class Versions:
         """The stretch of the run or the stream's summary that is this entry."""
         return self._by_sequence.get(sequence)
 
+    def counts(self, coverage: Coverage) -> bool:
+        """Tell whether a look back used a version that counts. The run that follows it brings that into the chain."""
+        stretch = self._stretch_of(coverage.version, coverage.loaded_after)
+        return stretch is not None and stretch.counts
+
     def would_count(self, version: ControlVersion) -> bool:
         """Whether a run of this version would count if it were sealed now."""
         return self.standard is None or not weakenings(self.standard, version, self.first_day)
@@ -141,30 +148,41 @@ class Versions:
         if run.coverage is None:
             self._format_1 += [run] if run.books else []
         elif run.coverage.version:
-            self._used(entry, run.coverage.version, run.coverage.loaded_after)
+            self._used(entry, run.coverage.version, run.coverage.loaded_after, hidden_rows(run.coverage.hidden or {}))
         if run.kind is RunKind.DAILY and run.status is not Status.ERROR and run.period != WHOLE_TABLE:
             day = date.fromisoformat(run.period[:10])
             self.first_day = min(day, self.first_day or day)
 
-    def _used(self, entry: Entry[Body], digest: str, loaded_after: int) -> None:
+    def _stretch_of(self, digest: str | None, loaded_after: int) -> Stretch | None:
         """A long run that ends after a change is no change back: it belongs where the control stood as it began."""
         then = bisect_right(self.stretches, loaded_after, key=lambda stretch: stretch.first.sequence)
         candidates = reversed(self.stretches[max(then - 1, 0) :])
-        stretch = next((each for each in candidates if each.version.digest == digest), None)
-        if stretch is None:
+        return next((stretch for stretch in candidates if stretch.version.digest == digest), None)
+
+    def _used(self, entry: Entry[Body], digest: str, loaded_after: int, hidden: Sequence[Weakening] = ()) -> None:
+        """A redefined view is neutral until a run misses a wrong row under it. That run then starts a change."""
+        stretch = self._stretch_of(digest, loaded_after)
+        if stretch is None or (hidden and stretch.counts and not stretch.hidden):
             before = self.stretches[-1] if self.stretches else None
             previous = before.version if before else self.standard
-            stretch = Stretch(entry, self._entries.versions[digest], previous, entry.signed_by)
+            stretch = Stretch(entry, self._entries.versions[digest], previous, entry.signed_by, hidden=list(hidden))
             self._judge(stretch, self.standard, before)
             self.stretches.append(stretch)
             self._by_id[stretch.change_id] = stretch
             self._standard = stretch.version if stretch.counts else self._standard
+        elif hidden and not stretch.counts:
+            stretch.hidden += hidden
+            self._judge(stretch, self.standard, None)
         self._by_sequence[entry.sequence] = stretch
 
     def _judge(self, stretch: Stretch, standard: ControlVersion | None, before: Stretch | None) -> None:
-        stretch.weakenings = weakenings(standard, stretch.version, self.first_day) if standard else []
+        stretch.weakenings = [
+            *(weakenings(standard, stretch.version, self.first_day) if standard else ()),
+            *stretch.hidden,
+        ]
         stretch.counts, stretch.waits_for = not stretch.weakenings, None
-        if stretch.weakenings and before and not before.counts and self._equal(before.version, stretch.version):
+        pending = before and not before.counts and not stretch.hidden
+        if stretch.weakenings and before and pending and self._equal(before.version, stretch.version):
             stretch.waits_for = before.waits_for or before
 
     def _equal(self, one: ControlVersion, other: ControlVersion) -> bool:
@@ -174,7 +192,8 @@ class Versions:
         """Earlier versions that checked no less count with it, and later ones are judged against it."""
         at = self.stretches.index(approved)
         for earlier in self.stretches[: at + 1]:
-            if not earlier.counts and not weakenings(approved.version, earlier.version, self.first_day):
+            unseen = earlier.hidden and earlier is not approved
+            if not (earlier.counts or unseen or weakenings(approved.version, earlier.version, self.first_day)):
                 earlier.counts, earlier.approval = True, None if earlier.waits_for else approval
         standard = approved.version
         for before, later in zip(self.stretches[at:], self.stretches[at + 1 :], strict=False):

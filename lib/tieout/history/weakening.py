@@ -13,7 +13,8 @@ from enum import Enum, auto
 
 from pydantic import JsonValue
 
-from tieout.control.control import LEAST_SHIFT, RECHECK_DAYS
+from tieout.control.control import LEAST_SHIFT, RECHECK_DAYS, RECHECK_ROWS
+from tieout.control.sides import is_files
 from tieout.evidence.records.coverage import ComparedColumn, ControlVersion
 from tieout.model.people import person
 from tieout.model.plan import ROLES, Role
@@ -76,6 +77,11 @@ def weakenings(old: ControlVersion, new: ControlVersion, first_day: date | None 
     return found
 
 
+def hidden_rows(counts: Mapping[Role, int]) -> list[Weakening]:
+    what = "is read through a view or function that was redefined, and {:,} wrong row(s) are no longer seen"
+    return [Weakening(role, what.format(count)) for role, count in counts.items()]
+
+
 def approvers(version: ControlVersion) -> list[str]:
     return _names(version.settings.get("approvers"))
 
@@ -105,6 +111,9 @@ def _setting(name: str, old: JsonValue, new: JsonValue, first_day: date | None) 
             return "is longer" if quantity(new) > quantity(old) else None
         case "lag" | "recheck_days":
             return "is longer" if _length(name, new) > _length(name, old) else None
+        case "recheck_rows":
+            was, now = (quantity(RECHECK_ROWS if rows is None else rows) for rows in (old, new))
+            return "is lower" if now < was else None
         case "starts_on":
             before, after = (str(start or first_day or date.max) for start in (old, new))
             return "is later" if after > before else None
@@ -195,9 +204,7 @@ def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weak
         yield Weakening(f"{role}.table", "is another table", Reach.ANY)
     for name in _changed(before, after, _NEUTRAL_IN_A_SIDE | {*_ADDRESS, "table"}):
         match name:
-            case "path" if may_be_one_of_a_series(after) and _series(str(before.get(name))) == _series(
-                str(after.get(name))
-            ):
+            case "path" if is_files(after) and _series(str(before.get(name))) == _series(str(after.get(name))):
                 pass
             case "where" if name in after:
                 yield Weakening(f"{role}.where", "leaves rows out", Reach.ANY)
@@ -209,11 +216,6 @@ def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weak
                 pass
             case _:
                 yield Weakening(f"{role}.{name}", "has changed", Reach.ANY)
-
-
-def may_be_one_of_a_series(side: object) -> bool:
-    """Whether the next run may read another file in the place of a side with these settings, with no approval."""
-    return isinstance(side, Mapping) and "path" in side and side["type"] != "delta"
 
 
 def _series(path: str) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tieout.control.matching import BY_HAND, Rule
 from tieout.diff.expressions import any_of, business_day, exact
 from tieout.diff.workbench import Workbench
-from tieout.history.hand_matches import HandMatchStatus
+from tieout.evidence.records.matching import HandMatchStatus
 from tieout.matching import batches, leftovers, singles
 from tieout.matching.terms import MARK, MATCHED, OUTCOME, Terms, equal
 from tieout.model.discrepancy import Class
@@ -35,28 +35,39 @@ def typed(terms: Terms, loaded: Sequence[tuple[Role, str]]) -> str:
     parts = [f"CAST({plan.slot(column)} AS STRING)" for column in plan.key]
     day = business_day(dialect, plan, plan.slot(plan.period))
     amount = exact(dialect, plan.slot(plan.amount), plan.amount, rounded=plan.amount.is_rounded_in_sums)
-    stacked = " UNION ALL ".join(f"SELECT '{role}' AS side, {slots} FROM {table}" for role, table in loaded)
+    both = " UNION ALL ".join(f"SELECT '{role}' AS side, {slots} FROM {table}" for role, table in loaded)
     return (
         f"SELECT side, {parts[0] if len(parts) == 1 else dialect.json_array(parts)} AS key, "
         "IF(LENGTH(dated) = 10 AND dated BETWEEN '1900' AND '3000', TRY_CAST(dated AS DATE), NULL) AS day, "
         f"TRY_CAST({amount} AS {terms.money_type}) AS amount, "
         f"CAST({plan.slot(plan.currency) if plan.currency else 'NULL'} AS STRING) AS currency, {slots}, "
         f"NOT {any_of(f'{part} IS NULL' for part in parts)} AS is_whole "
-        f"FROM (SELECT *, {day} AS dated FROM ({stacked}))"
+        f"FROM (SELECT *, {day} AS dated FROM ({both}))"
     )
+
+
+def repeated_keys(rows: str, elsewhere: Sequence[str]) -> str:
+    """A query for the `side` and `key` of each row that shares its key, here or, by those tables, on another day."""
+    here = f"SELECT side, key FROM {rows} WHERE is_whole GROUP BY side, key HAVING COUNT(*) > 1"
+    return " UNION ".join([here, *(f"SELECT side, key FROM {table}" for table in elsewhere)])
+
+
+def stacked(tables: Sequence[str]) -> str:
+    return f"({' UNION ALL '.join(f'SELECT * FROM {table}' for table in tables)})"
 
 
 def decide(
     bench: Workbench,
     terms: Terms,
     tables: Sequence[str],
+    elsewhere: Sequence[str],
     reported: str,
     rules: Sequence[Rule],
     by_hand: Sequence[HandMatchStatus],
 ) -> Decided:
     """`tables` are `typed`, and hold all the rows of the days that were read."""
-    rows = f"({' UNION ALL '.join(f'SELECT * FROM {table}' for table in tables)})"
-    repeated = bench.keep(f"SELECT side, key FROM {rows} WHERE is_whole GROUP BY side, key HAVING COUNT(*) > 1")
+    rows = stacked(tables)
+    repeated = bench.keep(repeated_keys(rows, elsewhere))
     named = (
         f"(SELECT p.*, COALESCE({reported}, FALSE) AS reported, day AS since, day AS until, CAST(NULL AS DATE) AS due, "
         f"CASE WHEN NOT is_whole THEN '{Class.NULL_KEY}' WHEN r.twice IS NOT NULL THEN '{Class.DUPLICATE_KEY}' END "

@@ -1,40 +1,56 @@
-"""Digests of what a run has decided on each side's day. They tell a later run of a change, and prove nothing."""
+"""Digests of a day's rows, of its unmatched rows, and of the matches that join it to another day.
 
-from collections.abc import Sequence
+Each is alike on either engine and in any order of the rows: it adds up three 60-bit pieces of each row's SHA-256.
+"""
 
-from tieout.control.matching import BY_HAND, Rule
-from tieout.diff.expressions import any_of
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from tieout.control.matching import BY_HAND
 from tieout.diff.workbench import Workbench
-from tieout.evidence.records.matching import Link, SideDay
-from tieout.history.hand_matches import HandMatchStatus
 from tieout.matching.terms import Terms
 from tieout.model.discrepancy import Class
+from tieout.model.period import day_label
+
+_PIECES, _DIGITS = 3, 15
 
 
-def links(
-    bench: Workbench, terms: Terms, matched: str, rules: Sequence[Rule], by_hand: Sequence[HandMatchStatus]
-) -> list[Link]:
-    """Of each match that has a reported row. Which rule made it is no part of the digest."""
-    text = terms.dialect.string
-    off_the_bank = [f"rule = {text(rule.name)}" for rule in rules if rule.reversal == "target"]
-    off_the_bank += [f"match_id = '{m.match_id}'" for m in by_hand if all(row.side == "target" for row in m.rows)]
-    anchor_side = f"IF({any_of(off_the_bank)}, 'target', 'source')"
-    anchor = f"IF(rule = '{BY_HAND}', match_id, SUBSTR(match_id, LENGTH(rule) + 2)) AS anchor"
-    rows = f"SELECT side, day, {anchor_side} AS anchor_side, settled_on AS anchor_day, key, {anchor} FROM {matched}"
-    keys = "side, day, anchor_side, anchor_day"
-    query = f"SELECT {keys}, {_digest(terms, 'key', 'anchor')} FROM ({rows} WHERE shown) GROUP BY {keys}"
-    return sorted(map(Link.model_validate, bench.fetch(query).to_pylist()), key=lambda link: link.ends)
+def summed(terms: Terms, rows: str, groups: str, parts: Sequence[str], more: str = "") -> str:
+    """A query that gives each group its rows `n`, the sums `h0` to `h2` of the hashed parts, and any `more`."""
+    dialect = terms.dialect
+    hashed = dialect.sha256(dialect.json_array([f"CAST({part} AS STRING)" for part in parts]))
+    pieces = (dialect.from_hex(f"SUBSTR(hashed, {1 + at * _DIGITS}, {_DIGITS})") for at in range(_PIECES))
+    sums = ", ".join(f"CAST(SUM({piece}) AS STRING) AS h{at}" for at, piece in enumerate(pieces))
+    with_hashes = f"SELECT *, {hashed} AS hashed FROM {rows}"
+    return f"SELECT {groups}, COUNT(*) AS n, {sums}{more} FROM ({with_hashes}) GROUP BY {groups}"
 
 
-def wrong(bench: Workbench, terms: Terms, left: str) -> dict[SideDay, str]:
-    """Of the reported rows that are failures."""
-    digest = _digest(terms, "key", "class", "currency", terms.amount_text)
-    rows = bench.fetch(
-        f"SELECT side, day, {digest} FROM {left} WHERE reported AND day IS NOT NULL "
-        f"AND class != '{Class.IN_TRANSIT}' GROUP BY side, day"
-    )
-    return {(row["side"], row["day"]): row["digest"] for row in rows.to_pylist()}
+def digest_of(groups: Iterable[Mapping[str, str | int]]) -> str:
+    """Make one digest of some groups that `summed` gave."""
+    figures = [[int(group[name]) for name in ("n", *(f"h{at}" for at in range(_PIECES)))] for group in groups]
+    return hashlib.sha256(repr(list(map(sum, zip(*figures, strict=True)))).encode()).hexdigest()[:32]
 
 
-def _digest(terms: Terms, *parts: str) -> str:
-    return f"CAST(COUNT(*) AS STRING) || ':' || CAST(SUM({terms.hash_of(parts)}) AS STRING) AS digest"
+def links(bench: Workbench, terms: Terms, matched: str) -> dict[str, dict[str, str]]:
+    """For each two days: how many rows of the one are in a match that was settled on the other, and their digest.
+
+    The runs of both days must give the same. Which rule made a match is no part of it.
+    """
+    anchor = f"IF(rule = '{BY_HAND}', match_id, SUBSTR(match_id, LENGTH(rule) + 2))"
+    query = summed(terms, f"(SELECT * FROM {matched} WHERE shown)", "day, settled_on", ["side", "key", "day", anchor])
+    pairs = defaultdict(list)
+    for group in bench.fetch(query).to_pylist():
+        for pair in {(str(group["day"]), group["settled_on"]), (group["settled_on"], str(group["day"]))}:
+            pairs[pair].append(group)
+    found = defaultdict[str, dict[str, str]](dict)
+    for (day, other), groups in sorted(pairs.items()):
+        found[day][other] = f"{sum(group['n'] for group in groups)}:{digest_of(groups)}"
+    return found
+
+
+def failures(bench: Workbench, terms: Terms, left: str) -> dict[str, str]:
+    """For each day that has reported rows which are unmatched and not in transit: their digest."""
+    rows = f"(SELECT * FROM {left} WHERE reported AND class != '{Class.IN_TRANSIT}')"
+    query = summed(terms, rows, "day", ["side", "key", "class", "currency", terms.amount_text])
+    return {day_label(str(group["day"])): digest_of([group]) for group in bench.fetch(query).to_pylist()}

@@ -8,7 +8,7 @@ A row of the *pool* has `side`, `key`, `day`, `amount`, `currency`, the plan's s
 A rule adds OUTCOME. `state` is NULL for a row that it leaves to the next.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -91,18 +91,6 @@ class Terms:
     def identity(self, rule: Rule) -> list[str]:
         """The columns in which partners are equal, but for the amount."""
         return [*self.same(rule), *(["currency"] if self.plan.currency else [])]
-
-    def seen_by(self, rules: Iterable[Rule]) -> list[Column]:
-        named = (name for rule in rules for name in (*rule.same, *rule.like("source"), *rule.like("target")))
-        return sorted({column.name: column for column in map(self.column, named)}.values(), key=lambda c: c.name)
-
-    def row_hash(self, rules: Iterable[Rule]) -> str:
-        """Of all that the rules see of a row, alike on either engine. It tells of a change, and proves nothing."""
-        return self.hash_of(("key", "currency", self.amount_text, *map(self.plan.slot, self.seen_by(rules))))
-
-    def hash_of(self, parts: Iterable[str]) -> str:
-        texts = (f"COALESCE(CAST({part} AS STRING), '')" for part in parts)
-        return self.dialect.key_hash(f"CONCAT_WS('|', {', '.join(texts)})")
 
     def takes(self, rule: Rule, role: Role, alias: str = "") -> str:
         """Whether the row is one of that side's which the rule looks at."""

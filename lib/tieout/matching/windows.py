@@ -28,6 +28,12 @@ def of_source(rule: Rule, day: date) -> tuple[date, date]:
     return first, last
 
 
+def around(rules: Iterable[Rule], day: date) -> tuple[date, date]:
+    """The first and the last day on which any rule looks for the partner of a row of that day."""
+    ends = [end for rule in rules for window in (of_source, of_target) for end in window(rule, day)]
+    return min(day, *ends), max(day, *ends)
+
+
 def is_holiday(rules: Iterable[Rule], day: date) -> bool:
     """On such a day neither side need have a row."""
     return any(not business_days(rule.calendar)(day) for rule in rules if rule.calendar)

@@ -49,8 +49,7 @@ class Bridge:
     by_day: dict[str, int] = field(default_factory=dict)
     longest_latency: int | None = None  # seconds
     aside_rows_net: int = 0  # what late and waived rows add to the target's count less the source's
-    wrong_days: tuple[str, ...] = ()  # those with any failure
-    duplicate_days: tuple[str, ...] = ()
+    failures_by_day: dict[str, int] = field(default_factory=dict)  # by `day_label`
     further: dict[str, "Bridge"] = field(default_factory=dict)  # of each amount but the first
 
     @property

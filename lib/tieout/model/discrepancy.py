@@ -49,7 +49,8 @@ class ItemState(StrEnum):
     """What has become of a discrepancy."""
 
     OPEN = "open"
-    RESOLVED = "resolved"
+    RESOLVED = "resolved"  # its key was compared, wherever it now lies, and agrees
+    REMOVED = "removed"  # its row has left the source; under `matching`, its own side
     EXCLUDED = "excluded"  # an approved change has put it out of the control's reach
     ACCEPTED = "accepted"
     WAIVED = "waived"  # a waiver covers it, until that ends

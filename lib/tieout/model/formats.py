@@ -4,10 +4,11 @@ from typing import Any
 
 Document = dict[str, Any]  # JSON on its way in or out. Anything that is read by name is a `Record`
 
-CODE_VERSION = "0.1.0"
+CODE_VERSION = "0.2.0"
 CONTROL_FORMAT = 1
 PROJECT_FORMAT = 1
-EVIDENCE_FORMAT = 2
+EVIDENCE_FORMAT = 3
+RULES_VERSION = 3  # of `history`. Raise it when the same evidence would give another summary or workbook
 TABLE_FORMAT = 1
 SAVED_CHUNK_FORMAT = 1
 STREAM_FORMAT = 1

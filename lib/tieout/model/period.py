@@ -1,15 +1,20 @@
 """Periods: half-open stretches of time, cut where the control's business day starts."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import groupby
 from typing import Self
 from zoneinfo import ZoneInfo
 
 from tieout.errors import ControlError
 
 WHOLE_TABLE = "all"
+UNDATED = "undated"  # the label of the rows that are in no day
 ONE_DAY = timedelta(days=1)
+FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2999, 12, 31)
+CLOCK_TOLERANCE = timedelta(minutes=5)  # how far two machines' clocks may be apart
 
 
 def now() -> datetime:
@@ -36,7 +41,7 @@ def parse_day(text: str) -> date:
         day = date.fromisoformat(text)
     except ValueError:
         raise ControlError(f"{text!r} is not a date: write it as 2026-08-14") from None
-    if not 1900 <= day.year <= 2999:
+    if not FIRST_DAY <= day <= LAST_DAY:
         raise ControlError(f"{text} is out of range: periods lie between 1900 and 2999")
     return day
 
@@ -83,8 +88,8 @@ class Period:
 
     @classmethod
     def parse(cls, label: str, zone: str) -> Self | None:
-        """The period that has this label; None for the whole table."""
-        if label == WHOLE_TABLE:
+        """The period that has this label; None for the whole table, and for the undated rows."""
+        if label in (WHOLE_TABLE, UNDATED):
             return None
         if "Q" in label.upper():
             return cls.quarter(label, zone)
@@ -111,6 +116,10 @@ class Period:
     def is_day(self) -> bool:
         return self.first == self.last and self.hour is None
 
+    @property
+    def is_quarter(self) -> bool:
+        return "Q" in self.label
+
     def holds(self, moment: datetime) -> bool:
         return self.start <= moment < self.end
 
@@ -128,3 +137,33 @@ class Period:
 
 def label_of(period: Period | None) -> str:
     return period.label if period else WHOLE_TABLE
+
+
+def day_of(text: str | None) -> date | None:
+    """Parse a row's day. Return None for NULL, infinity, 9999-12-31 and other values that are in no period."""
+    try:
+        day = date.fromisoformat(text or "")
+    except ValueError:
+        return None
+    return day if FIRST_DAY <= day <= LAST_DAY else None
+
+
+def day_label(text: str | None) -> str:
+    """Name the line of `tieout status` that answers for a row of this day: the day itself, or `undated`."""
+    return str(day_of(text) or UNDATED)
+
+
+def stretches(days: Iterable[date], zone: str) -> list[Period]:
+    """Join consecutive days: the 1st, 2nd and 5th give the periods 1st..2nd and 5th."""
+    groups = groupby(enumerate(sorted(days)), lambda numbered: numbered[1].toordinal() - numbered[0])
+    consecutive = ([day for _, day in group] for _, group in groups)
+    return [Period.between(run[0], run[-1], zone) for run in consecutive]
+
+
+def range_labels(days: Iterable[date]) -> tuple[str, ...]:
+    return tuple(period.label for period in stretches(days, "UTC"))
+
+
+def includes(labels: Iterable[str], day: str) -> bool:
+    """Tell whether a day, or `undated`, is in one of these days, ranges, `undated` or `all`."""
+    return any(label in (WHOLE_TABLE, day) or label[:10] <= day <= label[-10:] for label in labels)

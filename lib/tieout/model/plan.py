@@ -173,6 +173,7 @@ class Plan:
     warnings: tuple[str, ...] = ()  # what the schema check found
     repeats: bool = False  # a key may, and its rows are compared as a multiset
     further_amounts: tuple[str, ...] = ()
+    lost_columns: tuple[str, ...] = ()  # the source's that the target lacks, where the control lists no `columns`
 
     def __getitem__(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tieout.errors import ControlError
-from tieout.model.period import Period
+from tieout.model.period import FIRST_DAY, LAST_DAY, Period
 
 Key = tuple[str, ...]
 
@@ -23,17 +23,19 @@ class During:
 class Outside:
     """In another period, or in none."""
 
-    period: Period
+    periods: tuple[Period, ...]
+
+
+UNDATED_ROWS = Outside((Period.between(FIRST_DAY, LAST_DAY, "UTC"),))
+
+
+def opposite(days: During | Outside) -> During | Outside:
+    return Outside(days.periods) if isinstance(days, During) else During(days.periods)
 
 
 @dataclass(frozen=True)
 class Before:
     period: Period
-
-
-@dataclass(frozen=True)
-class NoPeriod:
-    pass
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ class Sql:
 
 
 Condition = (
-    During | Outside | Before | NoPeriod | KeyIn | NullKey | Equals | Sampled | Arrived
+    During | Outside | Before | KeyIn | NullKey | Equals | Sampled | Arrived
     | KeyRange | Striped | Hashed | InBuckets | Sql
 )  # fmt: skip
 Scope = tuple[Condition, ...]

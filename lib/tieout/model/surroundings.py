@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from tieout.model.period import now
+from tieout.model.period import CLOCK_TOLERANCE, now
 from tieout.model.plan import Role
 from tieout.model.scope import MAX_KEYS
 
@@ -30,3 +30,4 @@ class Sizes:
 class Surroundings:
     clock: Clock = now
     sizes: Sizes = field(default_factory=Sizes)
+    clock_tolerance: timedelta | None = CLOCK_TOLERANCE  # against the databases' clocks; None if nothing is kept

@@ -32,6 +32,7 @@ class Metric(OpenEnum):
     DISTRIBUTION = "distribution_match"
     HISTORY = "history_match"
     CHANGED_HISTORY = "changed_history"
+    MOVED_ITEMS = "moved_items"
     LATE_EVENTS = "late_events"
     DRIFT = "balance_drift"
     DRIFT_HEALED = "drift_healed"
@@ -44,6 +45,7 @@ class RunKind(OpenEnum):
     RERUN = "rerun"
     LATE_SWEEP = "late_sweep"
     RECHECK = "recheck"
+    LOOK_BACK = "look_back"  # only ever asked for: it seals an entry of that kind, and no run
     STREAM = "stream"
 
 

@@ -8,9 +8,9 @@ from tieout.connectors.masked_errors import without_values
 from tieout.control.control import Control
 from tieout.delivery import index, notices
 from tieout.diff.comparison import Comparison
-from tieout.diff.engine import Read
 from tieout.diff.layout import Layout
 from tieout.diff.pair import open_sides, pinned
+from tieout.diff.read import Read
 from tieout.engines.choice import Engines
 from tieout.errors import ControlError, EvidenceError, RunError, TieoutError
 from tieout.model.period import label_of

@@ -12,7 +12,7 @@ from tieout.control.control import Control
 from tieout.diff.engine import Engine
 from tieout.diff.pair import shared_identity
 from tieout.errors import ControlError, NeedsSparkError
-from tieout.model.period import now
+from tieout.model.period import day_of, now
 from tieout.model.plan import NATURAL_KIND, ROLES, Family, Role
 from tieout.onboarding import proposals
 from tieout.onboarding.amounts import split_amounts
@@ -20,7 +20,6 @@ from tieout.onboarding.conventions import FAR_FUTURE, Conventions, conventions_o
 from tieout.onboarding.keys import Key, key_of
 from tieout.onboarding.proposals import Mapped, Row
 from tieout.onboarding.samples import SAMPLE_ROWS, first_rows
-from tieout.run.coverage import day_of
 from tieout.run.loading import control_from
 from tieout.runtime.spark import LazySpark
 from tieout.sql.engines.spark import Spark

@@ -5,7 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -25,8 +25,8 @@ from tieout.report.diff import Difference
 from tieout.report.wording import warnings
 from tieout.run.loading import control_from
 from tieout.run.request import Request
-from tieout.run.runner import Runner
 from tieout.runtime.location import Location
+from tieout.schedule.runner import Runner
 from tieout.sql.schema import loosely
 
 _SAME = "both sides are the same table, which would always agree: give another --target-table"
@@ -53,6 +53,7 @@ def difference(asked: Asked, engine: EngineName, surroundings: Surroundings, pro
         stack.callback(delta.remove)
         settings = _settings(addresses, study) | {"output": {"delta": delta.uri, "evidence": f"{scratch}/evidence"}}
         control = control_from(settings, Path.cwd(), "diff")
+        surroundings = replace(surroundings, clock_tolerance=None)  # it closes no day, and keeps no evidence
         runner = Runner(control, addresses.spark, surroundings, progress, engine=engine)
         result = runner.run(Request(RunKind.FULL, None))
         if result.status is Status.ERROR:

@@ -3,8 +3,9 @@
 import pyarrow as pa
 
 from tieout.control.control import Control
-from tieout.diff.engine import Engine, Extract, Match, Read
+from tieout.diff.engine import Engine, Extract, Match
 from tieout.diff.layout import SIDES, Layout
+from tieout.diff.read import Read
 from tieout.errors import RunError
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet

@@ -17,7 +17,7 @@ from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.pack_index import PackIndex, PackScope
 from tieout.evidence.verify import Verification, verify
 from tieout.history.project_quarter import PackedControl, ProjectSummary, belongs_to, packed, project_summary
-from tieout.history.quarter import QuarterSummary
+from tieout.history.quarter_summary import QuarterSummary
 from tieout.history.roster import Present, Roster, weakened_by
 from tieout.model.period import Period
 from tieout.model.record import Record

@@ -20,10 +20,10 @@ from tieout.project.roster import RosterKeeper
 from tieout.project.sharing import Job, side_by_side
 from tieout.project.stopped import Stopped, for_each
 from tieout.report.result import RunResult
-from tieout.run.runner import Runner
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.evidence import open_evidence
 from tieout.runtime.spark import LazySpark
+from tieout.schedule.runner import Runner
 
 log = logging.getLogger(__name__)
 Outcome = RunResult | Stopped

@@ -7,8 +7,8 @@ from datetime import date
 from decimal import Decimal
 from itertools import accumulate, pairwise
 
+from tieout.evidence.records.books import Amounts
 from tieout.evidence.records.check import Plot
-from tieout.evidence.records.run import Amounts
 from tieout.model.bridge import Line
 from tieout.model.discrepancy import Cause
 from tieout.model.numbers import ZERO, minus, plus, total

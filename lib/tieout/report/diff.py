@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
-from tieout.evidence.records.run import Amounts
+from tieout.evidence.records.books import Amounts
 from tieout.model.bridge import Line
 from tieout.model.discrepancy import Class, Discrepancy
 from tieout.model.numbers import grouped

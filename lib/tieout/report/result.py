@@ -5,11 +5,12 @@ from typing import Self
 
 from pydantic import Field, field_serializer
 
+from tieout.evidence.records.books import Amounts
 from tieout.evidence.records.changing import WaiverUse
 from tieout.evidence.records.check import RowCheck
 from tieout.evidence.records.follow_up import References
 from tieout.evidence.records.matching import Matching, Windows
-from tieout.evidence.records.run import Amounts, Only, SealedCheck, SealedRun, Tolerated, VerdictManifest
+from tieout.evidence.records.run import Only, SealedCheck, SealedRun, Tolerated, VerdictManifest
 from tieout.model.bridge import Line
 from tieout.model.discrepancy import Class
 from tieout.model.record import JsonObject, Money, Record, Stamp
@@ -69,6 +70,7 @@ class RunResult(References):
     fixed: int | None = None
     remaining: int | None = None
     new: int | None = None
+    rechecks: tuple[str, ...] | None = None  # of a run that has just ended: the runs of other days that it called for
     unapproved_change: str | None = None  # of a run that has just ended: what keeps it from counting
 
     follow_ups: dict[str | None, References] = Field(exclude=True)  # of the incidents that the checks name

@@ -22,6 +22,7 @@ TITLES = {
     Metric.STATEMENTS: "Gaps between statements",
     Metric.HISTORY: "Against its own history",
     Metric.CHANGED_HISTORY: "Earlier days that fail now",
+    Metric.MOVED_ITEMS: "Wrong rows that moved to another day",
     Metric.LATE_EVENTS: "Late rows of earlier days",
     Metric.RUN_ERROR: "Run",
     Metric.DRIFT: "Drift",

@@ -17,13 +17,10 @@ from tieout.diff.counted import Chunk
 from tieout.diff.narrow import Narrowed
 from tieout.diff.pair import read_points
 from tieout.evidence.records.check import RowMode
-from tieout.history.weakening import may_be_one_of_a_series
-from tieout.model.period import label_of, stamp
-from tieout.model.plan import ROLES
+from tieout.model.period import stamp
 from tieout.model.scope import KeyRange
-from tieout.model.verdict import Status
 from tieout.run.attempt import Attempt
-from tieout.run.coverage import Begun, filled_days, require_rows, undated_rows
+from tieout.run.coverage import Begun, require_rows
 from tieout.run.findings import Findings
 from tieout.run.measure import Measured
 from tieout.run.saved_chunks import SavedChunks, Schedule, resume_key
@@ -53,7 +50,7 @@ class Chunks:
     def unfinished(self) -> Iterator[Chunk]:
         """The chunks that no earlier attempt has finished. Each must be given to `finish` before the next."""
         request, scope = self._attempt.request, self._comparison.scope
-        if request.is_daily or request.only:
+        if request.is_daily or request.only or request.undated:
             yield Chunk((*scope, *request.only))
             return
         schedule = self._schedule()
@@ -107,12 +104,10 @@ class Chunks:
         """What all the chunks have shown. Raises if that is nothing at all."""
         self._stop_showing()
         attempt, request = self._attempt, self._attempt.request
-        notes = [] if request.only else undated_rows(self._comparison)
-        notes += [f"{reason}, so both sides were pinned again" for reason in attempt.interruptions]
+        notes = [f"{reason}, so both sides were pinned again" for reason in attempt.interruptions]
         if attempt.restamped:
             notes.append("`arrived_at` was stamped again on rows that were on time, so lateness was not measured")
-        filled = self._filled()
-        found = replace(self._gathered(), notes=tuple(notes), filled=filled)
+        found = replace(self._gathered(), notes=tuple(notes))
         if daily := self._daily:
             found = replace(
                 found, totals=daily.whole.totals, row_check=daily.row_check, shapes=daily.shapes, further=daily.further
@@ -134,21 +129,6 @@ class Chunks:
 
     def _found_any(self) -> bool:
         return any(chunk.staged.tallies.get("kept") for chunk in self._finished)
-
-    def _filled(self) -> tuple[str, ...] | None:
-        """The days that a longer run may pass. It costs a query, so it is asked only where some day could be."""
-        attempt, request = self._attempt, self._attempt.request
-        if request.is_daily:
-            return None
-        if request.only or not self._comparison.pair.plan.period:
-            return ()
-        if any(may_be_one_of_a_series(side) for side in map(attempt.control.without_secrets().get, ROLES)):
-            return filled_days(self._comparison, ROLES)  # which also tells one statement from the next
-        may_be_aside = self._comparison.measures_lateness or attempt.control.lag or attempt.control.waivers
-        wrong = self._found_any() and not may_be_aside
-        troubled = any(run.status is not Status.PASS for run in attempt.evidence.entries.runs)
-        wanted = (request.period or troubled) and not (wrong or attempt.control.allow_empty)
-        return filled_days(self._comparison, ROLES[1:]) if wanted else ()
 
     def _saved(self, number: int) -> FinishedChunk | None:
         """A chunk with discrepancies is read again if anything was found since: they may have been mended."""
@@ -193,7 +173,7 @@ class Chunks:
     def _show(self, rows: int) -> None:
         if not self._showing:
             self._showing = True
-            self._attempt.progress.start(label_of(self._attempt.request.period), rows)
+            self._attempt.progress.start(self._attempt.request.label, rows)
 
     def _stop_showing(self) -> None:
         if self._showing:

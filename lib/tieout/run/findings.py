@@ -1,18 +1,20 @@
 """What reading the sides has shown."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
+import pyarrow as pa
+
 from tieout.diff.comparison import Comparison
+from tieout.diff.days import Differences
 from tieout.diff.layout import Layout
 from tieout.diff.pair import read_points
-from tieout.evidence.records.changing import Recheck
 from tieout.evidence.records.check import RowCheck, RowMode
 from tieout.evidence.records.coverage import ControlVersion
+from tieout.evidence.records.days import UNKNOWN, DayResult
 from tieout.evidence.records.drift import Drift
-from tieout.evidence.records.entry import Entry
-from tieout.evidence.records.follow_up import Sweep
 from tieout.evidence.records.inventory import Inventory
 from tieout.evidence.records.matching import Unmatched, Windows
 from tieout.evidence.records.read_point import ReadPoints
@@ -42,6 +44,18 @@ class Settled:
 
 
 @dataclass(frozen=True)
+class DaysRead:
+    """What a read says of single days, each named by its `day_label`."""
+
+    whole: dict[str, DayResult] = field(default_factory=dict)  # the days that it may pass, with no verdict yet
+    differences: Differences | None = None  # where the sides share a key
+    observed: dict[str, str] = field(default_factory=dict)  # the digests that do not follow from `differences`
+    unchanged: frozenset[str] = frozenset()  # days whose unmatched rows are just those that their last verdict had
+    met: frozenset[str] = frozenset()  # other days on which it lists a row in transit
+    before_start: tuple[Totals, Totals] | None = None  # of the days of a quarter that lie before `starts_on`
+
+
+@dataclass(frozen=True)
 class Findings:
     request: Request
     started_at: datetime
@@ -58,16 +72,14 @@ class Findings:
     inputs: dict[Role, Inventory] = field(default_factory=dict)  # of the sides that are files
     further: dict[str, tuple[Totals, Totals]] = field(default_factory=dict)  # `totals` of each amount but the first
     in_flight: dict[str | None, tuple[Totals, Totals]] = field(default_factory=dict)  # among those; None is the first
-    recheck: Recheck | None = None
     settled: Settled | None = None
     shapes: Shapes | None = None
+    days: DaysRead = field(default_factory=DaysRead)
+    items: pa.Table | None = None  # the earlier items that it followed up: see `run/items.py`
+    starts: tuple[int, ...] = ()  # see `Coverage`
     notes: tuple[str, ...] = ()
     resumed_chunks: int = 0
     resume_key: str | None = None
-    sweep: Entry[Sweep] | None = None  # of the rows that arrived late for earlier days
-    drift: Drift | None = None  # of a stream
-    healed_keys: int = 0
-    filled: tuple[str, ...] | None = None  # see `Coverage`
     error: str | None = None  # what stopped the run after it had found these
     unfinished: bool = False  # some chunks were not read
 
@@ -103,6 +115,15 @@ class Findings:
         )
 
     @property
+    def digests(self) -> dict[str, str]:
+        """The digest of each day that it has read whole, or has seen a difference on."""
+        read, found = self.days, self.days.differences
+        if found is None:
+            return read.observed
+        whole = read.whole if self.row_check.mode is RowMode.ALL else {}
+        return dict.fromkeys(found.touched, UNKNOWN) | {day: found.digest(day) for day in whole} | read.observed
+
+    @property
     def tolerated(self) -> Tolerated:
         """The rows inside a tolerance. Their money is left out where there are several currencies."""
         staged = [chunk.staged for chunk in self.chunks]
@@ -111,6 +132,14 @@ class Findings:
             rows=sum(each.tallies.get("tolerated", 0) for each in staged),
             amount_delta=total(each.tolerated_amount for each in staged) if summable else None,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamFindings(Findings):
+    """The keys that one trigger of a stream has seen drift or heal."""
+
+    episodes: Callable[[str, Sequence[Location]], Drift]  # given the run's id and its stored discrepancies
+    healed_keys: int
 
 
 def compared_totals(chunks: list[FinishedChunk]) -> tuple[Totals, Totals]:

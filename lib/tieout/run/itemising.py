@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from tieout.control.values import cap_in
 from tieout.control.waivers import Waiver
 from tieout.evidence.records.changing import WaiverState, WaiverUse
-from tieout.history.waivers import meets, waived_by
 from tieout.model.bridge import Bridge
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, grouped, plus
@@ -20,6 +19,7 @@ from tieout.model.period import Period
 from tieout.model.plan import Plan
 from tieout.runtime.location import Location
 from tieout.tables.reading import STORED_COLUMNS, batches, bridge_of, bridge_of_tables
+from tieout.tables.waivers import meets, waived_by
 
 _MONEY = pa.decimal128(37, 18)  # with a digit spare for the difference
 _SUMMABLE = r"^-?[0-9]{1,19}(\.[0-9]+)?$"

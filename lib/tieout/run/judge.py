@@ -6,11 +6,11 @@ To add a check: name it in `Metric`, write its function under `checks/`, list it
 
 from collections.abc import Sequence
 
-from tieout.control.control import Thresholds
+from tieout.control.control import Control
 from tieout.evidence.records.check import Check
-from tieout.history.history import History
-from tieout.model.bridge import Bridge
+from tieout.evidence.records.run import Run
 from tieout.model.verdict import Metric, Status
+from tieout.run.baseline import Baseline
 from tieout.run.checks import (
     changed_history,
     distribution,
@@ -23,39 +23,41 @@ from tieout.run.checks import (
     totals,
 )
 from tieout.run.checks.totals import Figures
-from tieout.run.findings import Findings
+from tieout.run.findings import Findings, StreamFindings
+from tieout.run.store import Stored
 
 
-def judge(thresholds: Thresholds, findings: Findings, bridge: Bridge, history: History) -> list[Check]:
-    """Every check of a run, in the order in which they are sealed."""
-    if findings.drift:
-        return [*stream.episodes(findings.drift), *stream.healing(findings.drift, findings.healed_keys)]
+def judge(control: Control, findings: Findings, stored: Stored, baseline: Baseline) -> list[Check]:
+    """Make every check of a run, in the order in which they are sealed."""
+    thresholds, bridge, request = control.thresholds, stored.bridge, findings.request
+    if isinstance(findings, StreamFindings) and stored.drift:
+        return [*stream.episodes(stored.drift), *stream.healing(stored.drift, findings.healed_keys)]
     if findings.unfinished:  # a part's totals say little of the whole's
         return [*rows.row_by_row(findings, bridge, thresholds), *judge_error()]
-    figures, period = Figures.of(thresholds, findings, bridge), findings.request.period
-    cutoff = period and period.cutoff(history.calendar.close_out)
-    closed = findings.request.is_daily and period and period.is_day and cutoff and cutoff <= findings.started_at
+    figures, period = Figures.of(thresholds, findings, bridge), request.period
+    closed = request.is_daily and period and period.is_day and period.cutoff(control.close_out) <= findings.started_at
     books = figures[0].books(findings.row_check)
     return [
-        *judge_totals(figures, history, stand_in=findings.version is None),
+        *judge_totals(figures, baseline.month),
         *rows.row_by_row(findings, bridge, thresholds),
+        *rows.moved_items(stored.moved),
         *(() if findings.settled else rows.columns(findings)),  # a statement is no copy of the books
-        *statements.continuity(findings, history),
+        *statements.continuity(findings, baseline),
         *distribution.distribution(findings.shapes, thresholds),
-        *(history_match.history_match(period.first, books, history, thresholds) if period and closed else ()),
-        *changed_history.changed_history(findings.recheck, history.entries),
-        *late_events.late_events(findings, history.entries),
+        *(history_match.history_match(period.first, books, baseline.books, thresholds) if period and closed else ()),
+        *changed_history.changed_history(baseline.earlier),
+        *late_events.late_events(request, baseline),
         *(judge_error() if findings.error else ()),
     ]
 
 
-def judge_totals(figures: Sequence[Figures], history: History, *, stand_in: bool) -> list[Check]:
-    """The checks that need only the sides' totals, of each amount. A sum is never judged without the count."""
+def judge_totals(figures: Sequence[Figures], month: Sequence[Run]) -> list[Check]:
+    """Make the checks that need only the sides' totals, for each amount. A sum is never judged without the count."""
     return [
         *totals.count(figures[0]),
-        *(check for each in figures for check in totals.sums(each)),
-        *(check for each in figures for check in totals.segments(each)),
-        *(check for each in figures for check in month_to_date.month_to_date(each, history, stand_in=stand_in)),
+        *(check for amount in figures for check in totals.sums(amount)),
+        *(check for amount in figures for check in totals.segments(amount)),
+        *(check for amount in figures for check in month_to_date.month_to_date(amount, month)),
     ]
 
 

@@ -142,9 +142,10 @@ class Lag:
 
         # A sample's share of what was in flight says nothing of the totals, which have passed as they are.
         amounts = (None, *self._plan.further_amounts) if findings.row_check.mode is RowMode.ALL else ()
-        return replace(
-            findings, chunks=chunks, in_flight={name: (totals(0, name), totals(1, name)) for name in amounts}
-        )
+        in_flight, days = {name: (totals(0, name), totals(1, name)) for name in amounts}, findings.days
+        if days.differences:
+            days = replace(days, differences=days.differences.of_rows([c.staged for c in chunks], findings.layout))
+        return replace(findings, chunks=chunks, in_flight=in_flight, days=days)
 
 
 def _groups(row: Row, plan: Plan) -> dict[str | None, Group]:

@@ -7,20 +7,23 @@ from datetime import datetime
 from tieout.control.control import Control
 from tieout.diff import causes
 from tieout.evidence import canonical
-from tieout.evidence.records.coverage import Coverage, read_spans
+from tieout.evidence.records.check import Check
+from tieout.evidence.records.coverage import ControlVersion, Coverage, read_spans
+from tieout.evidence.records.days import NOTHING, DayResult
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Sweep
 from tieout.evidence.records.read_point import ReadPoints, unknown_positions
-from tieout.evidence.records.run import Context, Header, Only, Outcome
+from tieout.evidence.records.run import Context, Header, Only, Outcome, incident_id_of
 from tieout.evidence.records.signed import Pointer
 from tieout.model.bridge import Bridge, unmatched_headline
 from tieout.model.formats import CODE_VERSION
-from tieout.model.period import label_of
 from tieout.model.scope import During, Equals, KeyIn, Scope
 from tieout.model.verdict import Status
+from tieout.run.baseline import Baseline
 from tieout.run.checks.totals import Figures
 from tieout.run.coverage import Begun
 from tieout.run.findings import Findings
+from tieout.run.items import counts_by_run, removals
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
 from tieout.run.store import Stored
@@ -45,7 +48,7 @@ def context(
     cutoff = request.period.cutoff(outputs.control.close_out) if request.period else None
     adjustments = [adjustment.adjustment_id for adjustment in sweep.body.adjustments] if sweep else []
     return Context(
-        period=label_of(request.period),
+        period=request.label,
         source_system=outputs.source_system,
         target_system=outputs.target_system,
         cutoff=cutoff,
@@ -86,11 +89,12 @@ def header(
 
 
 def coverage(
-    outputs: Outputs, request: Request, begun: Begun, findings: Findings | None = None, bridge: Bridge | None = None
+    outputs: Outputs,
+    request: Request,
+    begun: Begun,
+    version: ControlVersion | None = None,
+    read_points: Sequence[ReadPoints] = (),
 ) -> Coverage:
-    version = findings.version if findings else None
-    longer = request.period is None or request.period.first != request.period.last
-    longer |= bool(findings and findings.settled)
     return Coverage(
         version=version.digest if version else None,
         systems=version.systems if version else {},
@@ -99,38 +103,55 @@ def coverage(
         loaded_after=outputs.evidence.chain.length_when_opened,
         begun_after=begun.after,
         begun_at=begun.at,
-        read=read_spans(findings.read_points if findings else ()),
-        wrong_days=bridge.wrong_days if bridge and longer else (),
-        duplicate_days=bridge.duplicate_days if bridge and longer else (),
-        filled=findings.filled if findings else None,
+        read=read_spans(read_points),
     )
 
 
 def outcome(
-    outputs: Outputs, findings: Findings, stored: Stored, incident_id: str | None, rows: Sequence[Pointer]
+    outputs: Outputs,
+    findings: Findings,
+    stored: Stored,
+    checks: Sequence[Check],
+    days: dict[str, DayResult],
+    baseline: Baseline,
+    rows: Sequence[Pointer],
 ) -> Outcome:
     """`rows` point to the sealed discrepancy files."""
     plan, chunks, bridge = findings.layout.plan, findings.chunks, stored.bridge
     figures, *further = Figures.of(outputs.control.thresholds, findings, bridge)
-    books = figures.books(findings.row_check, with_amounts=not findings.drift)  # a stream judges no sum
+    books = figures.books(findings.row_check, with_amounts=not stored.drift)  # a stream judges no sum
     strategies = {chunk.strategy for chunk in chunks}
     tallies = sum((Counter(chunk.staged.tallies) for chunk in chunks), Counter[str]())
+    failed, own = [check for check in checks if check.failed], incident_id_of(stored.run_id)
+    incidents, before = [check.incident_id for check in failed], findings.days.before_start
+    headline = (
+        unmatched_headline(bridge) if findings.settled else bridge.headline(plan.amount_name, causes.precision(tallies))
+    )
+    # A day with no difference needs a digest only if the last one was another.
+    observed = {
+        day: digest
+        for day, digest in findings.digests.items()
+        if digest != NOTHING or findings.settled or baseline.digests.get(day, NOTHING) != NOTHING
+    }
     return Outcome(
-        incident_id=incident_id,
+        incident_id=own if own in incidents else next(iter(incidents), None),
+        days=days,
+        observed=observed,
+        items=counts_by_run(stored.outcomes) if stored.outcomes else None,
+        before_start=Figures(figures.thresholds, findings.request, plan, before, Bridge()).books(findings.row_check)
+        if before
+        else None,
         books=books.model_copy(update={"further": {each.measure: tuple(each.amounts()) for each in further} or None}),
         further_bridges={name: own.with_money().stored() for name, own in bridge.further.items()} or None,
         waivers=stored.waivers or None,
         matching=stored.matching,
         windows=findings.settled.windows if findings.settled else None,
         waived=sum(line.rows for line in bridge.lines if line.waiver) or None,
-        recheck=findings.recheck,
         discrepancies=bridge.by_class,
         discrepancies_sha256=canonical.sha256("".join(f"{pointer.sha256}\n" for pointer in rows).encode()),
         tolerated=findings.tolerated,
         bridge=bridge.stored(),
-        headline=unmatched_headline(bridge)
-        if findings.settled
-        else bridge.headline(plan.amount_name, causes.precision(tallies)),
+        headline=headline or next((f"{check.warnings[0]}." for check in failed if check.warnings), None),
         longest_latency=bridge.longest_latency,
         worst_segment=bridge.worst_segment(),
         strategy="mixed" if len(strategies) > 1 else next(iter(strategies), "none"),
@@ -140,9 +161,9 @@ def outcome(
         resume_key=findings.resume_key,
         layout=findings.layout.stored(),
         sql={role: _abridged(statements) for role, statements in findings.statements.items()},
-        notes=_notes(findings),
+        notes=(*_notes(findings, baseline.earlier.sweep), *(removals(stored.outcomes) if stored.outcomes else ())),
         spark_version=outputs.engine.spark_version,
-        stream=findings.drift,
+        stream=stored.drift,
     )
 
 
@@ -155,9 +176,9 @@ def _only(scope: Scope) -> Only:
     )
 
 
-def _notes(findings: Findings) -> tuple[str, ...]:
+def _notes(findings: Findings, swept: Entry[Sweep] | None) -> tuple[str, ...]:
     notes = list(findings.notes)
-    if findings.sweep and (sweep := findings.sweep.body).wrong:
+    if swept and (sweep := swept.body).wrong:
         notes.append(f"{sweep.wrong:,} rows that arrived late for earlier days are wrong: see {', '.join(sweep.runs)}")
     notes += [note for chunk in findings.chunks for note in chunk.staged.notes]
     notes += [note for inventory in findings.inputs.values() for note in inventory.notes]

@@ -59,7 +59,7 @@ def _row_check(
         return RowCheck(mode=RowMode.ALL, because="late rows are set aside only once they are shown to be equal")
     first = Figures(control.thresholds, request, comparison.pair.plan, counted.totals, Bridge())
     figures = [first, *(replace(first, totals=totals, measure=name) for name, totals in further.items())]
-    checks = judge_totals(figures, attempt.outputs.history, stand_in=attempt.outputs.stand_in)
+    checks = judge_totals(figures, attempt.baseline.month)
     if failed := [check.metric_type for check in checks if check.failed]:
         return RowCheck(mode=RowMode.ALL, because=f"{' and '.join(dict.fromkeys(failed))} failed")
     if isinstance(wanted, Sample):

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from tieout.control.control import Control
-from tieout.delivery.history import history_of
 from tieout.diff.engine import Engine
 from tieout.diff.pair import Sides
 from tieout.evidence.writer import EvidenceWriter
-from tieout.history.history import History
 from tieout.runtime.location import Location
 from tieout.tables.discrepancies import DiscrepancyTable
 from tieout.tables.matches import MatchTable, WithdrawnTable
@@ -28,11 +26,6 @@ class Outputs:
     def of(cls, control: Control, evidence: EvidenceWriter, engine: Engine, sides: Sides) -> Self:
         stand_in = any(side.snapshot.stands_in for side in sides)
         return cls(control, evidence, engine, sides[0].system, sides[1].system, stand_in)
-
-    @property
-    def history(self) -> History:
-        """As of the entries that have been read so far."""
-        return history_of(self.control, self.evidence)
 
     @property
     def tables(self) -> tuple[RunTable, ...]:

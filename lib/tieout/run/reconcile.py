@@ -1,48 +1,84 @@
-"""The steps of a run, in order."""
+"""The steps of a run, in order. One read goes in, and one sealed run comes out."""
 
+from dataclasses import replace
+
+from tieout.diff.comparison import Comparison
+from tieout.diff.counted import Chunk
+from tieout.evidence.records.check import RowMode
+from tieout.evidence.records.days import NOTHING, DayResult
 from tieout.evidence.records.run import SealedRun
-from tieout.run.again import run_neighbours_again
-from tieout.run.attempt import Attempt
+from tieout.model.period import ONE_DAY, UNDATED, Period
+from tieout.model.scope import During
+from tieout.run.attempt import Attempt, sealed_already
 from tieout.run.chunks import Chunks
+from tieout.run.conclude import conclude
+from tieout.run.days import read_days
 from tieout.run.findings import Findings
-from tieout.run.judge import judge
+from tieout.run.items import follow_up
 from tieout.run.lag import Lag
-from tieout.run.late_arrivals import find_late_arrivals, journal
 from tieout.run.measure import measure
-from tieout.run.recheck import look_back, run_again
-from tieout.run.seal import seal
+from tieout.run.observe import observe_undated
 from tieout.run.settle import settle
-from tieout.run.store import store
 
 
 def reconcile(attempt: Attempt) -> SealedRun:
-    """Pins, measures, narrows, matches, stores, judges and seals. The sides are let go before anything is waited for
-    or stored."""
-    if attempt.control.matching:
-        with attempt.pin() as comparison:
-            findings = settle(attempt, comparison)
-        return attempt.sealed_already() or conclude(attempt, run_neighbours_again(attempt, findings, reconcile))
-    with attempt.pin() as comparison, Chunks(attempt, comparison) as chunks:
+    """Pin, announce, compare, follow up, and conclude. The sides are let go before anything is waited for or stored."""
+    with attempt.pin() as comparison:
+        findings = (settle if attempt.control.matching else _join_by_key)(attempt, comparison)
+        findings = _with_undated_rows(attempt, comparison, findings)
+        findings = _with_days_before_the_start(attempt, comparison, findings)
+        lag = Lag(attempt, comparison, findings)
+    findings = replace(lag.wait(), starts=tuple(attempt.starts.values()), error=attempt.baseline.earlier.error)
+    attempt.so_far = findings
+    if earlier := sealed_already(attempt.outputs, attempt.request, attempt.started_at):
+        return earlier
+    return conclude(attempt.outputs, attempt.claim(findings), findings, attempt.baseline).run
+
+
+def followed_up(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:
+    """Add what the join means for earlier runs' items, and for single days."""
+    items, moved_to = None, set[str]()
+    if findings.row_check.mode is RowMode.ALL:
+        only, staged = attempt.request.only, [chunk.staged for chunk in findings.chunks]
+        with comparison.unchanged(Chunk((*comparison.scope, *only))):
+            items, moved_to = follow_up(comparison, attempt.baseline.items, only, staged, attempt.work.new_folder())
+    if comparison.pair.plan.period:
+        findings = replace(findings, days=read_days(attempt, comparison, findings, moved_to))
+    return replace(findings, items=items)
+
+
+def _join_by_key(attempt: Attempt, comparison: Comparison) -> Findings:
+    """Measure, narrow and match each chunk."""
+    attempt.announce(attempt.request.days_read)
+    with Chunks(attempt, comparison) as chunks:
         for chunk in chunks.unfinished():
             with comparison.unchanged(chunk):
                 measured = measure(attempt, comparison, chunk)
                 narrowed = chunks.narrow(measured)
                 matched = comparison.match(measured.compared, narrowed, attempt.work.new_folder())
             chunks.finish(measured, matched)
-        findings = chunks.findings()
-        late = find_late_arrivals(attempt, comparison)
-        looked = look_back(attempt, comparison)
-        lag = Lag(attempt, comparison, findings)
-    findings = lag.wait()
-    attempt.so_far = attempt.so_far and findings
-    if earlier := attempt.sealed_already():
-        return earlier
-    findings = run_again(attempt, looked, findings, reconcile)
-    return conclude(attempt, journal(attempt.outputs, late, findings))
+        return followed_up(attempt, comparison, chunks.findings())
 
 
-def conclude(attempt: Attempt, findings: Findings) -> SealedRun:
-    outputs = attempt.outputs
-    stored = store(outputs, attempt.claim(findings), findings)
-    checks = judge(outputs.control.thresholds, findings, stored.bridge, outputs.history)
-    return seal(outputs, findings, stored, checks)
+def _with_undated_rows(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:
+    """Compare the rows that are in no day. If they differ, the scheduler gives them a run of their own."""
+    request, days = attempt.request, findings.days
+    if not (request.period and request.reads_whole_days) or request.is_recheck:
+        return findings
+    observed, rows = observe_undated(attempt, comparison)
+    if not (rows or UNDATED in attempt.baseline.days):
+        return findings
+    whole = {UNDATED: DayResult(rows=rows)} if observed[UNDATED] == NOTHING else {}
+    notes = [f"{rows:,} row(s) have no period: see the line `undated` of `tieout status`"] if rows else []
+    days = replace(days, whole=days.whole | whole, observed=days.observed | observed)
+    return replace(findings, days=days, notes=(*findings.notes, *notes))
+
+
+def _with_days_before_the_start(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:
+    """Add up the days of a quarter that lie before `starts_on`. The tie-out leaves them out, as daily runs do."""
+    period, start = comparison.period, attempt.control.starts_on
+    if not (period and start and period.is_quarter and period.first < start <= period.last):
+        return findings
+    before = Chunk((During((Period.between(period.first, start - ONE_DAY, period.zone),)),))
+    with comparison.unchanged(before):
+        return replace(findings, days=replace(findings.days, before_start=comparison.measure(before).totals))

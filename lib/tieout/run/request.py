@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from tieout.model.period import Period, label_of
+from tieout.model.period import UNDATED, Period, label_of
 from tieout.model.scope import Scope
 from tieout.model.verdict import RunKind, Strategy
 
@@ -19,11 +19,46 @@ class Request:
     reason: str | None = None
     attempt: str | None = None  # the runs of one token give one verdict
     fresh: bool = False  # ignore the chunks that an earlier attempt saved
+    undated: bool = False  # with no `period`: only the rows that are in no day, and not the whole table
+
+    @property
+    def label(self) -> str:
+        return UNDATED if self.undated else label_of(self.period)
+
+    @property
+    def day(self) -> str | None:
+        """The `day_label` of its rows, if they all have the same."""
+        if self.period and self.period.first == self.period.last:
+            return str(self.period.first)
+        return UNDATED if self.undated else None
+
+    @property
+    def is_recheck(self) -> bool:
+        """Whether the scheduler asked for it, to renew verdicts that had gone stale."""
+        return self.kind is RunKind.RECHECK
+
+    @property
+    def reads_whole_days(self) -> bool:
+        return not self.only and not (self.period and self.period.hour is not None)
+
+    @property
+    def days_read(self) -> tuple[str, ...]:
+        """Its days as a `start` entry names them."""
+        if self.period is None:
+            return (self.label,)
+        days = Period.between(self.period.first, self.period.last, self.period.zone).label
+        return (days, UNDATED) if self.reads_whole_days and not self.is_recheck else (days,)
+
+    def holds(self, day: str) -> bool:
+        """Tell whether its period has the day with this `day_label`."""
+        if self.period is None:
+            return day == UNDATED or not self.undated
+        return str(self.period.first) <= day <= str(self.period.last)
 
     @property
     def digest(self) -> str:
         """Equal for two requests that ask for the same rows to be checked in the same way."""
-        asked = repr((self.kind.value, label_of(self.period), self.only, self.rerun_of))
+        asked = repr((self.kind.value, self.label, self.only, self.rerun_of))
         return hashlib.sha256(asked.encode()).hexdigest()
 
     @property

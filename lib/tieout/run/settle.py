@@ -1,104 +1,184 @@
 """The reading steps of a run whose control has `matching`: measure, read the neighbours, match, and stage."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from datetime import date
 
-from tieout.control.matching import BY_HAND
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.control.matching import BY_HAND, Rule
 from tieout.diff.comparison import Comparison
-from tieout.diff.counted import Chunk, Counted
+from tieout.diff.counted import Chunk
+from tieout.diff.expressions import any_of
 from tieout.diff.pair import read_points
 from tieout.diff.workbench import Workbench
 from tieout.errors import ControlError
-from tieout.evidence.records.matching import MATCHES, WITHDRAWN, Unmatched, Windows
-from tieout.history.hand_matches import HandMatchStatus, HandState
-from tieout.history.outdated import NO_ROWS, LastWords
+from tieout.evidence.records.days import DayResult, has_rows
+from tieout.evidence.records.matching import MATCHES, WITHDRAWN, HandMatchStatus, Unmatched, Windows
 from tieout.matching import digests, files, near_misses
 from tieout.matching.terms import Terms
-from tieout.matching.windows import is_holiday
+from tieout.matching.windows import around, is_holiday
 from tieout.model.discrepancy import Class
+from tieout.model.period import UNDATED, Period
 from tieout.model.plan import ROLES
 from tieout.model.totals import Group, Totals
-from tieout.model.verdict import Strategy
-from tieout.run.again import days_to_run_again
+from tieout.model.verdict import Status, Strategy
+from tieout.run import neighbours
 from tieout.run.attempt import Attempt
-from tieout.run.carrying import Carrying
-from tieout.run.coverage import ranges_of, require_rows, undated_rows
-from tieout.run.findings import Findings, Settled
-from tieout.run.neighbours import Neighbours, Reach
+from tieout.run.coverage import require_rows
+from tieout.run.days import judged_days
+from tieout.run.findings import DaysRead, Findings, Settled
+from tieout.run.neighbours import Reach
+from tieout.run.pool import Pool
+from tieout.run.redated import find_redated
 from tieout.runtime.location import Location
 from tieout.tables.matches import MATCH_SCHEMA
+from tieout.tables.sealed import SealedContents
 from tieout.tables.work_area import FinishedChunk, KeyFolder, Staged, rows_in
 
 
 def settle(attempt: Attempt, comparison: Comparison) -> Findings:
-    """The run answers for its period's rows, and for those of earlier days that were still provisional."""
+    """Match the period's rows, and those of the earlier days that were still provisional."""
     request, period, folder = attempt.request, comparison.period, attempt.work.new_folder()
-    rules = attempt.control.matching or ()
-    if request.only or (period and period.hour is not None):
+    rules, carried = attempt.control.matching or (), attempt.baseline.carried
+    if not request.reads_whole_days:
         raise ControlError("`matching` compares whole days: give no --hour, --key, --keys or --segment")
+    near = _near(rules[:1], [*carried, period.first, period.last]) if period else None
+    attempt.announce([near.label, *request.days_read[1:]] if near else request.days_read)
     with comparison.unchanged(chunk := Chunk(comparison.scope)):
         own = comparison.measure(chunk, segmented=request.is_daily)
         if not (period and all(is_holiday(rules, day) for day in period.days())):
             require_rows(attempt.control, request, own.totals)
         comparison.engine.start(4 * sum(own.rows))
         with closing(comparison.engine.workbench(folder / "tables")) as bench:
-            closed = attempt.control.calendar.last_closed_day(attempt.started_at).first
-            neighbours = Neighbours(comparison, bench, closed)
-            settled, notes = _match(attempt, comparison, bench, neighbours, own, folder)
+            pool = Pool(comparison, bench, attempt.closed)
+            pool.load(own)
+            if near:
+                neighbours.widen(attempt, pool, near.first, near.last)
+            settled, days, items, notes = _match(attempt, pool, folder)
     keys = folder / "keys"
-    staged = Staged((KeyFolder(keys.uri),), {"kept": rows_in(keys)}, rows_fetched=neighbours.rows)
+    staged = Staged((KeyFolder(keys.uri),), {"kept": rows_in(keys)}, rows_fetched=pool.rows)
     finished = FinishedChunk(folder.uri, own.totals, Strategy.ROWS, None, staged, read_points(comparison.pair.sides))
-    holidays = (day for day in (period.days() if period else ()) if is_holiday(rules, day))
-    filled = (day for day, digest in settled.windows.digests.items() if digest != NO_ROWS)
-    return replace(
-        Findings.of(comparison, request, attempt.begun, [finished]),
-        settled=settled,
-        notes=(*notes, *([] if request.is_daily else undated_rows(comparison))),
-        filled=None if request.is_daily else ranges_of(sorted({*holidays, *filled})),
-    )
+    found = Findings.of(comparison, request, attempt.begun, [finished])
+    return replace(found, settled=settled, days=days, items=items, notes=notes)
 
 
-def _match(
-    attempt: Attempt, comparison: Comparison, bench: Workbench, neighbours: Neighbours, own: Counted, folder: Location
-) -> tuple[Settled, list[str]]:
-    """Leaves the discrepancies, the matches and what is withdrawn in the folder. Also returns notes."""
-    control, carrying, history = attempt.control, Carrying(attempt), attempt.outputs.history
-    by_hand = [match for match in history.hand_matches.values() if match.state is HandState.APPROVED]
-    decided, reaches = neighbours.decide(own, carrying.days, by_hand)
-    terms, rules, words = neighbours.terms, control.matching or (), LastWords(history)
-    listed, mended = carrying.listed(bench, terms, decided.left)
-    bench.write(files.staged(comparison.layout, listed), comparison.layout.staged_schema, folder / "keys")
+def _near(rules: Sequence[Rule], days: Sequence[date]) -> Period:
+    ends = [end for day in days for end in around(rules, day)]
+    return Period.between(min(ends), max(ends), "UTC")
+
+
+def _match(attempt: Attempt, pool: Pool, folder: Location) -> tuple[Settled, DaysRead, pa.Table, tuple[str, ...]]:
+    """Leave the discrepancies, the matches and the withdrawn matches in the folder."""
+    request, baseline, bench, layout = attempt.request, attempt.baseline, pool.bench, pool.comparison.layout
+    rules, period = attempt.control.matching or (), request.period
+    carried = [day for day in baseline.carried if not _has_lost_its_files(attempt, pool, str(day))]
+    skipped = {str(day) for day in baseline.carried if day not in carried}
+    own_days = map(str, period.days() if period else ())
+    redated = find_redated(pool, baseline.items.filter(~_on(skipped)), {*own_days, *map(str, carried)})
+    if redated.strays:
+        neighbours.widen(attempt, pool, min(redated.strays.values()), max(redated.strays.values()))
+    own = f"day BETWEEN DATE '{period.first}' AND DATE '{period.last}'" if period else "TRUE"
+    reported = any_of([own, *(f"day = DATE '{day}'" for day in carried), *redated.reported(pool)])
+    decided, reaches = neighbours.decide(attempt, pool, reported, baseline.hand_matches)
+    terms, left = pool.terms, redated.classified(pool, decided.left)
+
+    ends = {(reach.side, reach.day): end for reach in reaches if (end := _end(rules, reach)) > attempt.closed}
+    failures, links = digests.failures(bench, terms, left), digests.links(bench, terms, decided.matched)
+    days = _days(attempt, pool, [*judged_days(attempt), *map(str, carried)], reaches, failures, links)
+    # One alarm is enough: a carried day's failures are not listed again for as long as they stay the same.
+    known = [day for day in days.unchanged if not request.holds(day)]
+    omitted = any_of(f"day = DATE '{day}'" for day in known)
+    listed = f"(SELECT * FROM {left} WHERE reported AND (class = '{Class.IN_TRANSIT}' OR NOT {omitted}))"
+    bench.write(files.staged(layout, listed), layout.staged_schema, folder / "keys")
     bench.write(files.matches(terms, decided.matched), MATCH_SCHEMA, folder / MATCHES)
-    found = digests.links(bench, terms, decided.matched, rules, by_hand)
-    links = tuple(link for link in found if any(map(carrying.judges, link.ends)))
-    if (earlier := carrying.matches_at_stake(words, {link.ends: link.digest for link in links})).num_rows:
+    if earlier := _matches_at_stake(attempt, days.whole):
         bench.write(files.withdrawn(bench.put(earlier), decided.matched), MATCH_SCHEMA, folder / WITHDRAWN)
-    unmatched, oldest = _unmatched(bench, terms, listed, segmented=attempt.request.is_daily), tuple[Unmatched, ...]()
+
+    unmatched, oldest = _unmatched(bench, terms, listed, segmented=request.is_daily), tuple[Unmatched, ...]()
     if any(side.rows for side in unmatched):
-        others = f"(SELECT * FROM {decided.left} WHERE {terms.is_sure})"
-        oldest = near_misses.oldest(bench, terms, rules, listed, others)
-    used, lapsed = _hand_matches_used(bench, decided.matched, by_hand, reaches)
-    wrong = sorted(digests.wrong(bench, terms, decided.left).items())
+        oldest = near_misses.oldest(bench, terms, rules, listed, f"(SELECT * FROM {left} WHERE {terms.is_sure})")
+    used, lapsed = _hand_matches_used(bench, decided.matched, baseline.hand_matches, reaches)
     windows = Windows(
-        carried={role: tuple(day for side, day in carrying.days if side == role) for role in ROLES},
-        open={role: {r.day: r.until for r in reaches if r.side == role and r.until > terms.closed} for role in ROLES},
-        closed=terms.closed,
-        digests=neighbours.digests(),
-        again=(),
+        carried=dict.fromkeys(ROLES, tuple(carried)),
+        open={role: {day: end for (side, day), end in sorted(ends.items()) if side == role} for role in ROLES},
+        closed=attempt.closed,
         by_hand=used,
-        digested=tuple(column.name for column in terms.seen_by(rules)),
-        links=links,
-        wrong={role: {day: digest for (side, day), digest in wrong if side == role} for role in ROLES},
     )
-    changed = words.changed_days(windows)
-    again = days_to_run_again(attempt, carrying, words, windows, reaches, changed, mended)
-    windows = windows.model_copy(update={"again": again})
-    notes = [f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed]
-    if changed:
-        days = ranges_of(changed)
-        notes.append(f"the rows of {', '.join(days[:10])}{', …' * (len(days) > 10)} have changed since a run read them")
-    return Settled(folder, unmatched, windows, oldest, neighbours.read), notes
+    items = redated.items.filter(~_on(known) | (pc.field("class") == Class.IN_TRANSIT.value))
+    days = replace(days, met=frozenset(map(str, redated.strays.values())))
+    notes = tuple(f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed)
+    return Settled(folder, unmatched, windows, oldest, pool.read), days, items, notes
+
+
+def _on(days: Collection[str]) -> pc.Expression:
+    return pc.field("day").isin(pa.array(days, pa.string()))
+
+
+def _has_lost_its_files(attempt: Attempt, pool: Pool, day: str) -> bool:
+    """A day whose statement has been put away is not judged again, or it would pass for having no rows."""
+    known = attempt.baseline.days[day].digest
+    return any(has_rows(known, role) and not pool.rows_on(day, role) for role in attempt.control.file_sides)
+
+
+def _end(rules: Sequence[Rule], reach: Reach) -> date:
+    """The last day that keeps these rows provisional.
+
+    An amount that recurs links each day to the next, without end. So rows that all have partners are final once
+    their own windows and their partners' have closed. If a later run pairs them differently, their day goes stale.
+    """
+    return min(reach.until, around(rules, reach.due)[1]) if reach.due else reach.until
+
+
+def _days(
+    attempt: Attempt,
+    pool: Pool,
+    judged: Sequence[str],
+    reaches: Sequence[Reach],
+    failures: Mapping[str, str],
+    links: Mapping[str, dict[str, str]],
+) -> DaysRead:
+    rules, closed, whole, unchanged = attempt.control.matching or (), attempt.closed, {}, set()
+    by_day = defaultdict(list)
+    for reach in reaches:
+        by_day[str(reach.day)].append(reach)
+    for day in judged:
+        own, known = by_day[day], attempt.baseline.days.get(day)
+        ends = [end for reach in own if (end := _end(rules, reach)) > closed]
+        same_rows = known is not None and known.digest == pool.digest(day)
+        whole[day] = DayResult(
+            rows=max(pool.rows_on(day, role) for role in ROLES),
+            inputs=(min(r.since for r in own), min(closed, max(r.until for r in own))) if own else None,
+            open=(min(ends), max(ends)) if ends else None,
+            failures=failures.get(day),
+            links=links.get(day, {}),
+            books=pool.books(day) if known and not same_rows else None,
+        )
+        same_failures = known and day in failures and known.result.failures == failures[day]
+        if known and same_failures and (same_rows or known.result.verdict is Status.FAIL):
+            unchanged.add(day)
+    read = (day for day in {*pool.days(), *judged} if day <= str(closed) or day == UNDATED)
+    return DaysRead(whole, observed={day: pool.digest(day) for day in sorted(read)}, unchanged=frozenset(unchanged))
+
+
+def _matches_at_stake(attempt: Attempt, days: Mapping[str, DayResult]) -> pa.Table:
+    """Return, whole and as last sealed, the matches with a row on a day whose links this run has not found again."""
+    by_run, contents = defaultdict(list), SealedContents(attempt.evidence)
+    for day, result in days.items():
+        known = attempt.baseline.days.get(day)
+        if known and (known.result.links is None or not known.result.links.items() <= (result.links or {}).items()):
+            by_run[known.run_id].append(day)
+    found = MATCH_SCHEMA.empty_table()
+    for run_id in (run.run_id for run in reversed(attempt.baseline.runs) if run.run_id in by_run):
+        named = [pc.unique(table.filter(_on(by_run[run_id]))["match_id"]) for table in contents.matches(run_id)]
+        names = pc.unique(pa.chunked_array(named, pa.string()))
+        names = names.filter(pc.invert(pc.is_in(names, pc.unique(found["match_id"]))))
+        rows = (table.filter(pc.is_in(table["match_id"], names)) for table in contents.matches(run_id))
+        found = pa.concat_tables([found, *(table.cast(MATCH_SCHEMA) for table in rows)])
+    return found
 
 
 def _unmatched(bench: Workbench, terms: Terms, listed: str, *, segmented: bool) -> tuple[Totals, Totals]:

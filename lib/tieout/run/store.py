@@ -4,20 +4,28 @@ import logging
 from dataclasses import dataclass, field, replace
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.control.control import Control
 from tieout.control.matching import BY_HAND
 from tieout.errors import RunError
 from tieout.evidence.records.changing import WaiverUse
+from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.matching import MATCHES, WITHDRAWN, Matching
 from tieout.matching.bank_bridge import BankBooks
 from tieout.model.bridge import Bridge
 from tieout.model.numbers import minus, money, plain, plus, total
-from tieout.model.period import label_of
-from tieout.model.plan import MONEY_DIGITS, MONEY_SCALE
+from tieout.model.period import day_label
+from tieout.model.plan import MONEY_DIGITS, MONEY_SCALE, Role
 from tieout.model.verdict import RunKind
-from tieout.run.findings import Findings, Settled, compared_totals
+from tieout.run import items
+from tieout.run.baseline import Baseline
+from tieout.run.findings import Findings, Settled, StreamFindings, compared_totals
 from tieout.run.itemising import itemised
 from tieout.run.outputs import Outputs
 from tieout.runtime.location import Location
+from tieout.tables.items import MOVED
 from tieout.tables.reading import batches
 from tieout.tables.work_area import rows_in
 
@@ -32,19 +40,23 @@ class Stored:
     waivers: tuple[WaiverUse, ...]
     match_files: dict[str, list[Location]] = field(default_factory=dict)  # in each of the other tables
     matching: Matching | None = None
+    drift: Drift | None = None  # of a stream
+    outcomes: pa.Table | None = None  # what has become of earlier runs' items
+    moved: pa.Table | None = None  # those of its own days that are now wrong on another, and are not waived
+    hidden: dict[Role, int] = field(default_factory=dict)  # see `Coverage`
 
 
-def store(outputs: Outputs, run_id: str, findings: Findings) -> Stored:
+def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline) -> Stored:
     table, files = outputs.table, []
     table.ensure()
     staged = [chunk.staged for chunk in findings.chunks if chunk.staged.tallies.get("kept")]
     found = sum(each.tallies["kept"] for each in staged)
     if found:
         log.info("storing %s discrepancies", f"{found:,}")
-        files = outputs.engine.append(table, findings.layout, staged, run_id, label_of(findings.request.period))
+        files = outputs.engine.append(table, findings.layout, staged, run_id, findings.request.label)
     control, request = outputs.control, findings.request
     # A re-run of some rows cannot tell whether all of the day's are within a cap.
-    unwaived = findings.drift or (request.kind is RunKind.RERUN and request.only)
+    unwaived = isinstance(findings, StreamFindings) or (request.kind is RunKind.RERUN and request.only)
     today = findings.started_at.astimezone(ZoneInfo(control.timezone)).date()
     bridge, waivers = itemised(
         files, findings.layout.plan, request.period, () if unwaived else control.waivers or (), today
@@ -53,11 +65,24 @@ def store(outputs: Outputs, run_id: str, findings: Findings) -> Stored:
         raise RunError(
             f"found {found:,} discrepancies, but the Delta table holds {bridge.rows:,}: keep to one writer per table"
         )
-    stored = Stored(run_id, files, bridge, waivers)
+    drift = findings.episodes(run_id, files) if isinstance(findings, StreamFindings) else None
+    stored = _with_outcomes(Stored(run_id, files, bridge, waivers, drift=drift), control, findings, baseline)
     if findings.settled:
         return _with_matches(outputs, stored, findings, findings.settled)
     _require_all_the_money(findings, bridge)
     return stored
+
+
+def _with_outcomes(stored: Stored, control: Control, findings: Findings, baseline: Baseline) -> Stored:
+    if not findings.items:
+        return stored
+    outcomes, hidden = items.outcomes_of(findings.items, stored.files, control), dict[Role, int]()
+    if findings.version:
+        outcomes, hidden = items.hidden_by_views(outcomes, baseline.systems, findings.version)
+    moved = outcomes.filter(pc.and_not(pc.equal(outcomes["outcome"], MOVED), outcomes["waived"]))
+    days = moved["day"].to_pylist()
+    own = [findings.request.holds(day) or day in findings.days.whole for day in map(day_label, days)]
+    return replace(stored, outcomes=outcomes, moved=moved.filter(pa.array(own, pa.bool_())), hidden=hidden)
 
 
 def _with_matches(outputs: Outputs, stored: Stored, findings: Findings, settled: Settled) -> Stored:

@@ -75,12 +75,10 @@ class Reading:
         match condition:
             case s.During(periods):
                 return _any([self._during(period) for period in periods])
-            case s.Outside(period):
-                return f"(NOT {self._during(period)} OR {self.period_operand.sql} IS NULL)"
+            case s.Outside(periods):
+                return f"(NOT {self.condition(s.During(periods))} OR {self.period_operand.sql} IS NULL)"
             case s.Before(period):
                 return f"{self.period_operand.sql} < {self._bounds(period)[0]}"
-            case s.NoPeriod():
-                return f"{self.period_operand.sql} IS NULL"
             case s.KeyIn(keys):
                 return self._among(keys)
             case s.NullKey(wanted):

@@ -56,14 +56,22 @@ def _groups(reading: Reading, *, segmented: bool = True) -> list[str]:
     return [reading.dialect.in_byte_order(reading.text(column)) for column in columns]
 
 
-def totals(reading: Reading, scope: Scope, *, segmented: bool = True, hopeful: bool = False, span: bool = True) -> str:
+def totals(
+    reading: Reading,
+    scope: Scope,
+    *,
+    segmented: bool = True,
+    hopeful: bool = False,
+    span: bool = True,
+    by_day: bool = False,
+) -> str:
     """For each currency and segment: rows, NULL keys, the sum, unsummable amounts, late rows and their
-    sum, and with `span` the lowest and highest key.
+    sum, and with `span` the lowest and highest key. With `by_day`, each group starts with its day.
 
     `hopeful` does not look for NaN and infinity, which halves the cost; one of them then shows as the sum.
     """
     plan, amount, late = reading.plan, reading.plan.amount, reading.late
-    groups = _groups(reading, segmented=segmented)
+    groups = [*([_day(reading)] if by_day else []), *_groups(reading, segmented=segmented)]
     nothing = reading.dialect.cast_text("NULL")
     nullable = any(column.operand(reading.role).type.nullable for column in plan.key)
     items = [*groups, "COUNT(*)", f"COUNT(CASE WHEN {reading.condition(NullKey())} THEN 1 END)" if nullable else "0"]
@@ -77,7 +85,7 @@ def totals(reading: Reading, scope: Scope, *, segmented: bool = True, hopeful: b
     items += [*sums[:2], f"COUNT(CASE WHEN {late} THEN 1 END)" if late else "0", sums[2]]
     spanned = span and len(plan.key) == 1 and plan.key[0].whole
     items += [f"{end}({reading.value(plan.key[0])})" if spanned else nothing for end in ("MIN", "MAX")]
-    return reading.select(_numbered(items), scope) + _grouped(len(groups))
+    return reading.select(_numbered(items), scope) + _grouped(len(groups), limited=not by_day)
 
 
 def key_span(reading: Reading, scope: Scope) -> str:
@@ -134,18 +142,31 @@ def tiles(reading: Reading, scope: Scope, value: str, parts: int, share: float, 
 
 
 def days(reading: Reading, scope: Scope) -> str:
-    """The business days on which the scope has rows."""
+    """Each business day on which the scope has rows, and how many it has."""
     dialect = reading.dialect
-    dates = reading.select(
-        f"DISTINCT {dialect.value(reading.period_operand, Kind.DATE, reading.plan.zone)} AS d", scope
-    )
-    return f"SELECT {dialect.render('d', Kind.DATE)} FROM ({dates}) AS days LIMIT {MAX_GROUPS + 1}"
+    dates = reading.select(f"{dialect.value(reading.period_operand, Kind.DATE, reading.plan.zone)} AS d", scope)
+    return f"SELECT {dialect.render('d', Kind.DATE)}, COUNT(*) FROM ({dates}) AS days GROUP BY d"
 
 
-def keys_and_days(reading: Reading, scope: Scope, limit: int) -> str:
-    dialect, plan = reading.dialect, reading.plan
-    day = dialect.render(dialect.value(reading.period_operand, Kind.DATE, plan.zone), Kind.DATE)
-    return f"{reading.select(_numbered([*map(reading.text, plan.key), day]), scope)} LIMIT {limit}"
+def _day(reading: Reading) -> str:
+    dialect = reading.dialect
+    return dialect.render(dialect.value(reading.period_operand, Kind.DATE, reading.plan.zone), Kind.DATE)
+
+
+def keys(reading: Reading, scope: Scope, limit: int | None = None, *, with_days: bool = False) -> str:
+    """The distinct keys of the scope's rows, as text; `with_days`, each followed by a day on which it has a row."""
+    texts = [reading.dialect.in_byte_order(reading.text(column)) for column in reading.plan.key]
+    select = reading.select(f"DISTINCT {_numbered([*texts, _day(reading)] if with_days else texts)}", scope)
+    return f"{select} LIMIT {limit}" if limit else select
+
+
+def key_among(reading: Reading, scope: Scope, *, repeated: bool = False) -> Sql:
+    """The condition that a row's key is also that of a row of the scope; with `repeated`, of several."""
+    key = list(map(reading.ordered, reading.plan.key))
+    select = reading.select(_numbered(key), scope)
+    if repeated:
+        select += f"{_grouped(len(key), limited=False)} HAVING COUNT(*) > 1"
+    return Sql(f"({', '.join(key)}) IN ({select})")
 
 
 def with_arrivals(relation: str, key: list[str], log: str, log_key: list[str], logged_at: str, cutoff: str) -> str:
@@ -169,7 +190,8 @@ def _numbered(items: list[str]) -> str:
     return ", ".join(f"{item} AS tieout_{position}" for position, item in enumerate(items))
 
 
-def _grouped(columns: int) -> str:
+def _grouped(columns: int, *, limited: bool) -> str:
     if not columns:
         return ""
-    return f" GROUP BY {', '.join(str(position + 1) for position in range(columns))} LIMIT {MAX_GROUPS + 1}"
+    limit = f" LIMIT {MAX_GROUPS + 1}" if limited else ""
+    return f" GROUP BY {', '.join(str(position + 1) for position in range(columns))}{limit}"

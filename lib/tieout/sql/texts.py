@@ -1,13 +1,18 @@
 """SQL that respells a number or a time while it is text, so that no type can round it. It is the same on any system."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from tieout.sql.dialect import Dialect
+from typing import Protocol
 
 NUMBER_TEXT = "[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([eE][+-]?[0-3]?[0-9]{1,2})?"
 _ZEROS = 400  # more than such an exponent can move the point
 _PAST_MICROSECONDS = ".{19}[.][0-9]{7}.*"
+
+
+class Patterns(Protocol):
+    """The part of a dialect that applies regular expressions."""
+
+    def matches(self, text: str, pattern: str, /) -> str: ...
+
+    def without(self, text: str, pattern: str, /) -> str: ...
 
 
 def without_trailing_zeros(text: str) -> str:
@@ -15,7 +20,7 @@ def without_trailing_zeros(text: str) -> str:
     return f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
 
 
-def plain_number(dialect: "Dialect", text: str) -> str:
+def plain_number(dialect: Patterns, text: str) -> str:
     """A NUMBER_TEXT of any length as canonical text: every digit, and no exponent."""
     without = dialect.without
     mantissa = without(without(text, "^[+-]"), "[eE].*")
@@ -27,20 +32,20 @@ def plain_number(dialect: "Dialect", text: str) -> str:
     return f"(CASE WHEN {dialect.matches(text, '-[0.]*[1-9].*')} THEN '-' ELSE '' END || {whole} || {fraction})"
 
 
-def to_microseconds(dialect: "Dialect", text: str) -> str:
+def to_microseconds(dialect: Patterns, text: str) -> str:
     """An ISO timestamp without its further digits, which one system would round and another cut."""
     cut = f"SUBSTR({text}, 1, 26) || {dialect.without(f'SUBSTR({text}, 27)', '^[0-9]+')}"
     return f"CASE WHEN {dialect.matches(text, _PAST_MICROSECONDS)} THEN {cut} ELSE {text} END"
 
 
-def past_microseconds(dialect: "Dialect", text: str) -> str:
+def past_microseconds(dialect: Patterns, text: str) -> str:
     """What those further digits add to the canonical text of its microseconds, which has no zeros at its end."""
     zeros = dialect.without(f"SUBSTR({text}, 20, 7)", "^.*[1-9]")
     digits = dialect.without(dialect.without(f"SUBSTR({text}, 27)", "[^0-9].*"), "0+$")
     return f"CASE WHEN {dialect.matches(text, '.{19}[.][0-9]{6}0*[1-9].*')} THEN {zeros} || {digits} ELSE '' END"
 
 
-def with_digits(dialect: "Dialect", timestamp: str, digits: str) -> str:
+def with_digits(dialect: Patterns, timestamp: str, digits: str) -> str:
     """A timestamp's canonical text, followed by any digits past its microseconds."""
     fraction = f"RPAD({dialect.without(timestamp, '^[^.]*[.]?')}, 6, '0')"
     longer = f"{dialect.without(timestamp, '[.].*')} || '.' || {fraction} || {digits}"

@@ -2,21 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain, islice
 
+import pyarrow as pa
+
+from tieout.delivery.history import history_of
 from tieout.diff.comparison import Comparison
 from tieout.evidence.records.drift import Drift
 from tieout.model.period import milliseconds
 from tieout.model.scope import MAX_KEYS, Key, KeyIn, Scope, key_batches
 from tieout.model.totals import Totals
 from tieout.model.verdict import RunKind, Strategy
+from tieout.run.baseline import Baseline
 from tieout.run.coverage import Begun
 from tieout.run.findings import Findings
+from tieout.run.items import follow_up, marked
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
 from tieout.runtime.location import Location
+from tieout.schedule.baseline import baseline_for
 from tieout.stream.episodes import Episodes
 from tieout.stream.tables import Tables, texts
 from tieout.stream.tracking import Tracker
@@ -70,7 +76,7 @@ class Confirmer:
             episodes.open[key] = episodes.open.pop(key)
         drifted = tuple(sorted(differing.intersection(due)))
         if drifted or healed:
-            result.sealed = episodes.seal(outputs, self._findings(drifted, healed, outputs), healed)
+            result.sealed = episodes.seal(outputs, *self._findings(drifted, healed, outputs), healed)
         if not queued["due"]:
             episodes.spreading = None
         episodes.witnessed |= episodes.open.keys() & asked
@@ -101,11 +107,17 @@ class Confirmer:
         self._witness("asked", self._compare(self.comparison, (KeyIn(keys),), "asked"))
         return set(texts(self.tables.place("asked"), self.tracker.key))
 
-    def _findings(self, drifted: tuple[Key, ...], healed: set[Key], outputs: Outputs) -> Findings:
+    def _findings(self, drifted: tuple[Key, ...], healed: set[Key], outputs: Outputs) -> tuple[Findings, Baseline]:
         comparison = self.comparison
         chunks = [self._compare(comparison, (KeyIn(drifted),), "drifted")] if drifted else []
         request = Request(RunKind.STREAM, None, only=(KeyIn((*drifted, *sorted(healed))),))
-        return Findings.of(comparison, request, Begun(self.started_at, len(outputs.evidence.entries)), chunks)
+        baseline = baseline_for(history_of(outputs.control, outputs.evidence), request, self.started_at)
+        staged, folder = [chunk.staged for chunk in chunks], self.tables.scratch / "healed"
+        items = follow_up(comparison, baseline.items, request.only, staged, folder)[0]
+        # A key that has healed may differ again at this instant, as any may. That is lag, and keeps no item open.
+        items = marked(items.drop_columns(["gone", "moved"]), items["gone"], pa.repeat(False, len(items)))
+        findings = Findings.of(comparison, request, Begun(self.started_at, len(outputs.evidence.entries)), chunks)
+        return replace(findings, items=items), baseline
 
 
 def _one_list(keys: list[Key]) -> tuple[Key, ...]:

@@ -5,9 +5,10 @@ sees healed is sealed as one run. The open episodes follow from those runs alone
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.drift import Drift, Episode
@@ -15,11 +16,11 @@ from tieout.evidence.records.run import incident_id_of
 from tieout.model.discrepancy import Discrepancy
 from tieout.model.numbers import ZERO, total
 from tieout.model.scope import Key, parse_key
-from tieout.run.findings import Findings
-from tieout.run.judge import judge
+from tieout.run.baseline import Baseline
+from tieout.run.conclude import conclude
+from tieout.run.findings import Findings, StreamFindings
 from tieout.run.outputs import Outputs
-from tieout.run.seal import seal
-from tieout.run.store import store
+from tieout.runtime.location import Location
 from tieout.tables.reading import batches, discrepancies_in
 from tieout.tables.sealed import SealedContents
 
@@ -59,25 +60,31 @@ class Episodes:
         if drifted:
             self.spreading = incidents.get(None)
 
-    def seal(self, outputs: Outputs, findings: Findings, healed: Collection[Key]) -> Drift:
-        """Seals the findings of the newly drifted keys, and the healing of others, as one run."""
-        stored = store(outputs, outputs.evidence.claim(ATTEMPT), findings)
-        rows = sorted(discrepancies_in(batches(file.open() for file in stored.files)), key=lambda row: str(row.key))
+    def seal(self, outputs: Outputs, findings: Findings, baseline: Baseline, healed: Collection[Key]) -> Drift:
+        """Seal the findings of the newly drifted keys, and the healing of others, as one run."""
+        episodes = partial(self._drift, findings.layout.plan.amount_name, healed)
+        found = StreamFindings(**vars(findings), episodes=episodes, healed_keys=len(healed))
+        stored = conclude(outputs, outputs.evidence.claim(ATTEMPT), found, baseline).stored
+        assert stored.drift
+        self._follow(stored.drift, [str(row.key) for row in _rows_in(stored.files)], healed)
+        return stored.drift
+
+    def _drift(self, amount: str | None, healed: Collection[Key], run_id: str, files: Sequence[Location]) -> Drift:
+        rows = _rows_in(files)
         remaining = Counter(incident for key, incident in self.open.items() if key not in healed)
         joined = self.spreading if rows and self.spreading in remaining else None
-        amount, own = findings.layout.plan.amount_name, incident_id_of(stored.run_id)
+        own = incident_id_of(run_id)
         if joined or len(rows) > SEPARATE_EPISODES:
             found = [_episode(rows, amount, joined or own, widespread=True)]
         else:
             names = (own + (f"-{n}" if n > 1 else "") for n in range(1, len(rows) + 1))
             found = [_episode([row], amount, name, widespread=False) for row, name in zip(rows, names, strict=True)]
         ended = sorted({self.open[key] for key in healed} - remaining.keys())
-        drift = Drift(episodes=tuple(found), healed=tuple(ended), drifted_keys=remaining.total() + len(rows))
-        findings = replace(findings, drift=drift, healed_keys=len(healed))
-        checks = judge(outputs.control.thresholds, findings, stored.bridge, outputs.history)
-        seal(outputs, findings, stored, checks)
-        self._follow(drift, [str(row.key) for row in rows], healed)
-        return drift
+        return Drift(episodes=tuple(found), healed=tuple(ended), drifted_keys=remaining.total() + len(rows))
+
+
+def _rows_in(files: Sequence[Location]) -> list[Discrepancy]:
+    return sorted(discrepancies_in(batches(file.open() for file in files)), key=lambda row: str(row.key))
 
 
 def _episode(rows: list[Discrepancy], amount: str | None, incident: str, *, widespread: bool) -> Episode:

@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tieout.model.bridge import Bridge, Line
-from tieout.model.discrepancy import NO_FAILURES, Class, Discrepancy
+from tieout.model.discrepancy import Class, Discrepancy
 from tieout.model.numbers import ZERO, plus
+from tieout.model.period import day_label
 from tieout.tables.discrepancies import STORED_SCHEMA
+from tieout.tables.waivers import is_wrong
 
 _BATCH_ROWS, _BATCH_BYTES = 65_536, 2**24
 _LINE = ("class", "cause", "columns", "segment", "currency", "waiver")
@@ -69,8 +71,7 @@ class _Running:
     columns: Counter[str] = field(default_factory=Counter)
     latency: int | None = None
     aside_rows_net: int = 0
-    wrong_days: set[str] = field(default_factory=set)
-    duplicate_days: set[str] = field(default_factory=set)
+    failures_by_day: Counter[str] = field(default_factory=Counter)
 
 
 def bridge_of(files: Iterable[IO[bytes]]) -> Bridge:
@@ -91,8 +92,7 @@ def bridge_of_tables(tables: Iterable[pa.Table]) -> Bridge:
         dict(sorted(running.days.items())),
         running.latency,
         running.aside_rows_net,
-        tuple(sorted(running.wrong_days)),
-        tuple(sorted(running.duplicate_days)),
+        dict(sorted(running.failures_by_day.items())),
     )
 
 
@@ -111,14 +111,10 @@ def _add(running: _Running, table: pa.Table) -> None:
     for counter, values in ((running.days, table["day"]), (running.columns, pc.list_flatten(differing))):
         counter.update({item["values"]: item["counts"] for item in pc.value_counts(pc.drop_null(values)).to_pylist()})
     waived = pc.is_valid(table["waiver"])
-    wrong = table.select(["day", "class"]).filter(
-        pc.invert(pc.or_(waived, pc.is_in(table["class"], pa.array(NO_FAILURES, pa.string()))))
-    )
-    running.wrong_days.update(pc.unique(pc.drop_null(wrong["day"])).to_pylist())
+    for item in pc.value_counts(table["day"].filter(pc.and_not(is_wrong(table["class"]), waived))).to_pylist():
+        running.failures_by_day[day_label(item["values"])] += item["counts"]
     if pc.any(waived).as_py():
         running.aside_rows_net += pc.sum(table["net_rows"].filter(waived)).as_py()
-    repeated = wrong["day"].filter(pc.equal(wrong["class"], Class.DUPLICATE_KEY))
-    running.duplicate_days.update(pc.unique(pc.drop_null(repeated)).to_pylist())
     late_in = table.filter(pc.equal(table["class"], Class.LATE_ARRIVAL))["late_in"]
     for item in pc.value_counts(late_in).to_pylist():
         running.aside_rows_net += item["counts"] * {"source": 1, "target": -1, "both": 0}[item["values"]]

@@ -12,6 +12,7 @@ from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.matching import MATCHES, MatchedRow
 from tieout.evidence.records.run import KEYS_FILE, Keys, Manifest
 from tieout.model.scope import Key
+from tieout.tables.items import ITEMS, OUTCOME_SCHEMA
 from tieout.tables.matches import MATCH_SCHEMA
 from tieout.tables.reading import batches
 
@@ -30,6 +31,11 @@ class SealedContents:
 
     def discrepancies(self, run_id: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
         return batches(self.discrepancy_files(self.evidence.manifest(run_id)), columns)
+
+    def outcomes(self, run_id: str) -> pa.Table:
+        pointers = self.evidence.manifest(run_id).files_in(ITEMS)
+        tables = batches(map(self.evidence.file, pointers), OUTCOME_SCHEMA.names)
+        return pa.concat_tables([OUTCOME_SCHEMA.empty_table(), *tables])
 
     def matches(self, run_id: str, folder: str = MATCHES) -> Iterator[pa.Table]:
         pointers = self.evidence.manifest(run_id).files_in(folder)

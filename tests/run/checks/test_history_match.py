@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pytest
 
 from tieout.control.control import Thresholds
-from tieout.evidence.records.run import Books
+from tieout.evidence.records.books import Books
 from tieout.run.checks.history_match import against_history
 
 WEEK = (0.9, 0.92, 0.95, 1.0, 1.25, 1.3, 0.85)

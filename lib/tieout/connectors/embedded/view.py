@@ -10,7 +10,7 @@ import pyarrow as pa
 from tieout.connectors.connection import Row
 from tieout.connectors.embedded.columns import column_type
 from tieout.connectors.snapshot import Named, Stream
-from tieout.connectors.viewed import View, ViewedSnapshot
+from tieout.connectors.view import Loadable, View
 from tieout.errors import NeedsSparkError, RunError
 from tieout.model.plan import ColumnType, Family, Role
 from tieout.runtime.duck import LazyDuck
@@ -32,7 +32,7 @@ class DuckView(View):
         self._dataset: Dataset | None = None
         self._types: dict[str, ColumnType] = {}
 
-    def register(self, side: ViewedSnapshot) -> Named:
+    def register(self, side: Loadable) -> Named:
         if side.named.event_log:
             raise NeedsSparkError(f"{self._role}.arrived_at names a table of Spark's")
         dataset = side.dataset()

@@ -1,9 +1,9 @@
 """What to do about the errors that PostgreSQL, its poolers and its drivers give."""
 
 HINTS = {
-    "invalid snapshot identifier|snapshot .* does not exist": (
-        "the snapshot is gone, or this connection reached another instance. Use one instance's endpoint, not "
-        "Aurora's load-balanced reader endpoint or a pooler with several hosts, and see `snapshot_timeout`"
+    'invalid snapshot identifier|snapshot "[-0-9A-F]+" does not exist': (
+        "the server was restarted, `snapshot_timeout` has passed, or this connection reached another instance. Use "
+        "one instance's endpoint, not Aurora's load-balanced reader endpoint or a pooler with several hosts"
     ),
     "permission denied for view pg_(locks|stat_activity)": (
         "tieout reads pg_locks and pg_stat_activity to give way to DDL: grant the role SELECT on both"

@@ -50,6 +50,10 @@ class Holder:
         self._closed = threading.Event()
         self._names: dict[int, tuple[str, bool]] = {}
 
+    @property
+    def is_lost(self) -> bool:
+        return bool(self._connection.closed)
+
     def run(self, sql: str) -> list[Row]:
         with self._turn, self._connection.cursor() as cursor:
             cursor.execute(sql)

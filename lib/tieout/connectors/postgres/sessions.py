@@ -22,6 +22,7 @@ from psycopg2.extensions import cursor as Cursor  # noqa: N812
 from tieout.connectors.connection import Row
 from tieout.connectors.connector import with_hint
 from tieout.connectors.postgres.connection import PostgresConnection, connect, dsn_of, password_of
+from tieout.connectors.postgres.definitions import definitions_in
 from tieout.connectors.postgres.dialect import SESSION
 from tieout.connectors.postgres.hints import HINTS
 from tieout.connectors.postgres.holder import END_SESSIONS, LOCK_WAIT, Holder
@@ -44,7 +45,13 @@ SELECT pg_export_snapshot(), pg_current_snapshot()::text, current_setting('serve
        to_char(statement_timestamp(), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'), pg_is_in_recovery(),
        current_setting('hot_standby_feedback')::boolean,
        (SELECT COALESCE(string_agg(quote_ident(name), ', '), 'pg_catalog') FROM unnest(current_schemas(false)) name)"""
-_SUBSCRIBED = "SELECT FROM pg_subscription_rel JOIN pg_locks ON relation = srrelid WHERE pid = pg_backend_pid() LIMIT 1"
+_SUBSCRIPTIONS = """
+SELECT s.subname, CASE WHEN NOT s.subenabled THEN 'is disabled'
+    WHEN NOT pg_is_in_recovery() AND NOT EXISTS (
+        SELECT FROM pg_stat_subscription w WHERE w.subid = s.oid AND w.relid IS NULL AND w.pid IS NOT NULL)
+    THEN 'has no worker' WHEN r.srsubstate NOT IN ('s', 'r') THEN 'is still copying the table' END
+FROM pg_subscription_rel r JOIN pg_locks l ON l.relation = r.srrelid
+JOIN pg_subscription s ON s.oid = r.srsubid WHERE l.pid = pg_backend_pid()"""
 
 
 class Sessions:
@@ -64,7 +71,7 @@ class Sessions:
             "idle_in_transaction_session_timeout": _milliseconds(config.snapshot_timeout),
         }
         self._readers = Readers()
-        self._pooled = False
+        self._pooled = self._lost = False
         self._interruption: str | None = None
         self.id = self._schemas = ""
 
@@ -124,10 +131,15 @@ class Sessions:
         with self._connection.errors():
             return self._held().lock([select], timedelta())
 
-    def is_subscriber(self) -> bool:
-        """Whether logical replication fills one of the locked tables."""
+    def subscriptions(self) -> dict[str, str | None]:
+        """Name the subscriptions that fill the locked tables, each with why it has stopped, if it has."""
         with self._connection.errors():
-            return bool(self._held().ask(_SUBSCRIBED))
+            rows = self._held().ask(_SUBSCRIPTIONS)
+        return dict(sorted(rows, key=lambda row: row[1] is not None))
+
+    def definitions_in(self, sql: str) -> dict[str, str]:
+        with self._connection.errors():
+            return definitions_in(self._held(), sql)
 
     def open_all(self) -> None:
         """Raises unless every reader's session can be open at once. A full pooler would make one wait instead."""
@@ -151,11 +163,13 @@ class Sessions:
 
     def _held(self) -> Holder:
         if (holder := self._holder) is None:
-            raise RunError(with_hint(f"the {self._role}'s snapshot {self.id} does not exist any more", HINTS))
+            why = "the server was stopped, or has ended its session" if self._lost else "see `snapshot_timeout`"
+            raise RunError(f"the {self._role}'s snapshot {self.id} does not exist any more: {why}")
         return holder
 
     def _let_go(self, reason: str | None) -> None:
         self._interruption = self._interruption or reason
+        self._lost = bool(self._holder and self._holder.is_lost)
         self.release()
 
     def confirm(self) -> None:

@@ -62,9 +62,19 @@ class PostgresSnapshot(Snapshot):
         started, database, table, dialect.is_unicode, dialect.has_icu = self.execute(_WHERE_WE_ARE.format(name))[0]
         self.identity = f"PostgreSQL database {cluster or started}/{database}"
         self.system = System(identity=self.identity if cluster else None, table=table)
-        if self.role == "source" and (position := self.read_point.position) and self.sessions.is_subscriber():
+        subscriptions = self.sessions.subscriptions() if self.role == "source" else {}
+        for subscription, trouble in subscriptions.items():
+            if trouble:
+                raise RunError(
+                    f"the source is a logical replica whose subscription {subscription} {trouble}, so it may lack "
+                    "rows: run again when it replicates, or read its publisher"
+                )
+        if subscriptions and (position := self.read_point.position):
             basis = "it is a logical replica, which cannot tell what its publisher has"
             self.record(position=Position(lsn=position.lsn, complete_to=None, known=False, basis=basis))
+
+    def definitions_in(self, sql: str) -> dict[str, str]:
+        return self.sessions.definitions_in(sql)
 
     def confirm(self) -> None:
         self.sessions.confirm()

@@ -28,10 +28,11 @@ def number_spelling(given: str | None, marks: Marks) -> Spelling[Amount]:
 
     def refuse(cell: Cell, ruled_out: str) -> ControlError:
         usual = None if any(marks) or not re.search(r"[^\W\d]", cell.text) else written.usual_marks(cell.text)
-        words = "`negative_marks` and `positive_marks` for a sign in words, " * bool(re.search(r"[^\W\d]", cell.text))
+        signed = re.search(r"[^\W\d]", cell.text) and re.search(r"\d", cell.text)
+        words = ", and `negative_marks` and `positive_marks` for a sign in words" if signed else ""
         return cell.problem(
-            f", which is not a number{ruled_out}. Mend the cell; or see the settings {words}`decimal_mark`, "
-            "`null_values` and, for closing rows, `footer_rows`",
+            f", which is not a number{ruled_out}. If its row is a total or another closing row, give `footer_rows`. "
+            f"Otherwise mend the cell, or see the settings `decimal_mark`, `null_values`{words}",
             {"negative_marks": list(usual[0]), "positive_marks": list(usual[1])} if usual else {"footer_rows": 1},
         )
 

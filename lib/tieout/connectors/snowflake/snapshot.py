@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from tieout.connectors.connection import Row
 from tieout.connectors.connector import Opening
+from tieout.connectors.definitions import names_in
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
 from tieout.connectors.snapshot import Named, Snapshot, Stream, Table
@@ -17,7 +18,7 @@ from tieout.connectors.snowflake.connection import QUERY_TAG, SnowflakeConnectio
 from tieout.connectors.snowflake.dialect import column_type
 from tieout.connectors.snowflake.settings import SnowflakeConfig
 from tieout.control.references import RenewableSecret
-from tieout.errors import RunError, TieoutError
+from tieout.errors import ControlError, RunError, TieoutError
 from tieout.evidence.records.coverage import System
 from tieout.model.plan import ColumnType, Kind
 from tieout.model.scope import Scope
@@ -110,13 +111,29 @@ class SnowflakeSnapshot(Snapshot):
             self.confirm()
             return
         witness = reading.select(f"COUNT(*), HASH_AGG({', '.join(statements.row_columns(reading).values())})", scope)
-        before = self.query(witness)
-        try:
+        with self.watched(witness, "has no Time Travel"):
             yield
-        except RunError:
-            self._require_same(witness, before)  # a change explains a miscount better than the miscount does
-            raise
-        self._require_same(witness, before)
+
+    def definitions_in(self, sql: str) -> dict[str, str]:
+        """A secure view and a function do not show their text, so the time of their creation stands for it."""
+        dialect, found = self._connection.dialect, {}
+        tables, functions = names_in(sql, "snowflake")
+        for table in tables:
+            *place, name = (part.name if part.args.get("quoted") else part.name.upper() for part in table)
+            within = f"SCHEMA {'.'.join(map(dialect.quote, place))}" if place else "DATABASE"
+            for row in self._shown(f"SHOW VIEWS LIKE {dialect.string(name)} IN {within}"):
+                found[".".join(map(str, (row[3], row[4], row[1])))] = row[7] or str(row[0])
+        for name in functions:
+            rows = self._shown(f"SHOW USER FUNCTIONS LIKE {dialect.string(name)} IN ACCOUNT")
+            found |= {f"{name}()": repr(sorted(str(row[0]) for row in rows))} if rows else {}
+        return found
+
+    def _shown(self, show: str) -> list[Row]:
+        """A view may read a schema that the role cannot see."""
+        try:
+            return self.execute(show, wrong_sql=True)
+        except ControlError:
+            return []
 
     def tables(self) -> list[Table]:
         self._connection.open()
@@ -175,14 +192,6 @@ class SnowflakeSnapshot(Snapshot):
             show = f"SHOW OBJECTS LIKE {dialect.string(name)} IN SCHEMA {'.'.join(map(dialect.quote, place))}"
             times += [str(created) for created, listed, *_ in self.execute(show, wrong_sql=True) if listed == name]
         return times
-
-    def _require_same(self, witness: str, before: list[Row]) -> None:
-        changed = self.query(witness) != before
-        self.record(changed=changed)
-        if changed:
-            raise RunError(
-                f"the {self.role} changed while it was read, and has no Time Travel: run again when its load is done"
-            )
 
 
 def _unions(selects: Sequence[str]) -> list[str]:

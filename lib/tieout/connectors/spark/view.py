@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from tieout.connectors.connection import Row
 from tieout.connectors.snapshot import Named
-from tieout.connectors.viewed import View, ViewedSnapshot
+from tieout.connectors.view import Loadable, View
 from tieout.errors import ControlError, RunError
 from tieout.model.plan import ColumnType, Role
 from tieout.runtime.spark import LazySpark
@@ -23,7 +23,7 @@ class SparkView(View):
     def start(self) -> None:
         self._spark.start()
 
-    def register(self, side: ViewedSnapshot) -> Named:
+    def register(self, side: Loadable) -> Named:
         with self._errors():
             side.load().createOrReplaceTempView(self._name)
         self._registered = True

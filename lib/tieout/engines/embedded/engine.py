@@ -16,9 +16,10 @@ from tieout.connectors.snapshot import Stream
 from tieout.diff import explain
 from tieout.diff.buckets import dealt
 from tieout.diff.discrepancies import table_rows
-from tieout.diff.engine import Engine, Input, Read, Tallies
+from tieout.diff.engine import Engine, Input, Tallies
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
+from tieout.diff.read import Read
 from tieout.engines.embedded import join
 from tieout.engines.embedded.pile import Pile
 from tieout.engines.embedded.reads import as_schema, at_once, retrying, side_of

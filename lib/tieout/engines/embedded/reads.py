@@ -8,8 +8,8 @@ from typing import TypeVar
 import pyarrow as pa
 
 from tieout.connectors.snapshot import Stream
-from tieout.diff.engine import Read
 from tieout.diff.layout import SIDES
+from tieout.diff.read import Read
 from tieout.errors import CutReadError
 from tieout.model.plan import ROLES
 

@@ -6,9 +6,9 @@ from functools import partial
 import pyarrow as pa
 
 from tieout.connectors.snapshot import Stream
-from tieout.diff.engine import Read
 from tieout.diff.layout import Layout
 from tieout.diff.masking import masked
+from tieout.diff.read import Read
 from tieout.diff.workbench import Workbench, new_name
 from tieout.engines.embedded.reads import as_schema, at_once, retrying, side_of
 from tieout.engines.embedded.rows import DuckRows

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from tieout.diff.discrepancies import table_rows
-from tieout.diff.engine import Engine, Input, Read, Tallies
+from tieout.diff.engine import Engine, Input, Tallies
 from tieout.diff.explain import MISSING
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
+from tieout.diff.read import Read
 from tieout.diff.workbench import Workbench
 from tieout.engines.spark.schemas import declared
 from tieout.errors import RunError

@@ -5,9 +5,9 @@ from contextlib import suppress
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from tieout.diff.engine import Read
 from tieout.diff.layout import Layout
 from tieout.diff.masking import masked
+from tieout.diff.read import Read
 from tieout.diff.workbench import Workbench, new_name
 from tieout.engines.spark.rows import SparkRows
 from tieout.engines.spark.schemas import declared

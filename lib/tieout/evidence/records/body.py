@@ -6,7 +6,9 @@ from tieout.model.record import OpenEnum, Record
 
 
 class EntryKind(OpenEnum):
+    START = "start"
     RUN = "run"
+    LOOK_BACK = "look_back"
     SWEEP = "sweep"
     APPROVAL = "approval"
     INCIDENT = "incident"

@@ -35,7 +35,7 @@ class Recheck(Record):
     changed_since: Stamp | None  # None if no side says when its rows change
     changed_rows: int
     days: tuple[str, ...]  # that were read whole
-    runs: tuple[str, ...]  # one for each day on which anything differed
+    runs: tuple[str, ...]  # of the days that had changed
     known: tuple[str, ...] | None = None  # those of them that found just what their day had failed on before
 
 

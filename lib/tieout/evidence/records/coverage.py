@@ -16,6 +16,7 @@ class System(Record):
 
     identity: str | None = None
     table: str | None = None
+    definitions: str | None = None  # a digest of the views and functions through which it is read
 
 
 class ComparedColumn(Record):
@@ -100,9 +101,12 @@ class Coverage(Record):
     begun_after: int  # and when the first row was read, by this attempt or one that it resumed
     begun_at: Stamp
     read: dict[Role, ReadSpan]  # of the sides that stood still
-    wrong_days: tuple[str, ...]  # of a run that judged several days: those on which it found wrong rows
-    duplicate_days: tuple[str, ...] = ()  # those with a repeated key
-    filled: tuple[str, ...] | None  # and the days and ranges in which it found any row; None where that is not needed
+    starts: tuple[int, ...] | None = None  # the places of its `start` entries
+    hidden: dict[Role, int] | None = None  # how many wrong rows it no longer saw, under that side's redefined view
+    # Format 2 has these in the place of the run's `days`: see `history/older_formats.py`.
+    wrong_days: tuple[str, ...] | None = None
+    duplicate_days: tuple[str, ...] | None = None
+    filled: tuple[str, ...] | None = None
 
 
 def read_spans(read_points: Sequence[ReadPoints]) -> dict[Role, ReadSpan]:

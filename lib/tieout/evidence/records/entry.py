@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import ClassVar, Generic, Self, TypeVar, cast
 
 from tieout.evidence.records.body import Body, EntryKind
 from tieout.evidence.records.coverage import ControlVersion
+from tieout.evidence.records.days import LookBack, Start
 from tieout.evidence.records.drift import StreamSummary
 from tieout.evidence.records.follow_up import (
     Acceptance,
@@ -30,7 +32,9 @@ B_co = TypeVar("B_co", bound=Body, covariant=True)
 _BODIES: dict[str, type[Body]] = {
     body.entry_kind: body
     for body in (
+        Start,
         RunSummary,
+        LookBack,
         Sweep,
         Approval,
         Incident,
@@ -74,6 +78,7 @@ class Entries:
     def __init__(self, entries: Iterable[Entry[Body]] = ()) -> None:
         self.runs: list[Run] = []
         self.versions: dict[str, ControlVersion] = {}  # by digest
+        self.latest: datetime | None = None  # the latest timestamp
         self._all: list[Entry[Body]] = []
         self._by_kind: dict[EntryKind, list[Entry[Body]]] = defaultdict(list)
         self._by_once: dict[str | None, Entry[Body]] = {}
@@ -91,6 +96,7 @@ class Entries:
 
     def add(self, entry: Entry[Body]) -> None:
         self._all.append(entry)
+        self.latest = max(entry.timestamp, self.latest or entry.timestamp)
         self._by_kind[entry.kind].append(entry)
         self._by_once[entry.once] = entry
         if isinstance(entry.body, RunSummary | StreamSummary) and (version := entry.body.control):

@@ -1,17 +1,15 @@
 """What a run records of its matching, and the entries by which people match rows by hand."""
 
 from datetime import date
-from functools import cached_property
+from enum import StrEnum
 from typing import ClassVar
 
 from tieout.evidence.records.body import Body, EntryKind
 from tieout.model.discrepancy import Class
 from tieout.model.plan import Role
-from tieout.model.record import Money, Record
+from tieout.model.record import Money, Record, Stamp
 
 MATCHES, WITHDRAWN = "matches", "withdrawn_matches"  # folders of a run's evidence, and Delta tables
-SideDay = tuple[Role, date]
-Ends = tuple[SideDay, SideDay]
 
 
 class Row(Record):
@@ -67,39 +65,13 @@ class BankBridge(Record):
     bank: Money
 
 
-class Link(Record):
-    """One side's rows of one day, whose matches have their first row on the anchor's side and day."""
-
-    side: Role
-    day: date
-    anchor_side: Role
-    anchor_day: date
-    digest: str
-
-    @property
-    def ends(self) -> Ends:
-        return (self.side, self.day), (self.anchor_side, self.anchor_day)
-
-
 class Windows(Record):
-    """What history needs of a run that matched."""
+    """The days that a run with `matching` took over from earlier runs, and those that it leaves to later ones."""
 
-    carried: dict[Role, tuple[date, ...]]  # the days before its period on which it judged that side's rows again
+    carried: dict[Role, tuple[date, ...]]  # the days before its period that it judged again
     open: dict[Role, dict[date, date]]  # its days that are provisional, each with the last day that can change it
     closed: date  # the last day that had closed
-    digests: dict[date, str]  # of the rows on each closed day that it read, to notice a change
-    again: tuple[date, ...]  # other days that it found to need a new run
     by_hand: tuple[str, ...]  # the matches by hand on which it rests
-    digested: tuple[str, ...] | None = None  # the rules' columns that `digests` take in
-    links: tuple[Link, ...] | None = None  # that have an end which it judged
-    wrong: dict[Role, dict[date, str]] | None = None  # a digest of the failures on each day that it judged
-
-    @cached_property
-    def links_by_ends(self) -> dict[Ends, str]:
-        return {link.ends: link.digest for link in self.links or ()}
-
-    def wrong_on(self, end: SideDay) -> str | None:
-        return (self.wrong or {}).get(end[0], {}).get(end[1])
 
 
 class Matching(Record):
@@ -117,6 +89,28 @@ class HandMatch(Body):
 
     rows: tuple[Row, ...]
     reason: str
+
+
+class HandState(StrEnum):
+    UNAPPROVED = "unapproved"
+    APPROVED = "approved"
+    UNDONE = "undone"
+
+
+class HandMatchStatus(HandMatch):
+    match_id: str
+    state: HandState
+    difference: Money  # the source's rows less the target's
+    made_by: str
+    made_at: Stamp
+    approved_by: str | None
+    undone_by: str | None
+    undone_because: str | None
+
+    @property
+    def span(self) -> tuple[date, date]:
+        days = [row.day for row in self.rows if row.day]
+        return min(days), max(days)
 
 
 class HandMatchApproval(Body):

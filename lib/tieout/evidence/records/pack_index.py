@@ -20,6 +20,7 @@ class PackScope(Record):
     starts_on: date | None
     streaming: Streaming = None
     dated: bool = True
+    rules: int | None = None  # RULES_VERSION. In formats 1 and 2 it is the format
     controls: tuple[str, ...] | None = None  # of a project's pack: those whose own packs are inside it
 
     @property

@@ -7,9 +7,11 @@ from typing import ClassVar, Self, cast
 from pydantic import TypeAdapter, model_validator
 
 from tieout.evidence.records.body import Body, EntryKind
-from tieout.evidence.records.changing import Recheck, SegmentTotal, WaiverUse
-from tieout.evidence.records.check import Check, RowCheck, RowMode
+from tieout.evidence.records.books import Books
+from tieout.evidence.records.changing import Recheck, WaiverUse
+from tieout.evidence.records.check import Check, RowMode
 from tieout.evidence.records.coverage import ControlVersion, Coverage
+from tieout.evidence.records.days import DayResult, ItemCounts
 from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.matching import Matching, Windows
 from tieout.evidence.records.read_point import ReadPoints
@@ -22,37 +24,6 @@ from tieout.model.verdict import EngineName, RunKind, Status
 
 KEYS_FILE = "keys.json"
 STAND_IN = {"type": "table", "table": "dataframe"}  # the settings of a side that is a caller's DataFrame
-
-
-class Amounts(Record):
-    """A run's totals in one currency, as of the cut-off."""
-
-    currency: str | None
-    source: Money
-    target: Money
-    delta: Money
-    unexplained: Money  # what late, in-flight, waived and matched rows do not explain of `delta`
-    late: Money  # what has reached the target since
-    target_rows: int | None = None  # where the control has a `currency`; format 1 has none
-    in_flight: Money | None = None  # of `delta`
-
-
-class Books(Record):
-    """A run's totals."""
-
-    source_rows: int
-    target_rows: int
-    late_rows: int
-    amounts: tuple[Amounts, ...]
-    row_check: RowCheck
-    further: dict[str, tuple[Amounts, ...]] | None = None  # of each amount but the first
-    in_flight_rows: int | None = None  # what those add to the target's count less the source's
-    segments: tuple[SegmentTotal, ...] | None = None  # of a day
-
-    def in_currency(self, currency: str | None, amount: str | None = None) -> list[Amounts]:
-        """Of the first amount, unless another is named."""
-        own = (self.further or {}).get(amount, ()) if amount else self.amounts
-        return [amounts for amounts in own if amounts.currency == currency]
 
 
 class Tolerated(Record):
@@ -149,9 +120,12 @@ class Outcome(Record):
     further_bridges: dict[str, StoredBridge] | None = None
     waivers: tuple[WaiverUse, ...] | None = None
     waived: int | None = None  # how many of the discrepancies
-    recheck: Recheck | None = None
     matching: Matching | None = None
     windows: Windows | None = None
+    days: dict[str, DayResult] | None = None  # by `day_label`. Formats 1 and 2 have none of the fields from here on
+    observed: dict[str, str] | None = None  # the digest of each day that it read
+    items: dict[str, ItemCounts] | None = None  # by the earlier run that found them
+    before_start: Books | None = None  # the part of `books` that lies before `starts_on`
 
 
 class Manifest(Header, Context, Signed):
@@ -230,8 +204,12 @@ class RunSummary(Body):
     coverage: Coverage | None = None
     waivers: tuple[WaiverUse, ...] | None = None
     waived: int | None = None
-    recheck: Recheck | None = None
+    recheck: Recheck | None = None  # only format 2 has it
     windows: Windows | None = None
+    days: dict[str, DayResult] | None = None
+    observed: dict[str, str] | None = None
+    items: dict[str, ItemCounts] | None = None
+    before_start: Books | None = None
     control: ControlVersion | None = None  # in the first entry to use that version
 
     @classmethod
@@ -253,11 +231,6 @@ class RunSummary(Body):
         return self.status is not Status.ERROR and not (self.partial or self.provisional)
 
     @property
-    def is_whole(self) -> bool:
-        """Whether it has a verdict on all of its period, closed or not."""
-        return self.status is not Status.ERROR and not self.partial
-
-    @property
     def failed(self) -> bool:
         """Whether a check failed, be it in a run that could not finish."""
         return self.status is Status.FAIL or (self.status is Status.ERROR and self.incident_id is not None)
@@ -267,9 +240,13 @@ class RunSummary(Body):
         return self.books is not None and self.books.row_check.mode is RowMode.ALL
 
     @property
+    def item_count(self) -> int:
+        """How many of its discrepancies are wrong rows, waived or not."""
+        return sum(count for found, count in (self.discrepancies or {}).items() if found not in NO_FAILURES)
+
+    @property
     def found_wrong_rows(self) -> bool:
-        counts = (count for found, count in (self.discrepancies or {}).items() if found not in NO_FAILURES)
-        return sum(counts) > (self.waived or 0)
+        return self.item_count > (self.waived or 0)
 
 
 class Run(RunSummary):

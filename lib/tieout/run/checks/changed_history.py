@@ -1,24 +1,25 @@
-"""The check of the earlier days that a daily run has looked at again."""
+"""The check of the earlier days that were read again just before a daily run."""
 
 from collections.abc import Iterator
 
-from tieout.evidence.records.changing import Recheck
 from tieout.evidence.records.check import Check
-from tieout.evidence.records.entry import Entries
 from tieout.model.verdict import Metric, Status
+from tieout.run.baseline import EarlierDays
 
 
-def changed_history(recheck: Recheck | None, entries: Entries) -> Iterator[Check]:
-    """Fails if the new run of any of those days has, on something new. That run has the incident, and one is enough."""
-    if recheck is None:
+def changed_history(earlier: EarlierDays) -> Iterator[Check]:
+    """Fail if any of them now fails on something new. That day's run has the incident, and one is enough."""
+    if earlier.recheck is None:
         return
-    news = set(recheck.runs) - set(recheck.known or ())
-    failed = [run for run in entries.runs if run.run_id in news and run.failed]
+    waiting = (
+        [f"{earlier.pending:,} earlier day(s) still need a new run: see `tieout status`"] if earlier.pending else []
+    )
+    status = Status.FAIL if earlier.failures else Status.WARN if waiting else Status.PASS
     yield Check.of(
-        Check.of_figures(Metric.CHANGED_HISTORY, Status.passing_if(not failed)),
-        recheck,
-        delta_abs=str(len(failed)),
+        Check.of_figures(Metric.CHANGED_HISTORY, status),
+        earlier.recheck,
+        delta_abs=str(len(earlier.failures)),
         threshold_abs="0",
-        warnings=[f"{run.period} was run again, and fails: see {run.run_id}" for run in failed] or None,
-        incident_id=failed[0].incident_id if failed else None,
+        warnings=[*earlier.failures, *waiting] or None,
+        incident_id=earlier.incident_id,
     )

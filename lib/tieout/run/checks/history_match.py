@@ -7,14 +7,13 @@ from datetime import date, timedelta
 from decimal import Decimal
 
 from tieout.control.control import LEAST_SHIFT, Thresholds
+from tieout.evidence.records.books import Books
 from tieout.evidence.records.check import Check, Movement, Plot
-from tieout.evidence.records.run import Books
-from tieout.history.history import History
 from tieout.model.forecast import Forecast, forecast
 from tieout.model.numbers import plain
 from tieout.model.verdict import Metric, Status
 
-FEWEST_DAYS, _WINDOW_DAYS = 28, 56
+FEWEST_DAYS, WINDOW_DAYS = 28, 56
 _CHANCE = 0.004  # of a false warning on a day, shared among its figures
 _PLOTTED = 3
 _ALL = "all segments"
@@ -37,10 +36,10 @@ class _Judged:
         return f"{self.name[2]} is {abs(math.expm1(self.shift)):.1%} {'above' if self.shift > 0 else 'below'} its usual"
 
 
-def history_match(day: date, today: Books, history: History, thresholds: Thresholds) -> Iterator[Check]:
-    runs = ((-back, history.books_of(str(day - timedelta(days=back)))) for back in range(_WINDOW_DAYS, 0, -1))
+def history_match(day: date, today: Books, signed: Mapping[date, Books], thresholds: Thresholds) -> Iterator[Check]:
+    earlier = {(then - day).days: books for then, books in sorted(signed.items()) if then < day}
     if thresholds.history != "off":
-        yield against_history(day, today, {at: run.books for at, run in runs if run and run.books}, thresholds)
+        yield against_history(day, today, earlier, thresholds)
 
 
 def against_history(day: date, today: Books, earlier: Mapping[int, Books], thresholds: Thresholds) -> Check:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from tieout.evidence.records.check import Check
-from tieout.evidence.records.entry import Entries
-from tieout.model.period import label_of
 from tieout.model.record import Stamp
 from tieout.model.verdict import Metric, Status
-from tieout.run.findings import Findings
+from tieout.run.baseline import Baseline
+from tieout.run.request import Request
 
 
 class LateEventsCheck(Check):
@@ -16,12 +15,12 @@ class LateEventsCheck(Check):
     runs: tuple[str, ...]
 
 
-def late_events(findings: Findings, entries: Entries) -> Iterator[Check]:
-    """Fails if a late row differs from the source's. Once a run of this day has failed since, it only warns."""
-    if findings.sweep is None:
+def late_events(request: Request, baseline: Baseline) -> Iterator[Check]:
+    """Fail if a late row differs from the source's. Once a run of this day has failed since, only warn."""
+    if (swept := baseline.earlier.sweep) is None:
         return
-    sweep, period = findings.sweep.body, label_of(findings.request.period)
-    since = (run for run in entries.runs if run.sequence > findings.sweep.sequence)
+    sweep, period = swept.body, request.label
+    since = (run for run in baseline.runs if run.sequence > swept.sequence)
     reported = any(
         run.period == period and run.failed and not (run.coverage and run.coverage.stand_in) for run in since
     )
@@ -34,6 +33,6 @@ def late_events(findings: Findings, entries: Entries) -> Iterator[Check]:
         runs=sweep.runs,
         # The run that found the wrong rows has the incident, and one is enough.
         incident_id=next(
-            (run.incident_id for run in entries.runs if run.run_id in sweep.runs and run.incident_id), None
+            (run.incident_id for run in baseline.runs if run.run_id in sweep.runs and run.incident_id), None
         ),
     )

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from tieout.control.control import Thresholds
 from tieout.evidence.records.check import Check
-from tieout.history.history import History
+from tieout.evidence.records.run import Run
 from tieout.model.numbers import money, percent_text, plus, times, total
-from tieout.model.period import Period
 from tieout.model.verdict import Metric, Status
 from tieout.run.checks.totals import Figures
 
@@ -23,21 +22,15 @@ class DriftCheck(Check):
     days: int
 
 
-def month_to_date(figures: Figures, history: History, *, stand_in: bool) -> Iterator[Check]:
-    """One for each currency, in a run of one whole day. It uses the totals that stand for each earlier day, or else
-    those of a run like this one, which may come to count with it."""
+def month_to_date(figures: Figures, month: Sequence[Run]) -> Iterator[Check]:
+    """Make one check for each currency, in a run of one whole day. `month` has a run for each earlier day."""
     period = figures.request.period
     if not (figures.request.is_daily and period and period.is_day):
         return
-    month = Period.between(period.first.replace(day=1), period.first, period.zone)
-    days = {day.isoformat() for day in month.days()[:-1]}
-    ours = (seen for seen in history.runs if seen.run.period in days and seen.run.is_final)
-    latest = {seen.run.period: seen.run for seen in ours if (seen.version is None) == stand_in}
-    latest |= {day: run for day in days if (run := history.books_of(day))}
     for today in figures.amounts():
         earlier = [
             EarlierDay(amounts.source, amounts.unexplained, run.status is Status.PASS)
-            for run in latest.values()
+            for run in month
             if run.books
             for amounts in run.books.in_currency(today.currency, figures.measure)
         ]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import pyarrow as pa
+
 from tieout.control.control import Thresholds
 from tieout.evidence.records.check import Check, RowMode
 from tieout.evidence.records.run import Tolerated
@@ -10,6 +12,8 @@ from tieout.model.discrepancy import Class
 from tieout.model.numbers import percent_text
 from tieout.model.verdict import Metric, Status
 from tieout.run.findings import Findings, compared_totals
+
+_NAMED = 5
 
 
 class RowsCheck(Check):
@@ -39,8 +43,22 @@ def row_by_row(findings: Findings, bridge: Bridge, thresholds: Thresholds) -> It
     )
 
 
+def moved_items(moved: pa.Table | None) -> Iterator[Check]:
+    """Fail if a row that was wrong on one of the run's days has only moved to another, and is still wrong there."""
+    if moved:
+        keys = ", ".join(map(str, moved["key"][:_NAMED].to_pylist())) + (", …" if len(moved) > _NAMED else "")
+        words = (
+            f"{len(moved):,} row(s) that an earlier run listed now lie on another day, and are not right there: {keys}"
+        )
+        yield Check.of(Check.of_figures(Metric.MOVED_ITEMS, Status.FAIL), delta_abs=str(len(moved)), warnings=[words])
+
+
 def columns(findings: Findings) -> Iterator[Check]:
-    """Warns of columns that go uncompared, and of types that could lose data."""
-    warnings = findings.layout.plan.warnings
-    status = Status.WARN if warnings else Status.PASS
-    yield Check.of(Check.of_figures(Metric.SCHEMA, status, *findings.columns, len(warnings)), warnings=warnings)
+    """Fail if the target lacks a column of the source. Warn of other uncompared columns, and of narrower types."""
+    plan = findings.layout.plan
+    warnings = list(plan.warnings)
+    if plan.lost_columns:
+        fix = "Add them to the target, map them under `columns`, or list them in `ignore_columns`"
+        warnings.insert(0, f"The target lacks these columns of the source: {', '.join(plan.lost_columns)}. {fix}")
+    status = Status.FAIL if plan.lost_columns else Status.WARN if warnings else Status.PASS
+    yield Check.of(Check.of_figures(Metric.SCHEMA, status, *findings.columns, len(plan.warnings)), warnings=warnings)

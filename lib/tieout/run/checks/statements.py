@@ -6,43 +6,53 @@ from datetime import date, timedelta
 from tieout.evidence.records.check import Check
 from tieout.evidence.records.inventory import Gap
 from tieout.evidence.records.read_point import Account
-from tieout.history.history import History
 from tieout.model.numbers import money
 from tieout.model.period import Period
 from tieout.model.plan import ROLES, Role
 from tieout.model.verdict import Metric, Status
+from tieout.run.baseline import Baseline
 from tieout.run.findings import Findings
 
 _LONG_WEEKEND = timedelta(days=4)
 
 
-def continuity(findings: Findings, history: History) -> Iterator[Check]:
+def continuity(findings: Findings, baseline: Baseline) -> Iterator[Check]:
     """A gap fails each period that it touches. Numbers that skip only warn: some banks count days."""
-    period, gaps = findings.request.period, list[tuple[Role, Gap]]()
-    sides = {role: each.gaps for role, each in findings.inputs.items() if each.gaps is not None}
-    for role, own in sides.items():
-        accounts = findings.read_points[0][role].accounts or ()
-        begun = (each for each in accounts if period is None or period.first <= each.first_closed_on)
-        earlier = filter(None, (_gap_before(each, role, history) for each in begun))
-        gaps += [(role, gap) for gap in (*earlier, *own) if _touches(gap, period)]
-    if sides:
+    period = findings.request.period
+    since = period.first if period else None
+    gaps = [(role, gap) for role, gap in _gaps(findings, baseline, since) if _touches(gap, period)]
+    if any(inventory.gaps is not None for inventory in findings.inputs.values()):
         status = Status.FAIL if any(gap.fails for _, gap in gaps) else Status.WARN if gaps else Status.PASS
         counts = (sum(role == side for role, _ in gaps) for side in ROLES)
         check = Check.of_figures(Metric.STATEMENTS, status, *counts, len(gaps))
         yield Check.of(check, warnings=[f"the {role} has a gap: {gap.finding}" for role, gap in gaps])
 
 
+def failing_gaps(findings: Findings, baseline: Baseline, since: date | None) -> list[Gap]:
+    return [gap for _, gap in _gaps(findings, baseline, since) if gap.fails]
+
+
+def _gaps(findings: Findings, baseline: Baseline, since: date | None) -> Iterator[tuple[Role, Gap]]:
+    """Yield the gaps between the statements that were read, and before any first one that closed since that day."""
+    for role, inventory in findings.inputs.items():
+        if inventory.gaps is not None:
+            accounts = findings.read_points[0][role].accounts or ()
+            begun = (account for account in accounts if since is None or since <= account.first_closed_on)
+            earlier = filter(None, (_gap_before(account, role, baseline) for account in begun))
+            yield from ((role, gap) for gap in (*earlier, *inventory.gaps))
+
+
 def _touches(gap: Gap, period: Period | None) -> bool:
     return period is None or (gap.first_day <= period.last and period.first <= gap.last_day)
 
 
-def _gap_before(account: Account, role: Role, history: History) -> Gap | None:
+def _gap_before(account: Account, role: Role, baseline: Baseline) -> Gap | None:
     """Between the account's first statement and the last closing balance before it that any run has read."""
     opening, latest = account.opening, (date.min, "", account.opening.amount)
     just_before = opening.day - _LONG_WEEKEND  # a balance that recent ends the search, which reads a manifest a run
-    for run in (run for run in reversed(history.entries.runs) if run.books):
-        points = history.contents.manifest(run.run_id).read_points[:1]
-        known = (each for point in points if role in point for each in point[role].accounts or ())
+    for run in (run for run in reversed(baseline.runs) if run.books):
+        point = baseline.read_points(run.run_id).get(role)
+        known = (point.accounts if point else None) or ()
         for closing in (c for each in known if each.name == account.name for c in reversed(each.closings)):
             if closing.amount == opening.amount and max(latest[0], just_before) <= closing.day <= opening.day:
                 return None

@@ -10,9 +10,9 @@ from typing import Self
 
 from tieout.control.control import Thresholds
 from tieout.control.values import cap_in
+from tieout.evidence.records.books import Amounts, Books
 from tieout.evidence.records.changing import SegmentTotal
 from tieout.evidence.records.check import Check, RowCheck, RowMode
-from tieout.evidence.records.run import Amounts, Books
 from tieout.model.bridge import Bridge
 from tieout.model.numbers import minus, money, percent_text, plain, times, total, within_percent
 from tieout.model.plan import Plan, Role

@@ -36,6 +36,14 @@ class EngineDialect(Dialect):
     def json_array(self, texts: Sequence[str]) -> str: ...
 
     @abstractmethod
+    def sha256(self, text: str) -> str:
+        """In hex."""
+
+    @abstractmethod
+    def from_hex(self, digits: str) -> str:
+        """The number that up to 15 hex digits spell, in a type whose sum cannot overflow."""
+
+    @abstractmethod
     def nested_to_json(self, operand: Operand) -> str: ...
 
     def to_json(self, operand: Operand) -> str:

@@ -78,7 +78,13 @@ class DuckDB(EngineDialect):
         return self.cast_text(f"TO_JSON({operand.sql if offset is None else times})")
 
     def key_hash(self, text: str) -> str:
-        return f"CAST('0x' || SUBSTR(MD5({text}), 1, 8) AS BIGINT)"
+        return self.from_hex(f"SUBSTR(MD5({text}), 1, 8)")
+
+    def sha256(self, text: str) -> str:
+        return f"SHA256({text})"
+
+    def from_hex(self, digits: str) -> str:
+        return f"CAST('0x' || {digits} AS BIGINT)"
 
     def random(self) -> str:
         return "RANDOM()"

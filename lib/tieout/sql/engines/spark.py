@@ -97,6 +97,12 @@ class Spark(EngineDialect):
     def key_hash(self, text: str) -> str:
         return f"CAST(CONV(SUBSTR(MD5({text}), 1, 8), 16, 10) AS BIGINT)"
 
+    def sha256(self, text: str) -> str:
+        return f"SHA2({text}, 256)"
+
+    def from_hex(self, digits: str) -> str:
+        return f"CAST(CAST(CONV({digits}, 16, 10) AS BIGINT) AS DECIMAL(20, 0))"
+
     def addend(self, number: str, operand: Operand) -> str:
         # Spark sums integers in 64 bits.
         return f"CAST({number} AS DECIMAL(20, 0))" if operand.type.family is Family.INTEGER else number

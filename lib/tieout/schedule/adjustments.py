@@ -11,8 +11,8 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Self
 
+from tieout.evidence.records.books import Books
 from tieout.evidence.records.follow_up import Adjustment, Measure
-from tieout.evidence.records.run import Books
 from tieout.history.history import History
 from tieout.history.journal import JournalEntry, journal
 from tieout.history.tie_out import Added, added_to
@@ -108,6 +108,9 @@ def _gains(growth: Growth, booked: Booked, runs: Sequence[Stored]) -> Iterator[t
             rows, counted = after[currency].rows_at_cutoff, booked.rows_in(currency)
             stamped = rows - before.get(currency, Group()).rows_at_cutoff
             count = min(stamped, growth.after.all.rows_at_cutoff - booked.rows if counted is None else rows - counted)
+        if count > 0 and booked.books and not wrong and (counted := booked.rows_in(currency)) is not None:
+            # The value is the target's whole total, so the count takes in any late rows that no sweep has journalled.
+            count = after[currency].rows_at_cutoff - counted
         elif wrong:
             gain = minus(ZERO, total(line.net for line in equal)) if growth.measure is Measure.AMOUNT else count
             known = booked.value(currency, growth.measure)

@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 from tieout.control.control import Control
 from tieout.delivery.history import history_of
 from tieout.errors import ControlError
-from tieout.history.items import LIVE, Selection, items
-from tieout.history.waivers import is_wrong
+from tieout.history.items import is_unclosed, unclosed_tables
 from tieout.model.discrepancy import SPREAD_OVER_DAYS
-from tieout.model.period import Period, parse_day
+from tieout.model.period import UNDATED, Period, parse_day
 from tieout.model.scope import MAX_KEYS, During, Equals, Key, Scope, key_batches, key_text, parse_key
 from tieout.model.verdict import Status
 from tieout.report.result import RunResult
 from tieout.run.request import Request
-from tieout.run.runner import Runner
+from tieout.schedule.runner import Runner
 from tieout.tables.sealed import SealedContents
+from tieout.tables.waivers import is_wrong
 
 _MAX_DAYS = 100
 
@@ -29,7 +29,8 @@ def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segme
         raise ControlError("give only one of --all, --key or --keys, and --segment")
     control, contents = runner.control, SealedContents(runner.evidence)
     earlier = runner.evidence.manifest(str(asked.rerun_of))
-    request = replace(asked, period=control.calendar.period(earlier.period))
+    request = replace(asked, period=control.calendar.period(earlier.period), undated=earlier.period == UNDATED)
+    request = replace(request, may_be_empty=request.undated)
     looked_at = wrong = _wrong(contents, earlier.run_id)
     if keys:
         request = replace(request, only=_key_scope(control, keys))
@@ -41,15 +42,19 @@ def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segme
     elif not (whole or control.matching):  # a row's match depends on its neighbours
         # The rows may rightly be gone from both sides by now.
         only = _what_was_wrong(control, wrong, request.period, runner.surroundings.sizes.rerun_keys)
-        request = replace(request, only=only, may_be_empty=bool(only))
+        request = replace(request, only=only, may_be_empty=request.undated or bool(only))
     result = runner.run(request)
     if result.status is Status.ERROR:
         return result
     before, after = (pc.unique(table["key"]) for table in (looked_at, _wrong(contents, result.run_id)))
-    again = remaining = pc.sum(pc.is_in(before, after), min_count=0).as_py()
-    if control.matching:  # a carried row may since have become another run's item
-        live = items(history_of(control, runner.evidence), runner.evidence.clock(), Selection(states=LIVE))
-        remaining = len({item.key for item in live} & set(before.to_pylist()))
+    again = pc.sum(pc.is_in(before, after), min_count=0).as_py()
+    # A row that it does not list may have moved to another day, or have become another run's item.
+    unclosed = [
+        table.filter(is_unclosed(table))["key"]
+        for table in unclosed_tables(history_of(control, runner.evidence)).values()
+    ]
+    still_open = pa.chunked_array([after, *(chunk for keys in unclosed for chunk in keys.chunks)], pa.string())
+    remaining = pc.sum(pc.is_in(before, still_open), min_count=0).as_py()
     counts = {"fixed": len(before) - remaining, "remaining": remaining, "new": len(after) - again}
     return result.model_copy(update=counts)
 

@@ -12,33 +12,36 @@ from datetime import datetime
 from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.errors import RunError
-from tieout.evidence.records.entry import Entries
+from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.follow_up import Adjustment, Measure, Sweep
-from tieout.history.history import History
-from tieout.model.period import ONE_DAY, Period, stamp
+from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stamp
 from tieout.model.scope import MAX_KEYS, Arrived, Before, Key, key_batches
 from tieout.model.verdict import RunKind, Strategy
-from tieout.run.adjustments import Booked, Growth, adjustments
 from tieout.run.attempt import Attempt
-from tieout.run.coverage import day_of, version_of
+from tieout.run.baseline import Baseline
+from tieout.run.conclude import conclude
+from tieout.run.coverage import version_of
 from tieout.run.findings import Findings
-from tieout.run.judge import judge
-from tieout.run.outputs import Outputs
+from tieout.run.reconcile import followed_up
 from tieout.run.request import Request
-from tieout.run.seal import seal
-from tieout.run.store import Stored, store
-from tieout.sql import statements
+from tieout.run.store import Stored
+from tieout.schedule.adjustments import Booked, Growth, adjustments
+from tieout.schedule.executor import Executor
+from tieout.tables.work_area import FinishedChunk
 
 log = logging.getLogger(__name__)
 MAX_SWEPT_KEYS = 100 * MAX_KEYS
 _MAX_SWEPT_DAYS = 400
 
 
+_Read = tuple[Findings, Baseline]
+
+
 @dataclass(frozen=True)
 class _Day:
     growth: Growth
-    findings: list[Findings]  # of its late keys, one statement's worth at a time
-    whole: Findings | None  # of all its rows, if its totals have moved by more than the late ones
+    keys: list[_Read]  # of its late keys, one statement's worth at a time
+    whole: _Read | None  # of all its rows, if its totals have moved by more than the late ones
 
 
 @dataclass(frozen=True)
@@ -49,50 +52,50 @@ class LateArrivals:
     counts: bool = True
 
 
-def find_late_arrivals(attempt: Attempt, today: Comparison) -> LateArrivals | None:
-    """Compares the rows that reached the target for earlier days. Only the daily run of a closed day does."""
+def find_late_arrivals(executor: Executor, attempt: Attempt, today: Comparison) -> LateArrivals | None:
+    """Compare the rows that have reached the target for earlier days, back to the control's first."""
     period, until, control = today.period, today.cutoff, today.control
-    if attempt.request.kind is not RunKind.DAILY or not (period and period.is_day and until):
-        return None
-    if attempt.started_at < until or not control.target.arrived_at:
-        return None
-    version, history = version_of(control, today.pair), attempt.outputs.history
-    if version is None:
+    version = version_of(control, today.pair)
+    if not (period and until and version and control.target.arrived_at):
         return None
     day_before = Period.day(period.first - ONE_DAY, period.zone).cutoff(control.close_out)
     after = _window_start(attempt.evidence.entries, until, day_before)
     if after is None:
         return LateArrivals(until)
-    target = today.pair.sides[1]
-    sql = statements.days(target.relation.reading(today.pair.plan, after), (Arrived(after, until), Before(period)))
-    days = (day_of(text) for (text,) in target.snapshot.query(sql))
-    found = sorted(day for day in days if day and day >= (control.starts_on or day))
+    target, first, window = today.pair.sides[1], attempt.baseline.first_day or period.first, Arrived(after, until)
+    reading = target.relation.reading(today.pair.plan, after)
+    days = map(day_of, measures.rows_by_day(target, reading, (window, Before(period))))
+    found = sorted(
+        day for day in days if day and (day >= first or (str(day) in attempt.baseline.days and not control.starts_on))
+    )
     if len(found) > _MAX_SWEPT_DAYS:
         raise RunError(
             f"rows of more than {_MAX_SWEPT_DAYS} earlier days arrived at once: if the target was rebuilt, "
             "give `starts_on`"
         )
-    compared = (_compare(attempt, history, today, Period.day(day, period.zone), Arrived(after, until)) for day in found)
-    return LateArrivals(until, after, tuple(filter(None, compared)), history.versions.would_count(version))
+    attempt.announce(range_labels(found))
+    compared = (_compare(executor, attempt, today, Period.day(day, period.zone), window) for day in found)
+    return LateArrivals(until, after, tuple(filter(None, compared)), executor.history.versions.would_count(version))
 
 
-def journal(outputs: Outputs, late: LateArrivals | None, today: Findings) -> Findings:
-    """Seals the late rows' runs and their adjustments. Returns today's findings with that sweep."""
-    if late is None:
-        return today
-    evidence = outputs.evidence
+def journal(executor: Executor, late: LateArrivals, token: str | None) -> Entry[Sweep] | None:
+    """Seal the late rows' runs and their adjustments, and return the sweep of the window."""
+    outputs, evidence = executor.outputs, executor.outputs.evidence
+
+    def stored(read: _Read) -> Stored:
+        return conclude(outputs, evidence.claim(token), *read).stored
+
     if late.after:
         runs: list[Stored] = []
         made: list[Adjustment] = []
         wrong = 0
         for day in late.days:
-            own = [_conclude(outputs, findings, today.request.attempt) for findings in day.findings]
-            whole = [_conclude(outputs, day.whole, today.request.attempt)] if day.whole else []
+            own, whole = list(map(stored, day.keys)), [stored(day.whole)] if day.whole else []
             runs += own + whole
             wrong += max(sum(run.bridge.wrong_rows for run in each) for each in (own, whole))
-            made += adjustments(day.growth, Booked.of(outputs.history, day.growth.day), own + whole, late.until)
+            made += adjustments(day.growth, Booked.of(executor.history, day.growth.day), own + whole, late.until)
         if not late.counts:
-            return today
+            return None
         # One entry holds the window and its adjustments, so neither can exist without the other.
         sweep = Sweep(
             after=late.after,
@@ -102,9 +105,7 @@ def journal(outputs: Outputs, late: LateArrivals | None, today: Findings) -> Fin
             wrong=wrong,
         )
         evidence.append(sweep, once=f"sweep:{stamp(late.after)}")
-    return replace(
-        today, sweep=next((each for each in evidence.entries.of(Sweep) if each.body.until == late.until), None)
-    )
+    return next((entry for entry in evidence.entries.of(Sweep) if entry.body.until == late.until), None)
 
 
 def _window_start(entries: Entries, until: datetime, day_before: datetime) -> datetime | None:
@@ -115,7 +116,7 @@ def _window_start(entries: Entries, until: datetime, day_before: datetime) -> da
     return max((sweep.until for sweep in sweeps if sweep.until < until), default=day_before)
 
 
-def _compare(attempt: Attempt, history: History, today: Comparison, day: Period, window: Arrived) -> _Day | None:
+def _compare(executor: Executor, attempt: Attempt, today: Comparison, day: Period, window: Arrived) -> _Day | None:
     earlier, target = today.of(day, Strategy.ROWS), today.pair.sides[1]
     window = replace(window, after=max(window.after, day.cutoff(today.control.close_out)))
     repeats = today.pair.plan.repeats
@@ -124,10 +125,10 @@ def _compare(attempt: Attempt, history: History, today: Comparison, day: Period,
         return None
     readings = (target.relation.reading(today.pair.plan, moment) for moment in (window.after, window.until))
     before, after = (measures.totals(target, reading, earlier.scope) for reading in readings)
-    booked = Booked.of(history, day.label)
+    booked = Booked.of(executor.history, day.label)
     measure = Measure.AMOUNT if earlier.pair.plan.amount else Measure.ROWS
     if repeats:  # a key does not tell a late row from its others, so all of the day is checked, and its totals count
-        checked = _whole_day(attempt, today.of(day, Strategy.AUTO, lateness=False), day)
+        checked = _whole_day(executor, attempt, today.of(day, Strategy.AUTO, lateness=False), day)
         return _Day(Growth(day.label, measure, before, after, by_totals=True), [], checked)
     if restamped := before.all.rows_at_cutoff < booked.rows:
         earlier = today.of(day, Strategy.ROWS, lateness=False)
@@ -141,16 +142,21 @@ def _compare(attempt: Attempt, history: History, today: Comparison, day: Period,
                 "the target changed while it was read, so run again"
             )
         request = Request(RunKind.LATE_SWEEP, day, Strategy.ROWS, (batch,))
-        findings.append(Findings.of(earlier, request, attempt.begun, [chunk]))
+        findings.append(_read(executor, attempt, earlier, request, chunk))
     accounted = booked.books is None or any(booked.is_(totals, measure) for totals in (before, after))
-    whole = None if accounted else _whole_day(attempt, today.of(day, Strategy.AUTO, lateness=False), day)
+    whole = None if accounted else _whole_day(executor, attempt, today.of(day, Strategy.AUTO, lateness=False), day)
     return _Day(Growth(day.label, measure, before, after, restamped), findings, whole)
 
 
-def _whole_day(attempt: Attempt, earlier: Comparison, day: Period) -> Findings:
+def _whole_day(executor: Executor, attempt: Attempt, earlier: Comparison, day: Period) -> _Read:
     """An adjusted value is the target's whole total, so no part of it may go into the journal unchecked."""
     chunk = earlier.compare(earlier.scope, attempt.work.new_folder())
-    return Findings.of(earlier, Request(RunKind.LATE_SWEEP, day, Strategy.AUTO, earlier.scope), attempt.begun, [chunk])
+    return _read(executor, attempt, earlier, Request(RunKind.LATE_SWEEP, day, Strategy.AUTO, earlier.scope), chunk)
+
+
+def _read(executor: Executor, attempt: Attempt, earlier: Comparison, request: Request, chunk: FinishedChunk) -> _Read:
+    own = attempt.asking(request, executor.baseline(request))
+    return followed_up(own, earlier, Findings.of(earlier, request, attempt.begun, [chunk])), own.baseline
 
 
 def _late_keys(earlier: Comparison, day: Period, arrived: Arrived) -> list[Key]:
@@ -165,9 +171,3 @@ def _late_keys(earlier: Comparison, day: Period, arrived: Arrived) -> list[Key]:
     if any(None in row for row in rows):
         raise RunError(f"a row with no key arrived late for {day.label}: mend or remove it")
     return [tuple(row) for row in rows]
-
-
-def _conclude(outputs: Outputs, findings: Findings, attempt: str | None) -> Stored:
-    stored = store(outputs, outputs.evidence.claim(attempt), findings)
-    seal(outputs, findings, stored, judge(outputs.control.thresholds, findings, stored.bridge, outputs.history))
-    return stored

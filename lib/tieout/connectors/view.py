@@ -1,0 +1,49 @@
+"""How an engine queries a side that runs no queries itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from tieout.connectors.connection import Connection, Row
+from tieout.connectors.snapshot import Named, Stream
+from tieout.errors import NeedsSparkError
+from tieout.model.plan import ColumnType
+
+if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
+    from pyspark.sql import DataFrame
+
+
+class Loadable(Protocol):
+    """A side that can open its rows for either engine."""
+
+    named: Named
+
+    def load(self) -> "DataFrame": ...
+
+    def dataset(self) -> "Dataset": ...
+
+
+class View(Connection, ABC):
+    """The side's rows under a temporary name in an engine."""
+
+    is_database = False
+
+    def start(self) -> None:
+        """Starts the engine, if that takes long."""
+
+    @abstractmethod
+    def register(self, side: Loadable) -> Named:
+        """Has the side load its rows. Returns what it names, in the engine's SQL."""
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+    @abstractmethod
+    def describe(self, sql: str) -> list[tuple[str, ColumnType]]: ...
+
+    @abstractmethod
+    def execute(self, sql: str) -> list[Row]: ...
+
+    def streams(self, selects: Sequence[str]) -> list[Stream]:
+        raise NeedsSparkError("the side is in Spark's session")

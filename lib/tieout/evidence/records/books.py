@@ -1,0 +1,36 @@
+"""The totals of a run, or of one of its days."""
+
+from tieout.evidence.records.changing import SegmentTotal
+from tieout.evidence.records.check import RowCheck
+from tieout.model.record import Money, Record
+
+
+class Amounts(Record):
+    """A run's totals in one currency, as of the cut-off."""
+
+    currency: str | None
+    source: Money
+    target: Money
+    delta: Money
+    unexplained: Money  # what late, in-flight, waived and matched rows do not explain of `delta`
+    late: Money  # what has reached the target since
+    target_rows: int | None = None  # where the control has a `currency`; format 1 has none
+    in_flight: Money | None = None  # of `delta`
+
+
+class Books(Record):
+    """A run's totals."""
+
+    source_rows: int
+    target_rows: int
+    late_rows: int
+    amounts: tuple[Amounts, ...]
+    row_check: RowCheck
+    further: dict[str, tuple[Amounts, ...]] | None = None  # of each amount but the first
+    in_flight_rows: int | None = None  # what those add to the target's count less the source's
+    segments: tuple[SegmentTotal, ...] | None = None  # of a day
+
+    def in_currency(self, currency: str | None, amount: str | None = None) -> list[Amounts]:
+        """Of the first amount, unless another is named."""
+        own = (self.further or {}).get(amount, ()) if amount else self.amounts
+        return [amounts for amounts in own if amounts.currency == currency]

@@ -1,0 +1,66 @@
+"""What the chain says of single days: which of them a run began to read, what it saw there, and its verdict on each.
+
+A day's *digest* tells two reads of it apart. Where the sides share a key, it covers the rows that differ and the
+day's totals. Under `matching` it covers every row, and is the source's digest and the target's, joined by a colon.
+"""
+
+from datetime import date
+from typing import ClassVar
+
+from tieout.evidence.records.body import Body, EntryKind
+from tieout.evidence.records.books import Books
+from tieout.evidence.records.coverage import Coverage
+from tieout.model.plan import ROLES, Role
+from tieout.model.record import Record, Stamp
+from tieout.model.verdict import Status
+
+NOTHING = ""  # the digest of a day with no difference; under `matching`, with no row
+UNKNOWN = "?"  # the day has a difference, and no digest was worked out. This equals no digest, not even itself
+
+
+def has_rows(digest: str, role: Role) -> bool:
+    """Under `matching`: tell whether the day with this digest has rows on that side."""
+    return bool(digest.partition(":")[2 * ROLES.index(role)])
+
+
+class DayResult(Record):
+    """What one run made of one day. It is empty if the run only met one of the day's rows or items."""
+
+    verdict: Status | None = None
+    rows: int | None = None  # of the larger side, if the run read the whole day
+    # The other fields are for `matching`.
+    inputs: tuple[date, date] | None = None  # the first and the last day whose rows the verdict rests on
+    open: tuple[date, date] | None = None  # when the first and the last of its open windows end
+    failures: str | None = None  # a digest of its unmatched rows
+    links: dict[str, str] | None = None  # for each day that shares a match with it: a count of those rows, and a digest
+    books: Books | None = None  # its totals, if they have changed since its own run
+
+
+class ItemCounts(Record):
+    """What a run did with the items of one earlier run."""
+
+    closed: int  # of its wrong rows: how many were closed, or listed again
+    in_transit: int  # of its rows in transit: how many were gone, or had changed day
+
+
+class Start(Body):
+    """Sealed before any row is read. Until a result names it, nobody knows what was seen on these days."""
+
+    entry_kind: ClassVar[EntryKind] = EntryKind.START
+
+    period: str  # of the request
+    days: tuple[str, ...]  # days, ranges, `undated` or `all`
+    asked: str  # a digest of the request
+
+
+class LookBack(Body):
+    """A daily run has read earlier days again. It stores no rows: a day that has changed gets a run of its own."""
+
+    entry_kind: ClassVar[EntryKind] = EntryKind.LOOK_BACK
+
+    coverage: Coverage
+    days: tuple[str, ...]  # the days and ranges that it read whole
+    observed: dict[str, str]  # the digests that differ from the last ones in the chain
+    searched: tuple[str, ...]  # the days and ranges whose changed rows it compared
+    changed_since: Stamp | None  # None if no side says when its rows change
+    changed_rows: int

@@ -1,0 +1,127 @@
+"""The state of each day: the verdict that stands, for as long as all that it rests on is current."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, datetime
+from enum import Enum, auto
+
+from tieout.evidence.records.days import NOTHING
+from tieout.history.blocking import BlockingItems
+from tieout.history.coverage import PastRun, Verdict
+from tieout.history.history import History
+from tieout.history.period_status import PeriodStatus, State
+from tieout.history.standing import standing
+from tieout.model.period import UNDATED, WHOLE_TABLE, Period
+from tieout.model.verdict import RunKind, Status
+
+
+class Need(Enum):
+    """What the scheduler can do for a day whose verdict is stale."""
+
+    READ = auto()  # it passes again if a read finds it as it was
+    RUN = auto()
+
+
+@dataclass(frozen=True)
+class DayState:
+    line: PeriodStatus
+    verdict: Verdict | None
+    need: Need | None = None
+
+
+def day_states(history: History, days: Iterable[str], moment: datetime) -> list[DayState]:
+    """`days` are days, or `undated`."""
+    blocking, closed = BlockingItems(history, moment), history.calendar.last_closed_day(moment).first
+    return [_state(history, day, closed, blocking) for day in days]
+
+
+def _state(history: History, day: str, closed: date, blocking: BlockingItems) -> DayState:
+    stands, inputs = standing(day, history.verdicts.get(day, ())), history.inputs
+    line, verdict = stands.line, stands.verdict
+    if verdict is None:
+        return DayState(line, None, Need.RUN if day == UNDATED and inputs.digests.get(day, NOTHING) else None)
+    line = line.model_copy(update={"checked_at": inputs.read_at(day, verdict)})
+
+    def stale(note: str | None, need: Need = Need.RUN, state: State = State.MISSING) -> DayState:
+        return DayState(line.model_copy(update={"status": state, "note": note}), verdict, need)
+
+    if line.status is State.FAILED:
+        # Someone mends a day and runs it again. A late statement, or undated rows, have no such person.
+        follows = verdict.by.run.windows or day == UNDATED
+        changed = follows and (inputs.why_changed(day, verdict) or inputs.why_unlinked(day, verdict))
+        return DayState(line, verdict, Need.RUN if changed else None)
+    for past, count in blocking.on(day):
+        return stale(open_items_note(past, count), state=state_with_open_items(past))
+    if line.status is State.MISSING:
+        return stale(line.note)
+    basis, window = stands.full_pass or verdict, verdict.result.open
+    if note := inputs.why_changed(day, basis) or inputs.why_unlinked(day, basis):
+        return stale(note)
+    if window and window[0] <= closed:
+        return stale(closed_window_note(window[0]))
+    if note := inputs.why_unfinished(day, basis):
+        return stale(note, Need.READ)
+    return DayState(provisional(line, window[1]) if window else line, verdict)
+
+
+def open_items_note(past: PastRun, count: int) -> str:
+    why = "no waiver covers them now" if past.run.waived else "nothing allows them"
+    return f"{count:,} item(s) of {past.run.run_id} are open, and {why}: see `tieout discrepancies`"
+
+
+def state_with_open_items(past: PastRun) -> State:
+    """Rows that lose their waiver are known to be wrong. Of any others, only a new run can tell."""
+    return State.FAILED if past.run.waived and past.counts and past.verdict is Status.PASS else State.MISSING
+
+
+def closed_window_note(end: date) -> str:
+    return f"it had windows open until {end}, and no run has looked at them since"
+
+
+def provisional(line: PeriodStatus, end: date) -> PeriodStatus:
+    return line.model_copy(update={"open_until": end, "note": line.note or f"it is provisional until {end} has closed"})
+
+
+def first_day(history: History) -> date | None:
+    """Return the first day that is due: `starts_on`, or else the first with a daily run. A longer run makes days
+    due only where there is no daily run at all, and then none before the first that it judged."""
+    runs = [past for past in history.runs if past.period and past.run.kind not in (RunKind.LATE_SWEEP, RunKind.RECHECK)]
+    daily = (past.period.first for past in runs if past.period and past.run.kind is RunKind.DAILY)
+    judged = (
+        date.fromisoformat(day)
+        for day, verdicts in history.verdicts.items()
+        if day != UNDATED and any(verdict.status and verdict.by.period and verdict.by.has(day) for verdict in verdicts)
+    )
+    asked = (past.period.first for past in runs if past.period and not past.run.provisional)
+    return (
+        history.calendar.starts_on or min(daily, default=None) or min(judged, default=None) or min(asked, default=None)
+    )
+
+
+def due_days(history: History, moment: datetime, first: date | None = None, last: date | None = None) -> list[date]:
+    """List the closed days from the control's start, and any before it that failed: moving the start hides nothing."""
+    calendar = history.calendar
+    if history.runs and not (calendar.dated or calendar.streaming):
+        return []
+    closed = calendar.last_closed_day(moment).first
+    start = first or first_day(history) or closed
+    start, last = max(start, calendar.starts_on or start), min(last or closed, closed)
+    # A run over the whole table has a line of its own, whatever the start.
+    failed = (
+        date.fromisoformat(day)
+        for day, verdicts in history.verdicts.items()
+        if day < str(start) and any(v.status is Status.FAIL and v.by.run.period != WHOLE_TABLE for v in verdicts)
+    )
+    earlier = sorted(day for day in failed if (first or day) <= day <= last)
+    return earlier + (Period.between(start, last, calendar.zone).days() if start <= last else [])
+
+
+def undated(history: History, moment: datetime) -> list[DayState]:
+    """The state of the rows that are in no day, if the last read found any, or any is unsettled."""
+    if not (UNDATED in history.verdicts or history.inputs.digests.get(UNDATED)):
+        return []
+    (state,) = day_states(history, [UNDATED], moment)
+    if state.verdict is None:
+        note = state.line.note or "the rows with no period differ, and have had no run of their own"
+        return [DayState(state.line.model_copy(update={"note": note}), None, state.need)] if state.need else []
+    return [] if state.line.status is State.PASSED and not state.verdict.result.rows else [state]

@@ -1,0 +1,169 @@
+"""Whether what a verdict rests on is still what the last read saw.
+
+Nothing has to invalidate a verdict. Each read seals what it saw, and a pass counts only while no read since has seen
+anything else. So a case that nobody thought of ends as `missing`, and never as `passed`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from tieout.evidence.records.coverage import Coverage
+from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, Start
+from tieout.evidence.records.entry import Entries, Entry
+from tieout.history import older_formats
+from tieout.history.coverage import PastRun, Verdict, read_after
+from tieout.history.versions import Versions
+from tieout.model.period import Period, day_label, includes, stamp
+from tieout.model.verdict import Status
+
+
+@dataclass(frozen=True)
+class _Look:
+    sequence: int
+    body: LookBack
+    counts: bool  # as a run's version does
+
+    @property
+    def coverage(self) -> Coverage:
+        return self.body.coverage
+
+
+@dataclass(frozen=True)
+class _Observation:
+    by: PastRun | _Look
+    digest: str
+
+    @property
+    def reader(self) -> str:
+        if isinstance(self.by, PastRun):
+            return self.by.run.run_id
+        return f"the look back of {stamp(self.by.coverage.begun_at)}"
+
+
+class Inputs:
+    """Each `why_` method returns a note for the line of `tieout status`, or None if it has no doubt."""
+
+    def __init__(
+        self, entries: Entries, runs: Sequence[PastRun], verdicts: Mapping[str, Sequence[Verdict]], versions: Versions
+    ) -> None:
+        sealed = [(entry.sequence, entry.body) for entry in entries.of(LookBack)]
+        sealed += [(past.sequence, body) for past in runs if (body := older_formats.look_back(past.run))]
+        sealed.sort(key=lambda look: look[0])
+        self._looks = [_Look(sequence, body, versions.counts(body.coverage)) for sequence, body in sealed]
+        self._observations = defaultdict[str, list[_Observation]](list)
+        reads: list[PastRun | _Look] = [*runs, *self._looks]
+        for read in sorted(reads, key=lambda read: read.sequence):
+            for day, digest in _observed(read).items():
+                self._observations[day].append(_Observation(read, digest))
+        self._unfinished = list(_unfinished(entries.of(Start), runs, self._looks))
+        self._linked = {day: said for day, all_said in verdicts.items() for said in all_said if _has_links(said)}
+        self._linked_to = defaultdict[str, set[str]](set)
+        for day, verdict in self._linked.items():
+            for other in verdict.result.links or ():
+                self._linked_to[other].add(day)
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """The last digest that was sealed for each day."""
+        return {day: observations[-1].digest for day, observations in self._observations.items() if observations}
+
+    def why_changed(self, day: str, verdict: Verdict) -> str | None:
+        """A read since has seen other rows on a day that the verdict rests on. A sample overrules no such read."""
+        past = verdict.by
+        for source in input_days(day, verdict):
+            for seen in reversed(self._observations.get(source, ())):
+                agrees = seen.by is past or UNKNOWN != seen.digest == verdict.digest(source)
+                if past.run.compared_every_row:
+                    if seen.by.sequence <= past.coverage.begun_after:
+                        break
+                    agrees = agrees or read_after(past, seen.by)
+                if not (agrees or (seen.digest == NOTHING and not past.run.compared_every_row)):
+                    return f"{seen.reader} found that the rows of {source} have changed since {past.run.run_id}"
+        return None
+
+    def why_unlinked(self, day: str, verdict: Verdict) -> str | None:
+        """Under `matching`: a later verdict of another day pairs the rows of the two days differently."""
+        links = verdict.result.links
+        for other in sorted((links.keys() | self._linked_to.get(day, set())) - {day}) if links is not None else ():
+            theirs, ours = self._linked.get(other), (links or {}).get(other)
+            if theirs is None or theirs.by is verdict.by or read_after(verdict.by, theirs.by):
+                continue
+            link = (theirs.result.links or {}).get(day)
+            # New rules that only turn matches into failures have raised their alarm. Following them further would
+            # fail all of history for a new fee.
+            new_rules = _rules_of(theirs) != _rules_of(verdict)
+            only_lost = theirs.status is Status.FAIL and _rows_in(link) < _rows_in(ours)
+            if link != ours and not (new_rules and only_lost):
+                return f"{theirs.by.run.run_id} matched its rows with those of {other} differently"
+        return None
+
+    def why_unfinished(self, day: str, verdict: Verdict) -> str | None:
+        """A run began to read since, and has sealed no result. It may have seen a difference."""
+        for start in self._unfinished:
+            if day_label(day) == day:
+                read = any(includes(start.body.days, source) for source in input_days(day, verdict))
+            else:  # a quarter, a range or the whole table
+                read = start.body.period == day
+            if read and self._last_whole_read(day, verdict).begun_after < start.sequence:
+                return f"a run that began at {stamp(start.timestamp)} is still reading it, or was stopped"
+        return None
+
+    def read_at(self, day: str, verdict: Verdict) -> datetime:
+        """When the day's rows were last read whole."""
+        return self._last_whole_read(day, verdict).begun_at if verdict.by.run.coverage else verdict.by.run.timestamp
+
+    def searched_at(self, day: str, verdict: Verdict) -> datetime:
+        """Any row of the day that changed before this moment has been compared since."""
+        looks = (look for look in self._looks_since(verdict) if includes((*look.body.days, *look.body.searched), day))
+        return next(looks, verdict.by).coverage.begun_at
+
+    def _last_whole_read(self, day: str, verdict: Verdict) -> Coverage:
+        looks = self._looks_since(verdict) if day_label(day) == day else ()
+        return next((look for look in looks if includes(look.body.days, day)), verdict.by).coverage
+
+    def _looks_since(self, verdict: Verdict) -> Iterator[_Look]:
+        for look in reversed(self._looks):
+            if look.sequence < verdict.by.sequence:
+                return
+            if look.counts and read_after(look, verdict.by):
+                yield look
+
+
+def input_days(day: str, verdict: Verdict) -> list[str]:
+    inputs = verdict.result.inputs
+    return list(map(str, Period.between(*inputs, "UTC").days())) if inputs else [day]
+
+
+def _observed(read: PastRun | _Look) -> Mapping[str, str]:
+    if isinstance(read, _Look):
+        return read.body.observed
+    older = older_formats.is_older(read.run)
+    return dict.fromkeys(older_formats.owed_days(read.run), UNKNOWN) if older else read.run.observed or {}
+
+
+def _unfinished(
+    starts: Sequence[Entry[Start]], runs: Sequence[PastRun], looks: Sequence[_Look]
+) -> Iterator[Entry[Start]]:
+    """A start is finished by the result that names it, or by a later run that counts and was asked the same."""
+    finished = {start for look in looks for start in look.coverage.starts or ()}
+    redone: dict[str, int] = {}
+    for past in runs:
+        if (coverage := past.run.coverage) and coverage.starts and past.run.status is not Status.ERROR:
+            finished.update(coverage.starts)
+            if past.counts:
+                redone[coverage.asked] = max(redone.get(coverage.asked, 0), min(coverage.starts))
+    return (s for s in starts if s.sequence not in finished and redone.get(s.body.asked, 0) < s.sequence)
+
+
+def _has_links(verdict: Verdict) -> bool:
+    return verdict.status is not None and verdict.result.links is not None and verdict.by.counts
+
+
+def _rules_of(verdict: Verdict) -> object:
+    return verdict.by.version and verdict.by.version.settings.get("matching")
+
+
+def _rows_in(link: str | None) -> int:
+    return int(link.partition(":")[0]) if link else 0

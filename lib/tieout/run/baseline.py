@@ -1,0 +1,62 @@
+"""What a run is told of the runs before it. The scheduler works it out, so that a run never consults history."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+import pyarrow as pa
+
+from tieout.evidence.records.books import Books
+from tieout.evidence.records.changing import Recheck
+from tieout.evidence.records.coverage import System
+from tieout.evidence.records.days import DayResult
+from tieout.evidence.records.entry import Entry
+from tieout.evidence.records.follow_up import Sweep
+from tieout.evidence.records.matching import HandMatchStatus
+from tieout.evidence.records.read_point import ReadPoints
+from tieout.evidence.records.run import Run
+from tieout.model.period import UNDATED
+from tieout.model.plan import Role
+from tieout.tables.items import ITEM_SCHEMA
+
+
+@dataclass(frozen=True)
+class KnownDay:
+    """The verdict that stands for a day."""
+
+    run_id: str
+    result: DayResult
+    digest: str  # of the day, as that run read it
+    incident_id: str | None
+
+
+@dataclass(frozen=True)
+class EarlierDays:
+    """What the scheduler did about other days, just before a daily run."""
+
+    recheck: Recheck | None = None
+    failures: tuple[str, ...] = ()  # a sentence for each recheck that found something new
+    incident_id: str | None = None  # of the first of those
+    pending: int = 0  # how many days still need a new run
+    sweep: Entry[Sweep] | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Baseline:
+    runs: Sequence[Run] = ()
+    read_points: Callable[[str], ReadPoints] = lambda run_id: {}  # of an earlier run. Each call opens a manifest
+    first_day: date | None = None  # the first day that is due
+    days: Mapping[str, KnownDay] = field(default_factory=dict)  # by `day_label`
+    digests: Mapping[str, str] = field(default_factory=dict)  # the last that was sealed for each day
+    books: Mapping[date, Books] = field(default_factory=dict)  # of the run's own day, and of the weeks before it
+    month: Sequence[Run] = ()  # the runs whose totals stand for the earlier days of the month
+    items: pa.Table = field(default_factory=ITEM_SCHEMA.empty_table)  # unclosed, on the days that it will judge
+    systems: Mapping[str, Mapping[Role, System]] = field(default_factory=dict)  # of the runs that found those
+    carried: tuple[date, ...] = ()  # under `matching`: the earlier days whose windows were open
+    hand_matches: Sequence[HandMatchStatus] = ()  # those that are approved
+    earlier: EarlierDays = EarlierDays()
+
+    def answers_for(self, day: str) -> bool:
+        """Tell whether `tieout status` has a line for the day, once it has closed."""
+        return day == UNDATED or day in self.days or bool(self.first_day and day >= str(self.first_day))

@@ -1,0 +1,43 @@
+"""Store, judge and seal: the end of every run, be it of a day, a quarter, late rows or a stream's trigger."""
+
+from dataclasses import dataclass
+
+from tieout.evidence.records.run import SealedRun, incident_id_of
+from tieout.run import items
+from tieout.run.baseline import Baseline
+from tieout.run.days import DayJudge
+from tieout.run.findings import Findings, StreamFindings
+from tieout.run.judge import judge
+from tieout.run.outputs import Outputs
+from tieout.run.seal import seal
+from tieout.run.store import Stored, store
+
+
+@dataclass(frozen=True)
+class Concluded:
+    run: SealedRun
+    stored: Stored
+
+
+def conclude(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline) -> Concluded:
+    control, stored = outputs.control, store(outputs, run_id, findings, baseline)
+    checks = judge(control, findings, stored, baseline)
+    incident_id = _known_incident(findings, stored, baseline) or incident_id_of(run_id)
+    checks = [
+        c.model_copy(update={"incident_id": incident_id}) if c.failed and not c.incident_id else c for c in checks
+    ]
+    days = {}
+    if findings.layout.plan.period and not isinstance(findings, StreamFindings):
+        met = items.days_of(stored.outcomes) if stored.outcomes else set()
+        moved_from = items.days_of(stored.moved) if stored.moved else set()
+        days = DayJudge(control, findings, stored.bridge, checks, baseline, moved_from).results(met)
+    return Concluded(seal(outputs, findings, stored, checks, days, baseline), stored)
+
+
+def _known_incident(findings: Findings, stored: Stored, baseline: Baseline) -> str | None:
+    """A recheck that finds just the failures that its days had already opens no second incident for them."""
+    failing = stored.bridge.failures_by_day.keys()
+    if not (findings.request.is_recheck and failing and failing <= findings.days.unchanged) or stored.moved:
+        return None
+    incidents = [baseline.days[day].incident_id for day in failing]
+    return incidents[0] if all(incidents) else None

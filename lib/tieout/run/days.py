@@ -1,0 +1,140 @@
+"""Gives each day that a run has read its verdict and its digest, so that one read serves every day that it covers."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from tieout.control.control import Control
+from tieout.diff.comparison import Comparison
+from tieout.diff.days import differences, rows_by_day
+from tieout.evidence.records.check import Check, RowMode
+from tieout.evidence.records.days import NOTHING, DayResult
+from tieout.matching.windows import is_holiday
+from tieout.model.bridge import Bridge
+from tieout.model.period import UNDATED, Period
+from tieout.model.plan import ROLES
+from tieout.model.verdict import Metric, RunKind, Status, verdict
+from tieout.run.attempt import Attempt
+from tieout.run.baseline import Baseline
+from tieout.run.checks import statements
+from tieout.run.checks.totals import Figures
+from tieout.run.findings import DaysRead, Findings
+from tieout.run.judge import judge_totals
+from tieout.run.observe import observe_touched
+from tieout.run.request import Request
+
+
+def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, moved_to: set[str]) -> DaysRead:
+    """For sides that share a key: find the days that differ. `moved_to` are those of earlier items that have moved."""
+    control, request = attempt.control, attempt.request
+    every_row = request.reads_whole_days and findings.row_check.mode is RowMode.ALL
+    scope, staged = (*comparison.scope, *request.only), [chunk.staged for chunk in findings.chunks]
+    found = differences(
+        comparison, scope, staged, digests=every_row and (control.allows_differences or request.undated)
+    )
+    wanted = judged_days(attempt) if request.reads_whole_days else []
+    if request.day:
+        counts = [{request.day: side.rows} for side in findings.totals]
+    elif set(wanted) - (set() if control.allows_wrong_rows else found.touched):
+        # A day with no difference has as many rows on either side. Files must each have some: see `same_files`.
+        counts = [*rows_by_day(comparison, scope, ROLES if control.file_sides else ROLES[1:])]
+    else:
+        counts = [{}]
+    whole = {day: DayResult(rows=max(side.get(day, 0) for side in counts)) for day in wanted}
+    others = {day for day in found.touched if not request.holds(day)} | moved_to
+    return DaysRead(whole, found, observe_touched(attempt, comparison, others))
+
+
+def judged_days(attempt: Attempt) -> list[str]:
+    """List the closed days of the request. A run over the whole table makes no day due, so it judges only those
+    that have a verdict already."""
+    request, closed = attempt.request, str(attempt.closed)
+    if request.period:
+        days = list(map(str, request.period.days()))
+    else:
+        days = [UNDATED] if request.undated else list(attempt.baseline.days)
+    return [day for day in days if day <= closed or day == UNDATED]
+
+
+@dataclass(frozen=True)
+class DayJudge:
+    """A run's own day has the run's verdict. Any other day gets one only where no threshold needs weighing."""
+
+    control: Control
+    findings: Findings
+    bridge: Bridge
+    checks: Sequence[Check]
+    baseline: Baseline
+    moved_from: Collection[str]  # the days of the items that have moved away, and are still wrong
+
+    def results(self, met: Collection[str]) -> dict[str, DayResult]:
+        """`met` are further days on which the run met a row or an item."""
+        read, request = self.findings.days, self.findings.request
+        closed = self.control.calendar.last_closed_day(self.findings.begun.at).label
+        gaps = statements.failing_gaps(self.findings, self.baseline, self._first_day())
+        touched = read.differences.touched if read.differences else set()
+        results = {}
+        for day in sorted(
+            {*read.whole, *read.met, *touched, *self.bridge.failures_by_day, *met, *filter(None, [request.day])}
+        ):
+            result = read.whole.get(day, DayResult())
+            if day == request.day:
+                outcome = self._own_verdict()
+            elif day <= closed or day == UNDATED:
+                in_a_gap = any(str(gap.first_day) <= day <= str(gap.last_day) for gap in gaps)
+                outcome = self._other_verdict(day, day in touched, in_a_gap)
+            else:
+                outcome = None
+            keeps_books = outcome is Status.PASS and day != request.day
+            results[day] = result.model_copy(
+                update={"verdict": outcome, "books": result.books if keeps_books else None}
+            )
+        return results
+
+    def _first_day(self) -> date | None:
+        return min((date.fromisoformat(day) for day in self.findings.days.whole if day != UNDATED), default=None)
+
+    def _own_verdict(self) -> Status | None:
+        request = self.findings.request
+        if request.period and self.findings.started_at < request.period.cutoff(self.control.close_out):
+            return None
+        if any(check.failed for check in self.checks):
+            return Status.FAIL
+        passed = verdict(check.status for check in self.checks) is Status.PASS
+        return Status.PASS if passed and request.reads_whole_days else None
+
+    def _other_verdict(self, day: str, touched: bool, in_a_gap: bool) -> Status | None:
+        read, request, control = self.findings.days, self.findings.request, self.control
+        failed = {check.metric_type for check in self.checks if check.failed}
+        wrong = self.bridge.failures_by_day.get(day, 0)
+        broken = wrong > control.thresholds.rows or (touched and not control.allows_wrong_rows)
+        broken |= day in self.moved_from
+        unfit = request.holds(day) and day in read.whole and (in_a_gap or Metric.SCHEMA in failed)
+        if failed and (broken or unfit):
+            return Status.FAIL if request.holds(day) or self.baseline.answers_for(day) else None
+        if day not in read.whole or self.findings.error or in_a_gap or Metric.SCHEMA in failed:
+            return None
+        if day in read.unchanged and not request.holds(day):
+            return self.baseline.days[day].result.verdict
+        return Status.PASS if not wrong and self._has_rows(day) and self._ties(day, touched) else None
+
+    def _has_rows(self, day: str) -> bool:
+        """An empty day passes only if that is allowed, or if it has a verdict that the run was sent to renew."""
+        request = self.findings.request
+        renewed = request.is_recheck or day == UNDATED or not request.holds(day)
+        if self.findings.days.whole[day].rows or self.control.allow_empty or renewed:
+            return True
+        return is_holiday(self.control.matching or (), date.fromisoformat(day))
+
+    def _ties(self, day: str, touched: bool) -> bool:
+        """Tell whether the day's totals would pass its own run. Its differing rows are all waived, if it has any."""
+        found = self.findings.days.differences
+        if found is None or not found.totals or found.digest(day) == NOTHING:
+            return not touched
+        if touched:
+            return day not in found.shared and not self.findings.tolerated.rows
+        period = None if day == UNDATED else Period.day(date.fromisoformat(day), self.control.timezone)
+        request, plan = Request(RunKind.RECHECK, period), self.findings.layout.plan
+        first = Figures(self.control.thresholds, request, plan, found.totals[day][None], Bridge())
+        figures = [replace(first, totals=totals, measure=name) for name, totals in found.totals[day].items()]
+        return not any(check.failed for check in judge_totals(figures, ()))

@@ -1,0 +1,184 @@
+"""Follows up the items that earlier runs left open on this run's days, and says what became of each.
+
+An item closes only on what this run read of its key. A key that is no longer on its day is looked up on every other:
+if 42 was wrong on the 10th, and its date is now NULL on both sides, it is compared there and stays open.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.control.control import Control
+from tieout.diff import days
+from tieout.diff.comparison import Comparison
+from tieout.diff.staged import key_columns, key_texts, staged_tables
+from tieout.errors import ControlError
+from tieout.evidence.records.coverage import ControlVersion, System
+from tieout.evidence.records.days import ItemCounts
+from tieout.model.discrepancy import Class, ItemState
+from tieout.model.numbers import grouped
+from tieout.model.period import day_label
+from tieout.model.plan import ROLES, Role
+from tieout.model.scope import MAX_KEYS, Equals, Key, KeyIn, Scope, key_batches, key_text, parse_key
+from tieout.model.verdict import Strategy
+from tieout.runtime.location import Location
+from tieout.sql import statements
+from tieout.tables.items import MOVED, OUTCOME_SCHEMA
+from tieout.tables.reading import batches
+from tieout.tables.waivers import is_wrong
+from tieout.tables.work_area import Staged
+
+_NAMED = 5
+_LISTING = ["key", "class", "day", "source_count"]
+_CLOSING = pa.array([ItemState.RESOLVED, ItemState.REMOVED], pa.string())
+
+
+def follow_up(
+    comparison: Comparison, items: pa.Table, only: Scope, staged: Sequence[Staged], folder: Location
+) -> tuple[pa.Table, set[str]]:
+    """Look for the keys of the items that the join has not listed again.
+
+    Return the items with the columns `gone` and `moved`, and the days on which the moved ones now differ.
+    """
+    items, gone, moved, moved_to = _within(items, only), set[Key](), list[str](), set[str]()
+    absent = list(_absent(comparison, (*comparison.scope, *only), _unlisted(comparison, items, staged)))
+    for number, batch in enumerate(key_batches(absent)):
+        anywhere = comparison.of(None, Strategy.ROWS, lateness=False)
+        found = anywhere.compare((batch,), folder / str(number)).staged
+        moved += _staged_keys(anywhere, [found]).to_pylist()
+        gone |= set(batch.keys) - _in_the_source(anywhere, (batch,))
+        if comparison.pair.plan.period:
+            moved_to |= days.differences(anywhere, (batch,), [found], digests=False).touched
+    return marked(items, _among(items["key"], list(map(key_text, gone))), _among(items["key"], moved)), moved_to
+
+
+def marked(items: pa.Table, gone: pa.Array, moved: pa.Array) -> pa.Table:
+    return items.append_column("gone", gone).append_column("moved", moved)
+
+
+def outcomes_of(items: pa.Table, files: Sequence[Location], control: Control) -> pa.Table:
+    """Add each item's `outcome`, and where the run's stored discrepancies list it again."""
+    listing = [*batches((file.open() for file in files), _LISTING)] if items.num_rows else []
+    listed = pa.concat_tables(listing) if listing else items.select(_LISTING).schema.empty_table()
+    names = _names(listed, control)
+    if not control.matching:  # a row that was late or in flight has been seen to agree
+        names = pc.if_else(is_wrong(listed["class"]), names, None)
+    at = pc.index_in(_names(items, control), names.combine_chunks(), skip_nulls=True)
+    outcome = pc.if_else(pc.and_(items["gone"], items["had_row"]), ItemState.REMOVED.value, ItemState.RESOLVED.value)
+    outcome = pc.if_else(pc.is_valid(at), ItemState.LISTED_AGAIN.value, pc.if_else(items["moved"], MOVED, outcome))
+    columns = {"outcome": outcome, "listed_at": at, "listed_source_count": listed["source_count"].take(at)}
+    return pa.table({name: items[name] for name in items.column_names} | columns)
+
+
+def hidden_by_views(
+    outcomes: pa.Table, then: Mapping[str, Mapping[Role, System]], now: ControlVersion
+) -> tuple[pa.Table, dict[Role, int]]:
+    """Exclude the items that a redefined view no longer shows, and count them by side. A second person must agree.
+
+    Any change of the source's view may hide a wrong row. The target's view is what people read, so it may mend one;
+    it hides only the rows that it drops.
+    """
+    closed, counts = pc.is_in(outcomes["outcome"], _CLOSING), {}
+    left = pc.and_(
+        pc.greater(outcomes["source_count"], 0), pc.fill_null(pc.equal(outcomes["listed_source_count"], 0), False)
+    )
+    dropped = pc.and_(closed, pc.greater(outcomes["target_count"], outcomes["source_count"]))
+    if "matching" in now.settings:
+        dropped = pc.and_(dropped, outcomes["gone"])
+    for role, unseen in zip(ROLES, (pc.or_(closed, left), dropped), strict=True):
+        ours = now.systems[role].definitions
+        redefined = [
+            run_id for run_id, systems in then.items() if role in systems and systems[role].definitions != ours
+        ]
+        hidden = pc.and_(unseen, _among(outcomes["found_by"], redefined))
+        if count := pc.sum(hidden).as_py():
+            counts[role] = count
+            excluded = pc.if_else(hidden, ItemState.EXCLUDED.value, outcomes["outcome"])
+            outcomes = outcomes.set_column(outcomes.column_names.index("outcome"), "outcome", excluded)
+    return outcomes, counts
+
+
+def counts_by_run(outcomes: pa.Table) -> dict[str, ItemCounts]:
+    wrong = is_wrong(outcomes["class"])
+    closed = pc.and_(wrong, pc.not_equal(outcomes["outcome"], MOVED))
+    counted = pa.table({"run": outcomes["found_by"], "closed": closed, "other": pc.invert(wrong)})
+    rows = counted.group_by("run").aggregate([("closed", "sum"), ("other", "sum")]).to_pylist()
+    return {row["run"]: ItemCounts(closed=row["closed_sum"], in_transit=row["other_sum"]) for row in rows}
+
+
+def removals(outcomes: pa.Table) -> list[str]:
+    """Make a note of the items whose rows are gone, since nothing else in the run shows them."""
+    removed = outcomes.filter(pc.equal(outcomes["outcome"], ItemState.REMOVED.value))
+    named = [
+        f"{row['key']}" + (f" ({grouped(row['amount_delta'], row['currency'])})" if row["amount_delta"] else "")
+        for row in removed[:_NAMED].to_pylist()
+    ]
+    more = ", …" if len(removed) > _NAMED else ""
+    words = f"{len(removed):,} earlier item(s) are now `removed`, since their rows are gone: {', '.join(named)}{more}"
+    return [words] if named else []
+
+
+def days_of(items: pa.Table) -> set[str]:
+    return set(map(day_label, pc.unique(items["day"]).to_pylist()))
+
+
+def as_sealed(outcomes: pa.Table) -> pa.Table:
+    return outcomes.select(OUTCOME_SCHEMA.names).cast(OUTCOME_SCHEMA)
+
+
+def _names(table: pa.Table, control: Control) -> pa.ChunkedArray:
+    """Name each item so that its listing by a later run has the same name."""
+    key = pc.fill_null(table["key"], "")
+    on_its_day = pc.binary_join_element_wise(key, pc.fill_null(table["day"], ""), "\0")
+    name = on_its_day if control.repeats else pc.if_else(pc.equal(table["class"], Class.NULL_KEY), on_its_day, key)
+    if control.matching:
+        return pc.binary_join_element_wise(pc.if_else(pc.greater(table["source_count"], 0), "s", "t"), name, "")
+    return name
+
+
+def _within(items: pa.Table, only: Scope) -> pa.Table:
+    for condition in only:
+        if isinstance(condition, KeyIn):
+            items = items.filter(_among(items["key"], list(map(key_text, condition.keys))))
+    if values := [condition.value for condition in only if isinstance(condition, Equals)]:
+        items = items.filter(_among(items["segment"], [" / ".join(values)]))
+    return items
+
+
+def _unlisted(comparison: Comparison, items: pa.Table, staged: Sequence[Staged]) -> pa.Array:
+    keys = pc.unique(pc.drop_null(items["key"]))
+    return keys.filter(pc.invert(pc.is_in(keys, _staged_keys(comparison, staged)))) if len(keys) else keys
+
+
+def _absent(comparison: Comparison, scope: Scope, texts: pa.Array) -> Iterator[Key]:
+    """Yield the keys that the source does not have in the scope."""
+    for start in range(0, len(texts), MAX_KEYS):
+        for batch in key_batches(parsed_keys(texts[start : start + MAX_KEYS].to_pylist(), comparison)):
+            yield from set(batch.keys) - _in_the_source(comparison, (*scope, batch))
+
+
+def parsed_keys(texts: Collection[str], comparison: Comparison) -> list[Key]:
+    """Leave out the keys that cannot be looked up: those with a NULL part, or from before the key was changed."""
+    keys = []
+    for text in texts:
+        with suppress(ControlError):
+            keys.append(parse_key(text, len(comparison.pair.plan.key)))
+    return keys
+
+
+def _in_the_source(comparison: Comparison, scope: Scope) -> set[Key]:
+    side, reading = comparison.sides[0]
+    return set(side.snapshot.execute(statements.keys(reading, scope)))
+
+
+def _staged_keys(comparison: Comparison, staged: Sequence[Staged]) -> pa.Array:
+    layout = comparison.layout
+    schema = pa.schema(map(layout.staged_schema.field, key_columns(layout)))
+    texts = [key_texts(table, layout) for chunk in staged for table in staged_tables(chunk, schema)]
+    return pa.chunked_array(texts, pa.string()).combine_chunks()
+
+
+def _among(values: pa.ChunkedArray, wanted: list[str]) -> pa.ChunkedArray:
+    return pc.is_in(values, pa.array(wanted, pa.string()))

@@ -1,0 +1,147 @@
+"""Works out from history what a run needs to know of the runs before it."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tieout.evidence.records.books import Books
+from tieout.evidence.records.matching import HandState
+from tieout.evidence.records.read_point import ReadPoints
+from tieout.evidence.records.run import Run
+from tieout.history.blocking import may_have_items_on
+from tieout.history.coverage import PastRun, Verdict
+from tieout.history.days import first_day
+from tieout.history.history import History
+from tieout.history.items import waivers_of
+from tieout.history.older_formats import is_older
+from tieout.history.standing import standing
+from tieout.model.discrepancy import Class
+from tieout.model.period import UNDATED, Period, day_label
+from tieout.model.verdict import Status
+from tieout.run.baseline import Baseline, KnownDay
+from tieout.run.checks.history_match import WINDOW_DAYS
+from tieout.run.request import Request
+from tieout.tables.items import ITEM_SCHEMA
+
+
+def baseline_for(history: History, request: Request, moment: datetime, *, stand_in: bool = False) -> Baseline:
+    """`stand_in` says that a side is a caller's DataFrame."""
+    verdicts = standing_verdicts(history)
+    carried = carried_days(history, request, verdicts)
+    tables = list(_items(history, request, list(map(str, carried)), moment))
+    day = request.period.first if request.period and request.period.is_day else None
+
+    def read_points(run_id: str) -> ReadPoints:
+        return next(iter(history.contents.manifest(run_id).read_points), {})
+
+    return Baseline(
+        runs=tuple(history.entries.runs),
+        read_points=read_points,
+        first_day=first_day(history),
+        days={label: _known(label, verdict, request) for label, verdict in verdicts.items()},
+        digests=history.inputs.digests,
+        books=dict(_books(history, day)) if day else {},
+        month=_month(history, day, stand_in) if day else (),
+        items=pa.concat_tables([ITEM_SCHEMA.empty_table(), *(table for _, table in tables)]),
+        systems={  # the older formats did not record the definitions of views
+            past.run.run_id: past.version.systems for past, _ in tables if past.version and not is_older(past.run)
+        },
+        carried=carried,
+        hand_matches=[match for match in history.hand_matches.values() if match.state is HandState.APPROVED],
+    )
+
+
+def standing_verdicts(history: History) -> dict[str, Verdict]:
+    stands = ((day, standing(day, verdicts).verdict) for day, verdicts in history.verdicts.items())
+    return {day: verdict for day, verdict in stands if verdict}
+
+
+def carried_days(history: History, request: Request, verdicts: Mapping[str, Verdict]) -> tuple[date, ...]:
+    """Under `matching`: list the earlier days whose windows were open, and those that the period's last run carried,
+    so that a re-run answers for the same rows."""
+    if request.period is None or request.is_recheck:
+        return ()
+    days = {day for day, verdict in verdicts.items() if verdict.result.open and day != UNDATED}
+    own = [run.windows for run in history.entries.runs if run.period == request.label and run.windows]
+    days |= {str(day) for windows in own[-1:] for carried in windows.carried.values() for day in carried}
+    return tuple(sorted(date.fromisoformat(day) for day in days & verdicts.keys() if day < str(request.period.first)))
+
+
+def _known(day: str, verdict: Verdict, request: Request) -> KnownDay:
+    run = verdict.by.run
+    known = KnownDay(
+        run.run_id, verdict.result.model_copy(update={"verdict": verdict.status}), verdict.digest(day), None
+    )
+    if not run.failed:
+        return known
+    if run.period == request.label and not request.is_recheck:  # a re-run must find its own failures again
+        return replace(known, result=known.result.model_copy(update={"failures": None}))
+    return replace(known, incident_id=run.incident_id)
+
+
+def _books(history: History, day: date) -> Iterator[tuple[date, Books]]:
+    for back in range(WINDOW_DAYS + 1):
+        if (run := history.books_of(str(then := day - timedelta(days=back)))) and run.books:
+            yield then, run.books
+
+
+def _month(history: History, day: date, stand_in: bool) -> list[Run]:
+    """Use the totals that stand for each earlier day, or else those of a run like this one, which may come to count."""
+    days = set(map(str, Period.between(day.replace(day=1), day, "UTC").days()[:-1]))
+    ours = (past for past in history.runs if past.run.period in days and past.run.is_final)
+    latest = {past.run.period: past.run for past in ours if (past.version is None) == stand_in}
+    return list((latest | {label: run for label in days if (run := history.books_of(label))}).values())
+
+
+def _items(
+    history: History, request: Request, carried: Collection[str], moment: datetime
+) -> Iterator[tuple[PastRun, pa.Table]]:
+    """Yield the unclosed items that lie on the run's days, or that a run of those days found. Under `matching`, also
+    the rows that were in transit there."""
+    period = request.period
+    days = [*(map(str, period.days()) if period else [UNDATED] if request.undated else history.verdicts), *carried]
+    if period and period.hour is not None:
+        days = []
+    in_transit = _rows_in_transit(history, days)
+    for past in dict.fromkeys([*history.item_tables.unsettled(), *in_transit]):
+        all_of_them = _holds(request, past)
+        if not (all_of_them or any(may_have_items_on(past, day) for day in days)):
+            continue
+        found = history.item_tables.of(past)
+        table, distinct = found.table, pc.unique(found.table["day"]).to_pylist()
+        ours = _on(table, distinct if all_of_them else [day for day in distinct if day_label(day) in days])
+        waiting = pc.and_(pc.equal(table["class"], Class.IN_TRANSIT.value), pc.is_null(table["closed_by"]))
+        table = table.filter(
+            pc.or_(pc.and_(found.unclosed, ours), pc.and_(waiting, _on(table, in_transit.get(past, []))))
+        )
+        table = table.append_column("waived", pc.is_valid(waivers_of(history, past, table, moment)))
+        if table.num_rows:
+            yield past, table.select(ITEM_SCHEMA.names).cast(ITEM_SCHEMA)
+
+
+def _holds(request: Request, past: PastRun) -> bool:
+    """Tell whether the request reads all that the run did. Under `matching`, each item has just one day."""
+    if request.period is None:
+        return not request.undated or past.run.period == UNDATED
+    period = request.period
+    inside = past.period and period.start <= past.period.start and past.period.end <= period.end
+    return bool(inside and not past.run.windows)
+
+
+def _rows_in_transit(history: History, days: Collection[str]) -> dict[PastRun, list[str]]:
+    """Return the runs that last listed each day's rows in transit, with those days."""
+    found: dict[PastRun, list[str]] = {}
+    for day in days:
+        for verdict in reversed(history.verdicts.get(day, ())):
+            if Class.IN_TRANSIT in (verdict.by.run.discrepancies or ()):
+                found.setdefault(verdict.by, []).append(day)
+            if verdict.by.counts and verdict.status in (Status.PASS, Status.FAIL) and verdict.result.rows is not None:
+                break
+    return found
+
+
+def _on(table: pa.Table, days: list[str]) -> pa.ChunkedArray:
+    return pc.is_in(table["day"], pa.array(days, pa.string()))

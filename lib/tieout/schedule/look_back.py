@@ -1,0 +1,137 @@
+"""A daily run's read of earlier days: some of them whole, and the rows of the others that say they have changed.
+
+It seals only what it saw. A day that is not as its verdict had it is then stale, and the loop runs it again.
+"""
+
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import date, datetime
+
+from tieout.diff import measures
+from tieout.diff.comparison import Comparison
+from tieout.diff.days import differences, rows_by_day
+from tieout.diff.pair import read_points
+from tieout.evidence.records.days import NOTHING, LookBack, has_rows
+from tieout.model.period import ONE_DAY, Period, day_of, range_labels
+from tieout.model.plan import ROLES
+from tieout.model.scope import During, Key, Outside, Scope, Sql, key_batches
+from tieout.model.verdict import Strategy
+from tieout.run import manifest
+from tieout.run.attempt import Attempt
+from tieout.run.coverage import version_of
+from tieout.run.observe import observe
+from tieout.schedule.plan import LookBackPlan
+from tieout.sql import statements
+from tieout.sql.reading import Reading
+
+log = logging.getLogger(__name__)
+MAX_CHANGED_KEYS = 100_000
+
+
+def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> LookBack:
+    control = attempt.control
+    stamped = control.source.updated_at or control.target.updated_at or isinstance(control.source.arrived_at, str)
+    since = plan.changed_since if stamped else None
+    gone = days_put_away(attempt, comparison, plan.whole | (plan.passed if since else set()))
+    passed, whole = plan.passed - gone if since else set(), set(plan.whole - gone)
+    keys, crowded = _changed(attempt, comparison, passed, since) if since and passed else (set(), set())
+    whole |= crowded
+    holding = _days_of_keys(comparison, keys) & passed
+    attempt.announce(range_labels(whole | holding))
+    whole |= _days_that_differ(attempt, comparison, keys) & passed
+    if whole or keys:
+        log.info("looking again at %s changed rows and %d whole days", f"{len(keys):,}", len(whole))
+    observed = {
+        day: digest for days in _batches(attempt, whole) for day, digest in observe(attempt, comparison, days).items()
+    }
+    version, points = version_of(control, comparison.pair), [read_points(comparison.pair.sides)]
+    coverage = manifest.coverage(attempt.outputs, attempt.request, attempt.begun, version, points)
+    return LookBack(
+        coverage=coverage.model_copy(update={"starts": tuple(attempt.starts.values())}),
+        days=range_labels(whole),
+        observed={day: new for day, new in observed.items() if new != attempt.baseline.digests.get(day, NOTHING)},
+        searched=range_labels(passed),
+        changed_since=since,
+        changed_rows=len(keys),
+    )
+
+
+def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> set[date]:
+    """Return the days on which a side of files had rows, and now has none: as when each file holds one day."""
+    roles, known, gone = attempt.control.file_sides, attempt.baseline.days, set()
+    if not (roles and days):
+        return set()
+    scope = (During((Period.between(min(days), max(days), attempt.control.timezone),)),)
+    for role, counts in zip(roles, rows_by_day(comparison, scope, roles), strict=True):
+        for day in (day for day in map(str, days) if not counts[day]):
+            digest = known[day].digest if day in known else attempt.baseline.digests.get(day, NOTHING)
+            if day in known and known[day].result.links is None:  # it sealed no digest of each side
+                had_rows = known[day].result.rows != 0
+            else:
+                had_rows = has_rows(digest, role)
+            gone |= {date.fromisoformat(day)} if had_rows else set()
+    return gone
+
+
+def _batches(attempt: Attempt, days: Collection[date]) -> Iterator[list[date]]:
+    """Cut the days into reads of about one chunk each."""
+    most, batch, rows = attempt.surroundings.sizes.chunk_rows, list[date](), 0
+    for day in sorted(days):
+        known = attempt.baseline.days.get(str(day))
+        own = (known.result.rows or 0) if known else 0
+        if batch and rows + own > most:
+            yield batch
+            batch, rows = [], 0
+        batch, rows = [*batch, day], rows + own
+    if batch:
+        yield batch
+
+
+def _changed(
+    attempt: Attempt, comparison: Comparison, passed: Collection[date], since: datetime
+) -> tuple[set[Key], set[date]]:
+    """Return the changed keys; and the days that must be read whole, as their keys are too many or NULL.
+
+    A change may take a row out of the side's `where`, or to any date or none, so neither bounds the search. It leaves
+    out only the days that have a run still to come, which looks for its missing keys on other days.
+    """
+    period, zone = attempt.request.period, attempt.control.timezone
+    assert period
+    tomorrow = max(attempt.started_at.date() + ONE_DAY, max(passed) + ONE_DAY)
+    to_come = Outside((period, Period.between(max(passed) + ONE_DAY, tomorrow, zone)))
+    keys, whole = set[Key](), set[date | None]()
+    for side in comparison.pair.sides:
+        reading = replace(side.relation.reading(comparison.pair.plan, None), where=None)
+        if not (changed := " OR ".join(_changed_since(reading, since))):
+            continue
+        scope: Scope = (to_come, Sql(f"({changed})"))
+        rows = side.snapshot.execute(statements.keys(reading, scope, MAX_CHANGED_KEYS + 1, with_days=True))
+        if len(rows) > MAX_CHANGED_KEYS:
+            whole.update(map(day_of, measures.rows_by_day(side, reading, scope)))
+        else:
+            keys |= {tuple(key) for *key, _ in rows if None not in key}
+            whole |= {day_of(day) for *key, day in rows if None in key}
+    return keys, {day for day in passed if day in whole}
+
+
+def _changed_since(reading: Reading, moment: datetime) -> Iterator[str]:
+    """What reaches the target late is the matter of `late_arrivals`."""
+    for operand in filter(None, (reading.updated, reading.arrived if reading.role == "source" else None)):
+        yield f"{operand.sql} > {reading.dialect.moment(moment, operand)}"
+
+
+def _days_of_keys(comparison: Comparison, keys: Collection[Key]) -> set[date]:
+    counts = (side for batch in key_batches(list(keys)) for side in rows_by_day(comparison, (batch,), ROLES))
+    return {day for side in counts for day in map(day_of, side) if day}
+
+
+def _days_that_differ(attempt: Attempt, comparison: Comparison, keys: Collection[Key]) -> set[date]:
+    days = set[str]()
+    for batch in key_batches(list(keys)):
+        anywhere = comparison.of(None, Strategy.ROWS, lateness=False)
+        staged = anywhere.compare((batch,), attempt.work.new_folder()).staged
+        days |= differences(anywhere, (batch,), [staged], digests=False).touched
+        if staged.tallies.get("tolerated"):  # which may break a day's sum
+            return _days_of_keys(comparison, keys)
+    return set(filter(None, map(day_of, days)))

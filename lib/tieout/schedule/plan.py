@@ -1,0 +1,97 @@
+"""Which days to read again, and which to run again. History and the clock go in, and nothing here does I/O."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from tieout.control.control import Control
+from tieout.history.days import DayState, Need, day_states, due_days, undated
+from tieout.history.history import History
+from tieout.history.inputs import input_days
+from tieout.history.period_status import State
+from tieout.model.period import UNDATED, Period, stretches
+from tieout.model.verdict import RunKind
+from tieout.run.request import Request
+
+_OVERLAP = timedelta(hours=1)  # a row is stamped before its commit, and by another clock
+_JUST_READ = timedelta(hours=12)
+MOST_ROWS = 30_000_000  # of the stale days that one command reads or runs. The next goes on with the rest
+
+
+@dataclass(frozen=True)
+class LookBackPlan:
+    whole: frozenset[date]  # the days to read whole
+    passed: frozenset[date]  # the days whose changed rows are to be compared
+    changed_since: datetime | None  # a row of those that changed before this has been compared since
+
+
+def plan_look_back(history: History, control: Control, moment: datetime, skipped: Collection[date]) -> LookBackPlan:
+    """`skipped` are the days that the command runs anyway. The last of them decides whose turn it is."""
+    states = {date.fromisoformat(state.line.period): state for state in _states(history, moment) if state.verdict}
+    # Under `matching` a failed day is read too, since a late statement mends it.
+    followed = {
+        day: state
+        for day, state in sorted(states.items(), reverse=True)
+        if day not in skipped and (control.matching or state.line.status is State.PASSED or state.need is Need.READ)
+    }
+    unfinished = [day for day, state in followed.items() if state.need is Need.READ]
+    whole = {*_within(followed, followed, control.recheck_budget), *unfinished[:1]}
+    whole |= {*_within(unfinished, followed, MOST_ROWS), *_turns(followed, control.recheck_every, max(skipped), moment)}
+    verdicts, known = (
+        {str(day): state.verdict for day, state in followed.items() if state.verdict},
+        history.inputs.digests,
+    )
+    if control.matching:
+        inputs = {source for day in whole for source in input_days(str(day), verdicts[str(day)])}
+        whole |= {date.fromisoformat(day) for day in inputs if day in known or day in history.verdicts}
+    searched = min((history.inputs.searched_at(day, verdict) for day, verdict in verdicts.items()), default=None)
+    return LookBackPlan(frozenset(whole), frozenset(followed), searched - _OVERLAP if searched else None)
+
+
+def stale_days(history: History, moment: datetime) -> dict[str, DayState]:
+    """Return the days that need a new run, the newest first."""
+    states = [*_states(history, moment), *undated(history, moment)]
+    return {state.line.period: state for state in reversed(states) if state.need is Need.RUN}
+
+
+def plan_rechecks(days: Mapping[str, DayState], control: Control, retried: Collection[str]) -> Iterator[Request]:
+    """Give consecutive days one run. A day runs alone where a threshold, a tolerance or a waiver must be weighed, and
+    if a longer run has left it undecided."""
+    dated = {date.fromisoformat(day): state for day, state in days.items() if day != UNDATED}
+    chosen = _within(dated, dated, MOST_ROWS) or list(dated)[:1]
+    alone = {day for day in chosen if control.allows_differences or str(day) in retried}
+    periods = [*stretches(set(chosen) - alone, control.timezone), *(Period.day(day, control.timezone) for day in alone)]
+    for period in sorted(periods, key=lambda period: period.first):
+        yield Request(RunKind.RECHECK, period, may_be_empty=True, fresh=True)
+    if UNDATED in days:
+        yield Request(RunKind.RECHECK, None, may_be_empty=True, undated=True)
+
+
+def rows_of(state: DayState) -> int:
+    return (state.verdict.result.rows or 0) if state.verdict else 0
+
+
+def _states(history: History, moment: datetime) -> list[DayState]:
+    return day_states(history, (day for day in map(str, due_days(history, moment)) if day in history.verdicts), moment)
+
+
+def _within(days: Collection[date], states: Mapping[date, DayState], budget: int) -> list[date]:
+    """Take the days in their order for as long as their rows fit the budget."""
+    taken = []
+    for day in days if budget else ():
+        budget -= rows_of(states[day])
+        if budget < 0:
+            break
+        taken.append(day)
+    return taken
+
+
+def _turns(states: Mapping[date, DayState], every: int, today: date, moment: datetime) -> Sequence[date]:
+    """Each day has its turn once in `every` days. One that has missed it is made up for, a few at a time."""
+    if not every:
+        return []
+    ages = {day: moment - state.line.checked_at for day, state in states.items() if state.line.checked_at}
+    turn = {day for day, age in ages.items() if (today - day).days % every == 0 and age > _JUST_READ}
+    missed = [day for day, age in ages.items() if day not in turn and age > timedelta(days=every) + _JUST_READ]
+    missed.sort(key=lambda day: (-ages[day], day))
+    return [*turn, *missed[: 1 + len(states) // every]]

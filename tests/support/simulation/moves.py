@@ -1,0 +1,219 @@
+"""One seeded sequence: what may happen, what must hold after each step, and how it must end."""
+
+import random
+from contextlib import suppress
+from datetime import date, timedelta
+from itertools import count
+
+from support.simulation.oracle import UNDATED, UNSHOWN, Row
+from support.simulation.world import FIRST, ROLES, WAIVED_UNTIL, Kind, Process, World
+from tieout.audit import by_hand, signoff
+from tieout.errors import ControlError
+from tieout.history.changes import changes
+from tieout.history.period_status import all_passed
+
+KINDS = (Kind(), Kind(matching=True), Kind(files=True), Kind(stamps=True), Kind(), Kind(matching=True, files=True))
+_FAR_DAYS = (None, None, date(2020, 1, 1), date(2030, 1, 1))
+_LIVE = ("open", "waived", "accepted")
+
+
+class Sequence:
+    def __init__(self, memory, folder, seed):
+        self.random, self.log = random.Random(seed), []
+        self.world = World(memory, folder, KINDS[seed % len(KINDS)])
+        self._keys, self._late = count(1), []
+        self.matching = self.world.kind.matching
+
+    def play(self, steps):
+        """Raise AssertionError, with the steps so far, if the product and the oracle disagree."""
+        try:
+            for _ in range(2):
+                self.next_day()
+            self.run(f"{FIRST}..{self.world.closed}")
+            for _ in range(steps):
+                for _ in range(self.random.choice([0, 1, 1, 2])):
+                    self.change()
+                self.command()
+            self.mend()
+        except Exception as error:
+            error.add_note("\n".join([str(self.world.kind), *self.log]))
+            raise
+
+    def _pick(self, weights):
+        return self.random.choices(list(weights), list(weights.values()))[0]
+
+    def change(self):
+        moves = {self.change_row: 10, self.copy_key: 3, self.next_day: 2, self.edit: 2}
+        self._pick(moves | ({self.deliver_statement: 2} if self.matching else {}))()
+
+    def command(self):
+        moves = {self.daily: 6, self.any_run: 4, self.rerun: 2, self.interrupted: 4, self.approve: 2}
+        self._pick(moves | {self.match_by_hand if self.matching else self.repair: 2})()
+
+    def next_day(self):
+        """Two more rows. Under `matching`, one clears at once, and the other on a later day's statement."""
+        world = self.world
+        world.closed += timedelta(days=1)
+        new = [Row(key, world.closed, 10 + key, f"p{key}") for key in (next(self._keys), next(self._keys))]
+        self.log.append(f"{world.closed} closes, with the keys {new[0].id} and {new[1].id}")
+        world.put("target", world.rows["target"] + new)
+        if self.matching:
+            self._late.append(new.pop()._replace(day=world.closed + timedelta(days=self.random.choice([1, 2]))))
+        world.put("source", world.rows["source"] + new)
+        if self.matching and self.random.random() < 0.8:
+            self.deliver_statement()
+
+    def deliver_statement(self):
+        due = [line for line in self._late if line.day <= self.world.closed]
+        self._late = [line for line in self._late if line not in due]
+        self.log.append(f"the statement brings {due}")
+        self.world.put("source", self.world.rows["source"] + due)
+
+    def change_row(self):
+        world, choice = self.world, self.random.choice
+        roles = choice([["source"], ["target"], ["target"], ROLES])
+        row = choice(world.rows[roles[0]] or [Row(1, FIRST, 11, "p1")])
+        day = choice([choice(_FAR_DAYS), *world.days()[-3:], world.closed + timedelta(days=1)])
+        updated = row._replace(**choice([{"amount": row.amount + 100}, {"payee": f"q{row.id}"}]))
+        fresh = Row(key := next(self._keys), day, 10 + key, f"p{key}")
+        copied = row._replace(day=day, id=key if self.matching and self.random.random() < 0.7 else row.id)
+        new = choice([[], [updated], [updated], [row._replace(day=day)], [row._replace(day=day)], [row, copied]])
+        new = [row, fresh] if self.random.random() < 0.1 else new
+        self.log.append(f"in {' and '.join(roles)}: {row} becomes {new}")
+        for role in roles:
+            rows = list(world.rows[role])
+            with suppress(ValueError):
+                rows.remove(row)
+            if rows or new:
+                world.put(role, rows + new)
+
+    def copy_key(self):
+        """Reload one key, or one day, of the target from the source."""
+        source, target = self.world.rows.values()
+        name = self.random.choice(["id", "day"])
+        value = getattr(self.random.choice(source + target), name)
+        self.log.append(f"the target's rows with the {name} {value} are reloaded")
+        ours = [row for row in source if getattr(row, name) == value]
+        self.world.put("target", [row for row in target if getattr(row, name) != value] + ours)
+
+    def edit(self):
+        world = self.world
+        ways = ["where"] + ["view"] * (not world.kind.files) + ["columns", "waiver", "threshold"] * (not self.matching)
+        way = self.random.choice(ways)
+        # A new view needs no second person unless it hides a row that is known to be wrong.
+        if way == "view" and not any(item.key == str(UNSHOWN) and item.state in _LIVE for item in world.items()):
+            world.oracle.allowed.add(way)
+        world.edit(world.lenient ^ {way})
+        self.log.append(f"the control is now lenient in {sorted(world.lenient)}")
+
+    def approve(self):
+        world = self.world
+        for change in (each for each in changes(world.history()) if each.state == "unapproved"):
+            signoff.approve_change(world.control, world.evidence("controller"), change.change_id, "agreed")
+            world.oracle.allowed |= {way for sight in world.oracle.sights for way in sight.lenient}
+            self.log.append(f"{change.change_id} is approved")
+            return self.check()
+        return None
+
+    def match_by_hand(self):
+        world = self.world
+        unmatched = [item for item in world.items() if item.state == "open"]
+        lines, payouts = ([item for item in unmatched if bool(item.source_count) is own] for own in (True, False))
+        if not (lines and payouts):
+            return
+        line, payout = self.random.choice(lines), self.random.choice(payouts)
+        keys, gap = {"source": [line.key], "target": [payout.key]}, -(line.amount_delta + payout.amount_delta)
+        with suppress(ControlError):
+            made = by_hand.match(world.control, world.evidence("engineer"), keys, "seen", f"{gap:.2f}")
+            by_hand.approve(world.control, world.evidence("controller"), made.match_id)
+            world.by_hand |= {(item.source_row or item.target_row)["payee"] for item in (line, payout)}
+            self.log.append(f"{made.match_id} matches {keys}")
+
+    def daily(self, process=None):
+        self.run(str(self.world.closed), process)
+
+    def any_run(self, process=None):
+        days = self.world.days()
+        first, last = sorted(self.random.sample(days, 2))
+        open_day = self.world.closed + timedelta(days=1)
+        self.run(self.random.choice([str(first), str(last), f"{first}..{last}", "all", str(open_day)]), process)
+
+    def rerun(self, process=None):
+        if failed := [run for run in self.world.history().entries.runs if run.failed]:
+            run = self.random.choice(failed[-3:])
+            self.run(run.period, process, rerun_of=run.run_id, whole=self.random.random() < 0.5)
+
+    def repair(self):
+        if failed := [run for run in self.world.history().entries.runs if run.failed]:
+            self.world.repair(failed[-1].run_id)
+            self.log.append(f"{failed[-1].run_id} is repaired: the target has {self.world.rows['target']}")
+            self.run(failed[-1].period, rerun_of=failed[-1].run_id, whole=True)
+
+    def interrupted(self):
+        """A run has read its rows, and stalls. It is killed; or the data changes and another run overtakes it."""
+
+        def meanwhile():
+            self.log.append(f"  it stalls before its {place}")
+            if self.random.random() < 0.6:
+                self.change_row() if self.random.random() < 0.6 else self.copy_key()
+                self._pick({self.daily: 1, self.any_run: 1})(Process("claim.json", lambda: self.random.choice(ends)))
+            self.log.append(f"  it then goes on to: {(end := self.random.choice(ends))}")
+            return end
+
+        place, ends = self.random.choice(["claim.json", "manifest.json"]), ["kill", "finish"]
+        self._pick({self.daily: 2, self.any_run: 3, self.rerun: 1})(Process(place, meanwhile))
+
+    def run(self, label, process=None, **asked):
+        self.log.append(f"run {label} {asked or ''}")
+        result = self.world.run(label, process=process, **asked)
+        self.log.append(f"  {result.run_id}: {result.headline}" if result else "  killed")
+        self.check()
+        return result
+
+    def check(self):
+        world, history = self.world, self.world.history()
+        lines, items = world.lines(history), world.items(history)
+        self.log.append(f"  {' '.join(f'{label}={line.status}' for label, line in lines.items())}")
+        passed = {str(day) for day in world.days() if lines[str(day)].status == "passed"}
+        if UNDATED not in lines or lines[UNDATED].status == "passed":
+            passed.add(UNDATED)
+        world.oracle.check_days(passed, world.closed, {"waiver"} if world.closed >= WAIVED_UNTIL else set())
+        for item in items:
+            world.oracle.check_item(item, world.found_after.get(item.run_id, 0))
+        if all_passed(list(lines.values())) and "threshold" not in world.oracle.allowed:
+            assert not [item.key for item in items if item.state == "open"], "false pass: the gate ignores an item"
+
+    def mend(self):
+        """Once the data agrees, running each line that is not passed turns all green, and then nothing more is due."""
+        world = self.world
+        for match in world.history().hand_matches.values():
+            by_hand.undo(world.control, world.evidence("engineer"), match.match_id, "mended")
+        self._make_the_sides_agree()
+        world.edit(())
+        self.log.append(f"the sides agree: {world.rows}")
+        for _ in range(2):
+            self.daily()
+            for label in list(world.lines()):
+                self.approve()
+                line = world.lines().get(label)
+                if line and line.status != "passed" and not label.startswith("CHG"):
+                    self.run(label, **{"rerun_of": line.latest_run, "whole": True} if label == UNDATED else {})
+            self.approve()
+            if all_passed(list(world.lines().values())):
+                break
+        left = {label: line.note for label, line in world.lines().items() if line.status != "passed"}
+        assert not left, f"left unpassed: {left}"
+        before = len(world.history().runs)
+        assert self.run(str(world.closed)).status == "pass", "a false alarm on quiet data"
+        assert len(world.history().runs) == before + 1, "the loop goes on with quiet data"
+
+    def _make_the_sides_agree(self):
+        world = self.world
+        rows = {row.id: row._replace(payee=f"p{row.id}") for row in world.rows["source"]}
+        if self.matching:  # a row with no day can have no partner
+            rows = {key: row if row.day else row._replace(day=FIRST) for key, row in rows.items()}
+        # A file that has lost all the rows of a day says nothing of it.
+        for day in set(world.days()) - {row.day for row in rows.values()}:
+            rows[key] = Row(key := next(self._keys), day, 1, f"p{key}")
+        for role in ROLES:
+            world.put(role, list(rows.values()))

@@ -1,0 +1,222 @@
+"""Two tables, a control, a clock, and tieout's commands on them. Each command is a new process, as far as it knows."""
+
+import io
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import count
+from unittest.mock import patch
+
+from support.simulation.oracle import FILTERED, UNDATED, UNSHOWN, Oracle, Row, Sight
+from tieout.audit.repair import write_repair
+from tieout.delivery.history import history_of
+from tieout.diff import pair
+from tieout.errors import ControlError
+from tieout.history.items import Selection, items
+from tieout.history.status import statuses
+from tieout.model.surroundings import Surroundings
+from tieout.model.verdict import EngineName, RunKind
+from tieout.run.loading import control_from
+from tieout.run.request import Request
+from tieout.runtime.duck import LazyDuck
+from tieout.runtime.evidence import open_evidence
+from tieout.runtime.spark import LazySpark
+from tieout.schedule.rerun import rerun
+from tieout.schedule.runner import Runner
+
+FIRST = date(2026, 8, 10)
+WAIVED_UNTIL = FIRST + timedelta(days=4)
+ROLES = ("source", "target")
+_DUCK = LazyDuck()
+
+
+class Killed(BaseException):
+    """No handler of the product's catches it, and after it the process stores nothing more."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    matching: bool = False
+    files: bool = False  # the source is a CSV file that holds all days
+    stamps: bool = False  # no earlier day is read whole: only the source's `updated_at` tells of a change
+
+
+@dataclass
+class Process:
+    interrupt_at: str | None = None  # the end of a path. Just before it stores that, `meanwhile` happens
+    meanwhile: object = None
+    sights: list = field(default_factory=list)
+    is_dead: bool = False
+    has_read: bool = False
+
+
+class World:
+    def __init__(self, memory, folder, kind):
+        self.memory, self.folder, self.kind, self.oracle = memory, folder, kind, Oracle(kind.matching)
+        self.rows, self.stamps = {role: [] for role in ROLES}, {}
+        self.stamped = set()  # the keys whose last change was a stamped one
+        self.lenient, self.by_hand = frozenset(), frozenset()
+        self.closed, self._seconds, self._ticks = FIRST - timedelta(days=1), count(), count(1)
+        self.found_after = {}  # for each run, the tick at which its command began
+        self.lenient_in = {}  # and that command's leniencies
+        self._processes, self._controls = [], {}
+        memory.before_writing = self._before_writing
+        columns = "id INT, day DATE, amount DECIMAL(9, 2), payee TEXT, updated_at TIMESTAMPTZ"
+        for role in ROLES:
+            memory.server.sql(role, f"CREATE OR REPLACE TABLE payouts ({columns})")
+        self.edit(self.lenient)
+
+    def now(self):
+        """Each look at the clock is a second after the one before, on the morning after the last closed day."""
+        return datetime.combine(self.closed + timedelta(days=1), time(5), UTC) + timedelta(seconds=next(self._seconds))
+
+    def days(self):
+        return [FIRST + timedelta(days=n) for n in range((self.closed - FIRST).days + 1)]
+
+    def put(self, role, rows):
+        changed = {row.id for row in set(rows) ^ set(self.rows[role])}
+        stamped = changed & {row.id for row in rows} if role == "source" else set()
+        self.stamped = self.stamped - changed | stamped
+        self.stamps |= dict.fromkeys(stamped, self.now())
+        self.rows[role] = list(rows)
+        if role == "source" and self.kind.files:
+            lines = (f"{row.id},{row.day or ''},{row.amount}.00,{row.payee}\n" for row in rows)
+            (self.folder / "source.csv").write_text("".join(["id,day,amount,payee\n", *lines]))
+            return
+        values = [(*row, self.stamps.get(row.id) if role == "source" else None) for row in rows]
+        listed = ", ".join(f"({', '.join('NULL' if v is None else repr(str(v)) for v in row)})" for row in values)
+        self.memory.server.sql(role, "TRUNCATE payouts" + (f"; INSERT INTO payouts VALUES {listed}" if rows else ""))
+
+    def edit(self, lenient):
+        self.lenient = frozenset(lenient)
+        where = f"WHERE id <> {UNSHOWN}" if "view" in lenient else ""
+        for role in ROLES:
+            self.memory.server.sql(role, f"CREATE OR REPLACE VIEW shown AS SELECT * FROM payouts {where}")
+
+    @property
+    def control(self):
+        if self.lenient not in self._controls:
+            self._controls[self.lenient] = control_from(self._settings(), self.folder)
+        return self._controls[self.lenient]
+
+    def _settings(self):
+        kind, lenient = self.kind, self.lenient
+        sides = {role: self.memory.server.tables(role).side("shown") for role in ROLES}
+        if kind.files:
+            sides["source"] = {"type": "csv", "path": "source.csv"}
+        if "where" in lenient:
+            sides = {role: side | {"where": f"id <> {FILTERED}"} for role, side in sides.items()}
+        settings = sides | {
+            "control_id": "CTL-1",
+            "key": ["id"],
+            "columns": dict.fromkeys(["id", "day", "amount"] + ["payee"] * ("columns" not in lenient)),
+            "period": "day",
+            "amount": "amount",
+            "starts_on": FIRST,
+            "allow_empty": True,
+            "output": {"delta": "delta", "evidence": "evidence"},
+            "signing": {"key_id": "test", "key": "0123456789abcdef" * 2},
+        }
+        if kind.matching:
+            settings["matching"] = [{"name": "single", "same": ["payee"], "days": [0, 2]}]
+        if kind.stamps:
+            settings |= {"source": sides["source"] | {"updated_at": "updated_at"}, "recheck_rows": 0}
+        if "waiver" in lenient and "columns" not in lenient:
+            waiver = {"name": "payee", "reason": "known", "until": WAIVED_UNTIL, "columns": ["payee"], "max_rows": 99}
+            settings["waivers"] = [waiver]
+        return settings | ({"thresholds": {"rows": 1}} if "threshold" in lenient else {})
+
+    def evidence(self, signer="runner"):
+        return open_evidence(self.control, signer, self.now)
+
+    def history(self):
+        return history_of(self.control, self.evidence())
+
+    def lines(self, history=None):
+        return {line.period: line for line in statuses(history or self.history(), self.now())}
+
+    def items(self, history=None):
+        return list(items(history or self.history(), self.now(), Selection()))
+
+    def run(self, label, kind=None, process=None, **asked):
+        """Run a period, and tell the oracle the least that it must have read. With `asked`, it is a re-run."""
+        process, control, lenient, began = process or Process(), self.control, self.lenient, next(self._ticks)
+        period, stamped = control.calendar.period(label), set(self.stamped)
+        kind = kind or (RunKind.DAILY if period and period.is_day else RunKind.FULL)
+        runner = Runner(control, LazySpark(), Surroundings(self.now), engine=EngineName.EMBEDDED, duck=_DUCK)
+        result = None
+        with self._running(process):
+            if "rerun_of" in asked:
+                request = Request(RunKind.RERUN, None, rerun_of=asked["rerun_of"], reason="mended")
+                result = rerun(runner, request, whole=asked["whole"], keys=[], segment=None)
+            else:
+                result = runner.run(Request(kind, period))
+        for run in self.evidence().entries.runs:
+            self.found_after.setdefault(run.run_id, began if not self._processes else 0)
+            self.lenient_in.setdefault(run.run_id, lenient)
+        assert not result or result.status != "error", result.error
+        if process.sights and (result or process.has_read) and asked.get("whole", True):
+            looks_back = bool(result and kind is RunKind.DAILY and period and period.first <= self.closed and not asked)
+            self.oracle.has_read(process.sights, self._days_read(process, label, period, looks_back, stamped, result))
+        return result
+
+    def _days_read(self, process, label, period, looks_back, stamped, result):
+        sight, every_day = process.sights[0], set(map(str, self.days()))
+        days = set(map(str, period.days())) & every_day if period else set() if label == UNDATED else every_day
+        days |= {UNDATED}
+        if not result:
+            return days
+        if looks_back and not self.kind.stamps:
+            # A day of which the file no longer has any row is taken for one whose own file was put away.
+            days |= {day for day in every_day if not self.kind.files or any(r.label == day for r in sight.source)}
+        if not self.kind.matching and len({(each.source, each.target) for each in process.sights}) == 1:
+            keys = sight.wrong_keys()
+            days |= {day for key in keys.keys() & stamped if looks_back and self.kind.stamps for day in keys[key]}
+            days |= {day for own in keys.values() if own & days - {UNDATED} for day in own}
+        return days
+
+    def repair(self, run_id):
+        script = io.StringIO()
+        with suppress(ControlError):
+            write_repair(self.control, self.evidence(), run_id, script, "repair.sql")
+        for statement in script.getvalue().replace('"shown"', "payouts").split(";\n"):
+            statement = "\n".join(line for line in statement.splitlines() if not line.startswith("--"))
+            if statement.startswith(("INSERT", "UPDATE", "DELETE")):
+                self.memory.server.sql("target", statement)
+        rows = self.memory.server.sql("target", "SELECT id, day, amount::INT, COALESCE(payee, 'none') FROM payouts")
+        self.put("target", [Row(*row) for row in rows])
+
+    @contextmanager
+    def _running(self, process):
+        def planned(control, sides):
+            rows, lenient = map(tuple, self.rows.values()), lenient_then - {"view"} | self.lenient & {"view"}
+            sight = Sight(next(self._ticks), *rows, lenient, self.closed, self.by_hand)
+            process.sights.append(sight)
+            self.oracle.sights.append(sight)
+            return _PLANNED(control, sides)
+
+        lenient_then = self.lenient
+        self._processes.append(process)
+        try:
+            with patch.object(pair, "_planned", planned), suppress(Killed):
+                yield
+        finally:
+            self._processes.pop()
+
+    def _before_writing(self, path):
+        process = self._processes[-1] if self._processes else Process()
+        if process.is_dead:
+            raise Killed
+        if process.interrupt_at and path.endswith(process.interrupt_at):
+            process.interrupt_at, self._processes = None, [*self._processes, Process()]
+            try:
+                process.is_dead = process.meanwhile() == "kill"
+            finally:
+                self._processes.pop()
+            if process.is_dead:
+                # It has read its own period if it was no recheck that it was about to seal.
+                process.has_read = len(process.sights) == 1
+                raise Killed
+
+
+_PLANNED = pair._planned
