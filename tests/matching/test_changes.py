@@ -4,7 +4,6 @@ import pytest
 
 from support.banks import BARE, SECOND, SINGLE, Bank, line, payout
 from tieout.errors import InterruptedReadError, RunError
-from tieout.run import again
 
 CHAIN = payout("p", 3, "5", "A"), line("l", 5, "5", "A", "X"), payout("q", 4, "5", None, "X"), line("m", 6, "5")
 

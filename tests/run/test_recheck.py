@@ -3,7 +3,6 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from tieout.history.rechecks import due_again
 
 from support.story import Story
 

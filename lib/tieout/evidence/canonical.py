@@ -12,8 +12,11 @@ from tieout.model.record import JsonObject
 MAX_DOCUMENT_BYTES = 16_000_000
 
 
-def encode(document: JsonObject) -> bytes:
-    content = rfc8785.dumps(document)
+def encode(record: JsonObject) -> bytes:
+    """Return the bytes of a record, which holds no float and no integer past 53 bits: `decode` refuses those."""
+    text = json.dumps(record, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    # Python's own encoder is twenty times as fast. It differs from the standard only in how it sorts keys past ASCII.
+    content = text.encode() if text.isascii() else rfc8785.dumps(record)
     if len(content) > MAX_DOCUMENT_BYTES:
         raise EvidenceError(f"a record would be over {MAX_DOCUMENT_BYTES:,} bytes: use fewer segments")
     return content
@@ -24,12 +27,17 @@ def decode(content: bytes) -> JsonObject:
     if len(content) > MAX_DOCUMENT_BYTES:
         raise EvidenceError(f"it is over {MAX_DOCUMENT_BYTES:,} bytes, larger than any record")
     try:
-        document = json.loads(content, parse_float=_no_float, parse_constant=_no_float)
-        if isinstance(document, dict) and rfc8785.dumps(document) == content:
+        document = json.loads(content, parse_float=_no_float, parse_constant=_no_float, parse_int=_exact_integer)
+        if isinstance(document, dict) and encode(document) == content:
             return document
     except (ValueError, RecursionError):
         pass
     raise EvidenceError("it is not a canonical JSON record")
+
+
+def digest(document: JsonObject) -> str:
+    """Return the SHA-256 of any document, such as a control's settings. It may hold floats."""
+    return sha256(rfc8785.dumps(document))
 
 
 def sha256(content: bytes) -> str:
@@ -38,3 +46,10 @@ def sha256(content: bytes) -> str:
 
 def _no_float(text: str) -> NoReturn:
     raise ValueError(text)
+
+
+def _exact_integer(text: str) -> int:
+    """The standard reads each number as a double, so a larger one would not mean the same to every reader."""
+    if abs(number := int(text)) >= 2**53:
+        raise ValueError(text)
+    return number

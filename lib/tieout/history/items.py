@@ -165,7 +165,7 @@ def accepted_among(history: History, past: PastRun, table: pa.Table, moment: dat
 def difference_digest(discrepancy: Discrepancy) -> str:
     """Names one difference of a key, since that is what is accepted and not whatever the key may show later."""
     named = {"class_", "source_row", "target_row", "source_count", "target_count"}
-    return canonical.sha256(canonical.encode(discrepancy.model_dump(mode="json", by_alias=True, include=named)))
+    return canonical.digest(discrepancy.model_dump(mode="json", by_alias=True, include=named))
 
 
 def _acceptances(entries: Entries, today: date) -> _Acceptances:

@@ -33,7 +33,7 @@ _SHOWN_CHARACTERS = 6000
 
 
 def settings_digest(control: Control) -> str:
-    return canonical.sha256(canonical.encode(control.without_secrets()))
+    return canonical.digest(control.without_secrets())
 
 
 def context(

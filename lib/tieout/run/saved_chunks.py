@@ -111,6 +111,4 @@ def resume_key(comparison: Comparison, request: Request) -> str:
         for column in comparison.pair.plan.columns
     ]
     settings = comparison.control.without_secrets()
-    return canonical.sha256(
-        canonical.encode({"run": [CODE_VERSION, settings, label_of(comparison.period), [*columns], [*data]]})
-    )
+    return canonical.digest({"run": [CODE_VERSION, settings, label_of(comparison.period), [*columns], [*data]]})

@@ -57,7 +57,7 @@ def _digest(plan: Plan) -> str:
         mode="json",
         exclude={"columns": {"__all__": {"source": later, "target": later}}},  # type: ignore[arg-type]
     )
-    return canonical.sha256(canonical.encode({name: described[name] for name in ("columns", "key_names", "zone")}))
+    return canonical.digest({name: described[name] for name in ("columns", "key_names", "zone")})
 
 
 class Trigger:

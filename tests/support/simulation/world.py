@@ -123,7 +123,7 @@ class World:
             settings |= {"source": sides["source"] | {"updated_at": "updated_at"}, "recheck_rows": 0}
         if "waiver" in lenient and "columns" not in lenient:
             waiver = {"name": "payee", "reason": "known", "until": WAIVED_UNTIL, "columns": ["payee"], "max_rows": 99}
-            settings["waivers"] = [waiver]
+            settings["waivers"] = [waiver | {"max_amount": "0"}]
         return settings | ({"thresholds": {"rows": 1}} if "threshold" in lenient else {})
 
     def evidence(self, signer="runner"):

@@ -67,7 +67,7 @@ class ControlVersion(Record):
 
     @cached_property
     def digest(self) -> str:
-        return canonical.sha256(canonical.encode(self.document()))
+        return canonical.digest(self.document())
 
     def place(self, role: Role) -> str:
         """A side in words: its name, its system, its table, and any filter."""
