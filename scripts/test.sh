@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Sets up what is missing, then runs the linters and every test.
-#   --quick     the linters, and every test that needs no JVM
+# Sets up what is missing, then runs the linters and the tests. See docs/testing.md.
+#   --quick     only the tests that need no server and no JVM
+#   --all       the sweeps too
 #   ARGUMENT…   only pytest, with those arguments
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -8,16 +9,17 @@ scripts/setup.sh dev
 export PATH=$PWD/.venv/bin:$PATH
 unset PYTHONDONTWRITEBYTECODE # or each process that a test starts would compile its libraries again
 case "$*" in
-  --quick) chosen=(--numprocesses 4 -m "not jvm") ;; # they mostly wait for servers, so two share each core
-  "")
-    chosen=(--numprocesses 2 --durations 10)
-    PYTHONPATH=tests python -m support.downloads &
-    trap wait EXIT
-    ;;
+  --quick) chosen=(-m "not slow and not sweep") ;;
+  "") chosen=(-m "not sweep" --durations 10) ;;
+  --all) chosen=(--durations 10) ;;
   *) exec pytest "$@" ;;
 esac
+if [[ $* != --quick ]]; then
+  PYTHONPATH=tests python -m support.downloads &
+  trap wait EXIT
+fi
 ruff check .
 ruff format --check .
 mypy
 lint-imports
-pytest --dist worksteal --quiet "${chosen[@]}"
+pytest --numprocesses 2 --dist worksteal --quiet "${chosen[@]}"

@@ -15,6 +15,7 @@ from support import changes, databases, environments, s3_server, snowflake_stand
 from support import pagers as pager_servers
 from support.lab import QUICK_JVM, ROOT, Lab, spark_environment
 from support.listeners import listening
+from support.memory import Memory
 from support.projects import Shop
 from support.tables import DeltaTables, FileTables, PostgresTables, SnowflakeTables
 from tieout.demo.servers import OFFLINE
@@ -43,11 +44,23 @@ if "TIEOUT_LIVE_SNOWFLAKE_ACCOUNT" not in os.environ:
     os.environ.setdefault("TIEOUT_SNOWFLAKE_CONNECTOR", environments.served_snowflake_connector())
 
 
+_JAVA = {"spark", "broker", "release", "yarn"}
+_SERVERS = {"postgres", "_seaweed", "snowflake", "_moto", "browser"}
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Put each test in its tier, by the fixtures that it uses."""
     for item in items:
-        if {"spark", "broker", "release", "yarn"} & set(item.fixturenames):
+        used = set(item.fixturenames)
+        if used & _JAVA:
             item.add_marker(pytest.mark.jvm)
+        if used & _SERVERS or item.get_closest_marker("jvm") or ("lab" in used and not _is_in_memory(item)):
+            item.add_marker(pytest.mark.slow)
+
+
+def _is_in_memory(item):
+    return item.get_closest_marker("in_memory") and not item.get_closest_marker("jvm")
 
 
 @pytest.fixture(autouse=True)
@@ -142,9 +155,13 @@ def broker(tmp_path_factory):
 
 
 @pytest.fixture
-def lab(postgres, tmp_path, capsys):
-    """Without Spark: for the embedded engine, and for jobs in their own process."""
-    return Lab(postgres, tmp_path, capsys)
+def lab(request, tmp_path, capsys):
+    """On a real PostgreSQL. With the marker `in_memory`, and no Spark, its databases and evidence are in memory."""
+    if _is_in_memory(request.node):
+        with Memory().serving() as memory:
+            yield Lab(memory.server, tmp_path, capsys, memory)
+    else:
+        yield Lab(request.getfixturevalue("postgres"), tmp_path, capsys)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 import pytest
+from chispa import assert_df_equality
 
 import tieout
 
@@ -20,7 +21,9 @@ def test_two_dataframes_in_the_callers_session_which_stays_as_it_was(spark):
         Decimal("-4.5"),
         {"missing_in_target": 1},
     )
-    assert [row.key for row in result.discrepancy_rows().collect()] == ["3"]
+    found = result.discrepancy_rows().selectExpr("key", "class", "amount_delta", "source_row['amount'] AS amount")
+    row = "'3' AS key, 'missing_in_target' AS class, CAST(-4.5 AS DECIMAL(38, 18)) AS amount_delta, '4.50' AS amount"
+    assert_df_equality(found, spark.sql(f"SELECT {row}"), ignore_nullable=True)
     assert result.run_id in result.report_html()
     assert result.to_dict()["checks"][0]["signature"]
     with pytest.raises(tieout.RunError, match="no rows compared"):

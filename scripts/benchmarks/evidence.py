@@ -53,9 +53,11 @@ def run(scratch: Path, scale: float) -> None:
         evidence.clock = partial(datetime.fromisoformat, f"{day + timedelta(days=1)}T06:00Z")
         run_id, length = evidence.claim(None), len(evidence.entries)
         pointers = [evidence.attach(run_id, name, content) for name, content in files.items()]
-        coverage = Coverage.of(header.coverage, loaded_after=length, begun_after=length, begun_at=evidence.clock())
+        begun = {"loaded_after": length, "begun_after": length, "begun_at": evidence.clock(), "starts": None}
+        coverage = Coverage.of(header.coverage, **begun)
         own = Header.of(header, files=pointers, coverage=coverage)
-        evidence.seal(run_id, Context.of(context, period=str(day)), checks, own, outcome)
+        judged = Outcome.of(outcome, days={str(day): outcome.days[context.period]}, observed=None, items=None)
+        evidence.seal(run_id, Context.of(context, period=str(day)), checks, own, judged)
         if count in wanted:
             lines, status = timed(control, "status", "--to", str(day))
             open_items, listing = timed(control, "discrepancies", "--run", run_id)

@@ -9,6 +9,7 @@ import batch
 import files
 
 import evidence
+import history
 import matching
 import project
 import stream
@@ -24,6 +25,7 @@ PARTS = {
     "matching": matching.run,
     "project": project.run,
     "evidence": evidence.run,
+    "history": history.run,
     "stream": stream.run,
 }
 

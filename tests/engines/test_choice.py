@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from chispa import assert_df_equality
 
 import tieout
 from support import databases
@@ -62,7 +63,7 @@ def test_an_embedded_run_gives_its_rows_as_a_dataframe(spark, books):
     books.in_target(FAULT)
     result = tieout.reconcile(books.path, engine="embedded")
     assert result.to_dict()["engine"] == "embedded"
-    assert [row.key for row in result.discrepancy_rows().collect()] == ["3"]
+    assert_df_equality(result.discrepancy_rows().select("key"), spark.sql("SELECT '3' AS key"), ignore_nullable=True)
 
 
 @pytest.mark.parametrize(("variable", "value"), [("TIEOUT_ENGINE", "duck"), ("TIEOUT_MEMORY", "4")])

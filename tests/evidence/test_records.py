@@ -3,6 +3,7 @@
 import random
 
 import pytest
+import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -94,3 +95,20 @@ def test_fields_and_kinds_of_a_later_release_survive_and_the_bytes_stay_as_read(
 def test_a_signed_record_that_this_release_cannot_read_is_not_called_forged(fields, said):
     with pytest.raises(RunError, match=said):
         Keyring(KEYS[:1]).open(entry(kind="approval", **fields), Entry)
+
+
+_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(1 - 2**53, 2**53 - 1) | st.text() | st.text(st.characters(codec="ascii")),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=3),
+)
+
+
+@given(st.dictionaries(st.text("a\x7f\uffff\U0001f600", max_size=2), _VALUES, max_size=4))
+def test_a_record_is_spelled_as_the_standard_says(record):
+    assert canonical.encode(record) == rfc8785.dumps(record)
+    assert canonical.decode(canonical.encode(record)) == record
+
+
+def test_an_integer_that_a_double_cannot_hold_is_no_record():
+    with pytest.raises(EvidenceError, match="canonical"):
+        canonical.decode(b'{"n":9007199254740992}')

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 import pytest
+from chispa import assert_df_equality
 
 from tieout.diff.layout import Layout
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan
@@ -117,4 +118,5 @@ def test_a_large_value_that_events_leave_out_is_the_last_one_witnessed(spark):
     tracker, left_out = Tracker(Layout(plan, frozenset(), frozenset(), None), 9, 9), "__debezium_unavailable_value"
     rows = [("k", left_out, 1, 1, 1, False), ("k", "long", 1, None, 2, True), ("k", left_out, 1, 3, 3, False)]
     timeline = tracker.timeline(*(literal(spark, each, tracker.version_schema) for each in ([], rows)))
-    assert [row.c1 for row in timeline.orderBy("at").collect()] == [left_out, "long", "long"]
+    expected = literal(spark, [(left_out,), ("long",), ("long",)], "c1 STRING")
+    assert_df_equality(timeline.orderBy("at").select("c1"), expected, ignore_nullable=True)

@@ -53,8 +53,8 @@ class Outcome:
 
 
 class Lab:
-    def __init__(self, postgres, folder, capsys):
-        self.postgres, self.folder, self._capsys = postgres, folder, capsys
+    def __init__(self, postgres, folder, capsys, memory=None):
+        self.postgres, self.folder, self._capsys, self.memory = postgres, folder, capsys, memory
         self.source, self.target = PostgresTables(postgres, "source"), PostgresTables(postgres, "target")
         self.path = folder / "control.yaml"
         self.settings = {}

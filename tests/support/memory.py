@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from contextlib import contextmanager
+from datetime import timedelta
 from unittest.mock import patch
 
 import duckdb
@@ -26,6 +27,7 @@ class MemoryServer:
     """It answers for PostgreSQL's two databases, `source` and `target`. Each is a schema of one DuckDB."""
 
     def __init__(self):
+        self.ahead = timedelta()  # of this machine's clock
         self._duck = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
         self._duck.execute("SET GLOBAL TimeZone = 'UTC'; CREATE SCHEMA source; CREATE SCHEMA target")
         # For the script of `tieout repair`, which is written for PostgreSQL.
@@ -63,7 +65,7 @@ class _Snapshot(Snapshot):
         self.describe(f"SELECT * FROM {self.named.relation}")  # which fixes its moment
         self.identity = self._database
         self.system = System(identity=self._database, table=self.named.relation if self.named.is_table else None)
-        self.record(snapshot="in memory", taken_at=now())
+        self.record(snapshot="in memory", taken_at=now() + self._memory.server.ahead)
 
     def release(self):
         if self._session:

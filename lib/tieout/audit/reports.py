@@ -36,7 +36,7 @@ def report(policy: Policy, evidence: EvidenceReader, subject: str | Period | Non
 
 
 def run_page_of(evidence: EvidenceReader, run_id: str, quarter_at: str | None = None) -> str:
-    """`quarter_at` is where the quarter's page lies, past from this one."""
+    """`quarter_at` is where the quarter's page lies, seen from this one."""
     run = evidence.run(run_id)
     result = RunResult.of_run(run, evidence.store.location, references(evidence.entries))
     return run_page(result, run.manifest, SealedContents(evidence).discrepancies(run_id), quarter_at)

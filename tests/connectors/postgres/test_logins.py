@@ -6,7 +6,7 @@ import pytest
 
 from support import databases
 from support.gates import ROWS, both
-from support.lab import STRATEGIES, Lab
+from support.lab import STRATEGIES, Lab, eventually
 from support.tables import new_name
 from tieout.demo.servers import postgres_18
 
@@ -93,13 +93,18 @@ def test_postgresql_18(spark, tmp_path, capsys):
         assert lab.manifest(outcome)["read_points"][0]["source"]["version"].startswith("18.")
 
 
-def test_a_source_that_logical_replication_fills_says_that_its_position_is_unknown(lab):
+def test_a_logical_replica_is_read_only_while_its_subscription_works(lab):
     table, name = both(lab, ROWS.format(3)).settings["source"]["table"], new_name()
     lab.postgres.sql("postgres", f"CREATE TABLE {table} (id int); CREATE PUBLICATION {name} FOR TABLE {table}")
+    options = "create_slot = false, enabled = false, copy_data = false"
     publisher = lab.postgres.url("postgres")
-    options = "create_slot = false, enabled = false, slot_name = NONE"
     lab.source.sql(f"CREATE SUBSCRIPTION {name} CONNECTION '{publisher}' PUBLICATION {name} WITH ({options})")
-    assert "logical replica" in lab("full", expect=0)["notes"][0]
+    assert f"subscription {name} is disabled" in lab("full", expect=1)["error"]
+    lab.source.sql(f"ALTER SUBSCRIPTION {name} ENABLE")  # its worker dies, since it has no slot
+    eventually(lambda: "has no worker" in lab("full").json.get("error", ""))
+    lab.postgres.sql("postgres", f"SELECT pg_create_logical_replication_slot('{name}', 'pgoutput')")
+    assert "logical replica" in eventually(lambda: lab("full").json.get("notes"))[0]
+    lab.source.sql(f"DROP SUBSCRIPTION {name}")
 
 
 def test_the_embedded_engine_makes_a_token_for_each_of_its_readers(lab):

@@ -1,0 +1,68 @@
+"""Under `matching`: rows that are redated, cancelled, posted back or late."""
+
+import pytest
+
+from support.banks import BARE, SINGLE, Bank, line, payout
+
+pytestmark = pytest.mark.in_memory
+
+
+def test_a_settled_payout_that_is_redated_and_paid_again_fails_its_first_day(either_lab):
+    bank = Bank(either_lab).open([SINGLE], payout("p", 3, "500", "A"), line("l", 3, "500", "A"))
+    bank.after(6).daily(3, expect=0)
+    bank.add(payout("p", 15, "500", "A"), line("m", 15, "500", "A"), without=["p"]).after(15).daily(15, expect=3)
+    assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("l", "missing_in_target")])
+
+
+def test_a_payout_that_is_redated_each_day_falls_due_from_its_first(lab):
+    bank = Bank(lab).open([SINGLE])
+    codes = [bank.add(payout("p", day, "5", "A"), without=["p"]).after(day).daily(day).code for day in (3, 4, 5)]
+    assert (codes, bank.open_items()) == ([0, 0, 3], [("p", "missing_in_source")])
+
+
+def test_a_payout_that_is_cancelled_in_transit_is_removed_with_its_money(lab, bank):
+    run = bank.add(without=["p"]).after(4).daily(4, expect=0)
+    (item,) = lab("discrepancies", "--state", "removed").json
+    assert (item["key"], item["amount_delta"], "p (5.00 EUR)" in run["notes"][0]) == ("p", "5.00", True)
+
+
+def test_a_late_line_is_found_after_the_rules_name_other_columns(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A", "X"), line("l", 3, "5", "A", "X"))
+    bank.after(9).daily(3, expect=0)
+    lab.change(matching=[SINGLE | {"same": ["batch"]}])
+    lab("changes", "--approve", bank.daily(9)["unapproved_change"], "--by", "ben", "--reason", "r", expect=0)
+    bank.add(line("stray", 3, "9", "S")).after(10).daily(10, expect=3)
+    assert bank.status(3, 3) == ["failed"]
+
+
+def test_money_that_is_posted_back_into_a_file_fails_that_day(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 3, "5", "A"))
+    bank.after(9).daily(3, expect=0)
+    bank.add(line("back", 3, "250000", "B")).after(20).daily(20, expect=3)
+    assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("back", "missing_in_target")])
+
+
+def test_an_incident_is_not_repaired_while_its_item_is_open(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 1, "5", "A"))
+    assert bank.in_turn(1, 3) == [0, 0, 3]
+    bank.daily(1, expect=3), bank.daily(3)
+    assert bank.open_items() == [("p", "missing_in_source")]
+    assert {incident.get("repaired_by") for incident in lab("incident").json} == {None}
+    bank.add(line("l", 3, "5", "A")).daily(1, expect=0), bank.daily(3, expect=0)
+    assert all(incident["repaired_by"] for incident in lab("incident").json)
+
+
+def test_a_day_becomes_final_though_its_amount_recurs(lab):
+    rows = [make(f"{make.__name__}{day}", day, "499") for day in range(1, 8) for make in (payout, line)]
+    bank = Bank(lab).open([BARE], *rows)
+    assert bank.in_turn(1, 7) == [0] * 7
+    assert [day.get("open_until") for day in lab("status", expect=0).json[:3]] == [None] * 3
+
+
+def test_a_late_statement_costs_one_more_run_whose_headline_has_the_day_rows_and_money(lab):
+    rows = [make(f"{make.__name__}{day}", day, "5", str(day)) for day in range(1, 9) for make in (payout, line)]
+    bank = Bank(lab).open([SINGLE], *rows)
+    bank.after(7).lab("daily", "--from", "2026-08-01", "--to", "2026-08-07", expect=0)
+    run = bank.add(line("stray", 3, "-9000")).after(8).daily(8, expect=3)
+    assert "2026-08-03 was run again, and fails: 1 wrong row(s), 9,000.00 EUR gross" in run["headline"]
+    assert len(run.check("changed_history")["runs"]) == 1

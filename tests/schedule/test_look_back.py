@@ -1,0 +1,113 @@
+"""A daily run finds what has changed on earlier days, on every kind of side."""
+
+from datetime import date
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+import pytest
+
+from support.banks import august
+from support.ledger import A, B, C, Ledger
+
+pytestmark = pytest.mark.in_memory
+STAMPED = "updated_at = TIMESTAMPTZ '2026-08-13 06:00Z'"
+
+
+def write_source(ledger, kind, amounts):
+    """The source is one file, which has the keys of `amounts`."""
+    rows = [{"id": key, "amount": Decimal(f"{n}.00"), "day": date(2026, 8, 10 + (key - 1) // 2)} for key, n in amounts]
+    write = pyarrow.csv.write_csv if kind == "csv" else pyarrow.parquet.write_table
+    write(pa.Table.from_pylist(rows), ledger.lab.folder / f"source.{kind}")
+    ledger.lab.change(source={"type": kind, "path": f"source.{kind}"})
+
+
+def test_a_small_table_is_read_whole_each_day(lab):
+    ledger = Ledger(lab)
+    ledger.daily(A), ledger.daily(B)
+    run = ledger.sql("source", "UPDATE {} SET amount = 17 WHERE id = 1").after(13).daily(C, expect=3)
+    assert "2026-08-10 was run again, and fails: 1 wrong row(s), 7.00 gross" in run["headline"]
+    lines = lab("status", "--to", august(C)).json
+    assert [(line["status"], line["checked_at"][:10]) for line in lines[:2]] == [
+        ("failed", "2026-08-14"),
+        ("passed", "2026-08-14"),
+    ]
+
+
+@pytest.mark.parametrize(("settings", "read"), [({"recheck_rows": 2}, ["2026-08-11"]), ({"recheck_days": 0}, None)])
+def test_recheck_rows_is_spent_on_the_newest_days(lab, settings, read):
+    ledger = Ledger(lab)
+    lab.change(**settings)
+    ledger.daily(A), ledger.daily(B)
+    looks = [check["days"] for check in ledger.daily(C)["checks"] if check["metric_type"] == "changed_history"]
+    assert looks == ([read] if read else [])
+
+
+def test_fewer_recheck_rows_need_a_second_person(lab):
+    (ledger := Ledger(lab)).daily(A)
+    lab.change(recheck_rows=1000)
+    assert ledger.daily(B)["unapproved_change"]
+
+
+def test_a_backfill_looks_back_once(lab):
+    Ledger(lab).daily(A)
+    runs = lab("daily", "--from", august(B), "--to", august(C), expect=0).json
+    assert [sum(check["metric_type"] == "changed_history" for check in run["checks"]) for run in runs] == [0, 1]
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("changed", ["file", "database"])
+def test_an_earlier_day_changes_in_a_file_or_opposite_it(lab, kind, changed):
+    ledger, amounts = Ledger(lab), {key: key * 10 for key in range(1, 7)}
+    write_source(ledger, kind, amounts.items())
+    ledger.daily(A)
+    if changed == "file":
+        write_source(ledger, kind, (amounts | {1: 11}).items())
+    else:
+        ledger.sql("target", "DELETE FROM {} WHERE id = 1")
+    ledger.daily(B, expect=3)
+    assert ledger.status(A) == ["failed"]
+
+
+def test_a_file_that_holds_one_day_says_nothing_of_the_others(lab):
+    ledger = Ledger(lab)
+    write_source(ledger, "csv", [(1, 10), (2, 20)])
+    ledger.daily(A)
+    write_source(ledger, "csv", [(3, 30), (4, 40)])
+    ledger.daily(B)
+    assert ledger.status(A, B) == ["passed", "passed"]
+
+
+@pytest.mark.parametrize("day", ["NULL", "DATE '2030-01-01'"])
+def test_a_stamped_update_that_takes_a_row_out_of_its_day_fails_that_day(lab, day):
+    ledger = Ledger(lab).edit("source", updated_at="updated_at")
+    lab.change(recheck_rows=0)
+    ledger.daily(A)
+    ledger.sql("source", f"UPDATE {{}} SET day = {day}, {STAMPED} WHERE id = 1").after(13).daily(B, expect=3)
+    assert ledger.status(A) == ["failed"]
+
+
+def test_a_day_that_ran_under_an_unapproved_change_is_searched_from_its_own_run(lab):
+    ledger = Ledger(lab).edit("source", updated_at="updated_at")
+    lab.change(recheck_rows=0)
+    ledger.daily(A)
+    change = ledger.edit("source", where="id < 100").daily(B)["unapproved_change"]
+    ledger.sql("source", f"UPDATE {{}} SET amount = 1, {STAMPED} WHERE id = 3").after(14).daily(C, expect=None)
+    ledger.after(15).approve(change)
+    ledger.daily(C, expect=3)
+    assert ledger.status(B) == ["failed"]
+
+
+def test_a_day_fails_when_its_waiver_ends_though_its_file_is_gone(lab):
+    ledger = Ledger(lab)
+    waiver = {"name": "known", "reason": "r", "until": "2026-08-13", "keys": ["1"], "max_rows": 1, "max_amount": 9999}
+    lab.change(waivers=[waiver])
+    write_source(ledger, "csv", [(1, 9999), (2, 20)])
+    ledger.daily(A)
+    write_source(ledger, "csv", [(3, 30), (4, 40)])
+    ledger.after(13).daily(B, expect=None)
+    assert (ledger.status(A), [item["amount_delta"] for item in lab("discrepancies").json]) == (
+        ["failed"],
+        ["-9989.00"],
+    )

@@ -1,0 +1,117 @@
+"""What is compared can also shrink inside a database: by a new view or function, or a column that is dropped."""
+
+import pytest
+
+from support.ledger import A, B, Ledger
+from support.tables import FileTables, SnowflakeTables, new_name
+from tieout.run.chunks import Chunks
+
+COLUMNS = {"id": "int", "amount": "numeric(12,2)", "day": "date"}
+ROWS = [(1, "10.00", "2026-08-10"), (2, "20.00", "2026-08-10")]
+
+
+def through_a_view(ledger, role, where="TRUE", view=None):
+    view = view or new_name()
+    ledger.sql(role, f"CREATE OR REPLACE VIEW {view} AS SELECT * FROM {{}} WHERE {where}").edit(role, table=view)
+    return view
+
+
+def require_a_second_person(ledger, run):
+    change = ledger.rerun(run)["unapproved_change"]
+    assert (ledger.status(A), ledger.items()) == (["failed"], [("1", "missing_in_target", "open")])
+    ledger.approve(change)
+    assert (ledger.status(A), ledger.items()) == (["passed"], [("1", "missing_in_target", "excluded")])
+
+
+@pytest.mark.in_memory
+def test_a_view_that_hides_a_wrong_row_needs_a_second_person(lab):
+    ledger = Ledger(lab).sql("target", "DELETE FROM {} WHERE id = 1")
+    view = through_a_view(ledger, "source")
+    run = ledger.daily(A, expect=3)
+    through_a_view(ledger, "source", "id <> 1", view)
+    require_a_second_person(ledger, run)
+
+
+@pytest.mark.parametrize("hides", ["inner view", "function", "function in the where"])
+def test_postgresql_definitions_are_followed_to_the_end(lab, hides):
+    ledger, name = Ledger(lab).sql("target", "DELETE FROM {} WHERE id = 1"), new_name()
+    define = f"CREATE OR REPLACE VIEW {name} AS SELECT id FROM {{}} WHERE id <> %d"
+    where = f"id IN (SELECT id FROM {name})"
+    if "function" in hides:
+        define = f"CREATE OR REPLACE FUNCTION {name}(k int) RETURNS bool LANGUAGE sql AS 'SELECT k <> %d'"
+        where = f"{name}(id)"
+    ledger.sql("source", define % 0)
+    if "where" in hides:
+        ledger.edit("source", where=where)
+    else:
+        through_a_view(ledger, "source", where)
+    run = ledger.daily(A, expect=3)
+    require_a_second_person(ledger.sql("source", define % 1), run)
+
+
+@pytest.mark.in_memory
+def test_a_new_view_that_hides_no_wrong_row_is_a_neutral_change(lab):
+    ledger = Ledger(lab)
+    view = through_a_view(ledger, "source")
+    ledger.daily(A)
+    through_a_view(ledger, "source", "id > 0", view)
+    ledger.daily(B)
+    assert ([change["state"] for change in lab("changes").json], ledger.status(A, B)) == (["neutral"], ["passed"] * 2)
+
+
+@pytest.mark.in_memory
+def test_a_target_that_is_mended_in_its_view_needs_no_approval(lab):
+    ledger = Ledger(lab)
+    view = through_a_view(ledger, "target", "id <> 1")
+    run = ledger.daily(A, expect=3)
+    through_a_view(ledger, "target", "TRUE", view)
+    ledger.rerun(run)
+    assert (ledger.status(A), ledger.items()) == (["passed"], [("1", "missing_in_target", "resolved")])
+
+
+@pytest.mark.in_memory
+def test_a_source_column_that_the_target_lacks_fails_unless_it_is_ignored(lab):
+    ledger = Ledger(lab).sql("source", "ALTER TABLE {} ADD COLUMN tip numeric(6, 2)")
+    run = ledger.daily(A, expect=3)
+    assert (run.check("schema_match")["status"], "tip" in run["headline"]) == ("fail", True)
+    ledger.full(expect=3)
+    assert ledger.status(A, B) == ["failed", "failed"]
+    lab.change(ignore_columns=["updated_at", "tip"])
+    ledger.daily(A)
+
+
+def test_a_snowflake_view_that_hides_a_wrong_row_needs_a_second_person(lab, snowflake):
+    ledger, tables, view = Ledger(lab), SnowflakeTables(snowflake.login), new_name()
+    side = tables.make(COLUMNS, ROWS)
+    define = f"CREATE OR REPLACE VIEW {view} AS SELECT * FROM {side['table']} WHERE id <> %d"
+    tables.sql(define % 0)
+    lab.change(source=tables.login | {"query": f"SELECT * FROM {view}"})
+    run = ledger.sql("target", "DELETE FROM {} WHERE id = 1").daily(A, expect=3)
+    tables.sql(define % 1)
+    require_a_second_person(ledger, run)
+
+
+def test_a_view_in_sparks_catalog_that_hides_a_wrong_row_needs_a_second_person(lab, spark):
+    ledger, view = Ledger(lab), new_name()
+    side = FileTables(lab.folder, "parquet").make(COLUMNS, ROWS)
+    define = f"CREATE OR REPLACE VIEW {view} AS SELECT * FROM parquet.`{side['path']}` WHERE id <> %d"
+    spark.sql(define % 0)
+    lab.change(source={"type": "table", "table": view})
+    run = ledger.sql("target", "DELETE FROM {} WHERE id = 1").daily(A, expect=3)
+    spark.sql(define % 1)
+    require_a_second_person(ledger, run)
+
+
+def test_a_catalog_table_that_is_not_delta_and_changes_in_mid_run_is_an_error(lab, spark, monkeypatch):
+    ledger, table, narrow = Ledger(lab), new_name(), Chunks.narrow
+    rows = "VALUES (1, 10.00, DATE '2026-08-10'), (2, 20.00, DATE '2026-08-10')"
+    spark.sql(f"CREATE TABLE {table} (id INT, amount DECIMAL(12, 2), day DATE) USING parquet")
+    spark.sql(f"INSERT INTO {table} {rows}")
+    lab.change(source={"type": "table", "table": table})
+
+    def swapping_the_amounts(*arguments):
+        spark.sql(f"INSERT OVERWRITE {table} {rows.replace('(1,', '(x').replace('(2,', '(1,').replace('(x', '(2,')}")
+        return narrow(*arguments)
+
+    monkeypatch.setattr(Chunks, "narrow", swapping_the_amounts)
+    assert "changed while it was read" in ledger.daily(A, expect=1)["error"]

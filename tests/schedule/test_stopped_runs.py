@@ -1,0 +1,96 @@
+"""A run that is stopped, or whose clock is wrong, leaves nothing green that it may have seen to be wrong."""
+
+import errno
+from datetime import timedelta
+
+import pytest
+
+from support.banks import SINGLE, Bank, august, line, morning_after, payout
+from support.ledger import A, B, C, Ledger
+from support.simulation.world import Killed
+from tieout.evidence.records.follow_up import ChangeClaim
+from tieout.run.loading import load_control
+from tieout.runtime.evidence import open_evidence
+
+pytestmark = pytest.mark.in_memory
+
+
+def stop(lab, error, *, at, once=False):
+    """The store raises the error at the first path that ends so, and unless `once` at every path after it."""
+    reached = []
+
+    def before_writing(path):
+        if (reached and not once) or (path.endswith(at) and not reached):
+            reached.append(path)
+            raise error
+
+    lab.memory.before_writing = before_writing
+
+
+def passed_and_then_wrong(lab):
+    (ledger := Ledger(lab)).daily(A)
+    return ledger.sql("target", "UPDATE {} SET amount = 99 WHERE id = 1")
+
+
+@pytest.mark.parametrize("at", ["claim.json", "manifest.json"])
+def test_a_killed_run_leaves_its_day_missing_until_it_is_read_again(lab, at):
+    ledger = passed_and_then_wrong(lab)
+    stop(lab, Killed, at=at)
+    with pytest.raises(Killed):
+        ledger.daily(A)
+    assert ledger.status(A) == ["missing"]
+    lab.memory.before_writing = lambda path: None
+    ledger.daily(B, expect=3)
+    assert ledger.status(A) == ["failed"]
+
+
+def test_a_full_disk_leaves_the_day_missing_and_names_the_folders(lab):
+    ledger = passed_and_then_wrong(lab)
+    stop(lab, OSError(errno.ENOSPC, "No space left on device"), at="claim.json")
+    assert f"{lab.folder / 'delta'} (output.delta)" in "".join(ledger.daily(A, expect=1).err.splitlines())
+    assert ledger.status(A) == ["missing"]
+
+
+def test_a_signal_while_a_failure_is_sealed_keeps_its_findings(lab):
+    ledger = passed_and_then_wrong(lab)
+    stop(lab, KeyboardInterrupt, at="manifest.json", once=True)
+    run = ledger.daily(A, expect=1)
+    assert (run["status"], run["discrepancies"]) == ("error", {"value_mismatch": 1})
+    assert (ledger.status(A), ledger.items()) == (["failed"], [("1", "value_mismatch", "open")])
+
+
+def test_a_run_that_stalls_does_not_pass_a_day_that_a_killed_run_has_read_since(lab):
+    bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 3, "5", "A")).after(9)
+    bank.daily(3, expect=0)
+
+    def meanwhile(path):
+        if path.endswith("claim.json"):
+            stop(lab, Killed, at="claim.json")
+            with pytest.raises(Killed):
+                bank.add(line("stray", 3, "9")).daily(4)
+            lab.memory.before_writing = lambda path: None
+
+    lab.memory.before_writing = meanwhile
+    bank.daily(3)
+    assert bank.status(3, 3) != ["passed"]
+
+
+def test_a_clock_behind_the_chain_is_refused(lab):
+    ledger = passed_and_then_wrong(lab)
+    for refused in (ledger.after(A - 1).daily(A, expect=1), lab("status", expect=1)):
+        assert "set the clock right" in " ".join(refused.err.split())
+    assert lab("verify", expect=0)["runs"] == 1
+
+
+@pytest.mark.parametrize("minutes", [-6, 6])
+def test_a_clock_that_is_minutes_from_a_databases_is_refused(lab, minutes):
+    ledger, lab.memory.server.ahead = Ledger(lab), timedelta(minutes=minutes)
+    assert "but the source's says" in " ".join(ledger.daily(C, expect=1).err.split())
+    assert ledger.status(C) == ["missing"]
+
+
+def test_verify_rejects_time_that_runs_backwards(lab):
+    Ledger(lab).daily(A)
+    writer = open_evidence(load_control(str(lab.path)), "engineer")
+    writer.chain.append(writer.signer, ChangeClaim(change_id="CHG-2"), None, lambda: morning_after(august(A)))
+    assert "time runs backwards" in lab("verify", expect=3).out
