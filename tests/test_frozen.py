@@ -27,7 +27,7 @@ def stored(request, lab, monkeypatch):
 def test_its_evidence_delta_tables_and_pack_verify(stored):
     assert stored("verify", expect=0)["runs"] == 3
     pack = stored.command("verify", "--pack", stored.folder / "pack.zip", "--key", stored.folder / "sample.key")
-    assert (pack.code, "checked by that format's rules" in " ".join(pack.out.split())) == (0, True)
+    assert (pack.code, "made under version 1 of the rules" in " ".join(pack.out.split())) == (0, True)
 
 
 def test_its_history_reads(stored):

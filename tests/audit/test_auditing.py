@@ -26,7 +26,16 @@ def packed(books):
     books.day(10)
     books.change(thresholds={"sum": "0.5%"})
     books("daily", "--from", "2026-08-11", "--to", "2026-08-12", expect=0)
-    books("changes", "--approve", "CHG-3", "--reason", "agreed", "--by", "controller", expect=0)
+    books(
+        "changes",
+        "--approve",
+        books("changes").json[0]["change_id"],
+        "--reason",
+        "agreed",
+        "--by",
+        "controller",
+        expect=0,
+    )
     for side in (books.source, books.target):  # a change after sign-off, copied faithfully
         side.sql(f"UPDATE {books.settings[side.database]['table']} SET amount = amount + 7 WHERE id = 3")
     books("full", "--quarter", "2026Q3", expect=0)
@@ -57,7 +66,7 @@ def test_the_pack_tells_the_quarter_and_verifies_with_a_public_key_alone(packed)
         ("thresholds.sum", "0.01%", "0.5%")
     ]
     outcome = packed.check_pack()
-    assert (outcome.code, outcome["entries"], outcome["runs"]) == (0, 6, 4)
+    assert (outcome.code, outcome["entries"], outcome["runs"]) == (0, 13, 4)
     assert packed.check_pack("--checkpoint", "7:" + "0" * 64).code == 3
     packed.key.write_text(ecdsa_pair()[1])
     assert packed.check_pack().code == 3

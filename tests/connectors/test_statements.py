@@ -26,7 +26,8 @@ def prepare(lab, kind, statements, booked):
         for reference, amount in lines
     ]
     target = lab.target.make(COLUMNS, rows)
-    return lab.control({"type": kind, "path": "in"}, target, key=["reference"], amount="amount", period="booked_on")
+    lab.control({"type": kind, "path": "in"}, target, key=["reference"], amount="amount", period="booked_on")
+    return lab.change(columns=dict.fromkeys(COLUMNS))
 
 
 def test_each_line_is_a_row(either_lab, kind):

@@ -102,7 +102,7 @@ def test_the_index_holds_pointers_and_can_be_rebuilt(books, snowflake, kind):
     books.day(10)
     assert "warning" not in books.day(11).err
     first = sorted(rows())
-    assert [row[0] for row in first] == ["manifest", "manifest", "run", "run"]
+    assert [row[0] for row in first] == ["look_back", "manifest", "manifest", "run", "run", *["start"] * 3]
     assert ("run", books("verify")["checkpoint"].partition(":")[2]) in first
     spoil()
     books("sync", "--rebuild-index", expect=0)

@@ -116,7 +116,8 @@ def test_unmapped_and_narrower_columns_are_warnings_in_the_evidence(lab):
     target = lab.target.make(
         {"id": "bigint", "fee": "numeric(12,2)", "note": "varchar(5)", "theirs": "int"}, [(1, "1.5", "a", 2)]
     )
-    check = lab.control(source, target)("full", expect=0).check("schema_match")
+    lab.control(source, target, columns=dict.fromkeys(["id", "fee", "note"]))
+    check = lab("full", expect=0).check("schema_match")
     assert check["status"] == "warn"
     assert check["warnings"] == [
         "the source's column ours (integer) is not compared",

@@ -16,7 +16,7 @@ def long_chain(books, s3):
     books.bucket = s3.new(locked=True)
     books.change(output={"delta": "delta", "evidence": f"s3://{books.bucket}/e"})
     evidence = open_evidence(load_policy(str(books.path)))
-    for number in range(39):
+    for number in range(38):
         evidence.append(Approval(adjustment_id=str(number)))
     books.day(10)
     return books
@@ -51,7 +51,7 @@ def test_a_forged_bundle_is_no_history(books):
 def test_status_notices_a_run_whose_entry_was_cut_off(books):
     books.day(10)
     books.day(10)
-    (books.evidence / "chain" / "00000002.json").unlink()
+    max(books.evidence.glob("chain/*")).unlink()
     assert "not in the chain" in books(*STATUS, expect=3).err
     books("sync", expect=0)
     books(*STATUS, expect=0)

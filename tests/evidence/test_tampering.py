@@ -42,7 +42,7 @@ def test_a_record_is_an_hmac_over_canonical_json_and_the_manifest_says_what_ran(
         assert record.pop("signature") == hmac.new(KEY.encode(), rfc8785.dumps(record), hashlib.sha256).hexdigest()
     manifest = books.manifest(outcome)
     assert len(manifest["records"]) == len(outcome["checks"]) == 7
-    assert (manifest["format"], manifest["write_once"], manifest["control"]["signing"]["key"]) == (2, False, "***")
+    assert (manifest["format"], manifest["write_once"], manifest["control"]["signing"]["key"]) == (3, False, "***")
     assert manifest["read_points"][0]["source"]["snapshot"]
     assert any("COUNT(*)" in sql for sql in manifest["sql"]["target"])
     assert books.postgres.password not in json.dumps(manifest)
@@ -83,7 +83,7 @@ def test_a_tail_cut_off_since_a_checkpoint(sealed):
     checkpoint = sealed("verify", expect=0)["checkpoint"]
     sealed("verify", "--checkpoint", checkpoint, expect=0)
     shutil.rmtree(sealed.evidence / "runs" / sealed.runs[2])
-    (sealed.evidence / "chain" / "00000003.json").unlink()
+    max(sealed.evidence.glob("chain/*")).unlink()
     assert "cut off" in invalid(sealed, "--checkpoint", checkpoint)
     sealed.day(12)
     assert "another one now" in invalid(sealed, "--checkpoint", checkpoint)
@@ -154,7 +154,7 @@ def test_a_delete_marker_and_a_newer_version(locked, s3):
     s3.client.delete_object(Bucket=locked.bucket, Key="sox/CTL-1/chain/00000001.json")
     assert "hidden by a delete marker" in invalid(locked)
     locked.day(11)
-    assert locked("verify")["entries"] == 2
+    assert locked("verify")["runs"] == 2
 
 
 @pytest.mark.parametrize(
@@ -201,6 +201,6 @@ def test_kms_signs_and_sts_names_the_signer(books, aws, algorithm, spec, usage):
     assert (manifest["key"], manifest["signed_by_source"]) == ({"kms_key_arn": arn}, "aws-sts")
     assert manifest["signed_by"] == aws("sts").get_caller_identity()["Arn"]
     books("verify", expect=0)
-    entry = books.evidence / "chain" / "00000001.json"
+    entry = books.evidence / "chain" / "00000002.json"
     entry.write_bytes(entry.read_bytes().replace(b'"status":"pass"', b'"status":"fail"'))
     assert "does not hold" in invalid(books)

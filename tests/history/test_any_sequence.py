@@ -1,4 +1,6 @@
-"""No sequence of data changes, runs, kills, edits and approvals turns a wrong day green, or leaves a right one red.
+"""No sequence of changes, runs, kills, edits and approvals turns a wrong day green, or leaves a right one red.
+
+This drives `history` alone, with runs as format 2 sealed them. `schedule/test_simulation.py` drives the whole product.
 
 The oracle knows the data, and when each run read each row. It knows nothing of the chain's order.
 """
@@ -13,7 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from support.story import Story, wrong
 from tieout.evidence.records.follow_up import ChangeApproval
-from tieout.history import coverage, fates, standing
+from tieout.history import coverage, item_tables, standing
 from tieout.history.changes import changes
 
 DAYS = {"1": "2026-08-10", "2": "2026-08-10", "3": "2026-08-11"}  # of each key
@@ -190,7 +192,10 @@ class Sequences(RuleBasedStateMachine):
                 assert any(run.passes(day) for run in last_word), f"false pass of {day}"
             else:
                 sure = (run for run in self.sealed if run.surely_counts and run.passes(day))
-                assert not any(all(is_after(run, each) for each, _ in found) for run in sure), f"{day} is left failed"
+                # A difference counts against an earlier pass even if its own run waived it.
+                saw = [run for run in self.sealed if any(DAYS[key] == day and got[1] for key, got in run.read.items())]
+                last = (all(each is run or is_after(run, each) for each in saw) for run in sure)
+                assert not any(last), f"{day} is left failed"
         for item in items:
             finder, key = by_id[item.run_id], item.key
             since = [run for run in allowed if key in run.read and run.read[key][0] > finder.read[key][0]]
@@ -219,14 +224,16 @@ def is_after(run, other):
 
 
 def test_history_agrees_with_the_oracle():
-    run_state_machine_as_test(Sequences, settings=settings(max_examples=60, stateful_step_count=25))
+    run_state_machine_as_test(
+        Sequences, settings=settings(max_examples=60, stateful_step_count=25, phases=[Phase.generate])
+    )
 
 
 @pytest.mark.parametrize(
     ("broken", "caught"),
     [
-        ({"read_after": lambda later, earlier: later.run.sequence > earlier.run.sequence}, "false|left"),
-        ({"Seen.counts": True}, "false"),
+        ({"read_after": lambda later, earlier: later.sequence > earlier.sequence}, "false|left"),
+        ({"PastRun.counts": True}, "false"),
         ({"weakened": lambda earlier, later: []}, "falsely resolved"),
         ({"covers": lambda later, earlier, **_: True}, "false"),
         ({"covers": lambda later, earlier, **_: False}, "left"),
@@ -235,7 +242,7 @@ def test_history_agrees_with_the_oracle():
 def test_the_oracle_notices_when_covers_is_broken(monkeypatch, broken, caught):
     for name, fault in broken.items():
         monkeypatch.setattr(f"{coverage.__name__}.{name}", fault)
-        for module in (fates, standing):
+        for module in (item_tables, standing):
             monkeypatch.setattr(module, name, fault, raising=False)
     searching = settings(max_examples=500, stateful_step_count=25, phases=[Phase.generate], report_multiple_bugs=False)
     with pytest.raises(AssertionError, match=caught):

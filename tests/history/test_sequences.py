@@ -113,15 +113,15 @@ def test_an_edit_passes_no_failed_day_until_a_second_person_approves(books, how)
 
 def test_an_unapproved_weakening_shuts_the_gate_on_days_that_had_passed(books):
     books.day(10)
-    books.change(thresholds={"sum": "50%"}).day(11)
+    change = books.change(thresholds={"sum": "50%"}).day(11)["unapproved_change"]
     outcome = books("status", "--to", DAY, expect=3)
-    assert [(line["period"], line["status"]) for line in outcome.json] == [(DAY, "passed"), ("CHG-2", "missing")]
+    assert [(line["period"], line["status"]) for line in outcome.json] == [(DAY, "passed"), (change, "missing")]
 
 
 def test_a_column_that_vanishes_from_an_unlisted_mapping_is_a_weakening(books):
     books.day(10)
     books.in_target("ALTER TABLE {} DROP payee")
-    books.day(11)
+    books.day(11, expect=3)
     assert books("changes").json[0]["weakenings"] == ["columns.payee is no longer compared as it was"]
 
 
@@ -308,7 +308,7 @@ def test_a_key_that_is_copied_into_another_day_is_not_passed_by_its_own(books):
     books.at(datetime(2026, 8, 13, 12, tzinfo=UTC))("daily", *RANGE, expect=0)
     books.in_target("INSERT INTO {} VALUES (3, 3.75, '2026-08-11', 'p3')")
     books("full", "--from", DAY, "--to", "2026-08-13", expect=3)
-    books.day(10)
+    books.day(10, expect=3)
     assert (days(books)[DAY], items(books)) == ("failed", {"3": "open"})
     books.in_target("DELETE FROM {} WHERE id = 3 AND day = '2026-08-11'")
     books("full", "--from", DAY, "--to", "2026-08-13", expect=0)

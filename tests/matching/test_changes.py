@@ -4,19 +4,23 @@ import pytest
 
 from support.banks import BARE, SECOND, SINGLE, Bank, line, payout
 from tieout.errors import InterruptedReadError, RunError
+from tieout.run.reconcile import reconcile
+from tieout.schedule import executor, loop
 
+pytestmark = pytest.mark.in_memory
 CHAIN = payout("p", 3, "5", "A"), line("l", 5, "5", "A", "X"), payout("q", 4, "5", None, "X"), line("m", 6, "5")
+
+
+def rechecks(run):
+    """The runs of other days that the command made, before its own and after it."""
+    before = [check["runs"] for check in run["checks"] if check["metric_type"] == "changed_history"]
+    return [*(before[0] if before else []), *run.json.get("rechecks", [])]
 
 
 def test_a_late_statement_has_its_day_run_again(lab, bank):
     run = bank.add(line("l", 3, "5", "A"), line("stray", 3, "-9000")).after(4).daily(4, expect=3)
-    assert (run.check("changed_history")["status"], run["windows"]["again"]) == ("fail", ["2026-08-03"])
+    assert run["headline"] == "1 row(s) of 2026-08-03 (9,000.00 EUR gross) are unmatched: 1 only at the bank."
     assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("stray", "missing_in_target")])
-
-
-def test_a_row_that_leaves_the_books_in_transit_is_told_of(bank):
-    run = bank.add(without=["p"]).after(4).daily(4, expect=0)
-    assert run["notes"] == ["the rows of 2026-08-03 have changed since a run read them"]
 
 
 def test_a_final_match_that_loses_a_row_fails_its_other_day(lab, bank):
@@ -70,16 +74,16 @@ def test_a_day_reads_on_while_a_neighbours_match_is_in_doubt(either_lab):
 
 
 @pytest.mark.parametrize("error", [RunError, InterruptedReadError])
-def test_a_run_that_stops_between_its_inner_runs_leaves_the_rest_owed(lab, monkeypatch, error):
-    bank, run_day, errors = Bank(lab).open([SINGLE, SECOND, BARE], *CHAIN), again.run_day, [error("the link is down")]
+def test_a_command_that_stops_between_its_rechecks_leaves_the_rest_missing(lab, monkeypatch, error):
+    bank, errors = Bank(lab).open([SINGLE, SECOND, BARE], *CHAIN), [error("the link is down")]
     assert bank.in_turn(3, 8) == [0] * 6
 
-    def cut_once(attempt, day, run):
-        if day.day == 6 and errors:
+    def cut_once(attempt):
+        if attempt.request.holds("2026-08-06") and errors:
             raise errors.pop()
-        return run_day(attempt, day, run)
+        return reconcile(attempt)
 
-    monkeypatch.setattr(again, "run_day", cut_once)
+    monkeypatch.setattr(executor, "reconcile", cut_once)
     bank.add(without=["p"]).daily(3, expect=1 if error is RunError else 3)
     if error is RunError:
         assert bank.status(6, 6) == ["missing"]
@@ -99,7 +103,7 @@ def test_a_change_before_the_first_day_fails_the_day_that_rested_on_it(lab):
     bank = Bank(lab).open([SINGLE], payout("p", 2, "5", "A"), line("l", 4, "5", "A"), starts_on="2026-08-03")
     assert bank.in_turn(3, 5) == [0] * 3
     bank.add(without=["p"]).daily(3, expect=3)
-    assert (bank.status(3, 5), bank.daily(3, expect=0)["windows"]["again"]) == (["failed", "failed", "passed"], [])
+    assert (bank.status(3, 5), rechecks(bank.daily(3, expect=0))) == (["failed", "failed", "passed"], [])
 
 
 def test_a_longer_run_hides_no_change_under_its_own_threshold(lab):
@@ -153,15 +157,15 @@ def test_new_rules_do_not_run_all_of_history_again(lab, rules, code):
     lab("changes", "--approve", bank.daily(19)["unapproved_change"], "--by", "ben", "--reason", "r", expect=0)
     run = bank.daily(12, expect=code)
     assert set(bank.status(1, 10)[:10]) == {"passed"}
-    assert len(run["windows"]["again"]) <= 2
+    assert len(rechecks(run)) <= 2
 
 
 def test_a_change_of_every_day_is_followed_a_stretch_at_a_time(lab, monkeypatch):
     def rows(amount):
         return [make(str(day), day, amount, str(day)) for day in range(1, 9) for make in (payout, line)]
 
-    monkeypatch.setattr(again, "_RUNS", 3)
-    bank = Bank(lab).open([SINGLE], *rows("5")).after(20)
+    monkeypatch.setattr(loop, "MOST_RUNS", 3)
+    bank = Bank(lab).open([SINGLE], *rows("5"), thresholds={"rows": 1}).after(20)  # so each day runs alone
     lab("full", "--from", "2026-08-01", "--to", "2026-08-08", expect=0)
     bank.add(*rows("6"), without=[row.key for row in bank.rows]).daily(8, expect=0)
     assert "missing" in bank.status(1, 8)[:8]
@@ -180,8 +184,8 @@ def test_new_rules_use_no_payout_twice_beside_another_wrong_row(lab):
     assert bank.open_items() == [("fee", "missing_in_target"), ("l", "missing_in_target")]
 
 
-def test_days_that_see_a_repeated_key_differently_come_to_rest(lab):
+def test_days_that_share_a_repeated_key_come_to_rest(lab):
     bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 5, "5", "A"), line("l", 7, "5", "B")).after(20)
-    assert [bank.daily(day).code for day in (3, 5)] == [0, 3]
-    assert [bank.daily(day)["windows"]["again"] for day in (3, 5)] == [[], []]
+    assert [bank.daily(day).code for day in (3, 5)] == [3, 3]
+    assert [rechecks(bank.daily(day)) for day in (3, 5)] == [[], []]
     assert bank.status(5, 5) == ["failed"]

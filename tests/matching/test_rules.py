@@ -187,7 +187,7 @@ def test_a_batch_that_is_a_cent_off_says_so(either_lab):
         [BATCH], payout("1", 3, "60", None, "B"), payout("2", 3, "40", None, "B"), line("1", 4, "99.34", None, "B")
     )
     run = lab("full", expect=3)
-    assert run["headline"] == "3 row(s) are unmatched: 3 with the same reference and another amount."
+    assert run["headline"].endswith("are unmatched: 3 with the same reference and another amount.")
     assert {each["batch"] for each in run["matching"]["oldest"]} == {
         "Its batch comes to 99.35 after the fee, and the bank has 99.34: a difference of -0.01"
     }

@@ -35,7 +35,7 @@ def test_two_tables_of_one_database_and_nothing_left_behind(diff, engine, lab, m
 
 
 def test_equal_tables_say_what_was_not_compared(diff):
-    same = diff(ROWS.replace(", 'Name ' || id AS name", ""))
+    same = diff(ROWS.replace(", 'Name ' || id AS name", ""), "--shared-columns")
     assert same.code == 0
     assert "All 40 rows agree, in the 3 columns that were compared" in same.out
     assert "the source's column name (text) is not compared" in same.out
@@ -89,10 +89,10 @@ def test_no_guess_about_a_column_of_one_name_explains_a_fault_away(diff, source,
     assert (found.code, bool(found.json.get("discrepancies"))) == (3, True), found.err
 
 
-def test_a_lost_column_is_no_green_tick_and_can_be_a_failure(diff):
+def test_a_lost_column_is_a_failure_and_never_a_green_tick(diff):
     narrower = ROWS.replace(", 'Name ' || id AS name", "")
-    assert "✅" not in diff(narrower, "--markdown").out
-    found = diff(narrower, "--all-columns")
+    assert "✅" not in diff(narrower, "--markdown", "--shared-columns").out
+    found = diff(narrower)
     assert (found.code, "The target lacks name." in found.out) == (3, True)
 
 

@@ -145,7 +145,7 @@ def test_the_postgres_grants_are_enough_for_a_run_and_its_index(books):
     books.change(source=login | {"user": "tieout_runner", "table": "swiftpay.payouts"})
     books.change(output=books.settings["output"] | {"index": login | {"user": "tieout_indexer"}}).day(10)
     books("sync", "--rebuild-index", expect=0)
-    assert books.source.sql("SET ROLE tieout_auditor; SELECT count(*) FROM audit.evidence_index") == [(2,)]
+    assert books.source.sql("SET ROLE tieout_auditor; SELECT count(*) FROM audit.evidence_index") == [(3,)]
 
 
 def test_the_snowflake_grants_parse_and_their_index_has_its_columns():

@@ -1,6 +1,7 @@
 """How a long run is cut, what each chunk costs the database, and when a saved chunk must not be used."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
@@ -57,11 +58,11 @@ def test_a_uuid_and_its_text_are_cut_at_the_same_keys(lab):
 
 def test_chunks_read_before_the_period_closed_are_not_used_after_it(lab, monkeypatch):
     both(lab, "SELECT id, DATE '2026-08-10' AS day FROM generate_series(1, 3000) id", period="day", chunk_rows=1000)
-    command = ("full", "--from", "2026-08-09", "--to", "2026-08-10")
-    for first_hour, resumed in ((3, 0), (4, 3)):  # the cut-off is at 04:00
-        lab.at(datetime(2026, 8, 11, first_hour, tzinfo=UTC))
-        unsealed(monkeypatch, lambda: lab(*command, expect=1))
-        lab.at(datetime(2026, 8, 11, 5, tzinfo=UTC))
+    for last, first_hour, resumed in ((10, 3, 0), (11, 4, 3)):  # the cut-off is at 04:00
+        command = ("full", "--from", "2026-08-09", "--to", f"2026-08-{last}")
+        lab.at(datetime(2026, 8, last + 1, first_hour, tzinfo=UTC))
+        unsealed(monkeypatch, partial(lab, *command, expect=1))
+        lab.at(datetime(2026, 8, last + 1, 5, tzinfo=UTC))
         assert lab(*command, expect=0)["resumed_chunks"] == resumed
 
 

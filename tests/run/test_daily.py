@@ -169,7 +169,7 @@ def test_late_rows_and_samples_on_snowflake(either_lab, snowflake):
     loaded = [(*row, "2026-08-11 05:00" if row[0] == 4 else "2026-08-10 13:00") for row in rows]
     target = SnowflakeTables(snowflake.login).make(columns | {"loaded": "timestamp"}, loaded) | {"arrived_at": "loaded"}
     lab.control(lab.source.make(columns, rows), target, amount="amount", period="created", row_check={"sample": 4})
-    outcome = lab("daily", "--date", "2026-08-11", expect=0)
+    outcome = lab.change(starts_on="2026-08-10")("daily", "--date", "2026-08-11", expect=0)
     sampled = outcome.check("hash_match")
     assert sampled["source_value"] == sampled["target_value"]
     assert 10 < int(sampled["source_value"]) < 40

@@ -40,7 +40,7 @@ def test_a_real_kill_after_each_write_then_a_retry_leaves_one_valid_run(books):
         if killed.code == 0:
             break
         assert killed.code == -signal.SIGKILL, killed.err
-    assert step == 9  # the claim, the SQL, four records, the manifest, the chain; and once not killed at all
+    assert step == 10  # the start, claim, SQL, four records, manifest and entry; and once not killed at all
 
 
 def test_a_failing_run_stopped_at_each_step_gives_one_verdict_one_page_and_one_ticket(
@@ -73,7 +73,7 @@ def test_a_failing_run_stopped_at_each_step_gives_one_verdict_one_page_and_one_t
         assert DeltaTable(books.folder / "delta" / "discrepancies").count() == step
         assert (len(pagers.alerts), len(pagers.tickets) - 1) == (step, step)
         assert outcome["servicenow_ticket"] == pagers.tickets[-1]["number"]
-    assert step == 13
+    assert step == 15
 
 
 @pytest.mark.parametrize("store", ["folder", "s3"])
@@ -86,4 +86,5 @@ def test_six_racing_runs_leave_one_unbroken_chain(books, s3, store):
     assert [outcome.code for outcome in outcomes] == [0] * 6, [outcome.err for outcome in outcomes]
     assert sorted(outcome["run_id"][-3:] for outcome in outcomes) == [f"00{n}" for n in range(1, 7)]
     verified = books("verify", expect=0)
-    assert (verified["entries"], verified["runs"]) == (6, 6)
+    assert verified["runs"] == 6
+    assert verified["entries"] >= 12  # each has a start, and one that ends late may have looked back

@@ -47,15 +47,18 @@ def test_past_a_cap_all_of_its_rows_fail_again(known, fault, why):
     assert set(states(known).values()) == {"open"}
 
 
-def test_past_its_date_or_once_it_is_removed_they_are_open_again(known):
+def test_past_its_date_they_are_open_again(known):
     known.day(10)
     known.at(datetime(2026, 9, 30, 23, tzinfo=UTC)).day(10)
     known.at(datetime(2026, 10, 1, tzinfo=UTC))
     assert set(states(known).values()) == {"open"}
     assert known.day(10, expect=3)["waivers"][0]["state"] == "expired"
-    known.at(datetime(2026, 9, 1, tzinfo=UTC)).day(11)
-    known.change(waivers=[]).day(12)
-    assert states(known)["4"] == "open"
+
+
+def test_once_it_is_removed_its_days_are_run_again_and_fail(known):
+    known.day(11)
+    known.change(waivers=[]).day(12, expect=3)
+    assert states(known) == {"4": "open"}
 
 
 def test_it_covers_only_its_own_kind(known):
@@ -97,7 +100,7 @@ def test_their_order_decides_nothing_and_narrowing_one_opens_its_items(known):
     tight, broad = WAIVER | {"name": "tight", "keys": ["3"], "max_rows": 0}, WAIVER | {"keys": ["3", "6"]}
     for waivers in ([tight, broad], [broad, tight]):
         known.change(waivers=waivers).day(10)
-    known.change(waivers=[broad | {"keys": ["3"]}]).day(12)
+    known.change(waivers=[broad | {"keys": ["3"]}]).day(12, expect=3)
     assert states(known) == {"3": "waived", "6": "open"}
 
 

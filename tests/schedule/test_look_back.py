@@ -111,3 +111,10 @@ def test_a_day_fails_when_its_waiver_ends_though_its_file_is_gone(lab):
         ["failed"],
         ["-9989.00"],
     )
+
+
+def test_a_day_that_only_a_range_has_passed_is_read_again_too(lab):
+    ledger = Ledger(lab)
+    ledger.full()
+    ledger.sql("source", "DELETE FROM {} WHERE id = 1").daily(C, expect=3)
+    assert ledger.status(A) == ["failed"]

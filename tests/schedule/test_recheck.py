@@ -1,10 +1,10 @@
 """Days that had passed, and whose rows have changed since."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
-from support.story import Story
+pytestmark = pytest.mark.in_memory
 
 ROWS = """SELECT id, id * 1.25 AS amount, DATE '2026-08-01' + id % 20 AS day, timestamptz '2026-08-01' AS updated_at
 FROM generate_series(1, 60) id"""
@@ -44,6 +44,7 @@ def test_a_change_that_takes_a_row_out_of_scope(month, change):
 
 
 def test_an_old_delete_is_found_within_the_stated_days(month):
+    month.change(recheck_rows=0)
     for day in range(1, 6):
         month.day(day)
     month.source.sql(f"DELETE FROM {month.tables[0]} WHERE id = 20")
@@ -61,17 +62,12 @@ def test_a_look_under_an_unapproved_change_does_not_stand_for_one_that_counts(mo
     month.change(**sides).day(3, expect=3)
 
 
-def test_each_day_has_its_turn_and_a_missed_one_is_made_up_for():
-    story, first, read = Story(), datetime(2026, 1, 1, 6, tzinfo=UTC), {}
-    for number in range(60):
-        story.now, day = first + timedelta(days=number + 1), (first + timedelta(days=number)).date()
-        if number == 40:
-            continue
-        due = due_again(story.history, day, story.now, 7)
-        again = due.rolling if due else ()
-        assert len(again) <= 2 * (1 + number // 7)
-        story.run(
-            str(day), recheck={"changed_since": None, "changed_rows": 0, "days": list(map(str, again)), "runs": []}
-        )
-        read |= dict.fromkeys([day, *again], number)
-        assert number - min(read.values()) < 7
+def test_each_day_has_its_turn_and_a_missed_one_is_made_up_for(month):
+    month.change(recheck_rows=0)
+    read = {}
+    for day in (day for day in range(1, 15) if day != 9):
+        looks = [check["days"] for check in month.day(day)["checks"] if check["metric_type"] == "changed_history"]
+        again = looks[0] if looks else []
+        assert len(again) <= 2 * (1 + day // 4)
+        read |= dict.fromkeys([f"2026-08-{day:02}", *again], day)
+        assert day - min(read.values()) < 4

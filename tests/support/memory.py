@@ -1,6 +1,7 @@
 """Databases and an evidence store in memory, for tests of rules. All the code between them is the product's own."""
 
 import io
+import re
 from collections import defaultdict
 from contextlib import contextmanager
 from datetime import timedelta
@@ -22,6 +23,8 @@ from tieout.evidence.store import Listed, Store
 from tieout.model.period import now
 from tieout.sql.engines.duck import DuckDB
 
+_SERIES = r"(SELECT unnest(generate_series(\1))::int AS \2)"
+
 
 class MemoryServer:
     """It answers for PostgreSQL's two databases, `source` and `target`. Each is a schema of one DuckDB."""
@@ -42,6 +45,8 @@ class MemoryServer:
         return session
 
     def sql(self, database, statement, parameters=None):
+        # PostgreSQL names the series' column after its alias, and makes it an int.
+        statement = re.sub(r"generate_series\(([^()]*)\) (\w+)\b(?!\()(?<! AS)", _SERIES, statement)
         with self.session(database) as session:
             return session.execute(statement.replace("%s", "?") if parameters else statement, parameters).fetchall()
 
@@ -95,8 +100,8 @@ class _Snapshot(Snapshot):
 
 
 class MemoryStore(Store):
-    def __init__(self, location, objects, before_writing):
-        self.location, self._objects, self._before_writing = location, objects, before_writing
+    def __init__(self, location, memory):
+        self.location, self._objects, self._memory = location, memory.stores[location], memory
 
     def preflight(self):
         """Memory is always there."""
@@ -113,7 +118,7 @@ class MemoryStore(Store):
         return io.BytesIO(self._objects[path])
 
     def _create(self, path, body, sha256, size):
-        self._before_writing(path)
+        self._memory.before_writing(path)
         if path in self._objects:
             return None
         self._objects[path] = body.read()
@@ -141,5 +146,4 @@ class Memory:
         return Side(f"memory/{database}", connection, snapshot, Relation(settings, connection.dialect, snapshot))
 
     def _store(self, policy):
-        location = f"{policy.output.evidence}/{policy.control_id}"
-        return MemoryStore(location, self.stores[location], lambda path: self.before_writing(path))
+        return MemoryStore(f"{policy.output.evidence}/{policy.control_id}", self)

@@ -1,4 +1,4 @@
-"""A control's history, told in memory: no database, no store and no Spark."""
+"""A control's history as evidence format 2 sealed it, told in memory: no database, no store and no Spark."""
 
 from datetime import UTC, date, datetime, timedelta
 

@@ -84,20 +84,31 @@ class Inputs:
         return None
 
     def why_unlinked(self, day: str, verdict: Verdict) -> str | None:
-        """Under `matching`: a later verdict of another day pairs the rows of the two days differently."""
+        """Under `matching`: a later verdict of another day pairs this day's rows differently, or their partners.
+
+        Say a line of the 4th was matched with a payout of the 3rd, and a run of the 7th takes that payout for a line
+        of its own. Then the 3rd is stale, and so is the 4th.
+        """
+        partners = {other: self._linked[other] for other in verdict.result.links or () if other in self._linked}
+        for own, said in (partners | {day: verdict}).items():
+            for other, theirs in self._pairing_otherwise(own, said):
+                if theirs.by is not verdict.by and not read_after(verdict.by, theirs.by):
+                    return f"{theirs.by.run.run_id} matched the rows of {own} and {other} differently"
+        return None
+
+    def _pairing_otherwise(self, day: str, verdict: Verdict) -> Iterator[tuple[str, Verdict]]:
+        """Yield each other day whose verdict is not older, and has other matches with this day's rows."""
         links = verdict.result.links
         for other in sorted((links.keys() | self._linked_to.get(day, set())) - {day}) if links is not None else ():
             theirs, ours = self._linked.get(other), (links or {}).get(other)
-            if theirs is None or theirs.by is verdict.by or read_after(verdict.by, theirs.by):
+            if theirs is None or (link := (theirs.result.links or {}).get(day)) == ours:
                 continue
-            link = (theirs.result.links or {}).get(day)
             # New rules that only turn matches into failures have raised their alarm. Following them further would
             # fail all of history for a new fee.
             new_rules = _rules_of(theirs) != _rules_of(verdict)
             only_lost = theirs.status is Status.FAIL and _rows_in(link) < _rows_in(ours)
-            if link != ours and not (new_rules and only_lost):
-                return f"{theirs.by.run.run_id} matched its rows with those of {other} differently"
-        return None
+            if not (theirs.by is verdict.by or read_after(verdict.by, theirs.by) or (new_rules and only_lost)):
+                yield other, theirs
 
     def why_unfinished(self, day: str, verdict: Verdict) -> str | None:
         """A run began to read since, and has sealed no result. It may have seen a difference."""

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from tieout.model.discrepancy import NO_FAILURES, PHRASES, UNMATCHED, Cause, Class
 from tieout.model.numbers import ZERO, grouped, percent, total
+from tieout.model.period import UNDATED
 from tieout.model.record import Money, Record
 
 _MAX_LINES = 200
@@ -156,7 +157,10 @@ def unmatched_headline(bridge: Bridge) -> str | None:
     for line in bridge.failures:
         counts[line.class_] += line.rows
     kinds = ", ".join(f"{count:,} {UNMATCHED[name]}" for name, count in counts.most_common())
-    return f"{counts.total():,} row(s) are unmatched: {kinds}." if counts else None
+    days = sorted(bridge.failures_by_day)
+    when = f" of {days[0]}" + (f" to {days[-1]}" if len(days) > 1 else "") if days and UNDATED not in days else ""
+    money = f" ({gross} gross)" if (gross := in_words(bridge.gross_by_currency)) else ""
+    return f"{counts.total():,} row(s){when}{money} are unmatched: {kinds}." if counts else None
 
 
 def in_words(amounts: Mapping[str | None, Decimal]) -> str:

@@ -72,7 +72,10 @@ def rows_of(state: DayState) -> int:
 
 
 def _states(history: History, moment: datetime) -> list[DayState]:
-    return day_states(history, (day for day in map(str, due_days(history, moment)) if day in history.verdicts), moment)
+    """Follow each closed day that has a verdict, due or not. Before `starts_on`, only one that has failed."""
+    start, closed = str(history.calendar.starts_on or ""), history.calendar.last_closed_day(moment).label
+    days = {day for day in history.verdicts if start <= day <= closed} | set(map(str, due_days(history, moment)))
+    return day_states(history, sorted(days & history.verdicts.keys()), moment)
 
 
 def _within(days: Collection[date], states: Mapping[date, DayState], budget: int) -> list[date]:

@@ -52,7 +52,7 @@ def in_schemas(lab, role, live, staged):
     ids=["waiting for the target", "hashing", "reading through Spark", "a concurrent index"],
 )
 def test_ddl_waits_under_five_seconds_and_the_run_pins_again(lab, request, role, statements, ddl):
-    both(lab, ROWS.format(2000), amount="amount")
+    both(lab, ROWS.format(2000), amount="amount", ignore_columns=["added"])
     if statements == BY_SPARK:
         request.getfixturevalue("spark")
     lab.source.sql("ALTER DATABASE source SET lock_timeout = '5s'")
@@ -153,7 +153,7 @@ def test_a_new_search_path_does_not_lead_readers_away_from_the_pinned_table(eith
 
 
 def test_a_migration_that_retries_with_a_short_lock_timeout_gets_through(lab):
-    table = both(lab, ROWS.format(2000)).settings["source"]["table"]
+    table = both(lab, ROWS.format(2000), ignore_columns=["added"]).settings["source"]["table"]
 
     def tried():
         with suppress(psycopg2.errors.LockNotAvailable):

@@ -192,7 +192,7 @@ def test_an_aurora_reader_is_judged_by_its_lag(lab):
 
 @ON_BOTH_VERSIONS
 def test_it_gives_way_to_the_replay_of_ddl(lab):
-    table = lab.as_role("monitor").settings["source"]["table"]
+    table = lab.as_role("monitor").change(ignore_columns=["added"]).settings["source"]["table"]
     with gate(lab, "target", TOTALS) as open_gate:
 
         def migrate():

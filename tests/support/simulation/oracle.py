@@ -1,4 +1,4 @@
-"""What may be green, worked out from the two tables alone. It knows nothing of the chain, of digests or of staleness."""
+"""What may be green, worked out from the two tables alone. It knows nothing of the chain or of staleness."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace

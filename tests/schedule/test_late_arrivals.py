@@ -12,7 +12,7 @@ def loads(lab):
         lab.source.select(ROWS.format("")),
         lab.target.select(ROWS.format(", timestamptz '2026-08-10 00:00Z' AS at")),
     )
-    lab.control(source, target | {"arrived_at": "at"}, amount="amount", period="day")
+    lab.control(source, target | {"arrived_at": "at"}, amount="amount", period="day", starts_on="2026-08-10")
     lab.day = lambda day, *options, expect=0: lab("daily", "--date", f"2026-08-{day}", *options, expect=expect)
     lab.in_source = lambda statement: lab.source.sql(statement.format(source["table"]))
     lab.in_target = lambda statement: lab.target.sql(statement.format(target["table"]))
@@ -75,7 +75,7 @@ def test_an_error_in_the_sweep_loses_none_of_the_days_findings(loads):
     assert loads("status", "--to", "2026-08-11", expect=3).json[-1]["status"] == "failed"
     assert loads("incident").json[0]["run_id"] == outcomes[0]["run_id"]
     loads.in_target("DELETE FROM {0} WHERE id IS NULL; UPDATE {0} SET amount = 10")
-    loads.day(11)
+    loads.day(10), loads.day(11)
     loads("status", "--to", "2026-08-11", expect=0)
 
 
