@@ -94,3 +94,12 @@ def test_verify_rejects_time_that_runs_backwards(lab):
     writer = open_evidence(load_control(str(lab.path)), "engineer")
     writer.chain.append(writer.signer, ChangeClaim(change_id="CHG-2"), None, lambda: morning_after(august(A)))
     assert "time runs backwards" in lab("verify", expect=3).out
+
+
+def test_a_killed_run_of_an_open_day_may_have_seen_rows_with_no_period(lab):
+    (ledger := Ledger(lab)).daily(C)
+    ledger.sql("target", "INSERT INTO {} VALUES (7, 1, NULL, NULL), (8, 1, '2026-08-13', NULL)")
+    stop(lab, Killed, at="claim.json")
+    with pytest.raises(Killed):
+        ledger.daily(C + 1)
+    assert ledger.status(C, "undated") == ["passed", "missing"]

@@ -15,7 +15,7 @@ from tieout.evidence.records.entry import Entries, Entry
 from tieout.history import older_formats
 from tieout.history.coverage import PastRun, Verdict, read_after
 from tieout.history.versions import Versions
-from tieout.model.period import Period, day_label, includes, stamp
+from tieout.model.period import UNDATED, Period, day_label, includes, stamp
 from tieout.model.verdict import Status
 
 
@@ -57,7 +57,8 @@ class Inputs:
         for read in sorted(reads, key=lambda read: read.sequence):
             for day, digest in _observed(read).items():
                 self._observations[day].append(_Observation(read, digest))
-        self._unfinished = list(_unfinished(entries.of(Start), runs, self._looks))
+        self._starts, self._runs = entries.of(Start), runs
+        self._unfinished = list(_unfinished(self._starts, runs, self._looks))
         self._linked = {day: said for day, all_said in verdicts.items() for said in all_said if _has_links(said)}
         self._linked_to = defaultdict[str, set[str]](set)
         for day, verdict in self._linked.items():
@@ -118,8 +119,16 @@ class Inputs:
             else:  # a quarter, a range or the whole table
                 read = start.body.period == day
             if read and self._last_whole_read(day, verdict).begun_after < start.sequence:
-                return f"a run that began at {stamp(start.timestamp)} is still reading it, or was stopped"
+                return _unfinished_note(start)
         return None
+
+    def why_undated_unfinished(self) -> str | None:
+        """The same of undated rows that have no verdict, since no finished run has found any."""
+        reads = {start.sequence for start in self._starts if includes(start.body.days, UNDATED)}
+        finished = (past.coverage for past in self._runs if past.run.days is not None and past.counts)
+        last = max((coverage.begun_after for coverage in finished if reads & set(coverage.starts or ())), default=0)
+        since = (start for start in self._unfinished if start.sequence in reads and start.sequence > last)
+        return next(map(_unfinished_note, since), None)
 
     def read_at(self, day: str, verdict: Verdict) -> datetime:
         """When the day's rows were last read whole."""
@@ -166,6 +175,10 @@ def _unfinished(
             if past.counts:
                 redone[coverage.asked] = max(redone.get(coverage.asked, 0), min(coverage.starts))
     return (s for s in starts if s.sequence not in finished and redone.get(s.body.asked, 0) < s.sequence)
+
+
+def _unfinished_note(start: Entry[Start]) -> str:
+    return f"a run that began at {stamp(start.timestamp)} is still reading it, or was stopped"
 
 
 def _has_links(verdict: Verdict) -> bool:

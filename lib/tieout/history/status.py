@@ -31,6 +31,8 @@ def statuses(
     lines = [*each_day(history, days, moment), *other_periods(history, days, moment, first, last), *streamed]
     if all_passed(lines):
         lines += [*_obstacles(history), *_open_items(history, moment, first, last)]
+    if all_passed(lines) and UNDATED not in history.verdicts and (note := history.inputs.why_undated_unfinished()):
+        lines.append(PeriodStatus.without_runs(UNDATED, State.MISSING, note))
     return lines
 
 

@@ -175,7 +175,7 @@ class Sequence:
         lines, items = world.lines(history), world.items(history)
         self.log.append(f"  {' '.join(f'{label}={line.status}' for label, line in lines.items())}")
         passed = {str(day) for day in world.days() if lines[str(day)].status == "passed"}
-        if UNDATED not in lines or lines[UNDATED].status == "passed":
+        if all_passed([lines[UNDATED]] if UNDATED in lines else list(lines.values())):
             passed.add(UNDATED)
         world.oracle.check_days(passed, world.closed, {"waiver"} if world.closed >= WAIVED_UNTIL else set())
         for item in items:

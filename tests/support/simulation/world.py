@@ -105,7 +105,7 @@ class World:
         if kind.files:
             sides["source"] = {"type": "csv", "path": "source.csv"}
         if "where" in lenient:
-            sides = {role: side | {"where": f"id <> {FILTERED}"} for role, side in sides.items()}
+            sides = {role: side | {"where": f"id <> '{FILTERED}'"} for role, side in sides.items()}
         settings = sides | {
             "control_id": "CTL-1",
             "key": ["id"],
