@@ -95,3 +95,11 @@ def test_a_second_of_streaming_passes_no_day_however_long_the_silence_may_be():
     story = Story(streaming="only", dated=False)
     story.interval("08-10 00:01", length=timedelta(seconds=1), silence="86400s")
     assert story.lines()["2026-08-10"].status == "missing"
+
+
+def test_a_range_of_format_2_does_not_say_where_a_duplicates_other_row_lies():
+    story = Story()
+    for day in ("2026-08-10", "2026-08-11", "2026-08-12"):
+        story.run(day)
+    story.run("2026-08-10..2026-08-11", "fail", found=[wrong("1", kind="duplicate_key")])
+    assert story.states() == ["failed", "missing", "passed", "failed"]

@@ -118,3 +118,33 @@ def test_a_day_that_only_a_range_has_passed_is_read_again_too(lab):
     ledger.full()
     ledger.sql("source", "DELETE FROM {} WHERE id = 1").daily(C, expect=3)
     assert ledger.status(A) == ["failed"]
+
+
+def test_a_stamped_update_that_redates_a_row_and_takes_it_out_of_scope(lab):
+    ledger = Ledger(lab, noted=True, recheck_rows=0).edit("source", updated_at="updated_at", where="note = 'x'")
+    ledger.daily(B)
+    ledger.sql("source", f"UPDATE {{}} SET day = '2026-08-12', note = 'y', {STAMPED} WHERE id = 3")
+    ledger.after(13).daily(C, expect=3)
+    assert ledger.status(B) == ["failed"]
+
+
+def test_a_second_sample_of_a_day_skips_no_stamped_change(lab):
+    ledger = Ledger(lab, noted=True, row_check={"sample": 1000}, recheck_days=30, recheck_rows=0)
+    ledger.edit("source", updated_at="updated_at").daily(B)
+    ledger.sql("source", f"UPDATE {{}} SET note = 'y', {STAMPED} WHERE id = 3").after(13).daily(B)
+    ledger.after(14).daily(C, expect=3)
+
+
+def test_one_more_duplicate_than_the_threshold_allows_is_a_change(lab):
+    ledger = Ledger(lab, thresholds={"rows": 1})
+    ledger.sql("target", "INSERT INTO {} VALUES (3, 30, '2026-08-01', NULL)").daily(B)
+    ledger.sql("target", "INSERT INTO {} VALUES (4, 40, '2026-08-01', NULL)").daily(C, expect=3)
+    assert ledger.status(B) == ["failed"]
+
+
+def test_a_range_that_failed_before_the_first_daily_run_keeps_its_line(lab):
+    ledger = Ledger(lab, columns={"id": None, "day": None, "amount": {"tolerance": "1"}})
+    ledger.daily(C)
+    ledger.sql("target", "UPDATE {} SET amount = amount + 1 WHERE id <= 4")
+    lab("full", "--from", august(A), "--to", august(B), expect=3)
+    assert ledger.status("2026-08-10..2026-08-11") == ["failed"]

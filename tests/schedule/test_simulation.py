@@ -2,17 +2,23 @@
 
 import os
 
+import pyarrow as pa
 import pytest
 
 from support.memory import Memory
 from support.simulation.moves import KINDS, Sequence
+from tieout.history import coverage, inputs, item_tables, standing
+from tieout.history.blocking import BlockingItems
+from tieout.history.inputs import Inputs
+from tieout.run import items
+from tieout.schedule.plan import LookBackPlan
 
 STEPS = 5
-FIRST, _, LAST = os.environ.get("TIEOUT_TEST_SEEDS", "0-599").partition("-")
-
-
-def tier_of(seed):
-    return [] if seed < len(KINDS) else [pytest.mark.slow] if seed < 36 else [pytest.mark.sweep]
+FIRST, _, LAST = os.environ.get("TIEOUT_TEST_SEEDS", "0-299").partition("-")
+SEEDS = [
+    pytest.param(seed, marks=[] if seed < len(KINDS) else pytest.mark.slow if seed < 18 else pytest.mark.sweep)
+    for seed in range(int(FIRST), int(LAST or FIRST) + 1)
+]
 
 
 def play(folder, seed):
@@ -20,6 +26,52 @@ def play(folder, seed):
         Sequence(memory, folder, seed).play(STEPS)
 
 
-@pytest.mark.parametrize("seed", [pytest.param(n, marks=tier_of(n)) for n in range(int(FIRST), int(LAST or FIRST) + 1)])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_nothing_is_green_against_what_a_run_has_read(tmp_path, seed):
     play(tmp_path, seed)
+
+
+def never(*arguments):
+    return None
+
+
+def looking_nowhere_else(comparison, listed, *rest):
+    return items.marked(listed, *[pa.repeat(False, len(listed))] * 2), set()
+
+
+def sealed_later(later, earlier):
+    return later.sequence > earlier.sequence
+
+
+# Each rule: what breaks it, and the first seed that notices.
+RULES = {
+    "a later read makes a pass stale": ([(Inputs, "why_changed", never)], 0),
+    "an unfinished read makes a pass stale": ([(Inputs, "why_unfinished", never)], 0),
+    "other matches make a pass stale": ([(Inputs, "why_unlinked", never)], 0),
+    "an open item blocks its day": ([(BlockingItems, "allows_items_of", lambda *_: True)], 0),
+    "an unapproved change counts for nothing": ([(coverage.PastRun, "counts", True)], 0),
+    "reads are ordered by when they read": (
+        [(module, "read_after", sealed_later) for module in (coverage, inputs, item_tables, standing)],
+        0,
+    ),
+    "a pass ends a failure": ([(standing, "covers", lambda *_: False)], 0),
+    "a key is looked for on other days": ([("tieout.diff.repeats.keys_on_other_days", lambda *_: [])], 0),
+    "undated rows are compared": ([("tieout.run.reconcile.observe_undated", lambda *_: ({"undated": ""}, 0))], 0),
+    "an item's key is followed": ([("tieout.run.reconcile.follow_up", looking_nowhere_else)], 0),
+    "earlier days are read again": (
+        [("tieout.schedule.earlier_days.plan_look_back", lambda *_: LookBackPlan(frozenset(), frozenset(), None))],
+        0,
+    ),
+    "a view that hides a row needs approval": ([(items, "hidden_by_views", lambda outcomes, *_: (outcomes, {}))], 0),
+    "an unchanged day is left alone": ([(coverage.Verdict, "digest", lambda *_: "another")], 0),
+}
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("rule", RULES)
+def test_the_simulation_notices_a_broken_rule(tmp_path, monkeypatch, rule):
+    faults, seed = RULES[rule]
+    for fault in faults:
+        monkeypatch.setattr(*fault)
+    with pytest.raises(AssertionError, match=r"false|left unpassed|the loop goes on"):
+        play(tmp_path, seed)

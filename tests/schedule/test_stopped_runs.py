@@ -2,6 +2,7 @@
 
 import errno
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -15,16 +16,24 @@ from tieout.runtime.evidence import open_evidence
 pytestmark = pytest.mark.in_memory
 
 
-def stop(lab, error, *, at, once=False):
-    """The store raises the error at the first path that ends so, and unless `once` at every path after it."""
+def stop(lab, error, *, at, once=False, skip=0):
+    """The store raises the error at a path that ends so, after `skip` of them; and unless `once`, from then on."""
     reached = []
 
     def before_writing(path):
-        if (reached and not once) or (path.endswith(at) and not reached):
-            reached.append(path)
+        has_stopped = len(reached) > skip
+        reached.extend([path] if path.endswith(at) else [])
+        if len(reached) > skip and not (once and has_stopped):
             raise error
 
     lab.memory.before_writing = before_writing
+
+
+def kill(lab, command, at="claim.json", skip=0):
+    stop(lab, Killed, at=at, skip=skip)
+    with pytest.raises(Killed):
+        command()
+    lab.memory.before_writing = lambda path: None
 
 
 def passed_and_then_wrong(lab):
@@ -35,11 +44,8 @@ def passed_and_then_wrong(lab):
 @pytest.mark.parametrize("at", ["claim.json", "manifest.json"])
 def test_a_killed_run_leaves_its_day_missing_until_it_is_read_again(lab, at):
     ledger = passed_and_then_wrong(lab)
-    stop(lab, Killed, at=at)
-    with pytest.raises(Killed):
-        ledger.daily(A)
+    kill(lab, lambda: ledger.daily(A), at)
     assert ledger.status(A) == ["missing"]
-    lab.memory.before_writing = lambda path: None
     ledger.daily(B, expect=3)
     assert ledger.status(A) == ["failed"]
 
@@ -65,14 +71,11 @@ def test_a_run_that_stalls_does_not_pass_a_day_that_a_killed_run_has_read_since(
 
     def meanwhile(path):
         if path.endswith("claim.json"):
-            stop(lab, Killed, at="claim.json")
-            with pytest.raises(Killed):
-                bank.add(line("stray", 3, "9")).daily(4)
-            lab.memory.before_writing = lambda path: None
+            kill(lab, lambda: bank.add(line("stray", 3, "9")).daily(4))
 
     lab.memory.before_writing = meanwhile
     bank.daily(3)
-    assert bank.status(3, 3) != ["passed"]
+    assert bank.status(3, 3)[0] in ("missing", "failed")  # the latter once its command has run the day again
 
 
 def test_a_clock_behind_the_chain_is_refused(lab):
@@ -99,7 +102,52 @@ def test_verify_rejects_time_that_runs_backwards(lab):
 def test_a_killed_run_of_an_open_day_may_have_seen_rows_with_no_period(lab):
     (ledger := Ledger(lab)).daily(C)
     ledger.sql("target", "INSERT INTO {} VALUES (7, 1, NULL, NULL), (8, 1, '2026-08-13', NULL)")
-    stop(lab, Killed, at="claim.json")
-    with pytest.raises(Killed):
-        ledger.daily(C + 1)
+    kill(lab, lambda: ledger.daily(C + 1))
     assert ledger.status(C, "undated") == ["passed", "missing"]
+    to_do = lab("audit-pack", "--quarter", "2026Q3", "--out", lab.folder / "pack.zip")["to_do"]
+    assert any("rows with no period has no verdict" in each for each in to_do)
+
+
+def test_a_stale_day_that_is_not_due_keeps_the_gate_shut(lab):
+    ledger = Ledger(lab)
+    ledger.full(), ledger.daily(C)
+    kill(lab, lambda: ledger.sql("target", "UPDATE {} SET amount = 9000 WHERE id = 1").daily(C))
+    assert ledger.status(A, C) == ["missing", "passed"]
+
+
+def test_a_sample_does_not_make_up_for_a_killed_read_of_every_row(lab):
+    run = (ledger := Ledger(lab, noted=True, row_check={"sample": 1000})).daily(B)
+    kill(lab, lambda: ledger.sql("target", "UPDATE {} SET note = 'y' WHERE id = 3").rerun(run))
+    ledger.daily(B)
+    assert ledger.status(B) == ["missing"]
+    ledger.daily(C, expect=3)
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+@pytest.mark.parametrize("fault", ["INSERT INTO {} VALUES (7, 5000, NULL, NULL)", "DELETE FROM {} WHERE id = 3"])
+def test_a_retry_fails_if_a_recheck_of_its_attempt_does(lab, fault, is_killed):
+    (ledger := Ledger(lab)).daily(B)
+    ledger.sql("target", fault)
+    command = partial(lab, "daily", "--date", august(C), "--attempt", "job-1", expect=3)
+    if is_killed:
+        kill(lab, command, skip=1)
+    else:
+        command()
+    command()
+    assert (lab("verify", expect=0)["runs"], len(lab("incident").json)) == (3, 1)
+
+
+def test_a_look_back_seals_a_difference_that_a_slow_run_had_sealed_before(lab):
+    ledger = Ledger(lab)
+    first, second = ledger.daily(A), ledger.daily(B)
+
+    def meanwhile(path):
+        if path.endswith("claim.json"):
+            lab.memory.before_writing = lambda path: None
+            ledger.sql("target", "UPDATE {} SET day = '2026-08-11' WHERE id = 3").rerun(first)
+
+    lab.memory.before_writing = meanwhile
+    slow = ledger.sql("target", "UPDATE {} SET day = '2026-08-10' WHERE id = 3").rerun(second, expect=3)
+    ledger.rerun(slow)
+    ledger.sql("target", "UPDATE {} SET amount = 9000 WHERE id = 1").daily(C, expect=3)
+    assert ledger.status(A) == ["failed"]

@@ -5,17 +5,19 @@ from support.banks import august, morning_after
 A, B, C = 10, 11, 12  # days of August. A has the keys 1 and 2, B has 3 and 4, and C has 5 and 6
 _ROWS = (
     "SELECT id::int AS id, (id * 10)::numeric(12, 2) AS amount, DATE '2026-08-10' + floor((id - 1) / 2)::int AS day, "
-    "TIMESTAMPTZ '2026-08-01 00:00Z' AS updated_at FROM generate_series(1, 6) AS t(id)"
+    "TIMESTAMPTZ '2026-08-01 00:00Z' AS updated_at{} FROM generate_series(1, 6) AS t(id)"
 )
 
 
 class Ledger:
-    """The clock stands on the morning after C."""
+    """The clock stands on the morning after C. With `noted`, each row also has the `note` x."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, noted=False, **settings):
         self.lab, self.tables = lab, {"source": lab.source, "target": lab.target}
-        self.sides = {role: tables.select(_ROWS) for role, tables in self.tables.items()}
+        rows = _ROWS.format(", 'x'::text AS note" if noted else "")
+        self.sides = {role: tables.select(rows) for role, tables in self.tables.items()}
         lab.control(*self.sides.values(), period="day", amount="amount", ignore_columns=["updated_at"])
+        lab.change(**settings)
         self.after(C)
 
     def sql(self, roles, statement):
@@ -51,3 +53,6 @@ class Ledger:
     def items(self):
         listed = self.lab("discrepancies", "--state", "all").json
         return sorted((item["key"], item["class"], item["state"]) for item in listed)
+
+    def repairs(self):
+        return [incident.get("repaired_by") for incident in self.lab("incident").json]

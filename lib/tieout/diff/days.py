@@ -40,12 +40,12 @@ class Differences:
 
     days: Counter[str] = field(default_factory=Counter)  # each with the sum of its differing rows' hashes
     shared: set[str] = field(default_factory=set)  # the days of the keys that lie on several
-    repeated: set[str] = field(default_factory=set)  # the days of the keys that a side has more than once
+    repeated: Counter[str] = field(default_factory=Counter)  # each day's rows of keys that a side has more than once
     totals: dict[str, DayTotals] | None = None  # None if no digests were asked for
 
     @property
     def touched(self) -> set[str]:
-        return self.days.keys() | self.repeated
+        return self.days.keys() | self.repeated.keys()
 
     def digest(self, day: str) -> str:
         """The digest of a day that was read whole."""
@@ -54,11 +54,11 @@ class Differences:
         figures = [[_figures(side) for side in sides] for sides in self.totals.get(day, {}).values()]
         if day not in self.touched and all(source == target for source, target in figures):
             return NOTHING
-        return hashlib.sha256(repr((self.days[day], day in self.repeated, figures)).encode()).hexdigest()[:32]
+        return hashlib.sha256(repr((self.days[day], self.repeated[day], figures)).encode()).hexdigest()[:32]
 
     def of_rows(self, staged: Sequence[Staged], layout: Layout) -> "Differences":
         """Go by these classified keys instead, as after some have turned out to be in flight."""
-        found = replace(self, days=Counter(), shared=set(self.repeated), repeated=set(self.repeated))
+        found = replace(self, days=Counter(), shared=set(self.repeated), repeated=self.repeated.copy())
         for table in _wrong_rows(staged, layout, whole=self.totals is not None):
             found._add(table, layout)
         return found
@@ -69,7 +69,7 @@ class Differences:
         for side, own in zip(SIDES, days, strict=True):
             self.days.update(dict.fromkeys(_distinct(own), 0))
             self.shared.update(_distinct(own.filter(apart)))
-            self.repeated.update(_distinct(own.filter(repeated)))
+            self.repeated.update(dict.fromkeys(_distinct(own.filter(repeated)), 0))
             if self.totals is not None:  # which of a repeated key's rows is staged depends on the days that were read
                 cells = table.select([layout.name(side, column) for column in layout.plan.columns])
                 rows = cells.append_column("day", own).filter(pc.and_not(pc.is_valid(own), repeated))
@@ -82,7 +82,7 @@ def differences(comparison: Comparison, scope: Scope, staged: Sequence[Staged], 
     with comparison.unchanged(Chunk(scope)):
         found = Differences(totals=_totals(comparison, scope) if digests else None).of_rows(staged, comparison.layout)
         for side, reading in comparison.sides if found.repeated else ():
-            found.repeated.update(repeats.days_of_repeats(side, reading, scope))
+            found.repeated.update(repeats.repeats_by_day(side, reading, scope))
     found.shared.update(found.repeated)
     return found
 

@@ -3,6 +3,7 @@
 Each of those days can agree by itself, so no join of one day would show the duplicate.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -44,12 +45,12 @@ def keys_on_other_days(side: Side, reading: Reading, scope: Scope, totals: Total
     return side.snapshot.query(statements.keys(reading, outside, MAX_LISTED + 1))
 
 
-def days_of_repeats(side: Side, reading: Reading, scope: Scope) -> set[str]:
-    """Return each day with a row of a key that is in the scope, and that the side has more than once."""
+def repeats_by_day(side: Side, reading: Reading, scope: Scope) -> Counter[str]:
+    """Count, on each day, the rows of the keys that are in the scope and that the side has more than once."""
     if not may_repeat(side, reading):
-        return set()
+        return Counter()
     repeated = statements.key_among(reading, (statements.key_among(reading, scope),), repeated=True)
-    return set(measures.rows_by_day(side, reading, (repeated,)))
+    return measures.rows_by_day(side, reading, (repeated,))
 
 
 def with_repeats(staged: Staged, everywhere: Staged, layout: Layout, folder: Location) -> Staged:

@@ -2,19 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.history.coverage import PastRun
 from tieout.history.history import History
 from tieout.history.items import accepted_among, waivers_in_force, waivers_of
-from tieout.history.weakening import weakenings
+from tieout.history.period_status import State
+from tieout.history.weakening import lowered_caps, weakenings
 from tieout.model.period import day_label
 from tieout.model.verdict import RunKind, Status
 
 _LIMITS = {f"thresholds.{name}" for name in ("rows", "count", "sum", "sum_cap")}
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """What one run's items make of one day."""
+
+    state: State
+    note: str
 
 
 class BlockingItems:
@@ -22,24 +33,22 @@ class BlockingItems:
 
     def __init__(self, history: History, moment: datetime) -> None:
         self._history, self._moment = history, moment
-        self._counts: dict[PastRun, Counter[str]] = {}
+        self._blocked: dict[PastRun, dict[str, Blocked]] = {}
 
-    def on(self, day: str) -> Iterator[tuple[PastRun, int]]:
-        """Yield each run that has such items on the day, and how many."""
-        for past in self._suspects:
-            if may_have_items_on(past, day) and (count := self._by_day(past)[day]):
-                yield past, count
+    def on(self, day: str) -> Blocked | None:
+        found = (self._by_day(past).get(day) for past in self._suspects if may_have_items_on(past, day))
+        return next(filter(None, found), None)
 
-    def everywhere(self) -> Iterator[tuple[PastRun, str, int]]:
-        return ((past, day, count) for past in self._suspects for day, count in self._by_day(past).items())
+    def everywhere(self) -> dict[str, Blocked]:
+        return {day: blocked for past in reversed(self._suspects) for day, blocked in self._by_day(past).items()}
 
     @cached_property
     def _suspects(self) -> list[PastRun]:
         """A stream's items are left to the stream's own line."""
         runs = (past for past in self._history.item_tables.unsettled() if past.run.kind is not RunKind.STREAM)
-        return [past for past in runs if not self._allows_its_items(past)]
+        return [past for past in runs if not self.allows_items_of(past)]
 
-    def _allows_its_items(self, past: PastRun) -> bool:
+    def allows_items_of(self, past: PastRun) -> bool:
         """Tell whether the run passed with them, under limits and waivers that still hold."""
         run, standard = past.run, self._history.versions.standard
         if (
@@ -57,16 +66,34 @@ class BlockingItems:
     def _waivers(self) -> set[str]:
         return set(waivers_in_force(self._history, self._moment))
 
-    def _by_day(self, past: PastRun) -> Counter[str]:
-        if past not in self._counts:
-            found = self._history.item_tables.of(past)
-            table = found.table.filter(found.unclosed)
-            table = table.filter(pc.is_null(waivers_of(self._history, past, table, self._moment)))
-            table = table.filter(pc.invert(accepted_among(self._history, past, table, self._moment)))
-            self._counts[past] = Counter()
-            for counted in pc.value_counts(table["day"]).to_pylist():
-                self._counts[past][day_label(counted["values"])] += counted["counts"]
-        return self._counts[past]
+    def _by_day(self, past: PastRun) -> dict[str, Blocked]:
+        if past not in self._blocked:
+            self._blocked[past] = dict(self._blocks(past))
+        return self._blocked[past]
+
+    def _blocks(self, past: PastRun) -> Iterator[tuple[str, Blocked]]:
+        """Rows that lose their waiver are known to be wrong, and an acceptance does not stand in for that waiver. Of
+        any other rows, only a new run can tell."""
+        history, run_id, found = self._history, past.run.run_id, self._history.item_tables.of(past)
+        table, standard = found.table.filter(found.unclosed), history.versions.standard
+        waivers = waivers_of(history, past, table, self._moment)
+        lowered = lowered_caps(past.version, standard) if past.version and standard else []
+        for day in _rows_by_day(table.filter(pc.is_in(waivers, pa.array(lowered, pa.string())))):
+            yield day, Blocked(State.MISSING, f"a waiver's cap was lowered after {run_id}: run it again")
+        table = table.filter(pc.is_null(waivers))
+        state, why = State.FAILED, "no waiver covers them now"
+        if not (past.run.waived and past.counts and past.verdict is Status.PASS):
+            table = table.filter(pc.invert(accepted_among(history, past, table, self._moment)))
+            state, why = State.MISSING, "nothing allows them"
+        for day, count in _rows_by_day(table).items():
+            yield day, Blocked(state, f"{count:,} item(s) of {run_id} are open, and {why}: see `tieout discrepancies`")
+
+
+def _rows_by_day(table: pa.Table) -> Counter[str]:
+    counts = Counter[str]()
+    for counted in pc.value_counts(table["day"]).to_pylist():
+        counts[day_label(counted["values"])] += counted["counts"]
+    return counts
 
 
 def may_have_items_on(past: PastRun, day: str) -> bool:

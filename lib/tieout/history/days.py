@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from tieout.evidence.records.days import NOTHING
 from tieout.history.blocking import BlockingItems
-from tieout.history.coverage import PastRun, Verdict
+from tieout.history.coverage import Verdict
 from tieout.history.history import History
 from tieout.history.period_status import PeriodStatus, State
 from tieout.history.standing import standing
@@ -50,8 +50,8 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems) ->
         follows = verdict.by.run.windows or day == UNDATED
         changed = follows and (inputs.why_changed(day, verdict) or inputs.why_unlinked(day, verdict))
         return DayState(line, verdict, Need.RUN if changed else None)
-    for past, count in blocking.on(day):
-        return stale(open_items_note(past, count), state=state_with_open_items(past))
+    if blocked := blocking.on(day):
+        return stale(blocked.note, state=blocked.state)
     if line.status is State.MISSING:
         return stale(line.note)
     basis, window = stands.full_pass or verdict, verdict.result.open
@@ -62,16 +62,6 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems) ->
     if note := inputs.why_unfinished(day, basis):
         return stale(note, Need.READ)
     return DayState(provisional(line, window[1]) if window else line, verdict)
-
-
-def open_items_note(past: PastRun, count: int) -> str:
-    why = "no waiver covers them now" if past.run.waived else "nothing allows them"
-    return f"{count:,} item(s) of {past.run.run_id} are open, and {why}: see `tieout discrepancies`"
-
-
-def state_with_open_items(past: PastRun) -> State:
-    """Rows that lose their waiver are known to be wrong. Of any others, only a new run can tell."""
-    return State.FAILED if past.run.waived and past.counts and past.verdict is Status.PASS else State.MISSING
 
 
 def closed_window_note(end: date) -> str:
@@ -114,6 +104,13 @@ def due_days(history: History, moment: datetime, first: date | None = None, last
     )
     earlier = sorted(day for day in failed if (first or day) <= day <= last)
     return earlier + (Period.between(start, last, calendar.zone).days() if start <= last else [])
+
+
+def judged_days(history: History, moment: datetime) -> list[DayState]:
+    """Give the state of each closed day that has a verdict, due or not. Before `starts_on`, only of one that failed."""
+    start, closed = str(history.calendar.starts_on or ""), history.calendar.last_closed_day(moment).label
+    days = {day for day in history.verdicts if start <= day <= closed} | set(map(str, due_days(history, moment)))
+    return day_states(history, sorted(days & history.verdicts.keys()), moment)
 
 
 def undated(history: History, moment: datetime) -> list[DayState]:

@@ -92,7 +92,8 @@ def with_repairs(history: History, found: list[IncidentStatus]) -> list[Incident
 
 
 def repair_of(history: History, failure: PastRun) -> PastRun | None:
-    """Return the run by which every day that the failure failed, and its own period, had passed with no wrong row."""
+    """Return the run by which every day that the failure failed, and its own period, had passed with no wrong row.
+    There is none for as long as one of the failure's items is open, waived or accepted."""
     days = [day for day in {*failure.wrong_days, failure.day} if day and day in history.verdicts]
     passes = [[verdict.by for verdict in history.verdicts[day] if verdict.status is Status.PASS] for day in days]
     if not (failure.day or failure.run.kind is RunKind.RECHECK):
@@ -100,7 +101,9 @@ def repair_of(history: History, failure: PastRun) -> PastRun | None:
     firsts = [
         next((past for past in runs if covers(past, failure) and not _has_wrong_rows(past)), None) for runs in passes
     ]
-    return max(filter(None, firsts), key=lambda past: past.sequence) if firsts and all(firsts) else None
+    if not (firsts and all(firsts) and history.item_tables.are_closed(failure)):
+        return None
+    return max(filter(None, firsts), key=lambda past: past.sequence)
 
 
 def _has_wrong_rows(past: PastRun) -> bool:

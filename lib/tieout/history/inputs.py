@@ -57,7 +57,7 @@ class Inputs:
         for read in sorted(reads, key=lambda read: read.sequence):
             for day, digest in _observed(read).items():
                 self._observations[day].append(_Observation(read, digest))
-        self._starts, self._runs = entries.of(Start), runs
+        self._starts, self._runs, self._verdicts = entries.of(Start), runs, verdicts
         self._unfinished = list(_unfinished(self._starts, runs, self._looks))
         self._linked = {day: said for day, all_said in verdicts.items() for said in all_said if _has_links(said)}
         self._linked_to = defaultdict[str, set[str]](set)
@@ -118,7 +118,10 @@ class Inputs:
                 read = any(includes(start.body.days, source) for source in input_days(day, verdict))
             else:  # a quarter, a range or the whole table
                 read = start.body.period == day
-            if read and self._last_whole_read(day, verdict).begun_after < start.sequence:
+            last = self._last_whole_read(day, verdict)
+            # A sample does not make up for a read of the closed day, which may have met a row that the sample left out.
+            sampled = last is verdict.by.coverage and not verdict.by.run.compared_every_row
+            if read and (last.begun_after < start.sequence or (sampled and day < str(start.timestamp.date()))):
                 return _unfinished_note(start)
         return None
 
@@ -135,7 +138,12 @@ class Inputs:
         return self._last_whole_read(day, verdict).begun_at if verdict.by.run.coverage else verdict.by.run.timestamp
 
     def searched_at(self, day: str, verdict: Verdict) -> datetime:
-        """Any row of the day that changed before this moment has been compared since."""
+        """Any row of the day that changed before this moment has been compared since. A sample does not move that."""
+        if not verdict.by.run.compared_every_row:
+            passes = [said for said in self._verdicts[day] if said.status is Status.PASS and said.by.counts] or [
+                verdict
+            ]
+            verdict = next((said for said in reversed(passes) if said.by.run.compared_every_row), passes[0])
         looks = (look for look in self._looks_since(verdict) if includes((*look.body.days, *look.body.searched), day))
         return next(looks, verdict.by).coverage.begun_at
 
@@ -160,7 +168,7 @@ def _observed(read: PastRun | _Look) -> Mapping[str, str]:
     if isinstance(read, _Look):
         return read.body.observed
     older = older_formats.is_older(read.run)
-    return dict.fromkeys(older_formats.owed_days(read.run), UNKNOWN) if older else read.run.observed or {}
+    return dict.fromkeys(older_formats.owed_days(read), UNKNOWN) if older else read.run.observed or {}
 
 
 def _unfinished(

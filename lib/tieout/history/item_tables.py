@@ -97,6 +97,23 @@ class ItemTables:
             if has_items or self.has_rows_in_transit_followed(past):
                 yield past
 
+    def are_closed(self, past: PastRun) -> bool:
+        """Tell whether all of the run's items are closed, following those that later runs have listed again."""
+        by_id = {each.run.run_id: each for each in self.runs}  # of an audit pack, only its own quarter's
+        pending: list[tuple[str, pa.Array | None]] = [(past.run.run_id, None)] if past.run.item_count else []
+        while pending:
+            run_id, keys = pending.pop()
+            if run_id not in by_id:
+                return False
+            table = self.of(by_id[run_id]).table
+            table = table.filter(pc.and_(table["is_item"], True if keys is None else pc.is_in(table["key"], keys)))
+            if table["closed_by"].null_count:
+                return False
+            again = table.filter(pc.equal(table["closed_as"], ItemState.LISTED_AGAIN.value))
+            for later in pc.unique(again["closed_by"]).to_pylist():
+                pending.append((later, pc.unique(again.filter(pc.equal(again["closed_by"], later))["key"])))
+        return True
+
     def has_rows_in_transit_followed(self, past: PastRun) -> bool:
         return any(counts.in_transit for _, counts in self._followers(past))
 

@@ -112,10 +112,14 @@ def _carried_days(past: PastRun, so_far: Mapping[str, Sequence[Verdict]]) -> Ite
                 yield str(day), Status.PASS
 
 
-def owed_days(run: Run) -> list[str]:
-    """List the days that the run found to need a new run, and did not run itself."""
+def owed_days(past: PastRun) -> list[str]:
+    """List the days that the run found to need a new run, and did not run itself. A range did not say on which of its
+    days the other row of a shifted or repeated key lay, so that is all of them."""
+    run = past.run
     again = (_Windows.of(run.windows).again if run.windows else None) or ()
-    return [day for day in map(str, again) if not (run.recheck and day in run.recheck.days)]
+    spread = run.failed and not past.day and {Class.PERIOD_SHIFT, Class.DUPLICATE_KEY} & set(run.discrepancies or ())
+    days = (*again, *(past.period.days() if spread and past.period else ()))
+    return [day for day in map(str, days) if not (run.recheck and day in run.recheck.days)]
 
 
 def look_back(run: Run) -> LookBack | None:

@@ -16,7 +16,7 @@ from tieout.history.history import History
 from tieout.history.incidents import incidents, with_repairs
 from tieout.history.items import LIVE, Item, Selection, items
 from tieout.history.journal import journal
-from tieout.history.period_status import PeriodStatus
+from tieout.history.period_status import PeriodStatus, State
 from tieout.history.quarter_summary import AgeBand, Day, OpenItems, QuarterSummary, QuarterVerdicts, RemovedItems
 from tieout.history.tie_out import added_to, tie_out
 from tieout.history.to_do import to_do
@@ -78,9 +78,12 @@ def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> Qua
     said = (verdict for day in quarter.days() for verdict in history.verdicts.get(str(day), ()))
     failing = {verdict.by.run.run_id for verdict in said if verdict.status is Status.FAIL}
     raised = [each for each in incidents(history) if touches(each.period, quarter) or each.run_id in failing]
+    others = status.other_periods(history, quarter.days(), moment, quarter.first, quarter.last)
+    if all(line.status is State.PASSED for line in others):
+        others += status.unfinished_undated(history)
     return QuarterVerdicts(
         days=tuple(map(day, status.each_day(history, due, moment))),
-        longer_runs=tuple(status.other_periods(history, quarter.days(), moment, quarter.first, quarter.last)),
+        longer_runs=tuple(others),
         stream=tuple(stream.interval_counts(entries, quarter)),
         stream_status=stream.status_up_to(history, moment, quarter.last),
         journal=adjustments,

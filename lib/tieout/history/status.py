@@ -30,9 +30,9 @@ def statuses(
     streamed = filter(None, [stream.status_up_to(history, moment, last)])
     lines = [*each_day(history, days, moment), *other_periods(history, days, moment, first, last), *streamed]
     if all_passed(lines):
-        lines += [*_obstacles(history), *_open_items(history, moment, first, last)]
-    if all_passed(lines) and UNDATED not in history.verdicts and (note := history.inputs.why_undated_unfinished()):
-        lines.append(PeriodStatus.without_runs(UNDATED, State.MISSING, note))
+        lines += [*_obstacles(history), *_days_with_no_line(history, moment, lines, first, last)]
+    if all_passed(lines):
+        lines += unfinished_undated(history)
     return lines
 
 
@@ -47,7 +47,7 @@ def other_periods(
     history: History, days: list[date], moment: datetime, first: date | None, last: date | None
 ) -> list[PeriodStatus]:
     """Give a line for the undated rows, for each quarter and range that overlaps the days, and for the whole table."""
-    longer = _unless_too_old(history, longer_periods(history, days, moment), first, last)
+    longer = _unless_too_old(history, longer_periods(history, days, moment, first, last), first, last)
     return [
         *(state.line for state in day_rules.undated(history, moment)),
         *_if_run_daily(history, longer, moment, first, last),
@@ -80,19 +80,24 @@ def day_before(history: History, past: PastRun) -> date:
     return past.coverage.begun_at.astimezone(ZoneInfo(history.calendar.zone)).date() - timedelta(days=1)
 
 
-def longer_periods(history: History, days: list[date], moment: datetime) -> list[PeriodStatus]:
+def longer_periods(
+    history: History, days: list[date], moment: datetime, first: date | None = None, last: date | None = None
+) -> list[PeriodStatus]:
+    """Give a line for each that overlaps the days; and for any other from `first` to `last` that stands failed."""
     streamed: set[str] = set()  # a stream's runs, and re-runs of them, have a line of their own
     for run in history.entries.runs:
         if run.kind is RunKind.STREAM or (run.partial and run.rerun_of in streamed):
             streamed.add(run.run_id)
-    longer = [
-        past
-        for past in history.runs
-        if not (past.day or past.run.run_id in streamed) and (past.period is None or _overlaps(past.period, days))
-    ]
+    longer = [past for past in history.runs if not (past.day or past.run.run_id in streamed)]
     # A recheck only renews its days' verdicts, and so do the re-runs of one.
-    asked = (past for past in longer if not past.run.provisional and past.run.kind in (RunKind.FULL, RunKind.DAILY))
-    return [_line(history, label, longer, moment) for label in dict.fromkeys(past.run.period for past in asked)]
+    asked = [past for past in longer if not past.run.provisional and past.run.kind in (RunKind.FULL, RunKind.DAILY)]
+    due = {past.run.period: None for past in asked if past.period is None or _overlaps(past.period, days)}
+    bounds = [first or date.min, last or date.max]
+    failed = {
+        past.run.period: None for past in asked if past.run.failed and past.period and _overlaps(past.period, bounds)
+    }
+    lines = (_line(history, label, longer, moment) for label in due | failed)
+    return [line for line in lines if line.period in due or line.status is State.FAILED]
 
 
 def _line(history: History, label: str, runs: list[PastRun], moment: datetime) -> PeriodStatus:
@@ -111,9 +116,8 @@ def _line(history: History, label: str, runs: list[PastRun], moment: datetime) -
     if note := note or history.inputs.why_unfinished(label, verdict):
         return line.model_copy(update={"status": State.MISSING, "note": note})
     if label == WHOLE_TABLE and not history.calendar.dated:
-        for past, _, count in BlockingItems(history, moment).everywhere():
-            state, note = day_rules.state_with_open_items(past), day_rules.open_items_note(past, count)
-            return line.model_copy(update={"status": state, "note": note})
+        for blocked in BlockingItems(history, moment).everywhere().values():
+            return line.model_copy(update={"status": blocked.state, "note": blocked.note})
     return day_rules.provisional(line, max(ends)) if ends else line
 
 
@@ -152,13 +156,21 @@ def _overlaps(period: Period, days: list[date]) -> bool:
     return bool(days) and period.first <= days[-1] and period.last >= days[0]
 
 
-def _open_items(history: History, moment: datetime, first: date | None, last: date | None) -> Iterator[PeriodStatus]:
-    """Items on days that have no line: those that are still open, and those from before the control's start."""
-    days = set[str]()
-    for past, day, count in BlockingItems(history, moment).everywhere():
-        if day not in days and (day == UNDATED or str(first or day) <= day <= str(last or day)):
-            days.add(day)
-            yield PeriodStatus.without_runs(day, State.MISSING, day_rules.open_items_note(past, count))
+def _days_with_no_line(
+    history: History, moment: datetime, lines: list[PeriodStatus], first: date | None, last: date | None
+) -> list[PeriodStatus]:
+    """List the days that are not due, being still open or before the first, and have an open item or a stale pass."""
+    blocked = BlockingItems(history, moment).everywhere()
+    found = {day: PeriodStatus.without_runs(day, State.MISSING, each.note) for day, each in blocked.items()}
+    if history.verdicts.keys() - {line.period for line in lines}:
+        found |= {state.line.period: state.line for state in day_rules.judged_days(history, moment) if state.need}
+    return [line for day, line in found.items() if day == UNDATED or str(first or day) <= day <= str(last or day)]
+
+
+def unfinished_undated(history: History) -> list[PeriodStatus]:
+    """Give the undated rows a line if only a run that has not finished can have seen any."""
+    note = None if UNDATED in history.verdicts else history.inputs.why_undated_unfinished()
+    return [PeriodStatus.without_runs(UNDATED, State.MISSING, note)] if note else []
 
 
 def _obstacles(history: History) -> Iterator[PeriodStatus]:

@@ -77,6 +77,12 @@ def weakenings(old: ControlVersion, new: ControlVersion, first_day: date | None 
     return found
 
 
+def lowered_caps(old: ControlVersion, new: ControlVersion) -> list[str]:
+    """Name the waivers that both versions have, and that now allow fewer rows or less money."""
+    before, after = (_waivers_by_name(version.settings.get("waivers")) for version in (old, new))
+    return [name for name in before.keys() & after.keys() if _has_larger_caps(after[name], before[name])]
+
+
 def hidden_rows(counts: Mapping[Role, int]) -> list[Weakening]:
     what = "is read through a view or function that was redefined, and {:,} wrong row(s) are no longer seen"
     return [Weakening(role, what.format(count)) for role, count in counts.items()]
@@ -131,12 +137,17 @@ def _length(name: str, value: JsonValue) -> Decimal:
     return Decimal(RECHECK_DAYS) if value is None else quantity(value) or Decimal("Infinity")
 
 
+def _waivers_by_name(waivers: JsonValue) -> dict[str, JsonObject]:
+    return {str(each["name"]): each for each in waivers if isinstance(each, dict)} if isinstance(waivers, list) else {}
+
+
+def _has_larger_caps(old: JsonObject, new: JsonObject) -> bool:
+    return any(_is_looser(old.get(cap, 0), new.get(cap, 0), Decimal(0)) for cap in ("max_rows", "max_amount"))
+
+
 def _waivers(old: JsonValue, new: JsonValue) -> Iterator[Weakening]:
     """Removing one, narrowing it or rewording its reason is neutral."""
-    before, after = (
-        {str(w["name"]): w for w in each if isinstance(w, dict)} if isinstance(each, list) else {}
-        for each in (old, new)
-    )
+    before, after = map(_waivers_by_name, (old, new))
     for name, waiver in after.items():
         if (was := before.get(name)) is None:
             yield Weakening(f"waivers.{name}", "is new")
@@ -149,8 +160,8 @@ def _waivers(old: JsonValue, new: JsonValue) -> Iterator[Weakening]:
         other_classes = (
             "columns" in was and "class" not in was and _names(waiver.get("class")) not in ([], ["value_mismatch"])
         )
-        larger = (_is_looser(was.get(cap, 0), waiver.get(cap, 0), Decimal(0)) for cap in ("max_rows", "max_amount"))
-        if any(covers_more) or other_classes or any(larger) or str(waiver["until"]) > str(was["until"]):
+        lasts_longer = str(waiver["until"]) > str(was["until"])
+        if any(covers_more) or other_classes or _has_larger_caps(was, waiver) or lasts_longer:
             yield Weakening(f"waivers.{name}", "is wider")
 
 

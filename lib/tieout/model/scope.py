@@ -1,6 +1,8 @@
 """Which rows a query covers, as values that any engine can spell. A scope is all of its conditions."""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -160,3 +162,12 @@ def key_batches(keys: list[Key]) -> list[KeyIn]:
         batches[-1].append(key)
         size += length
     return [KeyIn(tuple(batch)) for batch in batches]
+
+
+def parsed_keys(texts: Iterable[str | None], parts: int) -> list[Key]:
+    """Leave out the keys that cannot be looked up: those with a NULL part, or from before the key was changed."""
+    keys = []
+    for text in texts:
+        with suppress(ControlError):
+            keys += [] if text is None else [parse_key(text, parts)]
+    return keys

@@ -132,7 +132,7 @@ def sealed_already(outputs: Outputs, request: Request, moment: datetime) -> Seal
     evidence.chain.refresh()
     early = bool(request.period and moment < request.period.cutoff(control.close_out))
     ours = (request.attempt, request.label, request.kind, request.rerun_of, bool(request.only), early)
-    for run in evidence.entries.runs if request.attempt else ():
+    for run in evidence.entries.runs if request.attempt and not request.is_recheck else ():
         if (run.attempt, run.period, run.kind, run.rerun_of, run.partial, run.provisional) != ours:
             continue
         same = run.control_sha256 == settings_digest(control)

@@ -5,7 +5,6 @@ if 42 was wrong on the 10th, and its date is now NULL on both sides, it is compa
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,15 +13,15 @@ from tieout.control.control import Control
 from tieout.diff import days
 from tieout.diff.comparison import Comparison
 from tieout.diff.staged import key_columns, key_texts, staged_tables
-from tieout.errors import ControlError
 from tieout.evidence.records.coverage import ControlVersion, System
 from tieout.evidence.records.days import ItemCounts
 from tieout.model.discrepancy import Class, ItemState
 from tieout.model.numbers import grouped
 from tieout.model.period import day_label
 from tieout.model.plan import ROLES, Role
-from tieout.model.scope import MAX_KEYS, Equals, Key, KeyIn, Scope, key_batches, key_text, parse_key
+from tieout.model.scope import MAX_KEYS, Equals, Key, KeyIn, Scope, key_batches, key_text, parsed_keys
 from tieout.model.verdict import Strategy
+from tieout.run.nameless_items import has_a_row_in, have_left, lookups
 from tieout.runtime.location import Location
 from tieout.sql import statements
 from tieout.tables.items import MOVED, OUTCOME_SCHEMA
@@ -38,24 +37,44 @@ _CLOSING = pa.array([ItemState.RESOLVED, ItemState.REMOVED], pa.string())
 def follow_up(
     comparison: Comparison, items: pa.Table, only: Scope, staged: Sequence[Staged], folder: Location
 ) -> tuple[pa.Table, set[str]]:
-    """Look for the keys of the items that the join has not listed again.
+    """Look everywhere for the items that the join has not listed again.
 
     Return the items with the columns `gone` and `moved`, and the days on which the moved ones now differ.
     """
-    items, gone, moved, moved_to = _within(items, only), set[Key](), list[str](), set[str]()
-    absent = list(_absent(comparison, (*comparison.scope, *only), _unlisted(comparison, items, staged)))
-    for number, batch in enumerate(key_batches(absent)):
-        anywhere = comparison.of(None, Strategy.ROWS, lateness=False)
-        found = anywhere.compare((batch,), folder / str(number)).staged
-        moved += _staged_keys(anywhere, [found]).to_pylist()
-        gone |= set(batch.keys) - _in_the_source(anywhere, (batch,))
-        if comparison.pair.plan.period:
-            moved_to |= days.differences(anywhere, (batch,), [found], digests=False).touched
-    return marked(items, _among(items["key"], list(map(key_text, gone))), _among(items["key"], moved)), moved_to
+    items, layout = _within(items, only), comparison.layout
+    scope, anywhere = (*comparison.scope, *only), comparison.of(None, Strategy.ROWS, lateness=False)
+    is_nameless = pc.or_(pc.equal(items["class"], Class.NULL_KEY.value), layout.plan.repeats)
+    named, nameless = items.filter(pc.invert(is_nameless)), items.filter(is_nameless)
+    unlisted = named.filter(pc.invert(_listed(comparison, named, staged)))
+    absent = list(_absent(comparison, scope, pc.unique(pc.drop_null(unlisted["key"]))))
+    # A duplicate's other row may lie outside the scope, even if the source has the key inside it.
+    repeated = unlisted.filter(pc.equal(unlisted["class"], Class.DUPLICATE_KEY.value))["key"].to_pylist()
+    strayed = pc.invert(has_a_row_in(nameless, staged, layout))
+    conditions = [
+        *key_batches([*{*absent, *parsed_keys(repeated, len(layout.plan.key))}]),
+        *lookups(nameless.filter(strayed), comparison),
+    ]
+    found, moved_to = list[Staged](), set[str]()
+    for number, condition in enumerate(conditions):
+        found.append(anywhere.compare((condition,), folder / str(number)).staged)
+        if layout.plan.period:
+            moved_to |= days.differences(anywhere, (condition,), found[-1:], digests=False).touched
+    gone = [
+        key_text(key) for batch in key_batches(absent) for key in {*batch.keys} - _in_the_source(anywhere, (batch,))
+    ]
+    named = marked(named, _among(named["key"], gone), _listed(comparison, named, found))
+    moved = pc.and_(strayed, has_a_row_in(nameless, found, layout))
+    return pa.concat_tables([named, marked(nameless, have_left(nameless, comparison, scope), moved)]), moved_to
 
 
 def marked(items: pa.Table, gone: pa.Array, moved: pa.Array) -> pa.Table:
     return items.append_column("gone", gone).append_column("moved", moved)
+
+
+def with_gone(items: pa.Table, keys: Collection[Key]) -> pa.Table:
+    """Note that the source has lost these keys since the items were followed up."""
+    gone = pc.or_(items["gone"], _among(items["key"], list(map(key_text, keys))))
+    return items.set_column(items.column_names.index("gone"), "gone", gone)
 
 
 def outcomes_of(items: pa.Table, files: Sequence[Location], control: Control) -> pa.Table:
@@ -67,6 +86,8 @@ def outcomes_of(items: pa.Table, files: Sequence[Location], control: Control) ->
         names = pc.if_else(is_wrong(listed["class"]), names, None)
     at = pc.index_in(_names(items, control), names.combine_chunks(), skip_nulls=True)
     outcome = pc.if_else(pc.and_(items["gone"], items["had_row"]), ItemState.REMOVED.value, ItemState.RESOLVED.value)
+    if not control.matching:  # under `repeats`, the key's listing is then that of another of its rows
+        at = pc.if_else(items["moved"], None, at)
     outcome = pc.if_else(pc.is_valid(at), ItemState.LISTED_AGAIN.value, pc.if_else(items["moved"], MOVED, outcome))
     columns = {"outcome": outcome, "listed_at": at, "listed_source_count": listed["source_count"].take(at)}
     return pa.table({name: items[name] for name in items.column_names} | columns)
@@ -147,25 +168,17 @@ def _within(items: pa.Table, only: Scope) -> pa.Table:
     return items
 
 
-def _unlisted(comparison: Comparison, items: pa.Table, staged: Sequence[Staged]) -> pa.Array:
-    keys = pc.unique(pc.drop_null(items["key"]))
-    return keys.filter(pc.invert(pc.is_in(keys, _staged_keys(comparison, staged)))) if len(keys) else keys
+def _listed(comparison: Comparison, items: pa.Table, staged: Sequence[Staged]) -> pa.ChunkedArray:
+    return pc.is_in(items["key"], _staged_keys(comparison, staged if items.num_rows else ()))
 
 
 def _absent(comparison: Comparison, scope: Scope, texts: pa.Array) -> Iterator[Key]:
     """Yield the keys that the source does not have in the scope."""
     for start in range(0, len(texts), MAX_KEYS):
-        for batch in key_batches(parsed_keys(texts[start : start + MAX_KEYS].to_pylist(), comparison)):
+        for batch in key_batches(
+            parsed_keys(texts[start : start + MAX_KEYS].to_pylist(), len(comparison.pair.plan.key))
+        ):
             yield from set(batch.keys) - _in_the_source(comparison, (*scope, batch))
-
-
-def parsed_keys(texts: Collection[str], comparison: Comparison) -> list[Key]:
-    """Leave out the keys that cannot be looked up: those with a NULL part, or from before the key was changed."""
-    keys = []
-    for text in texts:
-        with suppress(ControlError):
-            keys.append(parse_key(text, len(comparison.pair.plan.key)))
-    return keys
 
 
 def _in_the_source(comparison: Comparison, scope: Scope) -> set[Key]:

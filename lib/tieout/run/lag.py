@@ -26,6 +26,7 @@ from tieout.model.totals import Group, Totals, merged
 from tieout.run import coverage
 from tieout.run.attempt import Attempt
 from tieout.run.findings import Findings
+from tieout.run.items import with_gone
 from tieout.sql.reading import Reading
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Lag:
         waits = self._patience and 0 < self._differing <= MAX_WAITED_KEYS
         self._counted: dict[Key, tuple[list[dict[str | None, Group]], ...]] = {}  # in each side's totals, by amount
         self._awaited = dict(self._first_look(comparison)) if waits else {}
+        self._in_source: dict[Key, bool] = {}  # at the last look
         self._pending, self._watching = set(self._awaited), comparison
 
     def wait(self) -> Findings:
@@ -122,6 +124,8 @@ class Lag:
         return {key: version_of(rows, self._plan) for key, rows in rows_by_key(query, reading, keys)}
 
     def _note(self, side: int, versions: dict[Key, bytes | None]) -> None:
+        no_row = version_of([], self._plan)
+        self._in_source |= {} if side else {key: version != no_row for key, version in versions.items()}
         for key, version in versions.items():
             sightings = self._awaited[key]
             (sightings.saw_source, sightings.saw_target)[side](version)
@@ -145,7 +149,9 @@ class Lag:
         in_flight, days = {name: (totals(0, name), totals(1, name)) for name in amounts}, findings.days
         if days.differences:
             days = replace(days, differences=days.differences.of_rows([c.staged for c in chunks], findings.layout))
-        return replace(findings, chunks=chunks, in_flight=in_flight, days=days)
+        deleted = [key for key in arrived if not self._in_source.get(key, True)]
+        items = findings.items and with_gone(findings.items, deleted)
+        return replace(findings, chunks=chunks, in_flight=in_flight, days=days, items=items)
 
 
 def _groups(row: Row, plan: Plan) -> dict[str | None, Group]:

@@ -18,8 +18,8 @@ from tieout.matching.terms import equal
 from tieout.model.discrepancy import Class
 from tieout.model.period import day_of
 from tieout.model.plan import ROLES, Role
-from tieout.model.scope import MAX_KEYS, key_batches, key_text
-from tieout.run.items import marked, parsed_keys
+from tieout.model.scope import MAX_KEYS, key_batches, key_text, parsed_keys
+from tieout.run.items import marked
 from tieout.run.pool import Pool
 from tieout.sql import statements
 from tieout.tables.waivers import is_wrong
@@ -93,7 +93,8 @@ def _days_now(pool: Pool, names: Collection[_Name]) -> dict[_Name, date | None]:
     """Ask each side on which day it has those keys now, in whatever period."""
     found = {}
     for side, reading in pool.comparison.sides:
-        for batch in key_batches(parsed_keys([key for role, key in names if role == side.role], pool.comparison)):
+        keys = parsed_keys([key for role, key in names if role == side.role], len(reading.plan.key))
+        for batch in key_batches(keys):
             for *key, day in side.snapshot.execute(statements.keys(reading, (batch,), with_days=True)):
                 found[side.role, key_text(tuple(key))] = day_of(day)
     return found

@@ -38,6 +38,11 @@ class Request:
         return self.kind is RunKind.RECHECK
 
     @property
+    def recheck_token(self) -> str | None:
+        """The `attempt` of the rechecks that this request calls for, by which a retry knows them for its own."""
+        return self.attempt and f"{self.attempt}/{self.label}"
+
+    @property
     def reads_whole_days(self) -> bool:
         return not self.only and not (self.period and self.period.hour is not None)
 

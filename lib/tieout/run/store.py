@@ -42,7 +42,7 @@ class Stored:
     matching: Matching | None = None
     drift: Drift | None = None  # of a stream
     outcomes: pa.Table | None = None  # what has become of earlier runs' items
-    moved: pa.Table | None = None  # those of its own days that are now wrong on another, and are not waived
+    moved: pa.Table | None = None  # those of its own days that are now wrong on another, and are not allowed
     hidden: dict[Role, int] = field(default_factory=dict)  # see `Coverage`
 
 
@@ -79,7 +79,7 @@ def _with_outcomes(stored: Stored, control: Control, findings: Findings, baselin
     outcomes, hidden = items.outcomes_of(findings.items, stored.files, control), dict[Role, int]()
     if findings.version:
         outcomes, hidden = items.hidden_by_views(outcomes, baseline.systems, findings.version)
-    moved = outcomes.filter(pc.and_not(pc.equal(outcomes["outcome"], MOVED), outcomes["waived"]))
+    moved = outcomes.filter(pc.and_not(pc.equal(outcomes["outcome"], MOVED), outcomes["allowed"]))
     days = moved["day"].to_pylist()
     own = [findings.request.holds(day) or day in findings.days.whole for day in map(day_label, days)]
     return replace(stored, outcomes=outcomes, moved=moved.filter(pa.array(own, pa.bool_())), hidden=hidden)

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.evidence.records.books import Books
+from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.matching import HandState
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.run import Run
-from tieout.history.blocking import may_have_items_on
+from tieout.history.blocking import BlockingItems, may_have_items_on
 from tieout.history.coverage import PastRun, Verdict
 from tieout.history.days import first_day
 from tieout.history.history import History
@@ -46,9 +47,7 @@ def baseline_for(history: History, request: Request, moment: datetime, *, stand_
         books=dict(_books(history, day)) if day else {},
         month=_month(history, day, stand_in) if day else (),
         items=pa.concat_tables([ITEM_SCHEMA.empty_table(), *(table for _, table in tables)]),
-        systems={  # the older formats did not record the definitions of views
-            past.run.run_id: past.version.systems for past, _ in tables if past.version and not is_older(past.run)
-        },
+        systems={past.run.run_id: version.systems for past, _ in tables if (version := _views_of(history, past))},
         carried=carried,
         hand_matches=[match for match in history.hand_matches.values() if match.state is HandState.APPROVED],
     )
@@ -68,6 +67,13 @@ def carried_days(history: History, request: Request, verdicts: Mapping[str, Verd
     own = [run.windows for run in history.entries.runs if run.period == request.label and run.windows]
     days |= {str(day) for windows in own[-1:] for carried in windows.carried.values() for day in carried}
     return tuple(sorted(date.fromisoformat(day) for day in days & verdicts.keys() if day < str(request.period.first)))
+
+
+def _views_of(history: History, past: PastRun) -> ControlVersion | None:
+    """The older formats did not record the definitions of views. The first run that did stands in for them."""
+    later = (each for each in history.runs if each.run.days is not None and each.version)
+    first = next(later, None) if is_older(past.run) else past
+    return first.version if first else None
 
 
 def _known(day: str, verdict: Verdict, request: Request) -> KnownDay:
@@ -105,7 +111,7 @@ def _items(
     days = [*(map(str, period.days()) if period else [UNDATED] if request.undated else history.verdicts), *carried]
     if period and period.hour is not None:
         days = []
-    in_transit = _rows_in_transit(history, days)
+    in_transit, blocking = _rows_in_transit(history, days), BlockingItems(history, moment)
     for past in dict.fromkeys([*history.item_tables.unsettled(), *in_transit]):
         all_of_them = _holds(request, past)
         if not (all_of_them or any(may_have_items_on(past, day) for day in days)):
@@ -117,7 +123,8 @@ def _items(
         table = table.filter(
             pc.or_(pc.and_(found.unclosed, ours), pc.and_(waiting, _on(table, in_transit.get(past, []))))
         )
-        table = table.append_column("waived", pc.is_valid(waivers_of(history, past, table, moment)))
+        allowed = blocking.allows_items_of(past)
+        table = table.append_column("allowed", pc.or_(pc.is_valid(waivers_of(history, past, table, moment)), allowed))
         if table.num_rows:
             yield past, table.select(ITEM_SCHEMA.names).cast(ITEM_SCHEMA)
 

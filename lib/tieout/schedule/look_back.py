@@ -12,13 +12,14 @@ from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.diff.days import differences, rows_by_day
 from tieout.diff.pair import read_points
-from tieout.evidence.records.days import NOTHING, LookBack, has_rows
+from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, has_rows
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels
 from tieout.model.plan import ROLES
-from tieout.model.scope import During, Key, Outside, Scope, Sql, key_batches
+from tieout.model.scope import During, Key, Outside, Scope, Sql, key_batches, opposite
 from tieout.model.verdict import Strategy
 from tieout.run import manifest
 from tieout.run.attempt import Attempt
+from tieout.run.baseline import Baseline
 from tieout.run.coverage import version_of
 from tieout.run.observe import observe
 from tieout.schedule.plan import LookBackPlan
@@ -50,11 +51,18 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     return LookBack(
         coverage=coverage.model_copy(update={"starts": tuple(attempt.starts.values())}),
         days=range_labels(whole),
-        observed={day: new for day, new in observed.items() if new != attempt.baseline.digests.get(day, NOTHING)},
+        observed={day: new for day, new in observed.items() if _is_news(attempt.baseline, day, new)},
         searched=range_labels(passed),
         changed_since=since,
         changed_rows=len(keys),
     )
+
+
+def _is_news(baseline: Baseline, day: str, digest: str) -> bool:
+    """Leave out of the chain only a digest that both the day's verdict and the last entry have. After overlapping
+    runs, those two can differ."""
+    judged = baseline.days[day].digest if day in baseline.days else NOTHING
+    return digest == UNKNOWN or not digest == judged == baseline.digests.get(day, NOTHING)
 
 
 def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> set[date]:
@@ -94,7 +102,7 @@ def _changed(
     """Return the changed keys; and the days that must be read whole, as their keys are too many or NULL.
 
     A change may take a row out of the side's `where`, or to any date or none, so neither bounds the search. It leaves
-    out only the days that have a run still to come, which looks for its missing keys on other days.
+    out only the rows that a run still to come will read, since that looks for its missing keys on other days.
     """
     period, zone = attempt.request.period, attempt.control.timezone
     assert period
@@ -102,16 +110,21 @@ def _changed(
     to_come = Outside((period, Period.between(max(passed) + ONE_DAY, tomorrow, zone)))
     keys, whole = set[Key](), set[date | None]()
     for side in comparison.pair.sides:
-        reading = replace(side.relation.reading(comparison.pair.plan, None), where=None)
+        filtered = side.relation.reading(comparison.pair.plan, None)
+        reading = replace(filtered, where=None)
         if not (changed := " OR ".join(_changed_since(reading, since))):
             continue
-        scope: Scope = (to_come, Sql(f"({changed})"))
-        rows = side.snapshot.execute(statements.keys(reading, scope, MAX_CHANGED_KEYS + 1, with_days=True))
-        if len(rows) > MAX_CHANGED_KEYS:
-            whole.update(map(day_of, measures.rows_by_day(side, reading, scope)))
-        else:
-            keys |= {tuple(key) for *key, _ in rows if None not in key}
-            whole |= {day_of(day) for *key, day in rows if None in key}
+        scopes: list[Scope] = [(to_come, Sql(f"({changed})"))]
+        if filtered.where:
+            dropped = Sql(f"CASE WHEN ({filtered.where}\n) THEN 0 ELSE 1 END = 1")
+            scopes.append((opposite(to_come), Sql(f"({changed})"), dropped))
+        for scope in scopes:
+            rows = side.snapshot.execute(statements.keys(reading, scope, MAX_CHANGED_KEYS + 1, with_days=True))
+            if len(rows) > MAX_CHANGED_KEYS:
+                whole.update(map(day_of, measures.rows_by_day(side, reading, scope)))
+            else:
+                keys |= {tuple(key) for *key, _ in rows if None not in key}
+                whole |= {day_of(day) for *key, day in rows if None in key}
     return keys, {day for day in passed if day in whole}
 
 

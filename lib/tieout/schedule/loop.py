@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
+from itertools import takewhile
 
 from tieout.errors import RunError
 from tieout.evidence.records.run import VerdictManifest, incident_id_of
@@ -28,10 +29,18 @@ class Loop:
     """One command's rechecks. What it leaves stays `missing`, and the next command goes on with it."""
 
     executor: Executor
+    token: str | None  # of its runs
     runs: list[VerdictManifest] = field(default_factory=list)
     _tries: Counter[str] = field(default_factory=Counter)
     _put_away: set[str] = field(default_factory=set)
     _rows: int = 0
+
+    def adopt(self, after: str | None) -> None:
+        """Take over the rechecks that earlier attempts have sealed: all of them, or those after the run `after`."""
+        evidence = self.executor.outputs.evidence
+        since = takewhile(lambda run: run.run_id != after, reversed(evidence.entries.runs if self.token else ()))
+        ours = [run.run_id for run in since if run.attempt == self.token and run.status is not Status.ERROR]
+        self.runs += [found for found in map(evidence.manifest, reversed(ours)) if isinstance(found, VerdictManifest)]
 
     def run_stale_days(self, skipped: Collection[str] = ()) -> None:
         """`skipped` are the days that the command is about to run anyway. Raises if a recheck cannot finish."""
@@ -49,7 +58,7 @@ class Loop:
         return {day: state for day, state in stale.items() if day not in skipped and day not in self._put_away}
 
     def _run(self, request: Request, days: dict[str, DayState]) -> None:
-        sealed, stopped_by = self.executor.run(request)
+        sealed, stopped_by = self.executor.run(replace(request, attempt=self.token))
         manifest = sealed.manifest
         if isinstance(stopped_by, KeyboardInterrupt):
             raise stopped_by

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from tieout.control.control import Control
-from tieout.history.days import DayState, Need, day_states, due_days, undated
+from tieout.history.days import DayState, Need, judged_days, undated
 from tieout.history.history import History
 from tieout.history.inputs import input_days
 from tieout.history.period_status import State
@@ -27,7 +27,7 @@ class LookBackPlan:
 
 def plan_look_back(history: History, control: Control, moment: datetime, skipped: Collection[date]) -> LookBackPlan:
     """`skipped` are the days that the command runs anyway. The last of them decides whose turn it is."""
-    states = {date.fromisoformat(state.line.period): state for state in _states(history, moment) if state.verdict}
+    states = {date.fromisoformat(each.line.period): each for each in judged_days(history, moment) if each.verdict}
     # Under `matching` a failed day is read too, since a late statement mends it.
     followed = {
         day: state
@@ -50,7 +50,7 @@ def plan_look_back(history: History, control: Control, moment: datetime, skipped
 
 def stale_days(history: History, moment: datetime) -> dict[str, DayState]:
     """Return the days that need a new run, the newest first."""
-    states = [*_states(history, moment), *undated(history, moment)]
+    states = [*judged_days(history, moment), *undated(history, moment)]
     return {state.line.period: state for state in reversed(states) if state.need is Need.RUN}
 
 
@@ -69,13 +69,6 @@ def plan_rechecks(days: Mapping[str, DayState], control: Control, retried: Colle
 
 def rows_of(state: DayState) -> int:
     return (state.verdict.result.rows or 0) if state.verdict else 0
-
-
-def _states(history: History, moment: datetime) -> list[DayState]:
-    """Follow each closed day that has a verdict, due or not. Before `starts_on`, only one that has failed."""
-    start, closed = str(history.calendar.starts_on or ""), history.calendar.last_closed_day(moment).label
-    days = {day for day in history.verdicts if start <= day <= closed} | set(map(str, due_days(history, moment)))
-    return day_states(history, sorted(days & history.verdicts.keys()), moment)
 
 
 def _within(days: Collection[date], states: Mapping[date, DayState], budget: int) -> list[date]:

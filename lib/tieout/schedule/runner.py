@@ -135,15 +135,13 @@ class Runner:
         """Check earlier days, run the request, and run whatever that has made stale."""
         control, evidence, moment = self.control, self.evidence, self.surroundings.clock()
         evidence.preflight()
-        unsealed = [run_id for run_id, token in evidence.recover().items() if token and token == request.attempt]
+        ours = {request.attempt, request.recheck_token} - {None}
+        unsealed = [run_id for run_id, token in evidence.recover().items() if token in ours]
         try:
             outputs = Outputs.of(control, evidence, engine, self.sides(Location(control.output.delta)))
         except ControlError as error:
             outputs = Outputs(control, evidence, engine, ROLES[0], ROLES[1], stand_in=bool(self.frames))
             return _Done(Ended(seal_error(outputs, request, moment, cause_of(error), {}), error))
-        if earlier := sealed_already(outputs, request, moment):
-            log.info("this attempt was sealed before, as %s", earlier.manifest.run_id)
-            return _Done(Ended(earlier))
         prepare = cache(partial(self._prepare, outputs, unsealed))
         executor = Executor(
             outputs,
@@ -154,16 +152,15 @@ class Runner:
             self.engines.can_mend,
             lambda: self._signalled,
         )
-        loop, period = Loop(executor), request.period
+        loop, earlier = Loop(executor, request.recheck_token), sealed_already(outputs, request, moment)
+        loop.adopt(after=earlier.manifest.run_id if earlier else None)
         follows_days = bool(control.period and request.reads_whole_days and not outputs.stand_in)
-        closed = period and period.is_day and period.cutoff(control.close_out) <= moment
-        before = EarlierDays()
-        if follows_days and closed and request.kind is RunKind.DAILY:
-            try:
-                before = check_earlier_days(loop, request, just_run)
-            except (Exception, KeyboardInterrupt) as error:
-                before = EarlierDays(error=self._cause_of(executor, error))
-        ended, count = executor.run(request, before), len(loop.runs)
+        if earlier:
+            log.info("this attempt was sealed before, as %s", earlier.manifest.run_id)
+            ended, count = Ended(earlier), 0
+        else:
+            before = self._earlier_days(loop, request, just_run) if follows_days else EarlierDays()
+            ended, count = executor.run(request, before), len(loop.runs)
         if not follows_days or just_run is None or ended.run.manifest.status is Status.ERROR:
             return _Done(ended)
         try:
@@ -171,6 +168,17 @@ class Runner:
         except (Exception, KeyboardInterrupt) as error:
             return _Done(ended, loop.runs[count:], self._cause_of(executor, error))
         return _Done(ended, loop.runs[count:])
+
+    def _earlier_days(self, loop: Loop, request: Request, just_run: Collection[date] | None) -> EarlierDays:
+        """Only the daily run of a closed day looks back."""
+        period = request.period
+        closed = period and period.is_day and period.cutoff(self.control.close_out) <= self.surroundings.clock()
+        if not (closed and request.kind is RunKind.DAILY):
+            return EarlierDays()
+        try:
+            return check_earlier_days(loop, request, just_run)
+        except (Exception, KeyboardInterrupt) as error:
+            return EarlierDays(error=self._cause_of(loop.executor, error))
 
     def _prepare(self, outputs: Outputs, unsealed: Collection[str]) -> None:
         for run_id in unsealed:

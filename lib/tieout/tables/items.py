@@ -19,7 +19,7 @@ ITEM_SCHEMA = pa.schema(
         *((name, pa.string()) for name in ("class", "day", "segment", "currency")),
         ("amount_delta", pa.decimal128(38, 18)),
         *((name, pa.int64()) for name in ("source_count", "target_count")),
-        ("waived", pa.bool_()),
+        ("allowed", pa.bool_()),  # by a waiver, or by the threshold under which its run passed
     ]
 )
 OUTCOME_SCHEMA = pa.schema(

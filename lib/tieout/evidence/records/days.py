@@ -60,7 +60,7 @@ class LookBack(Body):
 
     coverage: Coverage
     days: tuple[str, ...]  # the days and ranges that it read whole
-    observed: dict[str, str]  # the digests that differ from the last ones in the chain
+    observed: dict[str, str]  # the digests that the chain does not have already
     searched: tuple[str, ...]  # the days and ranges whose changed rows it compared
     changed_since: Stamp | None  # None if no side says when its rows change
     changed_rows: int
