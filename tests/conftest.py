@@ -1,6 +1,7 @@
 """Real services, started once each and only by the tests that need them. One that cannot start fails its tests."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -57,6 +58,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.jvm)
         if used & _SERVERS or item.get_closest_marker("jvm") or ("lab" in used and not _is_in_memory(item)):
             item.add_marker(pytest.mark.slow)
+        if (usual := item.get_closest_marker("by_default")) and not re.search(usual.args[0], item.callspec.id):
+            item.add_marker(pytest.mark.sweep)
 
 
 def _is_in_memory(item):

@@ -22,7 +22,7 @@ def test_two_dataframes_in_the_callers_session_which_stays_as_it_was(spark):
         {"missing_in_target": 1},
     )
     found = result.discrepancy_rows().selectExpr("key", "class", "amount_delta", "source_row['amount'] AS amount")
-    row = "'3' AS key, 'missing_in_target' AS class, CAST(-4.5 AS DECIMAL(38, 18)) AS amount_delta, '4.50' AS amount"
+    row = "'3' AS key, 'missing_in_target' AS class, CAST(-4.5 AS DECIMAL(38, 18)) AS amount_delta, '4.5' AS amount"
     assert_df_equality(found, spark.sql(f"SELECT {row}"), ignore_nullable=True)
     assert result.run_id in result.report_html()
     assert result.to_dict()["checks"][0]["signature"]

@@ -157,6 +157,7 @@ def test_a_control_that_never_fails_is_suspect_and_gets_a_tighter_threshold(book
     books("thresholds", "--decide", "sum=0.1", "--reason", "no unit", expect=2)
 
 
+@pytest.mark.by_default("embedded")
 def test_a_drill_shows_what_a_loose_control_misses_and_touches_no_database(engine, books):
     before = books.in_target("SELECT * FROM {} ORDER BY id")
     outcome = books.change(row_check="none")("drill", "--date", "2026-08-10", "--attempt", "once", expect=3)
@@ -174,6 +175,7 @@ def test_a_drill_shows_what_a_loose_control_misses_and_touches_no_database(engin
 
 
 @pytest.mark.parametrize("extracts", [True, False])
+@pytest.mark.by_default("embedded|True")
 def test_masked_values_are_stored_nowhere_and_extracts_replay_to_the_same_result(engine, books, extracts):
     books.in_target(
         "UPDATE {0} SET payee = 'Jane Doe' WHERE id = 3; UPDATE {0} SET day = day + 1 WHERE id = 6; "

@@ -26,8 +26,7 @@ def prepare(lab, kind, statements, booked):
         for reference, amount in lines
     ]
     target = lab.target.make(COLUMNS, rows)
-    lab.control({"type": kind, "path": "in"}, target, key=["reference"], amount="amount", period="booked_on")
-    return lab.change(columns=dict.fromkeys(COLUMNS))
+    return lab.control({"type": kind, "path": "in"}, target, key=["reference"], amount="amount", period="booked_on")
 
 
 def test_each_line_is_a_row(either_lab, kind):

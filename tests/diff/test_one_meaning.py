@@ -133,11 +133,13 @@ def compare(request, lab, kinds):
 
 
 @pytest.mark.parametrize("kinds", combinations_with_replacement(KINDS, 2), ids="-".join)
+@pytest.mark.by_default("postgres")
 def test_any_two_kinds_of_side(request, lab, kinds):
     compare(request, lab, kinds)
 
 
 @pytest.mark.parametrize("kinds", [*(("postgres", kind) for kind in KINDS[1:]), ("parquet", "csv")], ids="-".join)
+@pytest.mark.by_default("postgres-(csv|parquet)")
 def test_and_on_spark(request, spark_lab, kinds):
     """Each side's canonical text is its own, so what agrees with PostgreSQL's agrees with any other."""
     compare(request, spark_lab, kinds)

@@ -80,6 +80,7 @@ ENGINES = pytest.mark.parametrize(
         if strategy != "rows" or kind == "postgres" or not case.found
     ],
 )
+@pytest.mark.by_default("embedded.*(postgres|auto)|postgres-rows|live")
 def test_the_right_result(either_lab, tables, kind, strategy, name):
     lab, case = either_lab, CASES[name]
     lab.control(
@@ -95,6 +96,7 @@ def test_the_right_result(either_lab, tables, kind, strategy, name):
 
 
 @ENGINES
+@pytest.mark.by_default("embedded|postgres|live")
 def test_two_empty_sides_are_an_error_unless_allowed(either_lab, tables, kind, strategy):
     lab = either_lab.control(either_lab.source.make(ONE, []), tables.make(ONE, []))
     outcome = lab("full", "--strategy", strategy, expect=1)
@@ -104,6 +106,7 @@ def test_two_empty_sides_are_an_error_unless_allowed(either_lab, tables, kind, s
 
 
 @ENGINES
+@pytest.mark.by_default("embedded|postgres|live")
 def test_sums_that_overflow_never_pass(either_lab, tables, kind, strategy):
     source, target = ([(n, f"{digit}{'0' * 19}") for n in range(12)] for digit in (1, 2))
     lab = either_lab.control(either_lab.source.make(HUGE, source), tables.make(HUGE, target), **SUMMED)
@@ -121,6 +124,7 @@ def test_text_keys_under_a_linguistic_collation(either_lab, tables, kind, strate
 
 
 @ENGINES
+@pytest.mark.by_default("embedded|postgres|live")
 def test_120_columns_in_another_order_and_case(either_lab, tables, kind, strategy):
     names = ["id", "month", "month_num", *(f"col_{n}" for n in range(117))]
     source = either_lab.source.make(dict.fromkeys(names, "int"), [range(120)])
@@ -130,6 +134,7 @@ def test_120_columns_in_another_order_and_case(either_lab, tables, kind, strateg
 
 
 @ENGINES
+@pytest.mark.by_default("embedded|postgres|live")
 def test_the_median_and_a_late_evening_row_in_a_tokyo_role(either_lab, tables, kind, strategy):
     lab = either_lab
     rows = [(n, amount, "2026-08-14 23:30:00") for n, amount in enumerate((1, 2, 3, 10))]

@@ -239,6 +239,7 @@ def test_history_agrees_with_the_oracle():
         ({"covers": lambda later, earlier, **_: False}, "left"),
     ],
 )
+@pytest.mark.sweep
 def test_the_oracle_notices_when_covers_is_broken(monkeypatch, broken, caught):
     for name, fault in broken.items():
         monkeypatch.setattr(f"{coverage.__name__}.{name}", fault)

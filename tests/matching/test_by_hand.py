@@ -20,6 +20,7 @@ def failing(lab, **settings):
     return bank
 
 
+@pytest.mark.by_default("embedded")
 def test_its_life(either_lab):
     lab, bank = either_lab, failing(either_lab)
     (made,) = lab(*MATCH, "--difference=-0.10", expect=0).json

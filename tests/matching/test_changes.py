@@ -68,6 +68,7 @@ def test_a_displaced_line_takes_a_third_days_payout(lab):
     assert (bank.status(6, 6)[0], bank.open_items()) == ("failed", [("m", "missing_in_target")])
 
 
+@pytest.mark.by_default("embedded")
 def test_a_day_reads_on_while_a_neighbours_match_is_in_doubt(either_lab):
     bank = Bank(either_lab).open([SINGLE, SECOND, BARE], *CHAIN).after(12)
     assert bank.daily(6, expect=0)["discrepancies"] == {}

@@ -56,6 +56,7 @@ def assert_exact(lab, month, runs):
 
 
 @pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.by_default("embedded|mt940")
 def test_as_one_range(either_lab, kind):
     month, statements = prepare(either_lab, kind)
     for day, statement in statements.items():
@@ -79,6 +80,7 @@ def test_as_one_range(either_lab, kind):
 
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize(("kind", "on_spark"), DAY_BY_DAY)
+@pytest.mark.sweep
 def test_day_by_day(spark_lab, kind, on_spark, monkeypatch):
     lab, runs = spark_lab, []
     month, statements = prepare(lab, kind)
@@ -91,7 +93,7 @@ def test_day_by_day(spark_lab, kind, on_spark, monkeypatch):
         runs.append(lab("daily", "--date", day))
         assert runs[-1].code in (0, 3), runs[-1].err
     assert_exact(lab, month, runs)
-    assert not any(run["windows"]["again"] for run in runs)
+    assert lab("verify", expect=0)["runs"] == len(runs)  # no day had to be run again
     bridges = [bridge for run in runs for bridge in run["matching"]["bridges"]]
     assert any(Decimal(each["brought_forward"]) for each in bridges)
     faulty, lines = {str(each.day) for each in month.faults}, lab("status").json

@@ -62,6 +62,7 @@ def test_one_run_and_the_days_afterwards(lab, seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 100 + CASES // 3))
+@pytest.mark.by_default("100")
 def test_the_days_as_they_come(lab, seed):
     rules, rows = case(seed)
     bank, runs, (matches, classes) = Bank(lab).open(rules), [], oracle.fates(rules, rows)
@@ -73,6 +74,7 @@ def test_the_days_as_they_come(lab, seed):
 
 
 @pytest.mark.parametrize("seed", range(300, 300 + CASES // 5))
+@pytest.mark.by_default("300")
 def test_a_change_reaches_every_day_that_it_bears_on(lab, seed):
     """Few amounts and references, so that one row's fate turns on another's, days away."""
     chance, rows = random.Random(seed), []

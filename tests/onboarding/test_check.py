@@ -43,6 +43,7 @@ def test_it_prints_the_plan_and_stores_nothing(spark_lab):
 
 
 @pytest.mark.parametrize("index", ["postgres", "snowflake", "delta"])
+@pytest.mark.by_default("snowflake|delta")
 def test_it_tries_everything_pages_nobody_and_leaves_no_object(spark, books, s3, pagers, snowflake, index):
     locked, work, table = s3.new(locked=True), s3.new(locked=False), new_name()
     indexes = {

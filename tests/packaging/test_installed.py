@@ -196,6 +196,7 @@ def test_the_main_job_through_spark_connect(books):
 
 @pytest.mark.timeout(900)
 @pytest.mark.jvm
+@pytest.mark.sweep
 def test_the_core_suite_passes_on_spark_3_5(tmp_path):
     older = spark_3_5()
     environment = os.environ | {

@@ -51,6 +51,7 @@ def test_cron(shop):
 
 
 @pytest.mark.jvm
+@pytest.mark.sweep
 def test_airflow_runs_a_project_by_spark_submit(shop, tmp_path):
     shop.add("A", 1)
     shop.add("C", 1)

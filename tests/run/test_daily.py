@@ -144,7 +144,7 @@ def test_a_week_in_the_life_of_the_control(days):
 
 def test_a_late_row_with_a_wrong_value_fails_the_cycle_and_is_not_journalled(days):
     days.in_target("UPDATE {0} SET loaded_at = '2026-08-12 01:00Z', amount = 0.77 WHERE id = 10280")
-    outcome = days.day(11, expect=3)
+    outcome = days.change(starts_on="2026-08-10").day(11, expect=3)
     assert (outcome.check("late_events")["status"], days("adjustments").json) == ("fail", [])
     assert [(row["key"], row["period"]) for row in days("discrepancies").json] == [("10280", "2026-08-10")]
     assert states(days)["2026-08-10"] == "failed"

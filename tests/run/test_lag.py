@@ -74,6 +74,7 @@ def replica(lab):
         lab.target.sql(f"DROP SUBSCRIPTION {name}")
 
 
+@pytest.mark.by_default("spark")
 def test_a_lagging_replica_raises_no_false_alarm_and_three_faults_are_found(either_lab, engine, replica):
     lab = either_lab.change(lag="16s", thresholds={"sum": "0%"})
     flying = set()

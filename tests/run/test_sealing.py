@@ -31,6 +31,7 @@ class Killed(BaseException):
     """No handler of the product catches it, and the product has no clean-up that it lets run on the stores."""
 
 
+@pytest.mark.sweep
 def test_a_real_kill_after_each_write_then_a_retry_leaves_one_valid_run(books):
     for step in itertools.count(1):
         command = ("full", "--attempt", f"token-{step}")
@@ -43,6 +44,7 @@ def test_a_real_kill_after_each_write_then_a_retry_leaves_one_valid_run(books):
     assert step == 10  # the start, claim, SQL, four records, manifest and entry; and once not killed at all
 
 
+@pytest.mark.by_default("embedded")
 def test_a_failing_run_stopped_at_each_step_gives_one_verdict_one_page_and_one_ticket(
     engine, books, pagers, monkeypatch
 ):
@@ -77,6 +79,7 @@ def test_a_failing_run_stopped_at_each_step_gives_one_verdict_one_page_and_one_t
 
 
 @pytest.mark.parametrize("store", ["folder", "s3"])
+@pytest.mark.by_default("s3")
 def test_six_racing_runs_leave_one_unbroken_chain(books, s3, store):
     if store == "s3":
         books.change(output={"delta": "delta", "evidence": f"s3://{s3.new(locked=True)}/sox"})

@@ -1,7 +1,7 @@
 """The settings that every side has. Each folder in `connectors/` adds those of its own kind."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import model_validator
 
@@ -19,6 +19,8 @@ class EventLog(Section):
 
 
 class SideOptions(Section):
+    added_columns: ClassVar[tuple[str, ...]] = ()  # tieout's own, which the other side need not have
+
     name: Text | None = None
     """What the evidence calls this system."""
     where: Text | None = None

@@ -61,7 +61,8 @@ def make_plan(control: Control, source: Schema, target: Schema) -> Plan:
     _check_roles(plan, named)
     _check_waivers(control, plan)
     further = named.get("amount", ())[1:]
-    lost = () if control.columns or control.matching else tuple(uncompared(columns, source, ignored))
+    excused = {*ignored, *control.source.added_columns}
+    lost = () if control.columns or control.matching else tuple(uncompared(columns, source, excused))
     repeats = control.repeats is not None
     return replace(plan, warnings=tuple(warnings), repeats=repeats, further_amounts=further, lost_columns=lost)
 

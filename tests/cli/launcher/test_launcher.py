@@ -97,6 +97,7 @@ def test_a_driver_refuses_outputs_that_would_be_lost_with_its_node(lab, tmp_path
     ],
 )
 @pytest.mark.jvm
+@pytest.mark.by_default("words1")
 def test_a_job_that_never_ran_is_no_pass(lab, words, code, reason):
     both(lab, ROWS.format(3))
     job = lab.start(ROOT / "spark-submit.sh", *words, "--", "full", lab.path, "--json", TIEOUT_PYTHON=sys.executable)

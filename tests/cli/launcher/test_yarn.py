@@ -122,6 +122,7 @@ def test_tpch_on_two_executors_gives_exactly_the_planted_faults_and_is_not_run_a
     assert not [file for file in (yarn.folder / "staging").rglob("*") if file.is_file()]
 
 
+@pytest.mark.sweep
 def test_equal_tables_outlast_yarns_patience_and_a_killed_driver_with_one_run(lab, yarn, submit):
     both(lab, ROWS.format(3000), chunk_rows=1000)
     with gate(lab, statements=FINGERPRINTS) as open_gate:
@@ -145,6 +146,7 @@ def test_equal_tables_outlast_yarns_patience_and_a_killed_driver_with_one_run(la
     assert not list(lab.folder.glob(".tieout-*"))
 
 
+@pytest.mark.sweep
 def test_a_signal_to_the_script_stops_the_job_with_an_error_record(lab, yarn, submit):
     both(lab, ROWS.format(2000))
     with gate(lab):
@@ -175,6 +177,7 @@ def secured(tmp_path, capsys):
         yield lab.control(*(tables.select(ROWS.format(3)) | tls for tables in (lab.source, lab.target)))
 
 
+@pytest.mark.sweep
 def test_check_runs_python_on_an_executor_with_the_shipped_ca_file(secured, yarn, submit):
     lab = secured
     lab.change(columns={"id": None, "status": {"mask": True}}, output=lab.settings["output"] | {"mask_key": KEY})
@@ -215,6 +218,7 @@ def test_an_emr_step_seals_a_failed_check_once(secured, s3, yarn, release):
     assert lab("verify", expect=0)["runs"] == 1
 
 
+@pytest.mark.sweep
 def test_a_project_travels_with_its_controls_and_their_secrets(shop, submit):
     shop.add("C", 1)
     shop.lab.write("signing.key", KEY)

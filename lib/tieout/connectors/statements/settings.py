@@ -6,10 +6,14 @@ from tieout.connectors.files.settings import FileOptions
 from tieout.control.values import Text
 
 
-class Camt053Config(FileOptions):
+class _StatementOptions(FileOptions):
+    added_columns = ("id",)
+
+
+class Camt053Config(_StatementOptions):
     type: Literal["camt053"]
 
 
-class Mt940Config(FileOptions):
+class Mt940Config(_StatementOptions):
     type: Literal["mt940"]
     encoding: Text | None = None
