@@ -112,3 +112,22 @@ def test_matching_keeps_its_matches_its_withdrawals_and_its_rows_in_transit(stor
     assert sorted(row["key"] for row in withdrawn) == ["1", "L1"]
     run = stored("daily", "--date", "2026-08-13", expect=3)
     assert ("3", "missing_in_source") in [(row["key"], row["class"]) for row in run["matching"]["oldest"]]
+
+
+@pytest.mark.parametrize("stored", ["3"], indirect=True)
+def test_format_3_keeps_its_look_backs_its_undated_rows_and_its_items(stored):
+    assert stored("verify", expect=0)["runs"] == 6
+    lines = [(line["period"], line["status"]) for line in stored("status", "--to", "2026-08-11", expect=3).json]
+    assert lines == [("2026-08-10", "passed"), ("2026-08-11", "failed"), ("undated", "failed")]
+    items = stored("discrepancies", "--state", "all").json
+    assert sorted((item["key"], item["state"]) for item in items) == [("2", "open"), ("7", "open"), ("9", "removed")]
+    pack = stored.command("verify", "--pack", stored.folder / "pack.zip", "--key", stored.folder / "sample.key")
+    assert pack.code == 0
+
+
+@pytest.mark.parametrize("stored", ["3-matching"], indirect=True)
+def test_format_3_keeps_its_open_windows_and_its_cancelled_payout(stored):
+    assert stored("verify", expect=0)["runs"] == 2
+    assert [item["key"] for item in stored("discrepancies", "--state", "removed").json] == ["3"]
+    run = stored("daily", "--date", "2026-08-13", expect=3)
+    assert [(row["key"], row["class"]) for row in run["matching"]["oldest"]] == [("4", "missing_in_source")]
