@@ -105,7 +105,8 @@ class World:
         if kind.files:
             sides["source"] = {"type": "csv", "path": "source.csv"}
         if "where" in lenient:
-            sides = {role: side | {"where": f"id <> '{FILTERED}'"} for role, side in sides.items()}
+            key = repr(str(FILTERED) if kind.matching else FILTERED)  # under `matching`, a file's key is text
+            sides = {role: side | {"where": f"id <> {key}"} for role, side in sides.items()}
         settings = sides | {
             "control_id": "CTL-1",
             "key": ["id"],
