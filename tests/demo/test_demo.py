@@ -24,7 +24,6 @@ def test_the_daily_control(demo, tmp_path):
     assert "From the books to the bank, EUR" in (tmp_path / outcome["settlement"]["report"]).read_text()
 
 
-@pytest.mark.sweep
 def test_the_stream_through_real_debezium(demo):
     outcome = demo("--stream")
     assert outcome.code == 0, outcome.err[-3000:]

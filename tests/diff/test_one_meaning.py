@@ -133,7 +133,7 @@ def compare(request, lab, kinds):
 
 
 @pytest.mark.parametrize("kinds", combinations_with_replacement(KINDS, 2), ids="-".join)
-@pytest.mark.by_default("postgres")
+@pytest.mark.by_default("postgres|csv-csv")
 def test_any_two_kinds_of_side(request, lab, kinds):
     compare(request, lab, kinds)
 

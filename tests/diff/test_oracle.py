@@ -75,7 +75,7 @@ def oracle(source, target):
     ("kind", "key"),
     [*(("postgres", key) for key in KEYS), ("snowflake", "dense"), ("snowflake", "composite")],
 )
-@pytest.mark.by_default("embedded-postgres|embedded-snowflake-dense|spark-postgres-(dense|composite)|live")
+@pytest.mark.by_default("embedded-postgres|embedded-snowflake-composite|spark-postgres-(dense|composite)|live")
 def test_every_strategy_agrees_with_the_oracle(either_lab, tables, kind, key):
     lab, (key_columns, make_key) = either_lab.sized(bucket_rows=8, probe_from_rows=0), KEYS[key]
     sides = draw_tables(f"{kind}-{key}", make_key)

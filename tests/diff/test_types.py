@@ -46,7 +46,6 @@ def test_each_pair_of_values_gets_its_verdict(either_lab, tables, kind):
 
 
 @pytest.mark.parametrize("kind", ["table"])
-@pytest.mark.sweep
 def test_and_in_a_table_of_sparks_catalog(spark_lab, tables, kind):
     test_each_pair_of_values_gets_its_verdict(spark_lab, tables, kind)
 

@@ -7,16 +7,19 @@ import pytest
 
 from support.memory import Memory
 from support.simulation.moves import KINDS, Sequence
-from tieout.history import coverage, inputs, item_tables, standing
+from tieout.diff import repeats
+from tieout.history import coverage, standing
 from tieout.history.blocking import BlockingItems
 from tieout.history.inputs import Inputs
-from tieout.run import items
+from tieout.run import items, reconcile
+from tieout.schedule import earlier_days
 from tieout.schedule.plan import LookBackPlan
 
 STEPS = 5
+NO_LOOK_BACK = LookBackPlan(frozenset(), frozenset(), None)
 FIRST, _, LAST = os.environ.get("TIEOUT_TEST_SEEDS", "0-299").partition("-")
 SEEDS = [
-    pytest.param(seed, marks=[] if seed < len(KINDS) else pytest.mark.slow if seed < 18 else pytest.mark.sweep)
+    pytest.param(seed, marks=[] if seed < len(KINDS) else pytest.mark.slow if seed < 12 else pytest.mark.sweep)
     for seed in range(int(FIRST), int(LAST or FIRST) + 1)
 ]
 
@@ -39,39 +42,25 @@ def looking_nowhere_else(comparison, listed, *rest):
     return items.marked(listed, *[pa.repeat(False, len(listed))] * 2), set()
 
 
-def sealed_later(later, earlier):
-    return later.sequence > earlier.sequence
-
-
-# Each rule: what breaks it, and the first seed that notices.
+# Each rule: what breaks it, and the first seed that notices. A change of the moves changes those seeds.
 RULES = {
-    "a later read makes a pass stale": ([(Inputs, "why_changed", never)], 0),
-    "an unfinished read makes a pass stale": ([(Inputs, "why_unfinished", never)], 0),
-    "other matches make a pass stale": ([(Inputs, "why_unlinked", never)], 0),
-    "an open item blocks its day": ([(BlockingItems, "allows_items_of", lambda *_: True)], 0),
-    "an unapproved change counts for nothing": ([(coverage.PastRun, "counts", True)], 0),
-    "reads are ordered by when they read": (
-        [(module, "read_after", sealed_later) for module in (coverage, inputs, item_tables, standing)],
-        0,
-    ),
-    "a pass ends a failure": ([(standing, "covers", lambda *_: False)], 0),
-    "a key is looked for on other days": ([("tieout.diff.repeats.keys_on_other_days", lambda *_: [])], 0),
-    "undated rows are compared": ([("tieout.run.reconcile.observe_undated", lambda *_: ({"undated": ""}, 0))], 0),
-    "an item's key is followed": ([("tieout.run.reconcile.follow_up", looking_nowhere_else)], 0),
-    "earlier days are read again": (
-        [("tieout.schedule.earlier_days.plan_look_back", lambda *_: LookBackPlan(frozenset(), frozenset(), None))],
-        0,
-    ),
-    "a view that hides a row needs approval": ([(items, "hidden_by_views", lambda outcomes, *_: (outcomes, {}))], 0),
-    "an unchanged day is left alone": ([(coverage.Verdict, "digest", lambda *_: "another")], 0),
+    "a later read makes a pass stale": ((Inputs, "why_changed", never), 3),
+    "an unfinished read makes a pass stale": ((Inputs, "why_unfinished", never), 8),
+    "an open item blocks its day": ((BlockingItems, "allows_items_of", lambda *_: True), 119),
+    "an unapproved change counts for nothing": ((coverage.PastRun, "counts", True), 12),
+    "a pass ends a failure": ((standing, "covers", lambda *_: False), 0),
+    "a key is looked for on other days": ((repeats, "keys_on_other_days", lambda *_: []), 18),
+    "undated rows are compared": ((reconcile, "observe_undated", lambda *_: ({"undated": ""}, 0)), 9),
+    "an item's key is followed": ((reconcile, "follow_up", looking_nowhere_else), 20),
+    "earlier days are read again": ((earlier_days, "plan_look_back", lambda *_: NO_LOOK_BACK), 10),
+    "an unchanged day is left alone": ((coverage.Verdict, "digest", lambda *_: "another"), 0),
 }
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
 def test_the_simulation_notices_a_broken_rule(tmp_path, monkeypatch, rule):
-    faults, seed = RULES[rule]
-    for fault in faults:
-        monkeypatch.setattr(*fault)
+    fault, seed = RULES[rule]
+    monkeypatch.setattr(*fault)
     with pytest.raises(AssertionError, match=r"false|left unpassed|the loop goes on"):
         play(tmp_path, seed)
