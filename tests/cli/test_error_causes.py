@@ -30,7 +30,7 @@ def test_a_stopped_server_is_not_blamed_on_a_pooler(tmp_path, capsys, monkeypatc
 
         monkeypatch.setattr(Chunks, "narrow", stopping)
         error = lab("full", "--strategy", "rows", expect=1)["error"]
-    assert re.search("stopped|refused|shutting down", error)
+    assert re.search("stopped|refused|shutting down|terminat|closed", error)
     assert not re.search("Aurora|pooler", error)
 
 

@@ -7,7 +7,7 @@ from tieout.errors import InterruptedReadError, RunError
 from tieout.run.reconcile import reconcile
 from tieout.schedule import executor, loop
 
-pytestmark = pytest.mark.in_memory
+pytestmark = [pytest.mark.in_memory, pytest.mark.slow]
 CHAIN = payout("p", 3, "5", "A"), line("l", 5, "5", "A", "X"), payout("q", 4, "5", None, "X"), line("m", 6, "5")
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-pytestmark = pytest.mark.in_memory
+pytestmark = [pytest.mark.in_memory, pytest.mark.slow]
 
 ROWS = """SELECT id, id * 1.25 AS amount, DATE '2026-08-01' + id % 20 AS day, timestamptz '2026-08-01' AS updated_at
 FROM generate_series(1, 60) id"""

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from support.memory import Memory
-from support.simulation.moves import KINDS, Sequence
+from support.simulation.moves import Sequence
 from tieout.diff import repeats
 from tieout.history import coverage, standing
 from tieout.history.blocking import BlockingItems
@@ -19,7 +19,7 @@ STEPS = 5
 NO_LOOK_BACK = LookBackPlan(frozenset(), frozenset(), None)
 FIRST, _, LAST = os.environ.get("TIEOUT_TEST_SEEDS", "0-299").partition("-")
 SEEDS = [
-    pytest.param(seed, marks=[] if seed < len(KINDS) else pytest.mark.slow if seed < 12 else pytest.mark.sweep)
+    pytest.param(seed, marks=[] if seed < 4 else pytest.mark.slow if seed < 12 else pytest.mark.sweep)
     for seed in range(int(FIRST), int(LAST or FIRST) + 1)
 ]
 

@@ -105,7 +105,8 @@ def test_a_lost_snapshot_is_an_error_that_says_why(either_lab):
         outcome = lab("full", "--strategy", "rows", expect=1)
         saboteur.join()
     assert outcome["status"] == outcome["checks"][0]["status"] == "error"
-    assert "reader endpoint" in outcome["error"]
+    # Either the session that holds the snapshot notices first, or one that reads from it.
+    assert "has ended its session" in outcome["error"] or "the server was restarted" in outcome["error"]
     assert not lab.our_sessions()
 
 
