@@ -1,6 +1,7 @@
 """Two tables, a control, a clock, and tieout's commands on them. Each command is a new process, as far as it knows."""
 
 import io
+from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
@@ -74,7 +75,8 @@ class World:
         return [FIRST + timedelta(days=n) for n in range((self.closed - FIRST).days + 1)]
 
     def put(self, role, rows):
-        changed = {row.id for row in set(rows) ^ set(self.rows[role])}
+        old, new = Counter(self.rows[role]), Counter(rows)
+        changed = {row.id for row in (old - new) + (new - old)}
         stamped = changed & {row.id for row in rows} if role == "source" else set()
         self.stamped = self.stamped - changed | stamped
         self.stamps |= dict.fromkeys(stamped, self.now())
