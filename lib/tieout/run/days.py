@@ -32,7 +32,7 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
     found = differences(
         comparison, scope, staged, digests=every_row and (control.allows_differences or request.undated)
     )
-    wanted = judged_days(attempt) if request.reads_whole_days else []
+    wanted = days_to_judge(attempt) if request.reads_whole_days else []
     if request.day:
         counts = [{request.day: side.rows} for side in findings.totals]
     elif set(wanted) - (set() if control.allows_wrong_rows else found.touched):
@@ -45,7 +45,7 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
     return DaysRead(whole, found, observe_touched(attempt, comparison, others))
 
 
-def judged_days(attempt: Attempt) -> list[str]:
+def days_to_judge(attempt: Attempt) -> list[str]:
     """List the closed days of the request. A run over the whole table makes no day due, so it judges only those
     that have a verdict already."""
     request, closed = attempt.request, str(attempt.closed)

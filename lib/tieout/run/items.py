@@ -26,7 +26,7 @@ from tieout.runtime.location import Location
 from tieout.sql import statements
 from tieout.tables.items import MOVED, OUTCOME_SCHEMA
 from tieout.tables.reading import batches
-from tieout.tables.waivers import is_wrong
+from tieout.tables.waivers import among, is_wrong
 from tieout.tables.work_area import Staged
 
 _NAMED = 5
@@ -62,7 +62,7 @@ def follow_up(
     gone = [
         key_text(key) for batch in key_batches(absent) for key in {*batch.keys} - _in_the_source(anywhere, (batch,))
     ]
-    named = marked(named, _among(named["key"], gone), _listed(comparison, named, found))
+    named = marked(named, among(named["key"], gone), _listed(comparison, named, found))
     moved = pc.and_(strayed, has_a_row_in(nameless, found, layout))
     return pa.concat_tables([named, marked(nameless, have_left(nameless, comparison, scope), moved)]), moved_to
 
@@ -73,7 +73,7 @@ def marked(items: pa.Table, gone: pa.Array, moved: pa.Array) -> pa.Table:
 
 def with_gone(items: pa.Table, keys: Collection[Key]) -> pa.Table:
     """Note that the source has lost these keys since the items were followed up."""
-    gone = pc.or_(items["gone"], _among(items["key"], list(map(key_text, keys))))
+    gone = pc.or_(items["gone"], among(items["key"], list(map(key_text, keys))))
     return items.set_column(items.column_names.index("gone"), "gone", gone)
 
 
@@ -113,7 +113,7 @@ def hidden_by_views(
         redefined = [
             run_id for run_id, systems in then.items() if role in systems and systems[role].definitions != ours
         ]
-        hidden = pc.and_(unseen, _among(outcomes["found_by"], redefined))
+        hidden = pc.and_(unseen, among(outcomes["found_by"], redefined))
         if count := pc.sum(hidden).as_py():
             counts[role] = count
             excluded = pc.if_else(hidden, ItemState.EXCLUDED.value, outcomes["outcome"])
@@ -162,9 +162,9 @@ def _names(table: pa.Table, control: Control) -> pa.ChunkedArray:
 def _within(items: pa.Table, only: Scope) -> pa.Table:
     for condition in only:
         if isinstance(condition, KeyIn):
-            items = items.filter(_among(items["key"], list(map(key_text, condition.keys))))
+            items = items.filter(among(items["key"], list(map(key_text, condition.keys))))
     if values := [condition.value for condition in only if isinstance(condition, Equals)]:
-        items = items.filter(_among(items["segment"], [" / ".join(values)]))
+        items = items.filter(among(items["segment"], [" / ".join(values)]))
     return items
 
 
@@ -191,7 +191,3 @@ def _staged_keys(comparison: Comparison, staged: Sequence[Staged]) -> pa.Array:
     schema = pa.schema(map(layout.staged_schema.field, key_columns(layout)))
     texts = [key_texts(table, layout) for chunk in staged for table in staged_tables(chunk, schema)]
     return pa.chunked_array(texts, pa.string()).combine_chunks()
-
-
-def _among(values: pa.ChunkedArray, wanted: list[str]) -> pa.ChunkedArray:
-    return pc.is_in(values, pa.array(wanted, pa.string()))

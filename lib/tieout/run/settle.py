@@ -29,7 +29,7 @@ from tieout.model.verdict import Status, Strategy
 from tieout.run import neighbours
 from tieout.run.attempt import Attempt
 from tieout.run.coverage import require_rows
-from tieout.run.days import judged_days
+from tieout.run.days import days_to_judge
 from tieout.run.findings import DaysRead, Findings, Settled
 from tieout.run.neighbours import Reach
 from tieout.run.pool import Pool
@@ -88,7 +88,7 @@ def _match(attempt: Attempt, pool: Pool, folder: Location) -> tuple[Settled, Day
 
     ends = {(reach.side, reach.day): end for reach in reaches if (end := _end(rules, reach)) > attempt.closed}
     failures, links = digests.failures(bench, terms, left), digests.links(bench, terms, decided.matched)
-    days = _days(attempt, pool, [*judged_days(attempt), *map(str, carried)], reaches, failures, links)
+    days = _days(attempt, pool, [*days_to_judge(attempt), *map(str, carried)], reaches, failures, links)
     # One alarm is enough: a carried day's failures are not listed again for as long as they stay the same.
     known = [day for day in days.unchanged if not request.holds(day)]
     omitted = any_of(f"day = DATE '{day}'" for day in known)

@@ -26,6 +26,7 @@ from tieout.run.baseline import Baseline, KnownDay
 from tieout.run.checks.history_match import WINDOW_DAYS
 from tieout.run.request import Request
 from tieout.tables.items import ITEM_SCHEMA
+from tieout.tables.waivers import among
 
 
 def baseline_for(history: History, request: Request, moment: datetime, *, stand_in: bool = False) -> Baseline:
@@ -118,10 +119,10 @@ def _items(
             continue
         found = history.item_tables.of(past)
         table, distinct = found.table, pc.unique(found.table["day"]).to_pylist()
-        ours = _on(table, distinct if all_of_them else [day for day in distinct if day_label(day) in days])
+        ours = among(table["day"], distinct if all_of_them else [day for day in distinct if day_label(day) in days])
         waiting = pc.and_(pc.equal(table["class"], Class.IN_TRANSIT.value), pc.is_null(table["closed_by"]))
         table = table.filter(
-            pc.or_(pc.and_(found.unclosed, ours), pc.and_(waiting, _on(table, in_transit.get(past, []))))
+            pc.or_(pc.and_(found.unclosed, ours), pc.and_(waiting, among(table["day"], in_transit.get(past, []))))
         )
         allowed = blocking.allows_items_of(past)
         table = table.append_column("allowed", pc.or_(pc.is_valid(waivers_of(history, past, table, moment)), allowed))
@@ -148,7 +149,3 @@ def _rows_in_transit(history: History, days: Collection[str]) -> dict[PastRun, l
             if verdict.by.counts and verdict.status in (Status.PASS, Status.FAIL) and verdict.result.rows is not None:
                 break
     return found
-
-
-def _on(table: pa.Table, days: list[str]) -> pa.ChunkedArray:
-    return pc.is_in(table["day"], pa.array(days, pa.string()))

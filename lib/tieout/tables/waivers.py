@@ -13,7 +13,7 @@ RULED_BY = ["class", "cause", "differing_columns", "segment", "key"]
 
 
 def is_wrong(classes: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.invert(_among(classes, NO_FAILURES))
+    return pc.invert(among(classes, NO_FAILURES))
 
 
 def waived_by(table: pa.Table, rules: Iterable[tuple[WaiverUse, ...]]) -> pa.Array:
@@ -30,17 +30,17 @@ def meets(table: pa.Table, waiver: WaiverUse) -> pa.ChunkedArray:
     # A key that is missing differs in more than its columns.
     classes = waiver.class_ or (("value_mismatch",) if waiver.columns else None)
     listed = {"class": classes, "cause": waiver.cause, "segment": waiver.segments, "key": waiver.keys}
-    tests = [_among(table[name], values) for name, values in listed.items() if values]
+    tests = [among(table[name], values) for name, values in listed.items() if values]
     differing = table["differing_columns"].combine_chunks()
     names = pc.list_flatten(differing)
-    barred = _among(names, filter(None, [waiver.currency_column]))
+    barred = among(names, filter(None, [waiver.currency_column]))
     if waiver.columns:
-        barred = pc.or_(barred, pc.invert(_among(names, waiver.columns)))
+        barred = pc.or_(barred, pc.invert(among(names, waiver.columns)))
         tests.append(pc.greater(pc.list_value_length(differing), 0))
     spoilt = pc.list_parent_indices(differing).filter(barred)
     tests.append(pc.invert(pc.is_in(pa.array(range(table.num_rows), spoilt.type), spoilt)))
-    return reduce(pc.and_, tests, pc.invert(_among(table["class"], NEVER_WAIVED)))
+    return reduce(pc.and_, tests, pc.invert(among(table["class"], NEVER_WAIVED)))
 
 
-def _among(values: pa.ChunkedArray, wanted: Iterable[str]) -> pa.ChunkedArray:
+def among(values: pa.ChunkedArray, wanted: Iterable[str]) -> pa.ChunkedArray:
     return pc.is_in(values, pa.array(list(wanted), pa.string()))
