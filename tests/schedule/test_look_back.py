@@ -88,6 +88,22 @@ def test_a_stamped_update_that_takes_a_row_out_of_its_day_fails_that_day(lab, da
     assert ledger.status(A) == ["failed"]
 
 
+def test_a_stamped_row_that_moves_to_a_day_still_to_run_fails_its_old_day_with_that_run(lab):
+    ledger = Ledger(lab, recheck_rows=0).edit("source", updated_at="updated_at")
+    ledger.daily(A)
+    ledger.sql("source", f"UPDATE {{}} SET day = '2026-08-12', {STAMPED} WHERE id = 1").after(13).daily(B)
+    ledger.daily(C, expect=3)
+    assert ledger.status(A, B, C) == ["failed", "passed", "failed"]
+
+
+def test_a_stamped_row_that_moves_to_a_failed_day_fails_its_old_day_with_the_next_run(lab):
+    ledger = Ledger(lab, recheck_rows=0).edit("source", updated_at="updated_at")
+    ledger.daily(A)
+    ledger.sql("target", "DELETE FROM {} WHERE id = 3").daily(B, expect=3)
+    ledger.sql("source", f"UPDATE {{}} SET day = '2026-08-11', {STAMPED} WHERE id = 1").after(13).daily(C, expect=3)
+    assert ledger.status(A) == ["failed"]
+
+
 def test_a_day_that_ran_under_an_unapproved_change_is_searched_from_its_own_run(lab):
     ledger = Ledger(lab).edit("source", updated_at="updated_at")
     lab.change(recheck_rows=0)

@@ -14,7 +14,7 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.days import differences, rows_by_day
 from tieout.diff.pair import read_points
 from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, has_rows
-from tieout.model.period import ONE_DAY, Period, day_of, range_labels
+from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stretches
 from tieout.model.plan import ROLES
 from tieout.model.scope import During, Key, Outside, Scope, Sql, key_batches, opposite
 from tieout.model.verdict import Strategy
@@ -36,7 +36,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     since = plan.changed_since if has_stamps(control) else None
     gone = days_put_away(attempt, comparison, plan.whole | (plan.passed if since else set()))
     passed, whole = plan.passed - gone if since else set(), set(plan.whole - gone)
-    keys, crowded = _changed(attempt, comparison, passed, since) if since and passed else (set(), set())
+    keys, crowded = _changed(attempt, comparison, passed, plan.failed, since) if since and passed else (set(), set())
     whole |= crowded
     holding = _days_of_keys(comparison, keys) & passed
     attempt.announce(range_labels(whole | holding))
@@ -102,17 +102,19 @@ def _batches(attempt: Attempt, days: Collection[date]) -> Iterator[list[date]]:
 
 
 def _changed(
-    attempt: Attempt, comparison: Comparison, passed: Collection[date], since: datetime
+    attempt: Attempt, comparison: Comparison, passed: Collection[date], failed: Collection[date], since: datetime
 ) -> tuple[set[Key], set[date]]:
     """Return the changed keys; and the days that must be read whole, as their keys are too many or NULL.
 
     A change may take a row out of the side's `where`, or to any date or none, so neither bounds the search. It leaves
-    out only the rows that a run still to come will read, since that looks for its missing keys on other days.
+    out only the rows that a run still to come will read, since that looks for its missing keys on other days. No
+    run is due for a day that has failed, so its changed rows are not left out.
     """
     period, zone = attempt.request.period, attempt.control.timezone
     assert period
     tomorrow = max(attempt.started_at.date() + ONE_DAY, max(passed) + ONE_DAY)
     to_come = Outside((period, Period.between(max(passed) + ONE_DAY, tomorrow, zone)))
+    failed_since = tuple(stretches({day for day in failed if day > max(passed)}, zone))
     keys, whole = set[Key](), set[date | None]()
     for side in comparison.pair.sides:
         filtered = side.relation.reading(comparison.pair.plan, since if side.relation.role == "source" else None)
@@ -120,6 +122,8 @@ def _changed(
         if not (changed := " OR ".join(_changed_since(reading, since))):
             continue
         scopes: list[Scope] = [(to_come, Sql(f"({changed})"))]
+        if failed_since:
+            scopes.append((During(failed_since), Sql(f"({changed})")))
         if filtered.where:
             dropped = Sql(f"CASE WHEN ({filtered.where}\n) THEN 0 ELSE 1 END = 1")
             scopes.append((opposite(to_come), Sql(f"({changed})"), dropped))

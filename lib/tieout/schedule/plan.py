@@ -23,6 +23,7 @@ class LookBackPlan:
     whole: frozenset[date]  # the days to read whole
     passed: frozenset[date]  # the days whose changed rows are to be compared
     changed_since: datetime | None  # a row of those that changed before this has been compared since
+    failed: frozenset[date] = frozenset()  # the other judged days, which this command does not run
 
 
 def plan_look_back(history: History, control: Control, moment: datetime, skipped: Collection[date]) -> LookBackPlan:
@@ -45,7 +46,8 @@ def plan_look_back(history: History, control: Control, moment: datetime, skipped
         inputs = {source for day in whole for source in input_days(str(day), verdicts[str(day)])}
         whole |= {date.fromisoformat(day) for day in inputs if day in known or day in history.verdicts}
     searched = min((history.inputs.searched_at(day, verdict) for day, verdict in verdicts.items()), default=None)
-    return LookBackPlan(frozenset(whole), frozenset(followed), searched - _OVERLAP if searched else None)
+    failed = frozenset(states.keys() - followed.keys() - set(skipped))
+    return LookBackPlan(frozenset(whole), frozenset(followed), searched - _OVERLAP if searched else None, failed)
 
 
 def stale_days(history: History, moment: datetime) -> dict[str, DayState]:

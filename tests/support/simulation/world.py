@@ -176,9 +176,17 @@ class World:
             days |= {day for day in every_day if not self.kind.files or any(r.label == day for r in sight.source)}
         if not self.kind.matching and len({(each.source, each.target) for each in process.sights}) == 1:
             keys = sight.wrong_keys()
-            days |= {day for key in keys.keys() & stamped if looks_back and self.kind.stamps for day in keys[key]}
+            # A row that has moved to a day whose run is still to come is left to that run.
+            waiting = {row.id for row in sight.source if row.day and self._is_to_come(row.day)}
+            found = keys.keys() & stamped - waiting if looks_back and self.kind.stamps else ()
+            days |= {day for key in found for day in keys[key]}
             days |= {day for own in keys.values() if own & days - {UNDATED} for day in own}
         return days
+
+    def _is_to_come(self, day):
+        if day > self.closed:
+            return day <= self.closed + timedelta(days=2)  # a run looks as far as tomorrow
+        return day >= FIRST and not self.lines()[str(day)].latest_run
 
     def repair(self, run_id):
         script = io.StringIO()
