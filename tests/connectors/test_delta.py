@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.lab import finished
+from support.tables import DeltaTables
 from tieout.connectors.embedded.deleted_rows import WithoutDeletedRows
 
 ROWS = (
@@ -75,3 +76,14 @@ def test_a_filter_skips_row_groups_and_keeps_each_rows_place(tmp_path):
         content.seek(4), content.write(bytes(20))
     rows = WithoutDeletedRows(ds.dataset(file), {str(file): pa.array([n not in (1, 4, 8) for n in range(9)])})
     assert duckdb.connect().from_arrow(rows).filter("day = 1").select("id").fetchall() == [(3,), (5,), (6,), (7,)]
+
+
+def test_a_key_of_several_numbers_of_any_width_is_looked_for_on_other_days(either_lab):
+    lab, columns = either_lab, {"shop": "bigint", "line": "numeric(20,0)", "code": "text", "day": "date"}
+    source = lab.source.make(columns, [(1, 2, "a", "2026-08-10"), (2**40, 10**19, "b", "2026-08-10")])
+    target = DeltaTables(lab.folder, None).make(
+        columns, [(1, 2, "a", "2026-08-11"), (2**40, 10**19, "b", "2026-08-11")]
+    )
+    lab.control(source, target, key=["shop", "line", "code"], period="day")
+    outcome = lab("daily", "--date", "2026-08-10", expect=3)
+    assert [row["class"] for row in lab.rows(outcome)] == ["period_shift"] * 2

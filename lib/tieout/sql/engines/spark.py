@@ -44,6 +44,13 @@ class Spark(EngineDialect):
         collated = operand.type.family is Family.TEXT and "collate" in operand.type.name
         return f"({operand.sql} COLLATE UTF8_BINARY)" if collated else operand.sql
 
+    def among(self, values: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+        """Spark widens the types in two rows only if their fields have the same names. Those of (1, 2) are col1, col2."""
+        if len(values) == 1:
+            return super().among(values, rows)
+        fields = ", ".join(f"'col{n}', {value}" for n, value in enumerate(values, 1))
+        return f"NAMED_STRUCT({fields}) IN ({', '.join('(' + ', '.join(row) + ')' for row in rows)})"
+
     def matches(self, text: str, pattern: str) -> str:
         return rf"{text} RLIKE '^({pattern})\\z'"
 
