@@ -8,8 +8,9 @@ import yaml
 
 from support.lab import ROOT
 from tieout.cli.app import run
+from tieout.control.logins import PostgresLogin
 from tieout.control.parsing import parse_yaml
-from tieout.control.postgres_url import parse_postgres_url
+from tieout.control.server_url import parse_server_url
 from tieout.errors import ControlError
 from tieout.onboarding.init import json_schema
 from tieout.run.loading import load_control
@@ -113,7 +114,7 @@ def test_secrets_come_from_files_and_secrets_manager(tmp_path, aws):
     ],
 )
 def test_both_forms_of_url(url):
-    address = parse_postgres_url(url)
+    address = parse_server_url(url, PostgresLogin.url_form)
     assert (address.url, address.user, address.password, address.tls) == (
         "postgresql://[::1]:6/d%20b",
         "u",

@@ -61,25 +61,29 @@ def debian(*names):
 
 
 def pgbouncer():
-    """The machine's own, or else Debian's, unpacked into the cache so that no service starts and no root is needed."""
     if found := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin"):
         return [found]
+    folder, prefix = unpacked("pgbouncer")
+    return [*prefix, folder / "usr" / "sbin" / "pgbouncer"]
+
+
+def unpacked(package):
+    """Unpack Debian's package into the cache, so that no service starts and no root is needed. Return its folder, and
+    the words to put before one of its programs."""
     # Root's cache is closed to the server's user.
-    folder = (Path("/var/cache/tieout") if os.geteuid() == 0 else cache_folder()) / "pgbouncer"
+    folder = (Path("/var/cache/tieout") if os.geteuid() == 0 else cache_folder()) / package
     with FileLock(cache_folder() / "apt.lock"):
         if not (folder / ".complete").exists():
             (folder / "lists" / "partial").mkdir(parents=True, exist_ok=True)
             apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
             subprocess.run([*apt, "update"], check=True)
-            plan = subprocess.check_output([*apt, "install", "-s", "--no-install-recommends", "pgbouncer"], text=True)
-            subprocess.run(
-                [*apt, "download", *re.findall(r"^Inst (pgbouncer|lib\S+)", plan, re.M)], cwd=folder, check=True
-            )
-            for package in folder.glob("*.deb"):
-                subprocess.run(["dpkg", "--extract", package, folder], check=True)
+            plan = subprocess.check_output([*apt, "install", "-s", "--no-install-recommends", package], text=True)
+            libraries = re.findall(r"^Inst (lib\S+)", plan, re.M)
+            subprocess.run([*apt, "download", package, *libraries], cwd=folder, check=True)
+            for file in folder.glob("*.deb"):
+                subprocess.run(["dpkg", "--extract", file, folder], check=True)
             (folder / ".complete").touch()
-    libraries = os.pathsep.join(map(str, folder.glob("usr/lib/*-linux-*")))
-    return ["env", f"LD_LIBRARY_PATH={libraries}", folder / "usr" / "sbin" / "pgbouncer"]
+    return folder, ["env", f"LD_LIBRARY_PATH={os.pathsep.join(map(str, folder.glob('usr/lib/*-linux-*')))}"]
 
 
 def chromium():

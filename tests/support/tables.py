@@ -75,7 +75,7 @@ class SnowflakeTables:
         self.sql(f"CREATE SCHEMA IF NOT EXISTS {login['schema']}")
 
     def holds(self, declared, value):
-        return _ordinary(declared, value)
+        return is_ordinary(declared, value)
 
     def sql(self, *statements):
         with closing(connect(SnowflakeLogin(**self.login), {"TIMEZONE": "UTC"})) as connection:
@@ -110,7 +110,7 @@ class FileTables:
         if base_type(declared) in ("time", "jsonb"):
             return False
         # A CSV cell is empty for NULL and for empty text alike.
-        return _ordinary(declared, value) and (
+        return is_ordinary(declared, value) and (
             self.kind != "csv" or (value != "" and base_type(declared) not in ("bytea", "int[]", "text[]"))
         )
 
@@ -168,7 +168,7 @@ def _array(text):
     return json.loads(text.replace("{", "[").replace("}", "]").replace("NULL", "null"))
 
 
-def _ordinary(declared, value):
+def is_ordinary(declared, value):
     """Whether engines other than PostgreSQL have the type and the value."""
     if declared in ("numeric", "money", "mood", "real", "interval", "oid", "inet", "int4range") or declared.startswith(
         "char("

@@ -4,9 +4,8 @@ from collections import Counter
 from typing import TextIO
 
 from tieout.audit.signoff import items_of
-from tieout.connectors.registry import mending_of
+from tieout.connectors.registry import capabilities_of, mending_of
 from tieout.control.control import Policy
-from tieout.control.sides import is_files
 from tieout.diff.elsewhere import PARTLY_SEARCHED
 from tieout.diff.repeats import PARTLY_LISTED
 from tieout.errors import ControlError
@@ -51,7 +50,7 @@ def write_repair(
     # Such a key may have a row in a period that was not searched.
     unsure = any(PARTLY_SEARCHED in note for note in manifest.notes)
     may_repeat = any(PARTLY_LISTED in note for note in manifest.notes)
-    in_files = is_files(version.section("source"))
+    in_files = capabilities_of(version.section("source")).files
     heading = [
         f"Mends {manifest.target_system} as {policy.control_id} found it in {run_id}. Read it before you run it.",
         "A statement holds only while the cells that it names are as they were seen. Other columns get defaults.",

@@ -1,5 +1,6 @@
 """A kind of side: all that the rest of tieout needs to know of it."""
 
+import importlib
 import os
 import re
 from abc import ABC, abstractmethod
@@ -76,6 +77,12 @@ class Address:
         return self.table_option
 
     @property
+    def variable(self) -> str | None:
+        """A reference to an environment variable that holds the whole address, if one does."""
+        names = [name for name, value in os.environ.items() if value == self.text and name != "_"]
+        return f"${{{min(names)}}}" if names else None
+
+    @property
     def on_s3(self) -> bool:
         return self.text.startswith("s3://")
 
@@ -121,6 +128,17 @@ class Connector(ABC, Generic[_S]):
     def jars(self, spark: SparkInstall) -> list[str]:
         """The Maven coordinates of what Spark needs to read it."""
         return []
+
+    def jar_names(self, settings: Mapping[str, object]) -> set[str]:
+        """Name the sets of jars, or give the Maven coordinates, that a side with these written settings needs."""
+        return {self.name}
+
+
+def require_driver(module: str, extra: str) -> None:
+    try:
+        importlib.import_module(module)
+    except ImportError:
+        raise ControlError(f"`type: {extra}` needs its driver: pip install 'tieout[{extra}]'") from None
 
 
 def with_hint(message: str, *hints: Mapping[str, str]) -> str:

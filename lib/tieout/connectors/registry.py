@@ -1,6 +1,7 @@
 """The kinds of side. To add one, give it a folder beside this file and a line in CONNECTORS."""
 
 import operator
+from collections.abc import Mapping
 from functools import cache, reduce
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,7 @@ from pydantic import Field, create_model
 from tieout.connectors import catalog, csv, delta, parquet, postgres, snowflake, statements, xlsx
 from tieout.connectors.connector import Address, Connector, Opening, Proposal
 from tieout.control.control import Control
-from tieout.control.sides import SideOptions
+from tieout.control.sides import Capabilities, SideOptions
 from tieout.errors import ControlError
 from tieout.model.plan import ROLES
 from tieout.model.record import JsonObject
@@ -46,8 +47,17 @@ def open_side(settings: SideOptions, opening: Opening) -> "Side":
     return next(each for each in CONNECTORS if isinstance(settings, each.settings)).open(settings, opening)
 
 
+def connector_of(side: Mapping[str, object]) -> Connector[Any] | None:
+    """Find the connector for a side's settings, as written or as sealed."""
+    return next((each for each in CONNECTORS if each.name == side.get("type")), None)
+
+
+def capabilities_of(side: JsonObject) -> Capabilities:
+    return connector.settings.capabilities if (connector := connector_of(side)) else Capabilities()
+
+
 def mending_of(target: JsonObject) -> "Mending":
-    if mending := next(each for each in CONNECTORS if each.name == target["type"]).mending(target):
+    if (connector := connector_of(target)) and (mending := connector.mending(target)):
         return mending
     raise ControlError(
         f"no SQL can mend a target of the type {target['type']}: see `tieout discrepancies --out FILE.csv`"

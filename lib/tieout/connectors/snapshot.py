@@ -17,7 +17,7 @@ from tieout.evidence.records.read_point import ReadPoint
 from tieout.model.plan import ColumnType, Role
 from tieout.model.scope import Scope
 from tieout.runtime.spark import LazySpark
-from tieout.sql.dialect import Dialect
+from tieout.sql.dialect import Syntax
 from tieout.sql.reading import Reading
 from tieout.sql.user_sql import enclosed, table_name
 
@@ -45,7 +45,7 @@ class Named:
     event_log: str | None
 
     @classmethod
-    def of(cls, role: Role, settings: SideOptions, dialect: Dialect, view: str | None = None) -> Self:
+    def of(cls, role: Role, settings: SideOptions, dialect: Syntax, view: str | None = None) -> Self:
         """`view` stands in for the settings' table or query."""
         log = settings.arrived_at
         return cls(
@@ -56,7 +56,7 @@ class Named:
         )
 
 
-def relation_of(role: Role, settings: SideOptions, dialect: Dialect) -> str:
+def relation_of(role: Role, settings: SideOptions, dialect: Syntax) -> str:
     assert isinstance(settings, TableOrQuery)
     if settings.table:
         return table_name(settings.table, dialect, f"{role}.table")

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidatorFunctionWrapH
 
 from tieout.control.matching import Rule
 from tieout.control.outputs import Alerts, ApproverConfig, Output, Signing
-from tieout.control.sides import SideOptions, is_files
+from tieout.control.sides import SideOptions
 from tieout.control.stream import StreamConfig
 from tieout.control.values import (
     Cap,
@@ -325,8 +325,7 @@ class Control(Policy):
 
     @property
     def file_sides(self) -> list[Role]:
-        settings = self.without_secrets()
-        return [role for role in ROLES if is_files(settings[role])]
+        return [role for role in ROLES if self.side(role).capabilities.files]
 
     def side(self, role: Role) -> SideOptions:
         return self.source if role == "source" else self.target

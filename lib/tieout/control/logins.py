@@ -1,18 +1,19 @@
 """The logins to databases, which both a side and the evidence index can have."""
 
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, SecretStr, field_serializer, field_validator, model_validator
 
-from tieout.control.postgres_url import PostgresAddress, parse_postgres_url
+from tieout.control.server_url import ServerAddress, UrlForm, parse_server_url
 from tieout.control.values import Secret, Section, Text
 
 
-class PostgresLogin(Section):
-    type: Literal["postgres"]
+class ServerLogin(Section):
+    url_form: ClassVar[UrlForm]
+
     url: SecretStr
-    """postgresql://user:password@host:5432/database, or a jdbc: URL."""
+    """Such as postgresql://user:password@host:5432/database, or a jdbc: URL."""
     user: Text | None = None
     password: Secret | None = None
     sslmode: Literal["disable", "prefer", "require", "verify-ca", "verify-full"] | None = None
@@ -24,7 +25,7 @@ class PostgresLogin(Section):
     @field_validator("url")
     @classmethod
     def _parses(cls, url: SecretStr) -> SecretStr:
-        parse_postgres_url(url.get_secret_value())
+        parse_server_url(url.get_secret_value(), cls.url_form)
         return url
 
     @model_validator(mode="after")
@@ -38,8 +39,8 @@ class PostgresLogin(Section):
         return self.address.url
 
     @property
-    def address(self) -> PostgresAddress:
-        address = parse_postgres_url(self.url.get_secret_value())
+    def address(self) -> ServerAddress:
+        address = parse_server_url(self.url.get_secret_value(), self.url_form)
         tls = {"sslmode": self.sslmode, "sslrootcert": self.sslrootcert}
         # Left to itself, a driver would fall back to sending the token in clear.
         at_least = {"sslmode": "require"} if self.iam_auth else {}
@@ -50,6 +51,12 @@ class PostgresLogin(Section):
             tls=at_least | address.tls | {name: value for name, value in tls.items() if value},
             iam_auth=bool(self.iam_auth),
         )
+
+
+class PostgresLogin(ServerLogin):
+    url_form = UrlForm(("postgresql", "postgres"), 5432)
+
+    type: Literal["postgres"]
 
 
 class SnowflakeLogin(Section):

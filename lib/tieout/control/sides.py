@@ -1,6 +1,6 @@
 """The settings that every side has. Each folder in `connectors/` adds those of its own kind."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
@@ -18,7 +18,17 @@ class EventLog(Section):
     """Its arrival time. A key's earliest entry counts."""
 
 
+@dataclass(frozen=True)
+class Capabilities:
+    """What the rest of tieout may know of a kind of side. It is all that history is told of its settings."""
+
+    files: bool = False  # the next run may then read other files of the same series, with no approval
+    address: tuple[str, ...] = ()  # the settings that say which system it is, where the system cannot say so itself
+    neutral: tuple[str, ...] = ()  # the settings that change neither what is read nor what it means
+
+
 class SideOptions(Section):
+    capabilities: ClassVar[Capabilities] = Capabilities()
     added_columns: ClassVar[tuple[str, ...]] = ()  # tieout's own, which the other side need not have
 
     name: Text | None = None
@@ -63,8 +73,3 @@ class TableOrQuery(SideOptions):
         if (self.table is None) == (self.query is None):
             raise ValueError("give either `table` or `query`")
         return self
-
-
-def is_files(side: object) -> bool:
-    """Tell from a side's written settings whether it is files. The next run may then read others, with no approval."""
-    return isinstance(side, Mapping) and "path" in side and side["type"] != "delta"

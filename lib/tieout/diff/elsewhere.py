@@ -7,7 +7,7 @@ from tieout.diff.layout import Layout
 from tieout.diff.read import Read
 from tieout.model.period import ONE_DAY, Period
 from tieout.model.plan import ROLES, Role
-from tieout.model.scope import MAX_KEYS, During, Key, KeyRange, Outside, Scope, key_batches, opposite
+from tieout.model.scope import MAX_KEYS, During, Key, KeyRange, Outside, Scope, SharesKey, key_batches, opposite
 from tieout.runtime.location import Location
 from tieout.sql import statements
 from tieout.tables.work_area import keys_of_class
@@ -32,7 +32,7 @@ class Elsewhere:
         count = sum(own.relation.count(own.reading, scope) for scope in scopes)
         self.rows += count
         for scope in scopes if count and not own.unique else ():
-            twice = statements.key_among(own.reading, scope, repeated=True)
+            twice = SharesKey(scope, repeated=True)
             self.repeated.update(own.relation.snapshot.query(statements.keys(own.reading, (*scope, twice), MAX_KEYS)))
         return own.instead(scopes, count) if count else None
 

@@ -71,7 +71,7 @@ def _net(name: str, parts: dict[str, Operand], schema: Schema, side: SideOptions
     out = debit if side.debits == "negative" else f"(-{debit})"
     if debit and side.debits is None:
         sign = f"CASE WHEN {debit} < 0 THEN '{NEGATIVE_DEBIT.format(role=schema.role)}' ELSE '1' END"
-        out = f"(CASE WHEN CAST({sign} AS INT) > 0 THEN -{debit} END)"
+        out = f"(CASE WHEN {schema.dialect.cast_integer(sign, 32)} > 0 THEN -{debit} END)"
     sql = credit or str(out)
     if credit and debit:
         sql = f"(CASE WHEN {debit} IS NULL THEN {credit} WHEN {credit} IS NULL THEN {out} ELSE {credit} + {out} END)"
@@ -95,5 +95,5 @@ def _signed(name: str, parts: dict[str, Operand], schema: Schema, side: SideOpti
         f"WHEN {negative} THEN '-1' WHEN {positive} THEN '1' "
         f"ELSE '{UNKNOWN_MARK.format(role=role)}' END"
     )
-    sql = f"(CASE WHEN CAST({sign} AS INT) < 0 THEN -{amount} ELSE {amount} END)"
+    sql = f"(CASE WHEN {dialect.cast_integer(sign, 32)} < 0 THEN -{amount} ELSE {amount} END)"
     return Operand(sql, _result(name, [parts["value"]], schema), schema.zone)

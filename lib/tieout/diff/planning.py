@@ -29,6 +29,7 @@ from tieout.sql.schema import Schema, loosely, require_one_currency
 MAX_COLUMNS = 700
 _MIXED: dict[frozenset[Kind | None], Kind] = {
     frozenset({Kind.INTEGER, Kind.DECIMAL}): Kind.DECIMAL,
+    frozenset({Kind.INTEGER, Kind.BOOLEAN}): Kind.BOOLEAN,  # a number other than 0 and 1 equals neither
     frozenset({Kind.UUID, Kind.TEXT}): Kind.TEXT,
     frozenset({None, Kind.TEXT}): Kind.TEXT,  # a type with no rule of its own
     frozenset({None, Kind.JSON}): Kind.JSON,

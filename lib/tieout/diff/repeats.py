@@ -14,7 +14,7 @@ from tieout.diff import measures
 from tieout.diff.layout import Layout
 from tieout.diff.staged import key_texts, staged_tables
 from tieout.model.discrepancy import Class
-from tieout.model.scope import During, Key, KeyIn, KeyRange, Outside, Scope, opposite
+from tieout.model.scope import During, Key, KeyIn, KeyRange, Outside, Scope, SharesKey, opposite
 from tieout.model.totals import Totals
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
@@ -41,7 +41,7 @@ def keys_on_other_days(side: Side, reading: Reading, scope: Scope, totals: Total
     bounds = [condition for condition in scope if isinstance(condition, KeyIn | KeyRange)]
     if span := totals.key_span:
         bounds.append(KeyRange(reading.plan.key[0].name, span[0], span[1] + 1))
-    outside = (opposite(days), *bounds, statements.key_among(reading, scope))
+    outside = (opposite(days), *bounds, SharesKey(scope))
     return side.snapshot.query(statements.keys(reading, outside, MAX_LISTED + 1))
 
 
@@ -49,7 +49,7 @@ def repeats_by_day(side: Side, reading: Reading, scope: Scope) -> Counter[str]:
     """Count, on each day, the rows of the keys that are in the scope and that the side has more than once."""
     if not may_repeat(side, reading):
         return Counter()
-    repeated = statements.key_among(reading, (statements.key_among(reading, scope),), repeated=True)
+    repeated = SharesKey((SharesKey(scope),), repeated=True)
     return measures.rows_by_day(side, reading, (repeated,))
 
 

@@ -13,8 +13,8 @@ from enum import Enum, auto
 
 from pydantic import JsonValue
 
+from tieout.connectors.registry import capabilities_of
 from tieout.control.control import LEAST_SHIFT, RECHECK_DAYS, RECHECK_ROWS
-from tieout.control.sides import is_files
 from tieout.evidence.records.coverage import ComparedColumn, ControlVersion
 from tieout.history.second_person import Approvers, approvers_in, lets_others_approve
 from tieout.model.plan import ROLES, Role
@@ -23,15 +23,8 @@ from tieout.model.record import JsonObject
 _NEUTRAL = {"format", "control_id", "description", "owner", "tags", "output", "signing", "alerts", "chunk_rows"}
 # These are judged by the columns that they turned out to name.
 _APPLIED = {"columns", "ignore_columns", "key", "period", "amount", "currency", "segments"}
-_LOGIN = {"user", "password", "private_key", "private_key_passphrase", "token", "role", "iam_auth", "sslmode"}
-_NEUTRAL_IN_A_SIDE = {
-    *_LOGIN,
-    *("sslrootcert", "warehouse", "max_connections", "name", "encoding", "delimiter"),
-    *("statement_timeout", "lock_timeout", "snapshot_timeout", "catch_up_timeout"),
-}
 _MAY_HIDE_ANY_ITEM = ("timezone", "repeats", "matching", "key_mask")
 _RULES = ("class", "cause", "columns", "segments", "keys")
-_ADDRESS = ("url", "account")
 _NEUTRAL_IN_A_STREAM = {"bootstrap_servers", "group_id", "kafka", "start", "checkpoint", "decimals", "max_events"}
 _STREAM_DELAYS = {"trigger", "grace", "sweep", "summary", "silence"}
 _FILE_NAME = re.compile(r"(?i)(?<=/)[^/*?\[]+\.(csv|tsv|txt|parquet|xlsx|xml|sta|mt940|940|swi|gz|zip)$")  # no pattern
@@ -206,14 +199,16 @@ def _stream(old: JsonObject, new: JsonObject) -> Iterator[Weakening]:
 def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weakening]:
     before, after = old.section(role), new.section(role)
     was, now = old.systems[role], new.systems[role]
+    kinds = capabilities_of(before), capabilities_of(after)
+    address, neutral = {name for kind in kinds for name in kind.address}, {n for kind in kinds for n in kind.neutral}
     told = was.identity and now.identity
-    if was.identity != now.identity if told else any(before.get(name) != after.get(name) for name in _ADDRESS):
+    if was.identity != now.identity if told else any(before.get(name) != after.get(name) for name in address):
         yield Weakening(role, "is another system", Reach.ANY)
     if was.table != now.table if was.table and now.table else before.get("table") != after.get("table"):
         yield Weakening(f"{role}.table", "is another table", Reach.ANY)
-    for name in _changed(before, after, _NEUTRAL_IN_A_SIDE | {*_ADDRESS, "table"}):
+    for name in _changed(before, after, {*address, *neutral, "name", "table"}):
         match name:
-            case "path" if is_files(after) and _series(str(before.get(name))) == _series(str(after.get(name))):
+            case "path" if kinds[1].files and _series(str(before.get(name))) == _series(str(after.get(name))):
                 pass
             case "where" if name in after:
                 yield Weakening(f"{role}.where", "leaves rows out", Reach.ANY)

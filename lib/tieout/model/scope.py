@@ -62,13 +62,28 @@ class Equals:
 class Sampled:
     one_in: int
     seed: str
-    native: bool = False  # both sides are PostgreSQL, and may use its own cheap hash
+    native: bool = False  # both sides are servers of one kind, and may use its own cheap hash
 
 
 @dataclass(frozen=True)
 class Arrived:
     after: datetime
     until: datetime
+
+
+@dataclass(frozen=True)
+class Changed:
+    """The row's own time stamp says so."""
+
+    since: datetime
+
+
+@dataclass(frozen=True)
+class SharesKey:
+    """The row's key is also that of a row of another scope; with `repeated`, of several."""
+
+    scope: "Scope"
+    repeated: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,7 +140,7 @@ class Sql:
 
 
 Condition = (
-    During | Outside | Before | KeyIn | NullKey | Equals | Sampled | Arrived
+    During | Outside | Before | KeyIn | NullKey | Equals | Sampled | Arrived | Changed | SharesKey
     | KeyRange | Striped | Hashed | InBuckets | Sql
 )  # fmt: skip
 Scope = tuple[Condition, ...]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 
 from tieout.connectors.connector import Connector
-from tieout.connectors.registry import CONNECTORS
+from tieout.connectors.registry import CONNECTORS, connector_of
 from tieout.model.plan import ROLES
 from tieout.runtime.jars import JarSet, SparkInstall
 
@@ -18,7 +18,9 @@ JAR_SETS: dict[str, JarSet] = {
 
 
 def jar_sets(names: Collection[str]) -> list[JarSet]:
-    return [jars for name, jars in JAR_SETS.items() if name in names]
+    """A name with colons is a jar's own Maven coordinates."""
+    own = sorted(name for name in names if ":" in name)
+    return [*(jars for name, jars in JAR_SETS.items() if name in names), *([lambda _: own] if own else [])]
 
 
 def jar_names(settings: Mapping[str, object]) -> set[str]:
@@ -30,4 +32,6 @@ def jar_names(settings: Mapping[str, object]) -> set[str]:
 
     places = [*(setting(role, "path") for role in ROLES), setting("output", "delta"), setting("stream", "checkpoint")]
     on_s3 = any(place.startswith(("s3://", "s3a://")) for place in places)
-    return {"delta", *(setting(role, "type") for role in ROLES), *(["s3"] if on_s3 else [])}
+    sides = [side for role in ROLES if isinstance(side := settings.get(role), dict)]
+    own = (connector.jar_names(side) for side in sides if (connector := connector_of(side)))
+    return {"delta", *(["s3"] if on_s3 else [])}.union(*own)

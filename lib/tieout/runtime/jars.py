@@ -34,6 +34,7 @@ _AWS_SDK = {
         "software.amazon.s3.analyticsaccelerator:analyticsaccelerator-s3:1.2.1",
     ),
 }
+POSTGRESQL_JDBC = "org.postgresql:postgresql:42.7.15"
 _EMR_DELTA = Path("/usr/share/aws/delta/lib")
 _KAFKA_CONNECTOR = {"3.5": "3.5.10", "4.0": "4.0.5", "4.1": "4.1.4"}  # 4.1.1 cannot repeat an uncommitted batch
 

@@ -16,7 +16,7 @@ from tieout.diff.pair import read_points
 from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, has_rows
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stretches
 from tieout.model.plan import ROLES
-from tieout.model.scope import During, Key, Outside, Scope, Sql, key_batches, opposite
+from tieout.model.scope import Changed, During, Key, Outside, Scope, Sql, key_batches, opposite
 from tieout.model.verdict import Strategy
 from tieout.run import manifest
 from tieout.run.attempt import Attempt
@@ -25,7 +25,6 @@ from tieout.run.coverage import version_of
 from tieout.run.observe import observe
 from tieout.schedule.plan import LookBackPlan
 from tieout.sql import statements
-from tieout.sql.reading import Reading
 
 log = logging.getLogger(__name__)
 MAX_CHANGED_KEYS = 100_000
@@ -119,14 +118,14 @@ def _changed(
     for side in comparison.pair.sides:
         filtered = side.relation.reading(comparison.pair.plan, since if side.relation.role == "source" else None)
         reading = replace(filtered, where=None)
-        if not (changed := " OR ".join(_changed_since(reading, since))):
+        if not reading.stamps:
             continue
-        scopes: list[Scope] = [(to_come, Sql(f"({changed})"))]
+        scopes: list[Scope] = [(to_come, Changed(since))]
         if failed_since:
-            scopes.append((During(failed_since), Sql(f"({changed})")))
+            scopes.append((During(failed_since), Changed(since)))
         if filtered.where:
             dropped = Sql(f"CASE WHEN ({filtered.where}\n) THEN 0 ELSE 1 END = 1")
-            scopes.append((opposite(to_come), Sql(f"({changed})"), dropped))
+            scopes.append((opposite(to_come), Changed(since), dropped))
         for scope in scopes:
             rows = side.snapshot.execute(statements.keys(reading, scope, MAX_CHANGED_KEYS + 1, with_days=True))
             if len(rows) > MAX_CHANGED_KEYS:
@@ -135,12 +134,6 @@ def _changed(
                 keys |= {tuple(key) for *key, _ in rows if None not in key}
                 whole |= {day_of(day) for *key, day in rows if None in key}
     return keys, {day for day in passed if day in whole}
-
-
-def _changed_since(reading: Reading, moment: datetime) -> Iterator[str]:
-    """What reaches the target late is the matter of `late_arrivals`."""
-    for operand in filter(None, (reading.updated, reading.arrived if reading.role == "source" else None)):
-        yield f"{operand.sql} > {reading.dialect.moment(moment, operand)}"
 
 
 def _days_of_keys(comparison: Comparison, keys: Collection[Key]) -> set[date]:

@@ -64,7 +64,8 @@ def packed(hashing: Hashing, reading: Reading, extra: Mapping[str, str], order: 
     for name in escaped_columns(plan):
         texts[name] = dialect.in_byte_order(texts[name])
         for mark, digit in ESCAPES:
-            texts[name] = f"REPLACE({texts[name]}, {dialect.character(ord(mark))}, {escape} || '{digit}')"
+            escaped = dialect.concat(escape, f"'{digit}'")
+            texts[name] = f"REPLACE({texts[name]}, {dialect.character(ord(mark))}, {escaped})"
     items = (f"COALESCE({text}, {escape}) AS {name}" for name, text in texts.items())
     columns = (f"{hashing.listed(name, separator, order)} AS tieout_{name}" for name in texts)
     return ", ".join(items), f"COUNT(*) AS n, {', '.join(columns)}"

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from sqlglot import exp
 
@@ -46,10 +46,25 @@ _OPTIONAL_ENDINGS = {
 }
 
 
-class Dialect(ABC):
+class Syntax:
+    """How a system quotes names and texts."""
+
+    sqlglot_name: str
+
+    def quote(self, name: str) -> str:
+        return exp.to_identifier(name, quoted=True).sql(self.sqlglot_name)
+
+    def string(self, value: str) -> str:
+        return exp.Literal.string(value).sql(self.sqlglot_name)
+
+    def fold(self, name: str) -> str:
+        """What an unquoted name stands for."""
+        return name
+
+
+class Dialect(Syntax, ABC):
     """One system's SQL. Whatever differs between systems is a flag or a method here."""
 
-    sqlglot_name: ClassVar[str]
     enforces_not_null: ClassVar[bool] = False  # so that a column which is declared so need not be tested
     text_type: ClassVar[str]
     timestamp_type: ClassVar[str]
@@ -57,14 +72,15 @@ class Dialect(ABC):
     # The decimal texts that the system converts without rounding; None if it rounds none.
     decimal_text: ClassVar[str | None] = "[+-]?([0-9]{1,20}([.][0-9]{0,18})?|[.][0-9]{1,18})"
 
-    def quote(self, name: str) -> str:
-        return exp.to_identifier(name, quoted=True).sql(self.sqlglot_name)
-
     def column(self, name: str) -> str:
         return self.quote(name)
 
-    def string(self, value: str) -> str:
-        return exp.Literal.string(value).sql(self.sqlglot_name)
+    def concat(self, *texts: str) -> str:
+        """The texts as one, which is NULL if any of them is."""
+        return f"({' || '.join(texts)})"
+
+    def cast_integer(self, value: str, bits: Literal[32, 64] = 64) -> str:
+        return f"CAST({value} AS {'BIGINT' if bits == 64 else 'INT'})"
 
     def literal(self, text: str, stored: ColumnType) -> str:
         """A value of that type, from its canonical text."""
@@ -123,10 +139,6 @@ class Dialect(ABC):
     def random(self) -> str:
         """Uniform between 0 and 1."""
 
-    def fold(self, name: str) -> str:
-        """What an unquoted name stands for."""
-        return name
-
     def native_hash(self, text: str) -> str:
         """A cheaper `key_hash`, which only another server of the same kind can match."""
         return self.key_hash(text)
@@ -177,10 +189,10 @@ class Dialect(ABC):
     def lower_letters(self, text: str) -> str:
         return f"LOWER({text})"
 
-    def require_known(self, operand: Operand) -> None:  # noqa: B027 - optional
+    def require_known(self, operand: Operand) -> None:
         """Raises if another engine must read the column."""
 
-    def require_users_sql(self, setting: str) -> None:  # noqa: B027 - optional
+    def require_users_sql(self, setting: str) -> None:
         """Raises unless the SQL that a control gives for such a side is in this dialect."""
 
     def among(self, values: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -192,7 +204,14 @@ class Dialect(ABC):
         """A type and the pattern of its literals, where comparing the bare column lets an index serve."""
         return None
 
+    def narrowing_lookup(self, column: Column, role: Role, texts: Sequence[str]) -> str | None:
+        """A condition that an index serves, and that holds at least wherever the column is one of the texts."""
+        return None
+
     # What follows from that.
+
+    def joined(self, between: str, texts: Sequence[str]) -> str:
+        return self.concat(*[part for text in texts for part in (between, text)][1:])
 
     def moment(self, moment: datetime, operand: Operand) -> str:
         """A literal to compare with the bare operand, so that an index serves."""
@@ -215,7 +234,7 @@ class Dialect(ABC):
             )
         if kind is Kind.UUID and family is Family.TEXT:
             digits = f"LOWER(REPLACE({sql}, '-', ''))"
-            dashed = " || '-' || ".join(f"SUBSTR({digits}, {at}, {size})" for at, size in _UUID_PARTS)
+            dashed = self.joined("'-'", [f"SUBSTR({digits}, {at}, {size})" for at, size in _UUID_PARTS])
             pattern = "-?".join(f"[0-9a-fA-F]{{{size}}}" for _, size in _UUID_PARTS)
             return f"CASE WHEN {self.matches(sql, pattern)} THEN {dashed} END"
         if kind is Kind.JSON and family is not Family.TEXT:
@@ -289,10 +308,10 @@ class Dialect(ABC):
         family = item.type.family
         text = self.render(self.stored(item), Kind.INTERVAL) if family is Family.INTERVAL else self.own_text(item)
         if family is Family.BINARY:
-            return f"({self.string(chr(92) + 'x')} || {text})"
+            return self.concat(self.string(chr(92) + "x"), text)
         if family in (Family.TIMESTAMP, Family.INSTANT):
             is_instant = family is Family.INSTANT or item.zone != "UTC"
-            return f"(REPLACE({text}, ' ', 'T') || '{'+00:00' * is_instant}')"
+            return self.concat(f"REPLACE({text}, ' ', 'T')", f"'{'+00:00' * is_instant}'")
         return text
 
     def _rendered(self, value: str, operand: Operand, kind: Kind) -> str:
@@ -301,7 +320,7 @@ class Dialect(ABC):
         if kind is Kind.TIMESTAMP and operand.type.finer:
             return texts.with_digits(self, text, self.column(operand.type.finer))
         if kind is Kind.TIMESTAMP and operand.type.family is Family.TEXT:
-            return f"({text} || {texts.past_microseconds(self, self.stored(operand))})"
+            return self.concat(text, texts.past_microseconds(self, self.stored(operand)))
         return text
 
     def column_value(self, column: Column, role: Role, zone: str) -> str:
@@ -339,12 +358,12 @@ class Dialect(ABC):
             text = self._by_its_digits(operand, lambda short: self.render(self.to_decimal(short), Kind.DECIMAL), str)
         own = self.own_text(operand)
         # Unconverted, it has not met its factor either, and must not pass for a number that has.
-        return f"COALESCE({text}, '?' || {own})" if operand.factor else f"COALESCE({text}, {own})"
+        return f"COALESCE({text}, {self.concat(repr('?'), own) if operand.factor else own})"
 
     def column_wire(self, column: Column, role: Role, zone: str) -> str:
         """What an engine reads: 64-bit integers and doubles as they are, everything else as canonical text."""
         if column.kind is Kind.INTEGER:
-            return f"CAST({self.column_value(column, role, zone)} AS BIGINT)"
+            return self.cast_integer(self.column_value(column, role, zone))
         if column.kind is Kind.FLOAT:
             return self.column_value(column, role, zone)
         return self.column_text(column, role, zone)

@@ -31,7 +31,11 @@ class Reading:
     def select(self, items: str, scope: s.Scope, sampling: str = "") -> str:
         conditions = [self.where, *(self.condition(condition) for condition in scope)]
         where = " AND ".join(condition for condition in conditions if condition)
-        return f"SELECT {items} FROM {self.relation}{sampling}" + (f" WHERE {where}" if where else "")
+        return f"SELECT {items} FROM {self.relation_for(scope)}{sampling}" + (f" WHERE {where}" if where else "")
+
+    def relation_for(self, scope: s.Scope) -> str:
+        """Return a relation that has at least the scope's rows."""
+        return self.relation
 
     def value(self, column: Column) -> str:
         return self.dialect.column_value(column, self.role, self.plan.zone)
@@ -52,13 +56,18 @@ class Reading:
     @property
     def key_text(self) -> str:
         """The key as one text. It is only ever hashed to choose rows, so two keys may share it."""
-        return " || '|' || ".join(f"COALESCE({self.text(column)}, '')" for column in self.plan.key)
+        return self.dialect.joined("'|'", [f"COALESCE({self.text(column)}, '')" for column in self.plan.key])
 
     @property
     def late(self) -> str | None:
         if not (self.arrived and self.cutoff):
             return None
         return f"{self.arrived.sql} > {self.dialect.moment(self.cutoff, self.arrived)}"
+
+    @property
+    def stamps(self) -> list[Operand]:
+        """The columns that say when a row changed. What reaches the target late is the matter of `late_arrivals`."""
+        return [each for each in (self.updated, self.arrived if self.role == "source" else None) if each]
 
     @property
     def period_operand(self) -> Operand:
@@ -87,12 +96,16 @@ class Reading:
             case s.Equals(position, value):
                 return f"COALESCE({self.text(self.plan.segments[position])}, '(null)') = {self.dialect.string(value)}"
             case s.Sampled(one_in, seed, native):
-                hashed = self._hash(f"{self.dialect.string(seed + '|')} || {self.key_text}", native)
+                hashed = self._hash(self.dialect.concat(self.dialect.string(seed + "|"), self.key_text), native)
                 return f"MOD({hashed}, {one_in}) = 0"
             case s.Arrived(after, until):
                 assert self.arrived
                 low, high = (self.dialect.moment(moment, self.arrived) for moment in (after, until))
                 return f"{self.arrived.sql} > {low} AND {self.arrived.sql} <= {high}"
+            case s.Changed(since):
+                return _any([f"{stamp.sql} > {self.dialect.moment(since, stamp)}" for stamp in self.stamps])
+            case s.SharesKey():
+                return self._shares_key(condition)
             case s.KeyRange():
                 return self._within(condition)
             case s.Striped(stripes):
@@ -110,7 +123,7 @@ class Reading:
             return f"MOD({self._hash(self.key_text, piece.native)}, {piece.buckets})"
         key = self.value(self.plan.key[0])
         fits = fits_64_bits(piece.stripes[0].low, piece.stripes[-1].high)
-        wide = f"CAST({key} AS {'BIGINT' if fits else 'DECIMAL(38, 0)'})"
+        wide = self.dialect.cast_integer(key) if fits else f"CAST({key} AS DECIMAL(38, 0))"
         # Division rounds on Snowflake, so a bucket is named by what MOD leaves.
         starts = [f"{wide} - MOD({wide} - ({stripe.low}), {stripe.width})" for stripe in piece.stripes]
         whens = [
@@ -147,6 +160,13 @@ class Reading:
             return f"{value} < {high}"  # an OR would keep it from using the index
         return f"({value} < {high} OR {operand.sql} IS NULL)"
 
+    def _shares_key(self, others: s.SharesKey) -> str:
+        key = list(map(self.ordered, self.plan.key))
+        select = self.select(", ".join(f"{part} AS tieout_{at}" for at, part in enumerate(key)), others.scope)
+        if others.repeated:
+            select += f" GROUP BY {', '.join(str(at + 1) for at in range(len(key)))} HAVING COUNT(*) > 1"
+        return f"({', '.join(key)}) IN ({select})"
+
     def _among(self, keys: tuple[s.Key, ...]) -> str:
         values = []
         spellings: list[tuple[str, str | None]] = []
@@ -170,7 +190,10 @@ class Reading:
             # A key that the column's type cannot hold is not in it.
             if all(re.fullmatch(pattern, part) for part, (pattern, _) in zip(key, spellings, strict=True))
         ]
-        return self.dialect.among(values, rows) if rows else "FALSE"
+        if not rows:
+            return "FALSE"
+        narrowing = self.dialect.narrowing_lookup(self.plan.key[0], self.role, [key[0] for key in keys])
+        return " AND ".join(filter(None, [narrowing, self.dialect.among(values, rows)]))
 
     def _in_buckets(self, wanted: s.InBuckets) -> str:
         piece, buckets = wanted.slice, wanted.buckets

@@ -160,15 +160,6 @@ def keys(reading: Reading, scope: Scope, limit: int | None = None, *, with_days:
     return f"{select} LIMIT {limit}" if limit else select
 
 
-def key_among(reading: Reading, scope: Scope, *, repeated: bool = False) -> Sql:
-    """The condition that a row's key is also that of a row of the scope; with `repeated`, of several."""
-    key = list(map(reading.ordered, reading.plan.key))
-    select = reading.select(_numbered(key), scope)
-    if repeated:
-        select += f"{_grouped(len(key), limited=False)} HAVING COUNT(*) > 1"
-    return Sql(f"({', '.join(key)}) IN ({select})")
-
-
 def with_arrivals(relation: str, key: list[str], log: str, log_key: list[str], logged_at: str, cutoff: str) -> str:
     """The relation with one more column, `tieout_logged`: when the log first had the row's key, if that was after
     the cut-off. Only those keys are joined, so that the log's size does not matter."""

@@ -1,6 +1,6 @@
 """SQL that respells a number or a time while it is text, so that no type can round it. It is the same on any system."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 NUMBER_TEXT = "[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([eE][+-]?[0-3]?[0-9]{1,2})?"
 _ZEROS = 400  # more than such an exponent can move the point
@@ -8,7 +8,11 @@ _PAST_MICROSECONDS = ".{19}[.][0-9]{7}.*"
 
 
 class Patterns(Protocol):
-    """The part of a dialect that applies regular expressions."""
+    """The part of a dialect that works on texts."""
+
+    def concat(self, *texts: str) -> str: ...
+
+    def cast_integer(self, value: str, bits: Literal[32, 64] = 64, /) -> str: ...
 
     def matches(self, text: str, pattern: str, /) -> str: ...
 
@@ -24,17 +28,19 @@ def plain_number(dialect: Patterns, text: str) -> str:
     """A NUMBER_TEXT of any length as canonical text: every digit, and no exponent."""
     without = dialect.without
     mantissa = without(without(text, "^[+-]"), "[eE].*")
-    exponent = f"CAST(COALESCE(NULLIF({without(text, '^[^eE]*[eE]?[+]?')}, ''), '0') AS INT)"
-    padded = f"REPEAT('0', {_ZEROS}) || REPLACE({mantissa}, '.', '') || REPEAT('0', {_ZEROS})"
-    point = f"{_ZEROS} + CAST(LENGTH({without(mantissa, '[.].*')}) AS INT) + {exponent}"
+    exponent = dialect.cast_integer(f"COALESCE(NULLIF({without(text, '^[^eE]*[eE]?[+]?')}, ''), '0')", 32)
+    zeros = f"REPEAT('0', {_ZEROS})"
+    padded = dialect.concat(zeros, f"REPLACE({mantissa}, '.', '')", zeros)
+    before_the_point = dialect.cast_integer(f"LENGTH({without(mantissa, '[.].*')})", 32)
+    point = f"{_ZEROS} + {before_the_point} + {exponent}"
     whole = f"COALESCE(NULLIF({without(f'SUBSTR({padded}, 1, {point})', '^0+')}, ''), '0')"
-    fraction = without(f"'.' || SUBSTR({padded}, {point} + 1)", "[.]?0*$")
-    return f"(CASE WHEN {dialect.matches(text, '-[0.]*[1-9].*')} THEN '-' ELSE '' END || {whole} || {fraction})"
+    fraction = without(dialect.concat("'.'", f"SUBSTR({padded}, {point} + 1)"), "[.]?0*$")
+    return dialect.concat(f"CASE WHEN {dialect.matches(text, '-[0.]*[1-9].*')} THEN '-' ELSE '' END", whole, fraction)
 
 
 def to_microseconds(dialect: Patterns, text: str) -> str:
     """An ISO timestamp without its further digits, which one system would round and another cut."""
-    cut = f"SUBSTR({text}, 1, 26) || {dialect.without(f'SUBSTR({text}, 27)', '^[0-9]+')}"
+    cut = dialect.concat(f"SUBSTR({text}, 1, 26)", dialect.without(f"SUBSTR({text}, 27)", "^[0-9]+"))
     return f"CASE WHEN {dialect.matches(text, _PAST_MICROSECONDS)} THEN {cut} ELSE {text} END"
 
 
@@ -42,16 +48,17 @@ def past_microseconds(dialect: Patterns, text: str) -> str:
     """What those further digits add to the canonical text of its microseconds, which has no zeros at its end."""
     zeros = dialect.without(f"SUBSTR({text}, 20, 7)", "^.*[1-9]")
     digits = dialect.without(dialect.without(f"SUBSTR({text}, 27)", "[^0-9].*"), "0+$")
-    return f"CASE WHEN {dialect.matches(text, '.{19}[.][0-9]{6}0*[1-9].*')} THEN {zeros} || {digits} ELSE '' END"
+    is_finer = dialect.matches(text, ".{19}[.][0-9]{6}0*[1-9].*")
+    return f"CASE WHEN {is_finer} THEN {dialect.concat(zeros, digits)} ELSE '' END"
 
 
 def with_digits(dialect: Patterns, timestamp: str, digits: str) -> str:
     """A timestamp's canonical text, followed by any digits past its microseconds."""
     fraction = f"RPAD({dialect.without(timestamp, '^[^.]*[.]?')}, 6, '0')"
-    longer = f"{dialect.without(timestamp, '[.].*')} || '.' || {fraction} || {digits}"
+    longer = dialect.concat(dialect.without(timestamp, "[.].*"), "'.'", fraction, digits)
     return f"CASE WHEN {digits} IS NULL THEN {timestamp} ELSE {longer} END"
 
 
-def duration(months: str, seconds: str) -> str:
+def duration(dialect: Patterns, months: str, seconds: str) -> str:
     """The canonical text of an interval, from those of two numbers. A day is 24 hours, and a month has no length."""
-    return f"('P' || {months} || 'MT' || {seconds} || 'S')"
+    return dialect.concat("'P'", months, "'MT'", seconds, "'S'")

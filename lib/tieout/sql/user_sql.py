@@ -7,12 +7,12 @@ from sqlglot import Token, TokenType, exp, parse_one, tokenize
 from sqlglot.errors import SqlglotError
 
 from tieout.errors import ControlError
-from tieout.sql.dialect import Dialect
+from tieout.sql.dialect import Syntax
 
 _PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^\W\d][\w$]*'
 
 
-def table_name(text: str, dialect: Dialect, setting: str) -> str:
+def table_name(text: str, dialect: Syntax, setting: str) -> str:
     """A quoted name. Unquoted parts are folded as the system folds them."""
     if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}", text):
         raise ControlError(
@@ -21,7 +21,7 @@ def table_name(text: str, dialect: Dialect, setting: str) -> str:
     return ".".join(dialect.quote(unquoted(part) or dialect.fold(part)) for part in re.findall(_PART, text))
 
 
-def written_name(parts: Sequence[str], dialect: Dialect) -> str:
+def written_name(parts: Sequence[str], dialect: Syntax) -> str:
     """What a control writes for a name with these stored parts: quotes only where they are needed."""
 
     def written(part: str) -> str:
@@ -43,7 +43,7 @@ def unquoted(name: str) -> str | None:
     return None
 
 
-def enclosed(sql: str, dialect: Dialect, setting: str) -> str:
+def enclosed(sql: str, dialect: Syntax, setting: str) -> str:
     """The fragment in brackets that it cannot escape, so that an OR or a comment stays inside."""
     tokens = _tokens(sql, dialect, setting)
     if tokens and tokens[-1].token_type is TokenType.SEMICOLON:
@@ -59,7 +59,7 @@ def enclosed(sql: str, dialect: Dialect, setting: str) -> str:
     raise ControlError(f"{setting}: give one expression or query, with balanced brackets and no semicolon")
 
 
-def columns_in(sql: str, dialect: Dialect) -> set[str]:
+def columns_in(sql: str, dialect: Syntax) -> set[str]:
     """In lower case. If it cannot be parsed, any of its words may be one."""
     try:
         return {column.name.casefold() for column in parse_one(sql, dialect.sqlglot_name).find_all(exp.Column)}
@@ -67,7 +67,7 @@ def columns_in(sql: str, dialect: Dialect) -> set[str]:
         return {token.text.casefold() for token in _tokens(sql, dialect, "")}
 
 
-def columns_not_truncated(sql: str, dialect: Dialect) -> set[str]:
+def columns_not_truncated(sql: str, dialect: Syntax) -> set[str]:
     """The columns whose finest digits can reach the expression's value, in lower case."""
     try:
         columns = parse_one(sql, dialect.sqlglot_name).find_all(exp.Column)
@@ -82,7 +82,7 @@ def columns_not_truncated(sql: str, dialect: Dialect) -> set[str]:
     return {column.name.casefold() for column in columns if not is_cut(column)}
 
 
-def _tokens(sql: str, dialect: Dialect, setting: str) -> list[Token]:
+def _tokens(sql: str, dialect: Syntax, setting: str) -> list[Token]:
     try:
         return tokenize(sql, dialect.sqlglot_name)
     except SqlglotError:

@@ -10,12 +10,14 @@ from typing import Any
 import typer
 
 from tieout.cli.app import app
-from tieout.control.postgres_url import TLS_FILES, parse_postgres_url
+from tieout.connectors.connector import Address
+from tieout.connectors.registry import propose
 from tieout.control.references import files_in, folder_of, references_in, setting_at
+from tieout.control.server_url import tls_files_in
 from tieout.model.plan import ROLES
 from tieout.model.record import JsonObject
 from tieout.project.members import Project, read_project
-from tieout.run.jars import jar_sets
+from tieout.run.jars import jar_names, jar_sets
 from tieout.run.loading import local_outputs
 from tieout.runtime.jars import JarSet
 from tieout.runtime.parcel import as_typed
@@ -60,9 +62,13 @@ class Command:
     def jars(self) -> list[JarSet]:
         streamed = self.name == "check" and any("stream" in settings for settings, _ in self._controls)
         streams = self.name == "stream" or self.values.get("stream") or streamed
-        schemes = {str(self.values.get(name)).partition("://")[0] for name in (*ROLES, "work")}
-        names = self._project.jar_names if self._project else {"delta", "postgres", *schemes}
+        names = self._project.jar_names if self._project else self._jars_of_addresses()
         return jar_sets(names | ({"kafka"} if streams else set()))
+
+    def _jars_of_addresses(self) -> set[str]:
+        given = (Address(role, str(self.values[role]), "any", Path()) for role in ROLES if self.values.get(role))
+        sides = {str(address.role): propose(address).settings for address in given}
+        return jar_names({**sides, "output": {"delta": self.values.get("work")}})
 
     @property
     def environment(self) -> dict[str, str]:
@@ -94,11 +100,7 @@ def _tls_files(section: object, folder: Path) -> Iterator[Path]:
         return
     if isinstance(authority := section.get("sslrootcert"), str):
         yield (folder_of(authority, folder) / Path(os.path.expandvars(authority)).expanduser()).resolve()
-    try:
-        tls = parse_postgres_url(os.path.expandvars(str(section.get("url")))).tls
-    except ValueError:  # it is no PostgreSQL address, or one that only the driver can resolve
-        tls = {}
-    yield from (Path(tls[name]) for name in TLS_FILES if name in tls)
+    yield from map(Path, tls_files_in(os.path.expandvars(str(section.get("url")))))
     for inner in section.values():
         yield from _tls_files(inner, folder)
 

@@ -1,16 +1,13 @@
 """PostgreSQL and Aurora."""
 
-import os
 from typing import TYPE_CHECKING
-from urllib.parse import urlencode
 
 from tieout.connectors.connector import Address, Connector, Opening, Proposal
 from tieout.connectors.postgres.hints import HINTS
 from tieout.connectors.postgres.settings import PostgresConfig
-from tieout.control.postgres_url import parse_postgres_url
-from tieout.errors import ControlError
+from tieout.connectors.server import propose_server
 from tieout.model.record import JsonObject
-from tieout.runtime.jars import SparkInstall
+from tieout.runtime.jars import POSTGRESQL_JDBC, SparkInstall
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
@@ -29,7 +26,7 @@ class PostgresConnector(Connector[PostgresConfig]):
         return postgres_side(settings, opening)
 
     def jars(self, spark: SparkInstall) -> list[str]:
-        return ["org.postgresql:postgresql:42.7.15"]
+        return [POSTGRESQL_JDBC]
 
     def mending(self, settings: JsonObject) -> "Mending | None":
         from tieout.connectors.postgres.dialect import SESSION, Postgres
@@ -42,15 +39,4 @@ class PostgresConnector(Connector[PostgresConfig]):
         )
 
     def propose(self, address: Address) -> Proposal | None:
-        if address.scheme not in ("postgresql", "postgres"):
-            return None
-        table = address.table
-        try:
-            parsed = parse_postgres_url(address.text)
-        except ValueError as error:
-            raise ControlError(f"--{address.role}: {error}") from None
-        if variables := [name for name, value in os.environ.items() if value == address.text and name != "_"]:
-            return Proposal({"type": self.name, "url": f"${{{min(variables)}}}", "table": table})
-        url = parsed.url + (f"?{urlencode(parsed.tls)}" if parsed.tls else "")
-        user = {"user": parsed.user} if parsed.user else {}
-        return Proposal({"type": self.name, "url": url, **user, "table": table}, parsed.password)
+        return propose_server(self.name, PostgresConfig.url_form, address)

@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import psycopg2
 from psycopg2.extensions import connection as Session  # noqa: N812
@@ -16,33 +15,24 @@ from tieout.connectors.postgres.dialect import Postgres
 from tieout.connectors.postgres.hashing import PostgresHashing
 from tieout.connectors.postgres.hints import HINTS
 from tieout.connectors.postgres.settings import PostgresConfig
-from tieout.control.postgres_url import TLS_FILES, PostgresAddress
+from tieout.connectors.server import password_of, tls_of
+from tieout.control.server_url import ServerAddress
 from tieout.errors import ControlError, RunError
 from tieout.model.plan import Role
-from tieout.runtime.parcel import here
 
 
-def password_of(address: PostgresAddress) -> str | None:
-    """The password, or a new IAM token. One lasts 15 minutes, but counts only at the login."""
-    if address.iam_auth:
-        from tieout.runtime.aws.rds import login_token
-
-        return login_token(address.host, address.port, str(address.user))
-    return address.password or os.environ.get("PGPASSWORD")
+def login_password(address: ServerAddress) -> str | None:
+    return password_of(address) or os.environ.get("PGPASSWORD")
 
 
-def tls_of(address: PostgresAddress) -> dict[str, str]:
-    return {name: str(here(Path(value))) if name in TLS_FILES else value for name, value in address.tls.items()}
-
-
-def dsn_of(address: PostgresAddress, name: str) -> str:
+def dsn_of(address: ServerAddress, name: str) -> str:
     """For libpq. It holds the password."""
     return make_dsn(
         host=address.host,
         port=address.port,
         dbname=address.database,
         user=address.user,
-        password=password_of(address),
+        password=login_password(address),
         application_name=name,
         client_encoding="UTF8",
         connect_timeout=15,
@@ -51,7 +41,7 @@ def dsn_of(address: PostgresAddress, name: str) -> str:
     )
 
 
-def connect(address: PostgresAddress, name: str) -> Session:
+def connect(address: ServerAddress, name: str) -> Session:
     """Opens a session in autocommit mode, so that the caller's own BEGIN says what kind of transaction it is."""
     connection: Session = psycopg2.connect(dsn_of(address, name))
     connection.autocommit = True

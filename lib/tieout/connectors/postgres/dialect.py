@@ -108,7 +108,7 @@ class Postgres(Dialect):
                 for unit in ("year", "month", "day", "hour", "minute", "microseconds")
             )
             numbers = f"{year} * 12 + {month}", f"(({day} * 24 + {hour}) * 60 + {minute}) * 60 + {micros} * 0.000001"
-            finite = texts.duration(*(self.render(number, Kind.DECIMAL) for number in numbers))
+            finite = texts.duration(self, *(self.render(number, Kind.DECIMAL) for number in numbers))
             return f"CASE WHEN isfinite({value}) THEN {finite} ELSE {self.cast_text(value)} END"
         return self.cast_text(f"trim_scale({value})" if kind is Kind.DECIMAL else value)
 

@@ -21,7 +21,7 @@ from psycopg2.extensions import cursor as Cursor  # noqa: N812
 
 from tieout.connectors.connection import Row
 from tieout.connectors.connector import with_hint
-from tieout.connectors.postgres.connection import PostgresConnection, connect, dsn_of, password_of
+from tieout.connectors.postgres.connection import PostgresConnection, connect, dsn_of, login_password
 from tieout.connectors.postgres.definitions import definitions_in
 from tieout.connectors.postgres.dialect import SESSION
 from tieout.connectors.postgres.hints import HINTS
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 
 _OLDEST_VERSION = 13_0000
 _NOTICES_A_LOST_CLIENT = 14_0000
-_CATCH_UP = timedelta(seconds=30)  # a quiet primary may send half a record, and the rest 15 seconds later
 _SILENT_HOLDER = timedelta(minutes=5)  # it speaks twice a second, so its driver is frozen or out of reach
 _POOLED_NAME = "tieout"  # a pooler's connection keeps its last name, and must not be ended as one of ours
 _ALL_OPEN_SECONDS = 10
@@ -100,9 +99,8 @@ class Sessions:
     def position(self, cutoff: datetime | None) -> tuple[Position, str | None]:
         """How far the server has got, and why it must not be read, if it must not. It comes before `take`, so
         that nothing is held while a standby catches up."""
-        patience = self._config.catch_up_timeout
         with self._connection.errors():
-            return position_of(self._opened(), cutoff, _CATCH_UP if patience is None else patience)
+            return position_of(self._opened(), cutoff, self._config.catch_up)
 
     def take(self, selects: Sequence[str]) -> dict[str, object]:
         """Locks what the statements name, exports a snapshot, and from then on lets go of both for any DDL.
@@ -234,7 +232,7 @@ class Sessions:
         self._held()
         self._readers.hand_over()
         timeout = math.ceil(self._config.statement_timeout.total_seconds())
-        login = {"user": self._address.user, "password": password_of(self._address)}
+        login = {"user": self._address.user, "password": login_password(self._address)}
         # In the URL, because Spark hands the driver its properties' names in lower case, and it ignores those.
         driver = {
             "ApplicationName": self._login_name,

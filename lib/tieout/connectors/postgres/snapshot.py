@@ -11,10 +11,11 @@ from sqlglot import TokenType, tokenize
 
 from tieout.connectors.connection import Row
 from tieout.connectors.postgres.columns import columns_of
-from tieout.connectors.postgres.connection import PostgresConnection, connect, tls_of
+from tieout.connectors.postgres.connection import PostgresConnection, connect
 from tieout.connectors.postgres.sessions import Sessions
+from tieout.connectors.server import tls_of
 from tieout.connectors.snapshot import Named, Snapshot, Stream, Table
-from tieout.control.postgres_url import TLS_FILES
+from tieout.control.server_url import TLS_FILES
 from tieout.errors import RunError
 from tieout.evidence.records.coverage import System
 from tieout.evidence.records.read_point import Position

@@ -91,6 +91,7 @@ class ControlVersion(Record):
         """A side in words: its name, its system, its table, and any filter."""
         side = self.section(role)
         parts = [side.get(name) for name in ("url", "account", "database", "schema", "path")]
+        parts = parts if any(parts) else [self.systems[role].identity]
         parts.append(self.systems[role].table or side.get("table") or ("query" in side and f"({side['query']})"))
         text = f"{side['type']} {' / '.join(str(part) for part in parts if part)}"
         text += f", where {side['where']}" if "where" in side else ""

@@ -37,15 +37,15 @@ class Spark(EngineDialect):
         if operand.type.name.startswith("char"):
             return f"RTRIM({operand.sql})"
         if operand.type.name.startswith(("interval year", "interval month")):
-            return texts.duration(self.cast_text(f"CAST(CAST({operand.sql} AS INTERVAL MONTH) AS INT)"), "'0'")
+            return texts.duration(self, self.cast_text(f"CAST(CAST({operand.sql} AS INTERVAL MONTH) AS INT)"), "'0'")
         if operand.type.name.startswith("interval "):
             seconds = f"CAST(CAST({operand.sql} AS INTERVAL SECOND) AS DECIMAL(26, 6))"
-            return texts.duration("'0'", self.render(seconds, Kind.DECIMAL))
+            return texts.duration(self, "'0'", self.render(seconds, Kind.DECIMAL))
         collated = operand.type.family is Family.TEXT and "collate" in operand.type.name
         return f"({operand.sql} COLLATE UTF8_BINARY)" if collated else operand.sql
 
     def among(self, values: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-        """Spark widens the types in two rows only if their fields have the same names. Those of (1, 2) are col1, col2."""
+        """Spark widens the types of two rows only if their fields have the same names, such as col1 and col2."""
         if len(values) == 1:
             return super().among(values, rows)
         fields = ", ".join(f"'col{n}', {value}" for n, value in enumerate(values, 1))
