@@ -6,7 +6,6 @@ import re
 import socket
 import subprocess
 import sys
-import uuid
 
 import pytest
 import trustme
@@ -14,13 +13,13 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from support import authority as authorities
-from support import changes, databases, environments, s3_server, snowflake_stand_in
+from support import changes, cloud_stand_ins, databases, environments, mysql_servers, s3_server, snowflake_stand_in
 from support import pagers as pager_servers
+from support.kinds import tables_of
 from support.lab import QUICK_JVM, ROOT, Lab, spark_environment
 from support.listeners import listening
 from support.memory import Memory
 from support.projects import Shop
-from support.tables import DeltaTables, FileTables, PostgresTables, SnowflakeTables
 from tieout.demo.servers import OFFLINE
 from tieout.run.jars import jar_sets
 from tieout.runtime.spark import local_settings
@@ -48,7 +47,7 @@ if "TIEOUT_LIVE_SNOWFLAKE_ACCOUNT" not in os.environ:
 
 
 _JAVA = {"spark", "broker", "release", "yarn"}
-_SERVERS = {"postgres", "_seaweed", "snowflake", "_moto", "browser"}
+_SERVERS = {"postgres", "_seaweed", "snowflake", "_moto", "browser", "mysql", "mariadb", "my"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -105,6 +104,24 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
+def mysql():
+    with mysql_servers.serving("mysql") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with mysql_servers.serving("mariadb") as server:
+        yield server
+
+
+@pytest.fixture(params=["mysql", "mariadb"])
+def my(request):
+    """The test runs once on each of the two servers."""
+    return mysql_servers.MySqlTables(request.getfixturevalue(request.param))
+
+
+@pytest.fixture(scope="session")
 def release(tmp_path_factory):
     """What scripts/pack-environment.sh builds: once, for all the test processes."""
     own = tmp_path_factory.getbasetemp()
@@ -122,7 +139,7 @@ def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
     folder = tmp_path_factory.mktemp("spark")
-    chosen = local_settings(jar_sets({"delta", "postgres", "snowflake", "s3", "kafka"}))
+    chosen = local_settings(jar_sets(environments.JARS))
     java = " -Duser.timezone=America/New_York"
     if "TIEOUT_LIVE_SNOWFLAKE_ACCOUNT" not in os.environ:
         # No other name resolves, so no driver can send telemetry anywhere.
@@ -187,29 +204,30 @@ def either_lab(lab, engine):
     return lab
 
 
+@pytest.fixture(scope="session")
+def cockroach(postgres):
+    with cloud_stand_ins.cockroach(postgres) as login:
+        yield login
+
+
+@pytest.fixture(scope="session")
+def bigquery():
+    with cloud_stand_ins.serving(cloud_stand_ins.BigQuery()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def databricks(spark, tmp_path_factory):
+    with cloud_stand_ins.serving(cloud_stand_ins.Databricks(spark, tmp_path_factory.mktemp("databricks"))) as server:
+        yield server
+
+
 @pytest.fixture
 def tables(request, postgres, tmp_path):
     """Makes tables of the kind that the test's `kind` parameter names."""
-    kind = request.getfixturevalue("kind")
-    if kind == "postgres":
-        yield (made := PostgresTables(postgres, "target"))
-        made.drop_all()
-    elif kind == "snowflake":
-        yield SnowflakeTables(request.getfixturevalue("snowflake").login)
-    elif kind == "live":
-        prefix = "TIEOUT_LIVE_SNOWFLAKE_"
-        login = {
-            name.removeprefix(prefix).lower(): value for name, value in os.environ.items() if name.startswith(prefix)
-        }
-        if not login:
-            pytest.skip("needs a Snowflake account: see docs/types.md")
-        live = SnowflakeTables(login | {"type": "snowflake", "schema": f"TIEOUT_TEST_{uuid.uuid4().hex[:8].upper()}"})
-        yield live
-        live.sql(f"DROP SCHEMA {live.login['schema']}")
-    elif kind in ("delta", "table"):
-        yield DeltaTables(tmp_path, request.getfixturevalue("spark") if kind == "table" else None)
-    else:
-        yield FileTables(tmp_path, kind)
+    made = tables_of(request.getfixturevalue("kind"), request.getfixturevalue, tmp_path)
+    yield made
+    getattr(made, "drop_all", list)()
 
 
 @pytest.fixture

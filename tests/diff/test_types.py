@@ -2,8 +2,11 @@
 
 import pytest
 
+from support.kinds import COPIED
 from support.lab import LIVE
 from support.values import CASES, UNCONVERTIBLE
+
+MYSQL = ("mysql", "mariadb")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,9 +36,20 @@ def assert_verdicts(lab, outcome, held):
 
 
 @pytest.mark.parametrize(
-    "kind", [pytest.param("postgres", marks=pytest.mark.core), "snowflake", "delta", "parquet", "csv", LIVE]
+    "kind",
+    [
+        pytest.param("postgres", marks=pytest.mark.core),
+        "snowflake",
+        "delta",
+        "parquet",
+        "csv",
+        LIVE,
+        *MYSQL,
+        "iceberg",
+        *COPIED,
+    ],
 )
-@pytest.mark.by_default("embedded|postgres|snowflake|delta|live")
+@pytest.mark.by_default("embedded-(?!databricks)|spark-(postgres|snowflake|delta|sqlite)|live")
 def test_each_pair_of_values_gets_its_verdict(either_lab, tables, kind):
     cases = dict(CASES) if kind == "csv" else CASES | UNCONVERTIBLE
     if kind in ("snowflake", "live"):
@@ -52,12 +66,12 @@ def test_and_when_the_rows_come_in_blocks(either_lab, tables, kind):
     assert either_lab.statements().count("tieout_page + ") >= 2
 
 
-@pytest.mark.parametrize("kind", ["table"])
-def test_and_in_a_table_of_sparks_catalog(spark_lab, tables, kind):
+@pytest.mark.parametrize("kind", ["table", pytest.param("h2", marks=pytest.mark.sweep)])
+def test_and_in_a_table_that_only_spark_reads(spark_lab, tables, kind):
     test_each_pair_of_values_gets_its_verdict(spark_lab, tables, kind)
 
 
-@pytest.mark.parametrize("kind", [pytest.param("snowflake", marks=pytest.mark.core), "delta", LIVE])
+@pytest.mark.parametrize("kind", [pytest.param("snowflake", marks=pytest.mark.core), "delta", LIVE, *MYSQL])
 @pytest.mark.by_default("embedded|live")
 def test_the_verdicts_hold_with_the_other_engine_as_the_source(either_lab, tables, kind):
     # Its uuid and json are text, which needs no `as` and gets none of its rules.
@@ -70,8 +84,8 @@ def without_floats(cases, kind):
     return {name: case for name, case in cases.items() if kind == "postgres" or case.target_type != "float8"}
 
 
-@pytest.mark.parametrize("kind", ["postgres", "snowflake", LIVE])
-@pytest.mark.by_default("embedded-postgres|live")
+@pytest.mark.parametrize("kind", ["postgres", "snowflake", LIVE, *MYSQL])
+@pytest.mark.by_default("embedded-(postgres|m)|live")
 def test_no_fingerprint_hides_a_difference(either_lab, tables, kind):
     """With a bucket for nearly every row, a difference is not read merely for its neighbour's sake."""
     either_lab.sized(bucket_rows=0.001, whole_slice_above=1)
@@ -82,7 +96,7 @@ def test_no_fingerprint_hides_a_difference(either_lab, tables, kind):
     assert outcome["rows_fetched"] < 2 * (len(held) - 20)
 
 
-@pytest.mark.parametrize("kind", ["postgres", "snowflake", LIVE])
+@pytest.mark.parametrize("kind", ["postgres", "snowflake", LIVE, *MYSQL])
 def test_equal_values_of_ordinary_types_fetch_no_rows(lab, tables, kind):
     def ordinary(case):
         return not ({"tolerance", "ignore_case"} & set(case.options or ())) and case.source_type not in (

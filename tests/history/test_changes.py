@@ -47,9 +47,17 @@ def begun(story, **settings):
         ({"identity": "A"}, {"identity": "A", "target": {"url": "postgresql://alias/db"}}, False),
         ({"identity": "A"}, {"identity": "B"}, True),
         ({}, {"target": {"user": "b", "password": "***", "name": "Warehouse", "max_connections": 2}}, False),
-        ({"target": {"path": "/in/2026/08/a.csv"}}, {"target": {"path": "/in/2026/09/b.CSV"}}, False),
-        ({"target": {"path": "/in/a.csv"}}, {"target": {"path": "/mine/a.csv"}}, True),
-        ({"target": {"path": "/lake/payouts_v1"}}, {"target": {"path": "/lake/payouts_v2"}}, True),
+        (
+            {"target": {"type": "csv", "path": "/in/2026/08/a.csv"}},
+            {"target": {"type": "csv", "path": "/in/2026/09/b.CSV"}},
+            False,
+        ),
+        ({"target": {"type": "csv", "path": "/in/a.csv"}}, {"target": {"type": "csv", "path": "/mine/a.csv"}}, True),
+        (
+            {"target": {"type": "csv", "path": "/lake/payouts_v1"}},
+            {"target": {"type": "csv", "path": "/lake/payouts_v2"}},
+            True,
+        ),
         ({}, {"target": {"footer_rows": 3}}, True),
         ({"target": {"arrived_at": "at"}}, {}, True),
         ({}, {"target": {"arrived_at": "at"}}, False),
@@ -156,10 +164,10 @@ def test_an_edit_that_was_never_run_hides_no_day():
 
 def test_the_next_file_says_nothing_of_the_one_before_where_no_period_tells_them_apart():
     story = Story(dated=False)
-    story.edit(target={"path": "/in/a.csv"}, columns=["id"]).run("all", "fail", found=[wrong("1", None)])
-    story.edit(target={"path": "/in/b.csv"}, columns=["id"]).run("all")
+    story.edit(target={"type": "csv", "path": "/in/a.csv"}, columns=["id"]).run("all", "fail", found=[wrong("1", None)])
+    story.edit(target={"type": "csv", "path": "/in/b.csv"}, columns=["id"]).run("all")
     assert (story.states(), story.item_states()) == (["failed"], {"1": "open"})
-    story.edit(target={"path": "/in/a.csv"}, columns=["id"]).run("all")
+    story.edit(target={"type": "csv", "path": "/in/a.csv"}, columns=["id"]).run("all")
     assert (story.states(last=None), story.item_states()) == (["passed"], {"1": "resolved"})
 
 

@@ -67,7 +67,9 @@ def test_an_acceptance_covers_that_very_difference_until_its_day(story):
 def test_the_next_file_replaces_no_item_of_the_one_before():
     story = Story(dated=False)
     for name in "ab":
-        story.edit(target={"path": f"/in/{name}.csv"}, columns=["id"]).run("all", "fail", found=[wrong("1", None)])
+        story.edit(target={"type": "csv", "path": f"/in/{name}.csv"}, columns=["id"]).run(
+            "all", "fail", found=[wrong("1", None)]
+        )
     story.run("all")
     assert [item.state for item in story.items()] == ["open", "resolved"]
 

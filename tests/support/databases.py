@@ -22,7 +22,7 @@ import psycopg2
 from support.environments import pgbouncer
 from tieout.demo import servers
 
-_WANTS_ENCRYPTION = (80877103, 80877104)
+WANTS_ENCRYPTION = (80877103, 80877104)
 
 
 @contextmanager
@@ -96,7 +96,7 @@ class _IamLogin(socketserver.BaseRequestHandler):
 
     def handle(self):
         client = self.request
-        while struct.unpack("!i", (startup := self.packet())[:4])[0] in _WANTS_ENCRYPTION:
+        while struct.unpack("!i", (startup := self.packet())[:4])[0] in WANTS_ENCRYPTION:
             client.sendall(b"N")
         words = startup[4:].decode().split("\0")
         client.sendall(b"R" + struct.pack("!ii", 8, 3))
@@ -109,11 +109,11 @@ class _IamLogin(socketserver.BaseRequestHandler):
             return
         with socket.create_connection(("127.0.0.1", self.server.upstream)) as server:
             server.sendall(struct.pack("!i", len(startup) + 4) + startup)
-            threading.Thread(target=_pipe, args=(client, server), daemon=True).start()
-            _pipe(server, client)
+            threading.Thread(target=pipe, args=(client, server), daemon=True).start()
+            pipe(server, client)
 
 
-def _pipe(reader, writer, wait=lambda size: None):
+def pipe(reader, writer, wait=lambda size: None):
     with suppress(OSError):
         while block := reader.recv(65536):
             wait(len(block))
@@ -145,8 +145,8 @@ def slow_link(server, bytes_a_second):
         with socket.create_connection(("127.0.0.1", server.port)) as far:
             for end in (client, far):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            threading.Thread(target=_pipe, args=(client, far), daemon=True).start()
-            _pipe(far, client, wait)
+            threading.Thread(target=pipe, args=(client, far), daemon=True).start()
+            pipe(far, client, wait)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), serve) as proxy:
         proxy.daemon_threads = True
@@ -169,7 +169,7 @@ def delayed_link(server, seconds):
                     client.sendall(block)
 
         with socket.create_connection(("127.0.0.1", server.port)) as far, suppress(OSError):
-            threading.Thread(target=_pipe, args=(client, far), daemon=True).start()
+            threading.Thread(target=pipe, args=(client, far), daemon=True).start()
             (releasing := threading.Thread(target=release, daemon=True)).start()
             while block := far.recv(65536):
                 held.put((time.monotonic() + seconds(), block))
@@ -198,3 +198,32 @@ def all_of_a_pool(pooled, database, size):
     """A cursor on each of a pooler's own connections, which open transactions keep apart."""
     with ExitStack() as stack:
         yield [stack.enter_context(closing(psycopg2.connect(pooled.url(database)))).cursor() for _ in range(size)]
+
+
+def hang_up(*sockets):
+    """`close` alone sends nothing while another thread is reading."""
+    for each in sockets:
+        with suppress(OSError):
+            each.shutdown(socket.SHUT_RDWR)
+
+
+@contextmanager
+def cutting_link(port, mark):
+    """A proxy of any server. It hangs up, once, in the middle of the first answer that holds those bytes."""
+    cuts = []
+
+    def serve(client, *_):
+        with socket.create_connection(("127.0.0.1", port)) as far, suppress(OSError):
+            threading.Thread(target=pipe, args=(client, far), daemon=True).start()
+            while block := far.recv(65536):
+                if mark in block and not cuts:
+                    cuts.append(client.sendall(block[: block.index(mark)]))
+                    break
+                client.sendall(block)
+            hang_up(client, far)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), serve) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        yield proxy.server_address[1], cuts
+        proxy.shutdown()

@@ -3,20 +3,22 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from support import environments, s3_server, yarn
+from support import environments, mysql_servers, s3_server, yarn
 from tieout.demo.kafka import java_command
 from tieout.demo.servers import postgres_18
 from tieout.run.jars import jar_sets
 from tieout.runtime.spark import find_spark
 
 NEEDED = (
-    lambda: find_spark().jars(jar_sets({"delta", "postgres", "snowflake", "s3", "kafka"})),
+    lambda: find_spark().jars(jar_sets(environments.JARS)),
     lambda: java_command("kafka"),
     lambda: java_command("debezium"),
     s3_server.weed,
     yarn.java,
     postgres_18,
     environments.pgbouncer,
+    mysql_servers.mysql_programs,
+    mysql_servers.mariadb_programs,
     environments.chromium,
     environments.airflow,
     environments.spark_3_5,

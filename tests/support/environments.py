@@ -10,8 +10,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from tieout.connectors.sql.products import JDBC_JARS
 from tieout.runtime.programs import cache_folder
 from tieout.runtime.spark import find_spark
+
+H2 = "com.h2database:h2:2.3.232"
+JARS = {"delta", "postgres", "snowflake", "s3", "kafka", "iceberg", JDBC_JARS["sqlite"], JDBC_JARS["mariadb"], H2}
 
 
 def packages(*arguments):

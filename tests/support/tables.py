@@ -92,6 +92,10 @@ class SnowflakeTables:
         self.sql(f"CREATE TABLE {name} ({', '.join(map(' '.join, zip(names, types, strict=True)))})", *inserts)
         return self.login | {"table": name}
 
+    def drop_all(self):
+        if self.login["schema"].startswith("TIEOUT_TEST_"):
+            self.sql(f"DROP SCHEMA {self.login['schema']}")
+
     def _literal(self, kind, value):
         if value is None:
             return "NULL"

@@ -8,6 +8,14 @@ from tieout.sql.fingerprint import Hashing
 Row = tuple[Any, ...]
 
 
+class DriverError(Exception):
+    """What a driver said. It is the cause of the RunError that tieout raises, and tells whether that may be shown."""
+
+    def __init__(self, message: str, *, may_quote_a_row: bool) -> None:
+        super().__init__(message)
+        self.may_quote_a_row = may_quote_a_row
+
+
 class Connection:
     """A login, the SQL that its system speaks, and how many queries may run there at once."""
 

@@ -3,6 +3,7 @@ not work with, so an error's text is shown only if its kind is known to be about
 
 import re
 
+from tieout.connectors.connection import DriverError
 from tieout.connectors.connector import with_hint
 from tieout.connectors.failure import cause_of
 from tieout.connectors.registry import CONNECTORS
@@ -24,6 +25,8 @@ def without_values(error: Exception) -> Exception:
         origin = origin.__cause__ or origin.__context__
     if origin is None or isinstance(error, ControlError) or isinstance(origin, OSError):
         return error
+    if isinstance(origin, DriverError) and not origin.may_quote_a_row:
+        return error
     state, text = getattr(origin, "pgcode", None) or getattr(origin, "sqlstate", None), cause_of(error)
     if str(state).startswith(_ABOUT_NO_ROW) if state else type(origin).__name__ in _OF_NO_STATEMENT:
         return error
@@ -35,8 +38,9 @@ def without_values(error: Exception) -> Exception:
     known = next((found[0] for each in hints for pattern in each if (found := re.search(pattern, text))), None)
     if known:  # words of the pattern's own
         return RunError(f"reading the sides failed: {known}{with_hint(text, *hints).removeprefix(text)}")
+    kind = "an error of the database or its driver" if isinstance(origin, DriverError) else type(origin).__name__
     return RunError(
-        f"reading the sides failed with {type(origin).__name__}{f', SQLSTATE {state}' if state else ''}. Its text is "
+        f"reading the sides failed with {kind}{f', SQLSTATE {state}' if state else ''}. Its text is "
         "withheld, since it may quote a cell. To see it, run the SQL that `tieout check` prints; or, if no column is "
         "masked, run again with `tieout --verbose`"
     )

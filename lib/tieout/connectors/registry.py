@@ -7,7 +7,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, create_model
 
-from tieout.connectors import catalog, csv, delta, parquet, postgres, snowflake, statements, xlsx
+from tieout.connectors import (
+    bigquery,
+    catalog,
+    cockroachdb,
+    csv,
+    databricks,
+    delta,
+    iceberg,
+    mysql,
+    parquet,
+    postgres,
+    snowflake,
+    sql,
+    statements,
+    xlsx,
+)
 from tieout.connectors.connector import Address, Connector, Opening, Proposal
 from tieout.control.control import Control
 from tieout.control.sides import Capabilities, SideOptions
@@ -21,7 +36,12 @@ if TYPE_CHECKING:
 
 CONNECTORS: tuple[Connector[Any], ...] = (
     postgres.PostgresConnector(),
+    mysql.MySqlConnector(),
     snowflake.SnowflakeConnector(),
+    cockroachdb.CockroachConnector(),
+    bigquery.BigQueryConnector(),
+    databricks.DatabricksConnector(),
+    iceberg.IcebergConnector(),
     delta.DeltaConnector(),
     parquet.ParquetConnector(),
     catalog.CatalogConnector(),
@@ -29,6 +49,7 @@ CONNECTORS: tuple[Connector[Any], ...] = (
     xlsx.XlsxConnector(),
     statements.Camt053Connector(),
     statements.Mt940Connector(),
+    sql.SqlConnector(),
 )
 
 
@@ -65,7 +86,9 @@ def mending_of(target: JsonObject) -> "Mending":
 
 
 def propose(address: Address) -> Proposal:
-    proposals = [proposal for connector in CONNECTORS if (proposal := connector.propose(address))]
+    *special, general = CONNECTORS
+    proposals = [proposal for connector in special if (proposal := connector.propose(address))]
+    proposals = proposals or list(filter(None, [general.propose(address)]))
     if not proposals:
         *forms, last = sorted(dict.fromkeys(each.address_form for each in CONNECTORS), key=lambda form: " " in form)
         raise ControlError(

@@ -1,8 +1,8 @@
 """The table or query of a side."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from tieout.connectors.snapshot import Snapshot, Stream
 from tieout.control.sides import EventLog, SideOptions
@@ -23,8 +23,13 @@ if TYPE_CHECKING:
 SAMPLE_ROWS = 100_000
 
 
+class Index(NamedTuple):
+    unique: bool
+    columns: list[str]  # with "" for an expression
+
+
 class Relation:
-    """Its columns, and how its rows are best read. This class knows nothing of indexes; a subclass may."""
+    """Its columns, and how its rows are best read. A subclass may know its indexes."""
 
     # Whether its driver moves whole columns already, so that blocks pay only where they are joined as blocks.
     sends_columns: ClassVar[bool] = False
@@ -42,12 +47,33 @@ class Relation:
 
     def describe(self, sql: str) -> dict[str, ColumnType]:
         columns = self.snapshot.describe(sql)
-        names = [name for name, _ in columns]
+        self.require_distinct([name for name, _ in columns])
+        return dict(columns)
+
+    def require_distinct(self, names: Sequence[str]) -> None:
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise ControlError(
                 f"the {self.role} has more than one column named {repeated[0]!r}: give each its own name"
             )
-        return dict(columns)
+
+    def admit(self, plan: Plan) -> None:
+        """Raise if the side would give other rows or values for the plan than it holds, and say nothing."""
+        self.snapshot.require_unhidden([column.operand(self.role).sql for column in plan.columns])
+
+    def rows_to_sample(self, limit: int, keys: Mapping[str, Sequence[str]]) -> str:
+        """Return a relation from which `init` can take so many rows, whose columns have those canonical texts."""
+        if not (where := self.snapshot.named.where):
+            return self.sql
+        self.snapshot.describe(select := f"SELECT * FROM {self.sql} WHERE {where}")  # a wrong one is the user's error
+        return f"({select}) AS tieout_sampled"
+
+    def shown_sql(self, reading: Reading, scope: Scope) -> tuple[str, ...]:
+        """Return the statements for the totals and the rows, as `tieout check` prints them."""
+        return statements.totals(reading, scope), statements.rows(reading, scope, {})
+
+    def rehearse(self, reading: Reading, scope: Scope) -> list[str]:
+        """Hold any further trial for `tieout check`, and say what it showed."""
+        return []
 
     def settle(self, wanted: Wanted) -> None:
         """Gives types to columns that have none, as in a CSV file."""
@@ -106,16 +132,25 @@ class Relation:
         """Return the statements that give the rows in blocks, if this side can make them cheaply."""
         return None
 
+    @property
+    def indexes(self) -> Sequence[Index]:
+        """Those that the system enforces and can seek in, with the primary key first."""
+        return ()
+
     def is_unique(self, plan: Plan) -> bool:
         """Whether the system guarantees that no key, as compared, occurs twice."""
-        return False
+        intact = {c.operand(self.role).stored_as for c in plan.key if c.is_stored_as_compared(self.role)}
+        return any(unique and set(columns) <= intact for unique, columns in self.indexes)
 
     def declared_key(self) -> list[str]:
         """The columns of the table's primary key or of a unique index, where the system enforces one."""
-        return []
+        return next((columns for unique, columns in self.indexes if unique and all(columns)), [])
 
     def is_indexed(self, plan: Plan) -> bool:
-        return False
+        return self.leads_an_index(plan.key[0])
+
+    def leads_an_index(self, column: Column) -> bool:
+        return any(columns[0] == column.operand(self.role).stored_as for _, columns in self.indexes)
 
     def is_in_order(self, column: Column) -> bool:
         """Whether a range of the column costs about its own rows to read, and not a scan of them all.

@@ -60,13 +60,15 @@ def relation_of(role: Role, settings: SideOptions, dialect: Syntax) -> str:
     assert isinstance(settings, TableOrQuery)
     if settings.table:
         return table_name(settings.table, dialect, f"{role}.table")
-    return f"{enclosed(str(settings.query), dialect, f'{role}.query')} AS tieout_query"
+    return f"{enclosed(str(settings.query), dialect, f'{role}.query')} tieout_query"
 
 
 class Snapshot(ABC):
     """From `pin` to `release`, every query and every read sees the same data."""
 
     stands_in: ClassVar[bool] = False  # it is not what the control names, and nothing tells it from another such
+
+    users_syntax: Syntax | None = None  # of the control's SQL, where that is not the side's dialect
 
     def __init__(self, role: Role, named: Named) -> None:
         self.role, self.named = role, named

@@ -8,8 +8,11 @@ from tieout.connectors.connection import Connection, Row
 from tieout.connectors.snapshot import Named, Stream
 from tieout.errors import NeedsSparkError
 from tieout.model.plan import ColumnType
+from tieout.runtime.location import Location
+from tieout.sql.engines.dialect import EngineDialect
 
 if TYPE_CHECKING:
+    from pyarrow import Schema
     from pyspark.sql import DataFrame
 
     from tieout.connectors.embedded.files import Files
@@ -29,6 +32,8 @@ class View(Connection, ABC):
     """The side's rows under a temporary name in an engine."""
 
     is_database = False
+    dialect: EngineDialect
+    name: str
 
     def start(self) -> None:
         """Starts the engine, if that takes long."""
@@ -36,6 +41,10 @@ class View(Connection, ABC):
     @abstractmethod
     def register(self, side: Loadable) -> Named:
         """Has the side load its rows. Returns what it names, in the engine's SQL."""
+
+    @abstractmethod
+    def attach(self, name: str, folder: Location, schema: "Schema") -> None:
+        """Give the engine the Parquet files of one of tieout's own folders, under that name."""
 
     @abstractmethod
     def release(self) -> None: ...

@@ -13,6 +13,7 @@ from tieout.connectors.connector import Opening
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
 from tieout.connectors.snapshot import Named, Snapshot, Stream
+from tieout.connectors.view import View
 from tieout.control.sides import SideOptions
 from tieout.errors import NeedsSparkError
 from tieout.model.period import now
@@ -30,19 +31,25 @@ FINER = "tieout_finer_{}"  # the name of a column that is some `ColumnType.finer
 Declared = dict[str, dict[str, Any]]  # by column: the fields of its type that the engine cannot see
 
 
+def view_for(opening: Opening) -> View:
+    from tieout.connectors.embedded.view import DuckView
+    from tieout.connectors.spark.view import SparkView
+
+    name = f"tieout_{opening.role}_{uuid.uuid4().hex[:12]}"
+    return DuckView(opening.role, name, opening.duck) if opening.duck else SparkView(opening.role, name, opening.spark)
+
+
 class ViewedSnapshot(Snapshot):
     """Its rows are compared in one read, whose count and money must tie to an earlier one. A user's SQL for it is
     Spark's, on either engine."""
 
-    def __init__(self, settings: SideOptions, opening: Opening) -> None:
-        from tieout.connectors.embedded.view import DuckView
-        from tieout.connectors.spark.view import SparkView
+    users_syntax = Spark()
 
-        name = f"tieout_{opening.role}_{uuid.uuid4().hex[:12]}"
-        super().__init__(opening.role, Named.of(opening.role, settings, Spark(), name))
+    def __init__(self, settings: SideOptions, opening: Opening) -> None:
+        self.view = view_for(opening)
+        super().__init__(opening.role, Named.of(opening.role, settings, Spark(), self.view.name))
         self.settings, self.opening, self.spark, self._as_written = settings, opening, opening.spark, self.named
         self.declared: Declared = {}
-        self.view = DuckView(self.role, name, opening.duck) if opening.duck else SparkView(self.role, name, self.spark)
 
     @abstractmethod
     def load(self) -> "DataFrame":

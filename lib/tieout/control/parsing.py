@@ -139,7 +139,7 @@ def _build(
         if isinstance(holder, dict) and isinstance(path := holder.get(name), str) and path and "://" not in path:
             holder[name] = str((start / Path(path).expanduser()).resolve())
     try:
-        control = model.model_validate(settings)
+        control = model.model_validate(settings, context={"folder": folder})
     except ValidationError as error:
         problems = dict.fromkeys(_explain(problem, settings, whole) for problem in error.errors())
         raise ControlError(f"{origin}: " + "\n".join(list(problems)[:20])) from None

@@ -178,5 +178,5 @@ def _planned(control: Control, sides: Sides) -> Pair:
     for side in sides:
         expressions = (getattr(entry, f"{side.role}_sql", None) for entry in (control.columns or {}).values())
         side.snapshot.record_definitions(list(filter(None, expressions)))
-        side.snapshot.require_unhidden([column.operand(side.role).sql for column in plan.columns])
+        side.relation.admit(plan)
     return Pair(sides, plan)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from tieout.model.plan import MOMENTS, Family
-from tieout.sql.dialect import Dialect
+from tieout.sql.dialect import Syntax
 from tieout.sql.schema import Schema
 from tieout.sql.user_sql import written_name
 
@@ -34,7 +34,7 @@ class Conventions:
     own_columns: tuple[str, ...]
 
 
-def conventions_of(source: Schema, target: Schema, dialect: Dialect, live_from: date) -> Conventions:
+def conventions_of(source: Schema, target: Schema, dialect: Syntax, live_from: date) -> Conventions:
     """Only columns that the source lacks count: one that it has is data. `dialect` is that of the target's `where`.
     A version that ends on `live_from` or later is the current one."""
     added = {name.lower(): name for name in target.columns if name.lower() not in map(str.lower, source.columns)}
@@ -45,7 +45,7 @@ def conventions_of(source: Schema, target: Schema, dialect: Dialect, live_from: 
     return Conventions(joined or None, "; ".join(why for _, why in tests), own)
 
 
-def _tests(added: dict[str, str], target: Schema, dialect: Dialect, live_from: date) -> Iterator[tuple[str, str]]:
+def _tests(added: dict[str, str], target: Schema, dialect: Syntax, live_from: date) -> Iterator[tuple[str, str]]:
     def column(name: str) -> tuple[str, Family]:
         return written_name([added[name]], dialect), target.columns[added[name]].family
 

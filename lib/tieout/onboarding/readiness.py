@@ -9,7 +9,6 @@ from tieout.model.numbers import plain
 from tieout.model.period import label_of
 from tieout.model.plan import Column, Kind
 from tieout.model.record import Record
-from tieout.sql import statements
 
 
 class TrialStatus(StrEnum):
@@ -87,7 +86,7 @@ def shown_plan(comparison: Comparison) -> ShownPlan:
             read_point=side.snapshot.read_point,
             key_is_unique=side.relation.is_unique(pair.plan),
             key_is_indexed=reading.indexed,
-            sql=(statements.totals(reading, scope), statements.rows(reading, scope, {})),
+            sql=side.relation.shown_sql(reading, scope),
         )
         for side, reading in zip(pair.sides, comparison.readings, strict=True)
     )

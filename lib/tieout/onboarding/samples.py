@@ -1,26 +1,28 @@
 """A few rows of a side as canonical text, for working out how two tables correspond."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tieout.connectors.relation import Relation
 
 SAMPLE_ROWS = 500
 
 
-def _select(side: Relation, limit: int, condition: str | None = None) -> list[dict[str, str | None]]:
-    names = list(side.schema.columns)
+def _select(
+    side: Relation, limit: int, keys: Mapping[str, Sequence[str]], condition: str = "TRUE"
+) -> list[dict[str, str | None]]:
+    """A column that cannot be read is NULL here. A run then says why."""
+    names = side.schema.readable
     texts = (side.dialect.own_text(side.schema.column(name, side.role)) for name in names)
     items = ", ".join(f"SUBSTR({text}, 1, 200) AS tieout_{at}" for at, text in enumerate(texts))
-    where = " AND ".join(f"({each})" for each in (side.snapshot.named.where, condition) if each)
-    if side.snapshot.named.where:  # so that a wrong one is the user's error, and no crash
-        side.snapshot.describe(f"SELECT 1 AS tieout_value FROM {side.sql} WHERE {side.snapshot.named.where}")
-    rows = side.snapshot.query(f"SELECT {items} FROM {side.sql}{f' WHERE {where}' * bool(where)} LIMIT {limit}")
-    return [dict(zip(names, row, strict=True)) for row in rows]
+    rows = side.snapshot.query(
+        f"SELECT {items} FROM {side.rows_to_sample(limit, keys)} WHERE {condition} LIMIT {limit}"
+    )
+    return [dict.fromkeys(side.schema.columns) | dict(zip(names, row, strict=True)) for row in rows]
 
 
 def first_rows(side: Relation) -> list[dict[str, str | None]]:
-    return _select(side, SAMPLE_ROWS)
+    return _select(side, SAMPLE_ROWS, {})
 
 
 def rows_with(
@@ -39,4 +41,5 @@ def rows_with(
         )
     ]
     values = [operand.sql if operand.type.whole else side.dialect.own_text(operand) for operand in operands]
-    return _select(side, 4 * SAMPLE_ROWS, side.dialect.among(values, literals)) if literals else []
+    texts = {name: [str(key[at]) for key in keys if key[at] is not None] for at, name in enumerate(columns)}
+    return _select(side, 4 * SAMPLE_ROWS, texts, side.dialect.among(values, literals)) if literals else []

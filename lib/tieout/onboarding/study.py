@@ -23,7 +23,6 @@ from tieout.onboarding.samples import SAMPLE_ROWS, first_rows
 from tieout.onboarding.sensitive import why_to_mask
 from tieout.run.loading import control_from
 from tieout.runtime.spark import LazySpark
-from tieout.sql.engines.spark import Spark
 from tieout.sql.schema import Wanted, loosely
 
 _Settings = Mapping[Role, Mapping[str, object]]
@@ -106,7 +105,7 @@ class Student:
                 if side.snapshot.suggested.keys() - further[side.role].keys():
                     raise OpenChoiceError(f"--{side.role} cannot be read", [side.snapshot.suggested])
             source, target = (side.relation for side in sides)
-            dialect = target.dialect if sides[1].connection.is_database else Spark()
+            dialect = target.snapshot.users_syntax or target.dialect
             conventions = conventions_of(
                 source.schema, target.schema, dialect, now().date() if self.unconfirmed else FAR_FUTURE
             )

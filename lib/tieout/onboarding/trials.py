@@ -23,7 +23,8 @@ def read_rows(engine: Engine, layout: Layout, read: Read) -> str:
     sessions, count = snapshot.try_sessions(), engine.try_read(layout, read, _ROWS)
     pin = f" in the snapshot {name}" if (name := snapshot.read_point.snapshot) else ""
     also = f", and {sessions} sessions were open at once" if sessions > 1 else ""
-    return f"{engine.worker} read {count} row(s){pin}{also}"
+    further = read.relation.rehearse(read.reading, read.scopes[0])
+    return "; ".join([f"{engine.worker} read {count} row(s){pin}{also}", *further])
 
 
 def store_a_discrepancy(control: Control, engine: Engine, layout: Layout, scratch: Location) -> str:

@@ -199,7 +199,7 @@ class LazySpark:
 
     def reach(self, place: Location) -> None:
         """Gives the session, now or when it starts, the settings that it needs to use that place."""
-        self._want(place.spark_settings())
+        self.want(place.spark_settings())
 
     def batch(self, rows: int) -> None:
         """Has readers and writers hold no more than so many rows at once. Theirs are sized for narrow ones."""
@@ -209,9 +209,10 @@ class LazySpark:
             if rows < self.batch_rows or (rows > self.batch_rows and not self._shared):
                 self.batch_rows = rows
                 checks = {f"parquet.page.size.row.check.{end}": str(min(rows, 100)) for end in ("min", "max")}
-                self._want({"spark.sql.parquet.columnarReaderBatchSize": str(rows), **checks})
+                self.want({"spark.sql.parquet.columnarReaderBatchSize": str(rows), **checks})
 
-    def _want(self, settings: Mapping[str, str]) -> None:
+    def want(self, settings: Mapping[str, str]) -> None:
+        """Gives the session these settings, now or when it starts."""
         with self._turn:
             self._settings |= settings
             if self.started:

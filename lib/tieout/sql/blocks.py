@@ -77,7 +77,7 @@ def by_key(hashing: Hashing, reading: Reading, packing: Packing, readers: int, *
     One key can have a million rows. A block that is too full loses rows, so the side gives fewer than it counts.
     The engine then reads it row by row.
     """
-    items, summary = packed(hashing, reading, packing.extra, "k")
+    items, summary = packed(hashing, reading, packing.extra, "" if seek else "k")
     items += f", {reading.value(reading.plan.key[0])} AS k"
     most = _FULLEST * packing.block_rows
     selects = [

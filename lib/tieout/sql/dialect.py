@@ -61,6 +61,10 @@ class Syntax:
         """What an unquoted name stands for."""
         return name
 
+    def name_part(self, written: str) -> str:
+        """Spell one part of a table's name that the control wrote without quotes."""
+        return self.quote(self.fold(written))
+
 
 class Dialect(Syntax, ABC):
     """One system's SQL. Whatever differs between systems is a flag or a method here."""

@@ -45,7 +45,7 @@ class Hashing(ABC):
 
     @abstractmethod
     def listed(self, text: str, between: str, order: str) -> str:
-        """An aggregate that joins the texts of a bucket's rows."""
+        """An aggregate that joins the texts of a bucket's rows. `order` is empty if they come in order already."""
 
     @abstractmethod
     def joined(self, texts: list[str], between: str) -> str:
@@ -78,6 +78,7 @@ def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, aske
     agree (repeated keys, and marks inside a text); its late rows; and the sums of all its rows and of the late."""
     plan, dialect = reading.plan, reading.dialect
     order = ", ".join(map(plan.slot, plan.key))
+    in_order = asked.seek and isinstance(piece, Striped)
     between, null = dialect.character(BETWEEN), dialect.character(NULL)
     items, parts, suspects = [], [], ["0"]
     for column in plan.columns:
@@ -89,7 +90,7 @@ def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, aske
         digested = asked.long_texts and is_free_text(column) and column not in plan.key
         items.append(f"{hashing.digest(reading.text(column)) if digested else value} AS {name}")
         text = name if as_text else dialect.render(name, column.kind)
-        parts.append(values := hashing.listed(f"COALESCE({text}, {null})", between, order))
+        parts.append(values := hashing.listed(f"COALESCE({text}, {null})", between, "" if in_order else order))
         if is_free_text(column) and not digested:
             parts.append(dialect.cast_text(f"COUNT({name})"))  # or the other side's mark could pass for a NULL
             suspects += [_marks_within(reading, values, name)] if asked.count_marks else []

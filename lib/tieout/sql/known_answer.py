@@ -32,7 +32,7 @@ def _values(dialect: Dialect, hashing: fingerprint.Hashing) -> list[tuple[Family
         (Family.DATE, ("DATE '2023-03-12'", "2023-03-12"), ("DATE '9999-12-31'", "9999-12-31")),
         (Family.TIMESTAMP, moments[0], moments[1]),
         (Family.INSTANT, (dialect.to_instant("'2026-08-15 01:30:00+02:00'"), "2026-08-14 23:30:00"), null),
-        (Family.TIME, ("CAST('10:00:00.250' AS TIME)", "10:00:00.25"), null),
+        (Family.TIME, ("TIME '10:00:00.250'", "10:00:00.25"), null),
         *((family, (sql, text), null) for family, sql, text in hashing.known_values),
     ]
 

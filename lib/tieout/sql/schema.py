@@ -59,13 +59,21 @@ class Schema:
             raise ControlError(f"the {self.role} has the columns {' and '.join(near)}: spell {name!r} as one of them")
         return near[0] if near else None
 
-    def column(self, name: str, setting: str) -> Operand:
+    @property
+    def readable(self) -> list[str]:
+        return list(self.columns)
+
+    def stored_name(self, name: str, setting: str) -> str:
         stored = self.find(name)
         if stored is None:
             close = did_you_mean(loosely(name), map(loosely, self.columns))
             listed = f"it has {', '.join(list(self.columns)[:40])}"
             hint = close or (f"see its heading, {self.heading_at}" if self.heading_at else listed)
             raise ControlError(f"{setting}: the {self.role} has no column {name!r}: {hint}")
+        return stored
+
+    def column(self, name: str, setting: str) -> Operand:
+        stored = self.stored_name(name, setting)
         operand = Operand(self.dialect.column(stored), self.columns[stored], self.zone, stored_as=stored)
         self.dialect.require_known(operand)
         return operand

@@ -18,7 +18,8 @@ def table_name(text: str, dialect: Syntax, setting: str) -> str:
         raise ControlError(
             f'{setting}: {text!r} is not a table name: write schema.table, with "quotes" around an unusual part'
         )
-    return ".".join(dialect.quote(unquoted(part) or dialect.fold(part)) for part in re.findall(_PART, text))
+    parts = re.findall(_PART, text)
+    return ".".join(dialect.quote(name) if (name := unquoted(part)) else dialect.name_part(part) for part in parts)
 
 
 def written_name(parts: Sequence[str], dialect: Syntax) -> str:
@@ -32,8 +33,8 @@ def written_name(parts: Sequence[str], dialect: Syntax) -> str:
 
 
 def name_parts(name: str) -> list[str]:
-    """The parts of a name from `table_name`, without their quotes."""
-    return [str(unquoted(part)) for part in re.findall(_PART, name)]
+    """The parts of a table's name, without their quotes."""
+    return [unquoted(part) or part for part in re.findall(_PART, name)]
 
 
 def unquoted(name: str) -> str | None:

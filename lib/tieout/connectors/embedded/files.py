@@ -10,6 +10,7 @@ from functools import partial, reduce
 
 import pyarrow as pa
 import pyarrow.dataset as ds
+from pyarrow.fs import FileSystem
 
 from tieout.errors import NeedsSparkError
 from tieout.runtime.location import Location
@@ -28,6 +29,12 @@ class Files:
 def files_of(
     root: Location, files: Sequence[Location], schema: pa.Schema, partitions: Mapping[str, pa.Array] | None = None
 ) -> Files:
+    return files_at(root.filesystem(), [file.path for file in files], schema, partitions)
+
+
+def files_at(
+    system: FileSystem, paths: Sequence[str], schema: pa.Schema, partitions: Mapping[str, pa.Array] | None = None
+) -> Files:
     """`partitions` has, for each column that is not in the files, its value in each of them."""
 
     def known(at: int) -> ds.Expression:
@@ -37,8 +44,7 @@ def files_of(
 
     # INT96 as nanoseconds would wrap 9999-12-31 round to 1816.
     parquet = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")
-    paths, facts = [file.path for file in files], list(map(known, range(len(files))))
-    dataset = ds.FileSystemDataset.from_paths(paths, schema, parquet, root.filesystem(), facts)
+    dataset = ds.FileSystemDataset.from_paths(paths, schema, parquet, system, list(map(known, range(len(paths)))))
     with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:  # each file keeps its footer for the scans
         list(pool.map(partial(_require_read_alike, schema), dataset.get_fragments()))
     return Files(dataset)

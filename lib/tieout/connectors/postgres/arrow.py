@@ -7,16 +7,13 @@ import adbc_driver_postgresql
 import pyarrow as pa
 from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 
+from tieout.connectors.connection import DriverError
 from tieout.connectors.connector import with_hint
 from tieout.connectors.postgres.hints import HINTS
 from tieout.errors import CutReadError, RunError
 
 _BATCH_BYTES = 8 * 2**20
 _CUT = re.compile("terminating connection due to administrator|due to user request|closed the connection|EOF detected")
-
-
-class AdbcError(Exception):
-    """What the driver said. In mid-stream that comes as an OSError, which must not pass for one about no row."""
 
 
 def read_arrow(dsn: str, opening: str, select: str, place: str) -> Iterator[pa.RecordBatch]:
@@ -40,4 +37,5 @@ def read_arrow(dsn: str, opening: str, select: str, place: str) -> Iterator[pa.R
             return
     except (Error, OSError, pa.ArrowException) as error:
         said = " ".join(str(error).partition("Query was:")[0].split())
-    raise (CutReadError if _CUT.search(said) else RunError)(f"{place}: {with_hint(said, HINTS)}") from AdbcError(said)
+    cause = DriverError(said, may_quote_a_row=True)  # in mid-stream it comes as an OSError, which would be shown
+    raise (CutReadError if _CUT.search(said) else RunError)(f"{place}: {with_hint(said, HINTS)}") from cause

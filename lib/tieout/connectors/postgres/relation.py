@@ -1,6 +1,7 @@
 """A PostgreSQL table or query: what its indexes and statistics say, and how it is cut for parallel reads."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -9,11 +10,11 @@ from tieout.connectors.postgres.connection import PostgresConnection
 from tieout.connectors.postgres.hashing import select_within
 from tieout.connectors.postgres.settings import PostgresConfig
 from tieout.connectors.postgres.snapshot import PostgresSnapshot
-from tieout.connectors.relation import SAMPLE_ROWS, Relation
+from tieout.connectors.relation import SAMPLE_ROWS, Index, Relation
 from tieout.connectors.side import Side
 from tieout.connectors.snapshot import Named
 from tieout.model.cached import cached_property
-from tieout.model.plan import Column, ColumnType, Kind, Plan
+from tieout.model.plan import Column, ColumnType, Kind
 from tieout.model.scope import During, KeyRange, NullKey, Scope, Sql
 from tieout.sql import blocks
 from tieout.sql.blocks import Blocks, Packing
@@ -51,7 +52,7 @@ WHERE c.oid = %s::regclass AND abs(s.correlation) >= 0.9"""
 class _Table:
     heap: bool = False  # one physical table
     rows: int | None = None
-    indexes: tuple[tuple[bool, list[str]], ...] = ()
+    indexes: tuple[Index, ...] = ()
     in_order: frozenset[str] = frozenset()  # the columns whose order the pages follow
     pages: int | None = None  # if it can be read a range of pages at a time
     toast: int = 0  # the bytes of its long values
@@ -81,7 +82,7 @@ class PostgresRelation(Relation):
             heap, partitioned, rows, pages, may_read_ctid, toast = cursor.fetchall()[0]
             cursor.execute(_INDEXES, (self.sql,))
             # An index of an inheritance parent says nothing of its children.
-            indexes = tuple(cursor.fetchall()) if heap or partitioned else ()
+            indexes = tuple(Index(*row) for row in cursor.fetchall()) if heap or partitioned else ()
             cursor.execute(_IN_ORDER, (self.sql,))
             in_order = frozenset(name for (name,) in cursor.fetchall())
         version = int(str(self.snapshot.read_point.version).split(".")[0][:2])
@@ -168,19 +169,13 @@ class PostgresRelation(Relation):
             pages = range(0) if first is None else range(int(first), int(last) + 1)
         return pages if len(pages) <= most_pages else None
 
-    def is_unique(self, plan: Plan) -> bool:
-        intact = {c.operand(self.role).stored_as for c in plan.key if c.is_stored_as_compared(self.role)}
-        return any(unique and set(columns) <= intact for unique, columns in self._table.indexes)
-
-    def declared_key(self) -> list[str]:
-        return next((columns for unique, columns in self._table.indexes if unique and all(columns)), [])
-
-    def is_indexed(self, plan: Plan) -> bool:
-        return self._leads_an_index(plan.key[0])
+    @property
+    def indexes(self) -> Sequence[Index]:
+        return self._table.indexes
 
     def is_in_order(self, column: Column) -> bool:
         bare = column.whole or (column.kind is Kind.UUID and column.is_stored_as_compared(self.role))
-        return bare and self._leads_an_index(column) and column.operand(self.role).stored_as in self._table.in_order
+        return bare and self.leads_an_index(column) and column.operand(self.role).stored_as in self._table.in_order
 
     def can_seek(self, reading: Reading) -> bool:
         return reading.indexed and self._reads_small_ranges(reading)
@@ -188,9 +183,6 @@ class PostgresRelation(Relation):
     def _reads_small_ranges(self, reading: Reading) -> bool:
         """A join, or a filter's subquery, might be worked out again for each range."""
         return self._table.heap and reading.relation == self.sql and not _SUBQUERY.search(reading.where or "")
-
-    def _leads_an_index(self, column: Column) -> bool:
-        return any(columns[0] == column.operand(self.role).stored_as for _, columns in self._table.indexes)
 
     def table_rows(self) -> int | None:
         return self._table.rows

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from tieout.connectors.connection import Row
 from tieout.connectors.snapshot import Named
 from tieout.connectors.view import Loadable, View
 from tieout.errors import ControlError, RunError
 from tieout.model.plan import ColumnType, Role
+from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark
 from tieout.sql.engines.spark import Spark
+
+if TYPE_CHECKING:
+    from pyarrow import Schema
 
 
 class SparkView(View):
@@ -17,23 +22,27 @@ class SparkView(View):
     takes_threads = False
 
     def __init__(self, role: Role, name: str, spark: LazySpark) -> None:
-        self._role, self._name, self._spark = role, name, spark
-        self._registered = False
+        self._role, self.name, self._spark = role, name, spark
+        self._registered: set[str] = set()
 
     def start(self) -> None:
         self._spark.start()
 
     def register(self, side: Loadable) -> Named:
         with self._errors():
-            side.load().createOrReplaceTempView(self._name)
-        self._registered = True
+            side.load().createOrReplaceTempView(self.name)
+        self._registered.add(self.name)
         return side.named
 
+    def attach(self, name: str, folder: Location, schema: "Schema") -> None:
+        self._spark.session.read.parquet(folder.for_spark).createOrReplaceTempView(name)
+        self._registered.add(name)
+
     def release(self) -> None:
-        registered, self._registered = self._registered, False
-        if registered:
+        while self._registered:
             with suppress(Exception):
-                self._spark.session.catalog.dropTempView(self._name)
+                name = self._registered.pop()
+                self._spark.session.catalog.dropTempView(name)
 
     def describe(self, sql: str) -> list[tuple[str, ColumnType]]:
         with self._errors():
