@@ -3,7 +3,8 @@
 # The environment has its own Python, from conda-forge, so the nodes need none. It holds native code: build it on Linux,
 # with the nodes' kind of processor and a C library no newer than theirs.
 # PYTHON chooses the version of Python, and the jars suit the Spark that spark-submit.sh would use.
-# Usage: [PYTHON=python3.11] scripts/pack-environment.sh FOLDER [CONTROL]
+# It has every extra, unless EXTRAS names some. DRIVERS names further packages, for `type: sql`.
+# Usage: [PYTHON=python3.11] [EXTRAS=snowflake,mysql] [DRIVERS=oracledb] scripts/pack-environment.sh FOLDER [CONTROL]
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 out=${1:?give the folder to build into}
@@ -11,6 +12,7 @@ shift
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 python=$("$root/scripts/find-python.sh")
+read -ra drivers <<<"${DRIVERS:-}"
 pip=(--quiet --disable-pip-version-check --constraint "$root/constraints.txt")
 
 "$python" -m venv "$scratch/tools"
@@ -22,7 +24,7 @@ print(installed("python", "{}.{}".format(*sys.version_info), pathlib.Path(sys.ar
 PYTHON
 )
 "$scratch/tools/bin/pip" --python "$environment/bin/python" install "${pip[@]}" --no-compile --ignore-installed \
-  --no-warn-script-location --root-user-action ignore "$root[snowflake]"
+  --no-warn-script-location --root-user-action ignore "$root[${EXTRAS:-all}]" "${drivers[@]}"
 mkdir -p "$out"
 command -v spark-submit >/dev/null || PATH=$PATH:$(echo "$root"/.venv/lib/python*/site-packages/pyspark/bin)
 "$environment/bin/python" -B -m tieout jars "$@" --out "$out/jars"

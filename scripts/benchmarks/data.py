@@ -39,6 +39,7 @@ class Tables:
     uuids: bool = False
     cents: bool = True
     day: str | None = None  # the one day that is compared
+    source_url: str | None = None  # of a source that is in MySQL
     key_only: bool = False  # its control names nothing but the key
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import batch
 import files
+import mysql_peer
 
 import evidence
 import history
@@ -22,6 +23,7 @@ PARTS = {
     "fingerprints": partial(batch.run, batch.where_fingerprints_win, 2_000_000),
     "memory": partial(batch.run, batch.in_two_gigabytes, 200_000),
     "peers": partial(batch.run, batch.against_peers, 10_000_000),
+    "mysql": partial(batch.run, mysql_peer.against_reladiff, 10_000_000),
     "quarter": partial(batch.run, batch.quarter, 110_000_000),
     "drifted-quarter": partial(batch.run, batch.drifted_quarter, 110_000_000),
     "csv": files.run,

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import uuid
+import zlib
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ from tieout.run.jars import jar_sets
 from tieout.runtime.programs import cache_folder, java_home
 from tieout.runtime.spark import find_spark
 
-PEERS = ("reladiff[postgresql]==0.6.0", "datacompy==1.1.0", "psycopg2-binary")
+PEERS = ("reladiff[postgresql,mysql]==0.6.0", "datacompy==1.1.0", "psycopg2-binary")
 _HERE = Path(__file__).parent
 _CLUSTER = (
     *(_HERE.parents[1] / "spark-submit.sh", "--master", "local-cluster[2,1,2048]", "--executor-memory", "2g"),
@@ -77,7 +78,12 @@ class Bench:
         return timing
 
     def reladiff(self, tables: Tables) -> Timing:
-        sides = (self.server.url("source"), tables.source, self.server.url("target"), tables.target)
+        sides = (
+            tables.source_url or self.server.url("source"),
+            tables.source,
+            self.server.url("target"),
+            tables.target,
+        )
         columns = [part for name in COLUMNS[1:] for part in ("-c", name)]
         timing = self._run(
             peers() / "reladiff", *sides, "-k", COLUMNS[0], *columns, "--threads", os.cpu_count(), "--json"
@@ -109,7 +115,7 @@ class Bench:
 
 def peers() -> Path:
     """The programs of an environment that holds the peers and not tieout."""
-    folder = cache_folder() / "benchmark-peers"
+    folder = cache_folder() / f"benchmark-peers-{zlib.crc32(repr(PEERS).encode()):x}"
     if not (folder / "bin" / "reladiff").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin" / "pip", "install", "--quiet", *PEERS], check=True)
@@ -126,7 +132,8 @@ def _control(tables: Tables) -> dict:
     }
     return {
         "control_id": "BENCH",
-        "source": {"type": "postgres", "url": "${SOURCE_URL}", "table": tables.source},
+        "source": {"type": "postgres", "url": "${SOURCE_URL}", "table": tables.source}
+        | ({"type": "mysql", "url": tables.source_url} if tables.source_url else {}),
         "target": {"type": "delta", "path": str(tables.target)}
         if in_delta
         else {"type": "postgres", "url": "${TARGET_URL}", "table": tables.target},

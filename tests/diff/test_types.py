@@ -49,7 +49,7 @@ def assert_verdicts(lab, outcome, held):
         *COPIED,
     ],
 )
-@pytest.mark.by_default("embedded-(?!databricks)|spark-(postgres|snowflake|delta|sqlite)|live")
+@pytest.mark.by_default("embedded-(?!databricks)|spark-(postgres|snowflake|delta)|live")
 def test_each_pair_of_values_gets_its_verdict(either_lab, tables, kind):
     cases = dict(CASES) if kind == "csv" else CASES | UNCONVERTIBLE
     if kind in ("snowflake", "live"):

@@ -153,7 +153,7 @@ class BigQuery(ThreadingHTTPServer):
             "fields": [{"name": name, "type": self._TYPES.get(own, own), "mode": "NULLABLE"} for name, own in columns]
         }
         rows = result.fetchall() if is_query and not is_dry else []
-        applied = {"rowLevelSecurityApplied": any(name in sql for name in self.secured)}
+        applied = {"rowLevelSecurityApplied": is_query and any(name in sql for name in self.secured)}
         figures = {"schema": schema, "totalBytesProcessed": "1500000000"}
         job |= {"status": {"state": "DONE"}, "statistics": {"query": figures, "rowLevelSecurityStatistics": applied}}
         self._jobs[job["jobReference"]["jobId"]] = job, rows[: -1 if self.lose_a_row and len(rows) > 1 else None]

@@ -204,6 +204,7 @@ class Sequence:
             by_hand.approve(world.control, world.evidence("controller"), made.match_id)
             matched = values_of(world.control, world.evidence()).filled([line, payout], lambda item: item.run_id)
             world.by_hand |= {(item.source_row or item.target_row)["payee"] for item in matched}
+            world.by_hand |= {f"q{line.key}", f"q{payout.key}"}  # a match by hand outlasts a change of the reference
             self.log.append(f"{made.match_id} matches {keys}")
 
     def daily(self, process=None):
@@ -287,8 +288,8 @@ class Sequence:
     def _make_the_sides_agree(self):
         world = self.world
         rows = {row.id: row._replace(payee=f"p{row.id}") for row in world.rows["source"]}
-        if self.matching:  # a row with no day can have no partner
-            rows = {key: row if row.day else row._replace(day=FIRST) for key, row in rows.items()}
+        if self.matching:  # a row with no day can have no partner, and one that is years away is not followed
+            rows = {key: row._replace(day=FIRST) if row.day in _FAR_DAYS else row for key, row in rows.items()}
         # A file that has lost all the rows of a day says nothing of it.
         for day in set(world.days()) - {row.day for row in rows.values()}:
             rows[key] = Row(key := next(self._keys), day, 1, f"p{key}")

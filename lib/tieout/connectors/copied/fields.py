@@ -29,7 +29,7 @@ _NAMES = {
     Family.JSON: "json jsonb",
     Family.BINARY: "bytea blob tinyblob mediumblob longblob binary varbinary binary_varying bytes raw image",
 }
-_FAMILIES = {name: family for family, names in _NAMES.items() for name in names.split()}
+FAMILIES = {name: family for family, names in _NAMES.items() for name in names.split()}
 _PADDED = ("char", "nchar", "bpchar", "character")
 _QUALIFIERS = re.compile(r" (collate|character set|unsigned|zerofill|identity)\b.*")
 _MOST_DIGITS = 38
@@ -129,7 +129,7 @@ def field_of(alias: str, label: str, sql: str, declared: str | Family, product: 
     if (name == "bigint" and "unsigned" in declared.lower()) or name in ("hugeint", "ubigint"):
         name, sizes = "decimal", [_MOST_DIGITS]
     meant = product.type_names.get(name, name)
-    family = declared if isinstance(declared, Family) else _FAMILIES.get(meant, Family.OTHER)
+    family = declared if isinstance(declared, Family) else FAMILIES.get(meant, Family.OTHER)
     if product.is_loosely_typed or meant != name:
         sizes = []
     own = _ENGINE_TYPES.get(family) or ColumnType(Family.OTHER, declared)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from tieout.connectors.connection import Row
 from tieout.connectors.copied.driver import Driver
+from tieout.connectors.copied.fields import FAMILIES
 from tieout.connectors.copied.product import Product
 from tieout.errors import ControlError
 from tieout.runtime.location import Location
@@ -112,4 +113,4 @@ def _declared(about: Any, at: int) -> str:
         return f"{name}({about.getPrecision(at)}, {about.getScale(at)})"
     if code in _TIMES and about.getScale(at) > 0:
         return f"{name}({about.getScale(at)})"
-    return "varchar" if code in _TEXTS and name.lower() not in ("json", "jsonb", "uuid", "date", "datetime") else name
+    return "varchar" if code in _TEXTS and name.lower() not in FAMILIES else name  # such as an enum

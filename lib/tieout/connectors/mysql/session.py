@@ -106,11 +106,10 @@ class Session:
         with self._errors():
             cursor = self._connection.cursor(SSCursor)
             cursor.execute(sql)
-            rows = 1
-            while piece := cursor.fetchmany(rows):
-                yield piece
-                width = max(sum(map(sys.getsizeof, row)) for row in piece[:: 1 + len(piece) // 8])
-                rows = min(8 * rows, 1 + _PIECE_BYTES // width)
+            try:
+                yield from _pieces(cursor)
+            finally:
+                cursor._result.unbuffered_active = False  # or PyMySQL would read the rest as it is collected
             if count := cursor.warning_count:
                 warnings = self.ask("SHOW WARNINGS")
                 serious = [each for each in warnings if each[1] not in _HARMLESS_WARNINGS]
@@ -129,6 +128,14 @@ class Session:
             code, said = error.args if len(error.args) == 2 else (0, str(error))
             cause = DriverError(said, may_quote_a_row=code not in _ABOUT_NO_ROW)
             raise MySqlError(f"{self._place}: {with_hint(said, MySqlConnector.hints)}", code) from cause
+
+
+def _pieces(cursor: SSCursor) -> Iterator[Sequence[Row]]:
+    rows = 1
+    while piece := cursor.fetchmany(rows):
+        yield piece
+        width = max(sum(map(sys.getsizeof, row)) for row in piece[:: 1 + len(piece) // 8])
+        rows = min(8 * rows, 1 + _PIECE_BYTES // width)
 
 
 def _tls_options(tls: dict[str, str]) -> dict[str, Any]:
