@@ -3,9 +3,9 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from pyiceberg.manifest import DataFile, DataFileContent, FileFormat, ManifestContent, ManifestWriterV2
+from pyiceberg.manifest import DATA_FILE_TYPE, DataFile, DataFileContent, FileFormat, ManifestContent, ManifestWriterV2
 from pyiceberg.typedef import Record
-from pyiceberg.types import StringType
+from pyiceberg.types import IntegerType, StringType
 
 from support.kinds import IcebergTables
 
@@ -30,6 +30,9 @@ def add_deletes(table, content, rows, ids, monkeypatch):
     )  # fmt: skip
     file.spec_id = 0
     with monkeypatch.context() as patch:
+        # pyiceberg declares these ids as longs. The specification has ints, and Java insists on them.
+        patch.setitem(DATA_FILE_TYPE[2].field(135).field_type.element_field.__dict__, "field_type", IntegerType())
+        patch.setitem(DATA_FILE_TYPE[2].field(135).field_type.__dict__, "element_type", IntegerType())
         patch.setattr(ManifestWriterV2, "content", lambda _: ManifestContent.DELETES)
         with table.transaction() as transaction, transaction.update_snapshot().fast_append() as append:
             append.append_data_file(file)

@@ -109,7 +109,8 @@ class Session:
             try:
                 yield from _pieces(cursor)
             finally:
-                cursor._result.unbuffered_active = False  # or PyMySQL would read the rest as it is collected
+                # Otherwise PyMySQL would read the rest when the cursor is collected.
+                cursor._result.unbuffered_active = False  # type: ignore[attr-defined]
             if count := cursor.warning_count:
                 warnings = self.ask("SHOW WARNINGS")
                 serious = [each for each in warnings if each[1] not in _HARMLESS_WARNINGS]
