@@ -6,6 +6,8 @@ import data
 from batch import ENGINES, report
 from tools import Bench, peers
 
+# In any other zone than UTC, reladiff finds every timestamp to differ.
+_OPTIONS = ("--innodb-buffer-pool-size=3G", "--innodb-redo-log-capacity=2G", "--default-time-zone=+00:00")
 _DIGITS = "(" + " UNION ALL ".join(f"SELECT {n} AS n" for n in range(1000)) + ")"
 _TABLE = """CREATE TABLE payouts (payout_id BIGINT PRIMARY KEY, driver_id BIGINT, status VARCHAR(16),
 country_code CHAR(2), amount DECIMAL(12, 2), created_at TIMESTAMP(6) NULL, trip_ref VARCHAR(32), KEY (created_at))"""
@@ -21,7 +23,7 @@ def against_reladiff(bench: Bench, rows: int) -> None:
     from support import mysql_servers
 
     peers()
-    with mysql_servers.serving("mysql", "--innodb-buffer-pool-size=3G", "--innodb-redo-log-capacity=2G") as server:
+    with mysql_servers.serving("mysql", *_OPTIONS) as server:
         server.sql(_TABLE)
         for first in range(1, rows + 1, 1_000_000):
             server.sql(_ROWS.format(first=first, digits=_DIGITS, rows=rows))
