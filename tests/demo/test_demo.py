@@ -22,6 +22,7 @@ def test_the_daily_control(demo, tmp_path):
     assert outcome["project"]["failed"] == ["CTL-PAYMENTS", "CTL-REFUNDS", "CTL-STORES"]
     assert "3 of 12 controls need attention" in (tmp_path / outcome["project"]["overview"]).read_text()
     assert "From the books to the bank, EUR" in (tmp_path / outcome["settlement"]["report"]).read_text()
+    assert "the month is reviewed" in (tmp_path / outcome["month_end"]["report"]).read_text()
 
 
 def test_the_stream_through_real_debezium(demo):

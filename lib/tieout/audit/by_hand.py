@@ -19,7 +19,7 @@ from tieout.model.plan import ROLES, Role
 from tieout.tables.sealed import SealedContents
 
 MAX_ROWS = 10_000
-_COLUMNS = ["key", "class", "day", "currency", "amount_delta", "source_count"]
+_COLUMNS = ["key", "class", "day", "currency", "amount_delta", "source_count", "source_row", "target_row"]
 
 
 def match(
@@ -63,6 +63,7 @@ def undo(policy: Policy, evidence: EvidenceWriter, match_id: str, reason: str) -
 
 
 def _unmatched(history: History, contents: SealedContents, wanted: Collection[tuple[Role, str]]) -> Iterator[Row]:
+    accounts = set()
     left, keys = set(wanted), pa.array({key for _, key in wanted}, pa.string())
     for run in (past.run for past in reversed(history.runs) if past.run.windows and past.counts):
         for table in contents.matches(run.run_id):
@@ -80,6 +81,10 @@ def _unmatched(history: History, contents: SealedContents, wanted: Collection[tu
                 if each["class"] in (Class.DUPLICATE_KEY, Class.NULL_KEY) or not each["day"]:
                     raise ControlError(f"the {side}'s row {each['key']!r} has no key or day of its own: mend it first")
                 left.remove((side, each["key"]))
+                version = history.by_id[run.run_id].version
+                accounts |= set(map(dict(each[f"{side}_row"]).get, version.uses.get("account", ()) if version else ()))
+                if len(accounts) > 1:
+                    raise ControlError("the rows are in different accounts, which no match crosses: book the transfer")
                 amount = times(each["amount_delta"], -1 if side == "source" else 1)
                 yield Row(side=side, key=each["key"], day=each["day"], amount=amount, currency=each["currency"])
         if not left:

@@ -44,6 +44,8 @@ def write_repair(
     if manifest.matching:
         raise ControlError("under `matching` the target is no copy of the source, so no script can mend it")
     target, plan = version.section("target"), manifest.plan
+    if target.get("summarize"):
+        raise ControlError("the target is detail, and no script can tell which of its rows is wrong: see --detail")
     mending = mending_of(target)
     where = enclosed(str(target["where"]), mending.dialect, "target.where") if "where" in target else None
     mender, written, listed, unmended = Mender(mending, plan, where), Counter[str](), [], 0

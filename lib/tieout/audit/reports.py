@@ -88,7 +88,7 @@ def quarter_page(
         q=summary,
         runs=[run for run in runs if run.kind is not RunKind.STREAM],
         pages=pages,
-        months=charts.months(Period.quarter(summary.quarter, "UTC").days(), squares),
+        months=charts.months(Period.audited(summary.quarter, "UTC").days(), squares),
         drifts=[charts.drift(amounts, currency, limits.sum, limits.month_to_date) for currency in currencies],
         head=str(head),
         made_at=moment,

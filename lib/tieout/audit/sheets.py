@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
 
+from tieout.audit.sampled_matches import SampledMatch, sampled_matches
 from tieout.evidence.reader import EvidenceReader
+from tieout.evidence.records.matching import HandMatchStatus
 from tieout.history.coverage import PastRun
 from tieout.history.history import History
 from tieout.history.items import EXPORTED_COLUMNS, Item, Selection
@@ -12,6 +14,7 @@ from tieout.history.quarter import items_in, runs_in
 from tieout.history.quarter_summary import QuarterSummary
 from tieout.model.period import Period
 from tieout.model.record import Record
+from tieout.report import statement
 from tieout.report.workbook import Sheet
 from tieout.tables.values import Values
 
@@ -30,6 +33,12 @@ _INCIDENTS = (
     "remediation review closed_by closed_at"
 )
 _CHANGES = "change_id timestamp run_id changed weakens weakenings author claimed state approved_by approved_at reason"
+_CLOSES = "month state prepared_by prepared_at reviewed_by reviewed_at note statement"
+_OUTSTANDING = "side key day age_days amount reason note"
+_BY_HAND = "match_id state made_by made_at approved_by reason difference undone_by undone_because"
+_SAMPLED = "match_id run_id rule matched_on source target fee difference"
+_OF_A_ROW = "side key day amount currency"
+_SAMPLED_MATCHES = 25
 _FIRST_OF_AN_ITEM = (
     "key day state class cause amount_delta currency segment run_id closed_by accepted_by accepted_until"
 )
@@ -46,7 +55,7 @@ def sheets(
     runs = runs_in(history, quarter)
     about: list[tuple[str, object]] = [
         ("Control", summary.control_id),
-        ("Quarter", quarter.label),
+        (summary.unit.capitalize(), quarter.label),
         ("As of, UTC", moment),
     ]
     about += [(role.capitalize(), place) for role, places in summary.sides.items() for place in places]
@@ -61,7 +70,42 @@ def sheets(
         _sheet("Journal", _JOURNAL.split(), summary.journal),
         _sheet("Incidents", _INCIDENTS.split(), summary.incidents),
         _sheet("Changes", _CHANGES.split(), summary.changes),
+        *([_sheet("Closes", _CLOSES.split(), summary.closes)] if summary.closes else []),
+        *_balance_sheets(summary),
+        *(_matching_sheets(evidence, history, summary, quarter) if any(past.run.windows for past in runs) else ()),
     ]
+
+
+def _balance_sheets(summary: QuarterSummary) -> Iterator[Sheet]:
+    balances = [(each, close.names) for close in summary.closes for each in close.balances]
+    if balances:
+        place = ["as_of", "account", "currency"]
+        lines = ([b.as_of, b.account, b.currency, *line] for b, names in balances for line in statement.lines(b, names))
+        yield Sheet("Reconciliation", [*place, "line", "amount"], lines)
+        columns = _OUTSTANDING.split()
+        rows = (
+            [b.as_of, b.account, b.currency, *(getattr(row, n) for n in columns)]
+            for b, _ in balances
+            for row in b.items
+        )
+        yield Sheet("Outstanding", [*place, *columns], rows)
+
+
+def _matching_sheets(
+    evidence: EvidenceReader, history: History, summary: QuarterSummary, quarter: Period
+) -> Iterator[Sheet]:
+    """Each has a line for each row of a match. The sample's seed is the pack's checkpoint."""
+    of_a_row = _OF_A_ROW.split()
+
+    def sheet(title: str, columns: list[str], matches: Iterable[HandMatchStatus | SampledMatch]) -> Sheet:
+        rows = (
+            [*(getattr(m, n) for n in columns), *(getattr(row, n) for n in of_a_row)] for m in matches for row in m.rows
+        )
+        return Sheet(title, [*columns, *of_a_row], rows)
+
+    yield sheet("Matches by hand", _BY_HAND.split(), summary.hand_matches)
+    _, drawn = sampled_matches(history, evidence, quarter, _SAMPLED_MATCHES, str(evidence.chain.head))
+    yield sheet("Sample of matches", _SAMPLED.split(), drawn)
 
 
 def item_sheet(found: Iterable[Item]) -> Sheet:

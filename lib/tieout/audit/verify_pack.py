@@ -43,7 +43,7 @@ def verify_pack(file: Path, key_files: Sequence[Path], kept_head: str | None, ro
         result = Verification(file.name)
         result.add(Level.INVALID, str(file), str(error))
         return result
-    quarter = Period.quarter(index.quarter, index.timezone)
+    quarter = Period.audited(index.quarter, index.timezone)
     result = verify(pack, keyring, index.control_id, kept, partial(belongs, quarter=quarter), authority_in(index, root))
     check_head(result, index)
     if result.status is Validity.VALID:

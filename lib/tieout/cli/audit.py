@@ -21,28 +21,31 @@ if TYPE_CHECKING:
     from tieout.project.members import Member
 
 commands = typer.Typer()
+_ControlOrPack = Annotated[
+    str | None, typer.Argument(metavar="[CONTROL]", help="A control's or a project's file.", show_default=False)
+]
+_Pack = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.zip", exists=True, dir_okay=False, help="An audit pack, in place of a control."),
+]
+_Keys = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--key",
+        metavar="FILE",
+        exists=True,
+        dir_okay=False,
+        help="A public key or HMAC secret for the pack; may be repeated.",
+    ),
+]
 
 
 @commands.command()
 def verify(
     context: typer.Context,
-    control: Annotated[
-        str | None, typer.Argument(metavar="[CONTROL]", help="A control's or a project's file.", show_default=False)
-    ] = None,
-    pack: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.zip", exists=True, dir_okay=False, help="An audit pack, in place of a control."),
-    ] = None,
-    keys: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--key",
-            metavar="FILE",
-            exists=True,
-            dir_okay=False,
-            help="A public key or HMAC secret for the pack; may be repeated.",
-        ),
-    ] = None,
+    control: _ControlOrPack = None,
+    pack: _Pack = None,
+    keys: _Keys = None,
     checkpoint: Annotated[
         str | None, typer.Option(metavar="N:SHA256", help="As an earlier verification printed it.")
     ] = None,
@@ -81,22 +84,25 @@ def report(
     control: o.ControlFile,
     run: Annotated[str | None, typer.Option(metavar="RUN_ID", help="By default the latest run.")] = None,
     quarter: o.Quarter = None,
+    month: o.Month = None,
     out: Annotated[Path, typer.Option(metavar="FILE.html", dir_okay=False)] = Path("report.html"),
     days: Annotated[int, typer.Option(min=1, max=400, help="How many days a project's overview shows.")] = 14,
     select: o.Select = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """Write one self-contained HTML page about a run or a quarter; or, for a project, its overview."""
+    """Write one self-contained HTML page about a run, a month or a quarter; or, for a project, its overview."""
     from tieout.audit.reports import report as page_of
 
-    if run and quarter:
-        raise ControlError("give --run or --quarter, not both")
+    label = o.audited(quarter, month)
+    if run and label:
+        raise ControlError("give --run, --month or --quarter, and only one")
     chosen = Chosen(context, control, select)
-    if chosen.is_project and not (run or (quarter and select and len(chosen.members) == 1)):
-        page = projects.overview_page(chosen, o.days(quarter, None, None), days, out)
+    if chosen.is_project and not (run or (label and select and len(chosen.members) == 1)):
+        period = Period.audited(label, "UTC") if label else None
+        page = projects.overview_page(chosen, (period.first, period.last) if period else (None, None), days, out)
     else:
         policy, evidence = chosen.opened()
-        page = page_of(policy, evidence, Period.quarter(quarter, policy.timezone) if quarter else run, evidence.clock())
+        page = page_of(policy, evidence, Period.audited(label, policy.timezone) if label else run, evidence.clock())
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(page, encoding="utf-8")
     print_json({"file": str(out)}) if as_json else say(f"Wrote {out}")
@@ -107,8 +113,9 @@ def report(
 def audit_pack(
     context: typer.Context,
     control: o.ControlFile,
-    quarter: Annotated[str, typer.Option(metavar="2026Q3")],
     out: Annotated[Path, typer.Option(metavar="FILE.zip", dir_okay=False)],
+    quarter: o.Quarter = None,
+    month: o.Month = None,
     with_values: Annotated[
         bool, typer.Option("--with-values", help="Add the cells of the wrong rows, which may be personal data.")
     ] = False,
@@ -116,16 +123,17 @@ def audit_pack(
     by: o.By = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """Pack all that an auditor needs for a quarter, to be checked offline."""
+    """Pack all that an auditor needs for a month or a quarter, to be checked offline."""
     from tieout.audit.pack import make_pack
 
+    label = o.text_given(o.audited(quarter, month), "--quarter or --month")
     chosen = Chosen(context, control, select, by)
     out.parent.mkdir(parents=True, exist_ok=True)
     if chosen.is_project:
-        return projects.audit_pack(chosen, quarter, out, by, with_values, as_json)
+        return projects.audit_pack(chosen, label, out, by, with_values, as_json)
     policy, evidence = chosen.opened()
     made = make_pack(
-        policy, evidence, Period.quarter(quarter, policy.timezone), out, evidence.clock(), with_values=with_values
+        policy, evidence, Period.audited(label, policy.timezone), out, evidence.clock(), with_values=with_values
     )
     if as_json:
         print_json(made)
@@ -141,29 +149,40 @@ def audit_pack(
 @commands.command()
 def sample(
     context: typer.Context,
-    control: o.ControlFile,
-    quarter: Annotated[str, typer.Option(metavar="2026Q3")],
     seed: Annotated[str, typer.Option(help="Any text. The same seed draws the same sample.")],
-    of: Annotated[Literal["days", "items"], typer.Option(help="What to draw.")] = "days",
+    control: _ControlOrPack = None,
+    quarter: o.Quarter = None,
+    month: o.Month = None,
+    pack: _Pack = None,
+    keys: _Keys = None,
+    of: Annotated[Literal["days", "items", "matches"], typer.Option(help="What to draw.")] = "days",
     size: Annotated[int, typer.Option(min=1, max=100_000)] = 25,
     select: o.Select = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """Draw a seeded sample of a quarter's days or items, for an auditor's tests."""
-    from tieout.audit.sample import Population
+    """Draw a seeded sample of the days, items or matches of a month or a quarter, for an auditor's tests."""
+    from tieout.audit.sample import Population, sample_of_a_pack
     from tieout.audit.sample import sample as draw
     from tieout.delivery.history import history_of
 
     def drawn(member: "Member") -> "Sample":
         policy, evidence = chosen.opened(member)
-        history, period = history_of(policy, evidence), Period.quarter(quarter, policy.timezone)
-        return draw(history, str(evidence.chain.head), period, Population(of), size, seed, evidence.clock())
+        history, period = history_of(policy, evidence), Period.audited(str(label), policy.timezone)
+        return draw(history, evidence, period, Population(of), size, seed, evidence.clock())
 
     def show(found: "Sample") -> None:
         say(f"{len(found.drawn):,} of {found.population:,} {of}, with the seed {seed!r}, at {found.checkpoint}")
         names = "period status daily_run latest_run key day class amount_delta currency state run_id"
+        names = "match_id matched_on source target fee difference run_id" if of == "matches" else names
         print_records(found.drawn, names, False, "There is nothing to draw.")
 
+    label = o.audited(quarter, month)
+    if pack and keys and not (control or label):
+        found = sample_of_a_pack(pack, keys, Population(of), size, seed)
+        print_json(found) if as_json else show(found)
+        return o.Exit.PASSED
+    if not (control and label) or pack or keys:
+        raise ControlError("give a CONTROL with --quarter or --month, or else --pack FILE.zip with --key FILE")
     chosen = Chosen(context, control, select)
     chosen.each(drawn, show, as_json)
     return chosen.exit()

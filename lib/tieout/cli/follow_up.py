@@ -11,7 +11,7 @@ import typer
 from tieout.cli import options as o
 from tieout.cli import projects
 from tieout.cli.chosen import Chosen
-from tieout.cli.console import log, print_json, print_records, say
+from tieout.cli.console import log, print_json, print_records, print_table, say
 from tieout.errors import ControlError
 from tieout.model.calendar import Calendar
 from tieout.model.discrepancy import Cause, Class, ItemState
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tieout.history.items import Item
 
 commands = typer.Typer()
-_SHOWN_ITEMS = 50
+_SHOWN_ITEMS, _DETAIL_ROWS = 50, 100_000
 _STATES = (*ItemState, "all")
 
 
@@ -87,6 +87,9 @@ def discrepancies(
     column: Annotated[str | None, typer.Option(help="Those in which this column differs.")] = None,
     segment: str | None = None,
     key: Annotated[str | None, typer.Option(help=o.KEY_FORM)] = None,
+    detail: Annotated[
+        bool, typer.Option("--detail", help="With --key: the rows behind that total, as they are now.")
+    ] = False,
     period: Annotated[str | None, typer.Option(help="A day, a quarter or FIRST..LAST.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help=f"On a screen, {_SHOWN_ITEMS} by default.")] = None,
     out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Export them, as .csv or .xlsx.")] = None,
@@ -107,6 +110,10 @@ def discrepancies(
     from tieout.report.diff import differing_cells
 
     chosen = Chosen(context, control, select, by, sign_with)
+    if detail:
+        if out or accept:
+            raise ControlError("--detail only lists rows: leave out --out and --accept, or use --json")
+        return _detail(chosen, o.text_given(key, "--key, the total's"), limit, as_json)
     state = state or ("all" if run or accept else "open")
     if state not in _STATES or class_ not in (None, *Class):
         raise ControlError(f"--state is one of {', '.join(_STATES)}; --class is one of {', '.join(Class)}")
@@ -141,12 +148,29 @@ def discrepancies(
     else:
         shown = [row.of(row, differences=differing_cells(row)) for row in islice(rows, limit or _SHOWN_ITEMS)]
         names = chosen.columns(
-            "key day class cause segment amount_delta currency differences state waived_by age_days run_id"
+            "key day class cause segment amount_delta currency differences partners remainder "
+            "state waived_by age_days run_id"
         )
         print_records(shown, names, False, "No discrepancy matches.")
         if next(rows, None):
             say("… and more: narrow with --cause, --class or --column, or use --limit or --out FILE.csv")
     return chosen.exit()
+
+
+def _detail(chosen: Chosen, key: str, limit: int | None, as_json: bool) -> o.Exit:
+    from tieout.audit.detail import detail_rows
+
+    most = limit or (_DETAIL_ROWS if as_json else _SHOWN_ITEMS)
+    rows = detail_rows(chosen.project.only().control(), key, most + 1)
+    if as_json:
+        print_json(rows[:most])
+    elif rows:
+        print_table({name: name for name in rows[0].model_extra or ()}, [row.document() for row in rows[:most]])
+    else:
+        say("No row of detail has that key.")
+    if len(rows) > most:
+        log.warning("it has more than %s rows: give a higher --limit", f"{most:,}")
+    return o.Exit.PASSED
 
 
 def _export(out: Path, rows: Iterable["Item"]) -> int:

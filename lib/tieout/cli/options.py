@@ -69,6 +69,7 @@ Attempt = Annotated[
         metavar="TOKEN", envvar="TIEOUT_ATTEMPT", help="The same for a scheduler's retries: they then give one verdict."
     ),
 ]
+Month = Annotated[str | None, typer.Option(metavar="2026-09")]
 
 
 def surroundings(context: typer.Context) -> Surroundings:
@@ -84,6 +85,15 @@ def span(quarter: str | None, first: str | None, last: str | None, zone: str) ->
     if quarter is not None:
         return Period.quarter(quarter, zone)
     return None if first is None or last is None else Period.between(parse_day(first), parse_day(last), zone)
+
+
+def audited(quarter: str | None, month: str | None) -> str | None:
+    """The label of the quarter or the month that is given."""
+    if quarter is not None and month is not None:
+        raise ControlError("give --quarter or --month, not both")
+    if month is not None:
+        return Period.month(month, "UTC").label
+    return None if quarter is None else Period.quarter(quarter, "UTC").label
 
 
 def days(quarter: str | None, first: str | None, last: str | None) -> tuple[date | None, date | None]:

@@ -72,6 +72,8 @@ def _finish_demo(outcome: "DemoOutcome[_R]", show_its_run: Callable[[], None], a
         say(f"The report is {outcome.report}")
         if project := outcome.project:
             say(f"Of a project's {project.controls} tables, {len(project.failed)} have faults: see {project.overview}")
+        if month := outcome.month_end:
+            say(f"A month of two accounts, tied to the bank's balances and closed by two people: {month.report}")
         if bank := outcome.settlement:
             rows = f"{bank.payouts:,} payouts and {bank.lines:,} lines at the bank"
             say(f"Of a month's {rows}, {bank.unmatched} are unmatched: see {bank.report}")

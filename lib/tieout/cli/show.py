@@ -8,7 +8,11 @@ from tieout.model.numbers import grouped
 from tieout.model.verdict import Status, Validity
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from tieout.evidence.records.balances import Balance
     from tieout.evidence.verify import VerificationResult
+    from tieout.model.plan import Role
     from tieout.onboarding.readiness import Readiness, ShownPlan
     from tieout.report.result import RunResult
     from tieout.stream.result import StreamResult
@@ -55,13 +59,39 @@ def _show_settlement(result: "RunResult") -> None:
 
     if result.matching is None:
         return
+    show_balances(result.balances or (), result.names)
+    source, target = result.names["source"], result.names["target"]
     for bridge in result.matching.bridges:
         say()
-        steps = [{"step": label, "amount": grouped(amount)} for label, amount in settlement.steps(bridge)]
-        print_table({"step": "from the books to the bank", "amount": bridge.currency or ""}, steps, ("amount",))
+        steps = [{"step": label, "amount": grouped(amount)} for label, amount in settlement.steps(bridge, result.names)]
+        print_table({"step": f"from {target} to {source}", "amount": bridge.currency or ""}, steps, ("amount",))
     say()
     headings = {"rule": "matched by", "source": "source rows", "target": "target rows"}
     print_table(headings, [rate.document() for rate in settlement.rates(result)], ("source", "target"))
+    if remainders := result.matching.remainders[:_BRIDGE_LINES]:
+        say()
+        rows = [
+            {"ours": ", ".join(each.target_keys[:3]), "theirs": ", ".join(each.source_keys[:3])}
+            | {name: grouped(getattr(each, name), each.currency) for name in ("target", "source", "remainder")}
+            for each in remainders
+        ]
+        headings = {
+            "ours": f"in {target}",
+            "target": "",
+            "theirs": f"in {source}",
+            "source": "",
+            "remainder": "still open",
+        }
+        print_table(headings, rows, ("target", "source", "remainder"))
+
+
+def show_balances(balances: "Sequence[Balance]", names: "Mapping[Role, str]") -> None:
+    from tieout.report import statement
+
+    for balance in balances:
+        say()
+        lines = [{"line": label, "amount": grouped(amount)} for label, amount in statement.lines(balance, names)]
+        print_table({"line": statement.title(balance), "amount": ""}, lines, ("amount",))
 
 
 def _show_bridge(result: "RunResult") -> None:

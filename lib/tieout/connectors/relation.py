@@ -33,6 +33,7 @@ class Relation:
 
     # Whether its driver moves whole columns already, so that blocks pay only where they are joined as blocks.
     sends_columns: ClassVar[bool] = False
+    copies_rows: ClassVar[bool] = False  # whether each query first copies its rows into the engine
 
     def __init__(self, settings: SideOptions, dialect: Dialect, snapshot: Snapshot) -> None:
         self.settings, self.dialect, self.snapshot, self.role = settings, dialect, snapshot, snapshot.role
@@ -94,7 +95,11 @@ class Relation:
     ) -> "DataFrame":
         """The rows of the scopes, with the `extra` expressions beside the plan's. With `limit`, so many of each."""
         frame = self.snapshot.frame(spark, self._selects(reading, scopes, extra, limit))
-        return frame.toDF(*statements.row_columns(reading), *extra)
+        return self.for_spark(frame.toDF(*statements.row_columns(reading), *extra), reading)
+
+    def for_spark(self, frame: "DataFrame", reading: Reading) -> "DataFrame":
+        """Give the rows the types that the join expects, where the driver has not."""
+        return frame
 
     def streams(self, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int = 0) -> list[Stream]:
         """The same rows as `frame` gives, for the embedded engine."""

@@ -16,6 +16,7 @@ from tieout.evidence.records.inventory import Inventory
 from tieout.evidence.records.read_point import ReadPoint
 from tieout.model.plan import ColumnType, Role
 from tieout.model.scope import Scope
+from tieout.model.stated_balances import StatedBalances
 from tieout.runtime.spark import LazySpark
 from tieout.sql.dialect import Syntax
 from tieout.sql.reading import Reading
@@ -76,6 +77,7 @@ class Snapshot(ABC):
         self.system = System()  # what tells it from another, from one run to the next
         self.read_point = ReadPoint()
         self.inventory: Inventory | None = None  # of a side of files
+        self.stated: StatedBalances | None = None  # of bank statements
         self.suggested: Mapping[str, object] = {}  # once it is pinned: settings for `tieout init` to propose
         self._statements: list[str] = []
 

@@ -6,8 +6,17 @@ from decimal import Decimal
 from operator import attrgetter
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
+from tieout.control.balances import Balances
 from tieout.control.matching import Rule
 from tieout.control.outputs import Alerts, ApproverConfig, Output, Signing
 from tieout.control.sides import SideOptions
@@ -30,6 +39,7 @@ from tieout.control.waivers import Waiver
 from tieout.model.calendar import Calendar, Streaming
 from tieout.model.formats import CONTROL_FORMAT
 from tieout.model.key_mask import KeyMask
+from tieout.model.patterns import portable
 from tieout.model.people import person
 from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
@@ -38,6 +48,8 @@ from tieout.model.spelling import did_you_mean
 RECHECK_DAYS, RECHECK_ROWS = 30, 5_000_000
 LEAST_SHIFT = Decimal(3)  # percent, for `thresholds.history`
 _PARTS = ("credit", "debit", "sign")
+Aggregate = Literal["sum", "count", "min", "max", "running_sum"]
+_Pattern = Annotated[Text, AfterValidator(lambda pattern: portable(pattern) and pattern)]
 
 
 class ColumnConfig(Section):
@@ -53,6 +65,11 @@ class ColumnConfig(Section):
     target_credit: Text | None = None
     target_debit: Text | None = None
     target_sign: Text | None = None
+    source_pattern: _Pattern | None = None
+    """A regular expression. The value is its first match in the text, or that match's first group; NULL if none."""
+    target_pattern: _Pattern | None = None
+    aggregate: Aggregate | None = None
+    """What a side with `summarize` makes of the column's values in each group."""
     source_factor: Number | None = None
     target_factor: Number | None = None
     as_: Literal["decimal", "float", "text", "boolean", "date", "timestamp", "uuid", "json"] | None = Field(
@@ -202,6 +219,10 @@ class Control(Policy):
     """One column, or several. The first is the run's `amount_delta`."""
     currency: Text | None = None
     """Amounts of different currencies are never added."""
+    account: Text | None = None
+    """Under `matching`, no match crosses it. By default a column named `account`, where the source has several."""
+    balances: Balances | None = None
+    """With `matching`: tie the books' balance to the bank's, and not only their movements."""
     segments: Names = ()
     row_check: Literal["all", "none"] | Sample = "all"
     """Which rows a daily run compares."""
@@ -260,7 +281,11 @@ class Control(Policy):
     @model_validator(mode="after")
     def _matching_consistent(self) -> Self:
         if not self.matching:
+            for setting in (setting for setting in ("account", "balances") if getattr(self, setting)):
+                raise ValueError(f"{setting}: it needs `matching`. For a balance by key, see `aggregate: running_sum`")
             return self
+        if self.balances and not self.starts_on:
+            raise ValueError("balances: give `starts_on`, the day after that of the `opening` balance")
         if not (self.period and len(self.amounts) == 1):
             raise ValueError("matching: it needs a `period` and one `amount`")
         names = [rule.name for rule in self.matching]
@@ -273,6 +298,26 @@ class Control(Policy):
             raise ValueError(f"{setting}: it is for sides that share a key, and not for `matching`: remove it")
         for name in (name for name, column in (self.columns or {}).items() if column and column.tolerance):
             raise ValueError(f"columns.{name}.tolerance: with `matching`, give it to a rule")
+        return self
+
+    @model_validator(mode="after")
+    def _summary_consistent(self) -> Self:
+        aggregates = {
+            name: entry.aggregate for name, entry in (self.columns or {}).items() if entry and entry.aggregate
+        }
+        roles = [role for role in ROLES if self.side(role).summarize]
+        if bool(roles) != bool(aggregates):
+            raise ValueError("give the side of detail `summarize: true`, and each of its totals an `aggregate`")
+        if not roles:
+            return self
+        for name in (name for name in self.columns or () if (name in self.key) == (name in aggregates)):
+            raise ValueError(f"columns.{name}: with `summarize`, it is either in the `key` or has an `aggregate`")
+        others = {name: getattr(self, name) for name in ("matching", "repeats", "stream")}
+        others |= {f"{role}.arrived_at": self.side(role).arrived_at for role in roles}
+        for setting in (setting for setting, given in others.items() if given):
+            raise ValueError(f"{setting}: it is for single rows, and cannot go with `summarize`: remove it")
+        if "running_sum" in aggregates.values() and self.period not in self.key:
+            raise ValueError("aggregate: a running_sum needs a `period` that is a part of the `key`")
         return self
 
     @property
@@ -290,7 +335,7 @@ class Control(Policy):
         return KeyMask(secret, parts) if any(parts) and (secret := self.output.mask_bytes) else None
 
     def named_columns(self) -> dict[str, tuple[str, ...]]:
-        single = {"period": self.period, "currency": self.currency}
+        single = {"period": self.period, "currency": self.currency, "account": self.account}
         named = {"key": self.key, "segments": self.segments} | {k: (v,) for k, v in single.items() if v}
         if self.matching:
             named["matching"] = tuple(dict.fromkeys(name for rule in self.matching for name in rule.same))

@@ -35,6 +35,8 @@ class SideOptions(Section):
     """What the evidence calls this system."""
     where: Text | None = None
     """A condition in the side's own SQL."""
+    summarize: bool | None = None
+    """Group its rows by the control's key, and compare each group's totals."""
     timezone: Zone = "UTC"
     """The zone of this side's zoneless timestamps."""
     arrived_at: Text | EventLog | None = None

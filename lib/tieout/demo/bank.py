@@ -16,8 +16,8 @@ MONTH = Period.between(date(2026, 4, 1), date(2026, 4, 30), "UTC")
 SETTINGS = """\
 control_id: CTL-BANK
 description: Payouts against the bank's statements
-source: {type: csv, path: statements/}
-target: {type: postgres, url: "${SOURCE_URL}", table: bank_payouts}
+source: {type: csv, path: statements/, name: the bank}
+target: {name: the books, type: postgres, url: "${SOURCE_URL}", table: bank_payouts}
 columns:
   id:
   day: {source: booked_on, target: paid_at, as: date}

@@ -10,6 +10,7 @@ from pathlib import Path
 from tieout.audit.reports import run_page_of, values_of
 from tieout.audit.verify import verify_control
 from tieout.demo import payouts
+from tieout.demo.month_end import run_month_end_demo
 from tieout.demo.outcome import DemoOutcome
 from tieout.demo.project import run_project_demo
 from tieout.demo.servers import OFFLINE, throwaway_postgres
@@ -63,6 +64,7 @@ def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResu
         quarter = spark.run(Request(RunKind.FULL, Period.quarter(payouts.QUARTER, control.timezone)))
         project = run_project_demo(server, folder / "project")
         settlement = run_settlement_demo(server, folder / "bank")
+        month_end = run_month_end_demo(folder / "month-end")
     runs, sealed = (clean, faulty, quarter), SealedContents(spark.evidence)
     found = [
         sorted((row.key, row.class_, row.cause) for row in discrepancies_in(sealed.discrepancies(run.run_id)))
@@ -80,7 +82,9 @@ def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResu
         status=Status.ERROR
         if Status.ERROR in statuses
         else Status.passing_if(
-            right and project.status is settlement.status is Status.PASS and verification.status is Validity.VALID
+            right
+            and project.status is settlement.status is month_end.status is Status.PASS
+            and verification.status is Validity.VALID
         ),
         planted=len(planted),
         found=len(found[1]),
@@ -91,4 +95,5 @@ def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResu
         other_runs=(clean, quarter),
         project=project,
         settlement=settlement,
+        month_end=month_end,
     )

@@ -26,6 +26,13 @@ class SettlementOutcome(Record):
     unmatched: int
 
 
+class MonthEndOutcome(Record):
+    status: Status  # it passes if the overdue cheque failed, and the month was closed once that was explained
+    control: str
+    report: str
+    pack: str
+
+
 class DemoOutcome(Record, Generic[_R]):
     status: Status  # it passes if it found exactly what it planted
     planted: int
@@ -37,3 +44,4 @@ class DemoOutcome(Record, Generic[_R]):
     other_runs: tuple[_R, ...] = ()  # the day before, which is clean, and the quarter
     project: ProjectOutcome | None = None
     settlement: SettlementOutcome | None = None
+    month_end: MonthEndOutcome | None = None

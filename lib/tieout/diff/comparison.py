@@ -57,7 +57,8 @@ class Comparison:
         self.readings = pair.readings(self.cutoff if lateness else None)
         self.scope = pair.scope(period)
         pair.try_statements(self.readings, self.scope)
-        strategy = Strategy.ROWS if control.output.extracts else strategy
+        if control.output.extracts or control.source.summarize or control.target.summarize:
+            strategy = Strategy.ROWS  # each slice of fingerprints would group the detail again
         self.fingerprinter = Fingerprinter(pair, self.readings, strategy, sizes, engine.row_cost)
         self._width: Width | None = None
 

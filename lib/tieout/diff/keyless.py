@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping
 
+from tieout.control.balances import BALANCE
 from tieout.control.control import ColumnConfig, Control
 from tieout.errors import ControlError
 from tieout.model.plan import MOMENTS, Family, Role
 from tieout.sql.schema import CURRENCY_NAMES, Schema, loosely
 
+ACCOUNT = "account"  # the column that is a control's `account` by default
+
 
 class OneSided(ColumnConfig):
-    """It is NULL on the side that lacks it."""
+    """It is NULL on the side that lacks it; or, if it counts that side's rows, 1."""
 
-    lacking: Role
+    lacking: tuple[Role, ...]
 
     def names(self, role: Role, entry: str) -> dict[str, str]:
-        return {} if role == self.lacking else super().names(role, entry)
+        return {} if role in self.lacking else super().names(role, entry)
 
 
 def for_matching(
@@ -27,17 +30,28 @@ def for_matching(
     found |= {loosely(name): ColumnConfig() for name in control.patterned_columns if loosely(name) not in known}
     found |= _stated_currency(control, found, source, target)
     for name, entry in found.items():
+        if loosely(name) in named.get("account", ()) and not entry.as_:
+            found[name] = entry.model_copy(update={"as_": "text"})
         if loosely(name) in named["period"] and not entry.as_ and _is_a_date_on_one_side(name, entry, source, target):
             found[name] = entry.model_copy(update={"as_": "date"})
         if loosely(name) in compared:
             continue
-        lacking = [each.role for each in (source, target) if _lacks(each, name, entry)]
+        lacking = [each.role for each in (source, target) if lacks(each, name, entry)]
         if not (entry.as_ or entry.source_factor or entry.target_factor):
             found[name] = entry = entry.model_copy(update={"as_": "text"})
         if len(lacking) == 1 and loosely(name) not in named["key"]:
-            found[name] = OneSided(**entry.model_dump(by_alias=True), lacking=lacking[0])
+            found[name] = OneSided(**entry.model_dump(by_alias=True), lacking=tuple(lacking))
     _check_patterns(control, {loosely(name): entry for name, entry in found.items()})
-    return found
+    return found | _balance(control, entries, source)
+
+
+def _balance(control: Control, entries: Mapping[str, ColumnConfig], source: Schema) -> dict[str, ColumnConfig]:
+    """An entry for the source's balance after each line, if `balances` needs it and the source has one."""
+    entry = entries.get(BALANCE, ColumnConfig())
+    if not control.balances or lacks(source, BALANCE, entry):
+        return {}
+    own = {name: value for name, value in entry.model_dump(by_alias=True).items() if name.startswith("source")}
+    return {BALANCE: OneSided.model_validate(own | {"as": "decimal", "lacking": ("target",)})}
 
 
 def currency_among(entries: Mapping[str, ColumnConfig]) -> str | None:
@@ -56,7 +70,7 @@ def _stated_currency(
     if control.currency or not (ours and theirs):
         return {}
     named = next((name for name in entries if loosely(name) in CURRENCY_NAMES), None)
-    mapped = named and not any(_lacks(each, named, entries[named]) for each in (source, target))
+    mapped = named and not any(lacks(each, named, entries[named]) for each in (source, target))
     return {} if mapped else {named or CURRENCY_NAMES[0]: ColumnConfig(source=ours, target=theirs)}
 
 
@@ -67,7 +81,7 @@ def _is_a_date_on_one_side(name: str, entry: ColumnConfig, *schemas: Schema) -> 
     return Family.DATE in families and len(families & MOMENTS) > 1
 
 
-def _lacks(schema: Schema, name: str, entry: ColumnConfig) -> bool:
+def lacks(schema: Schema, name: str, entry: ColumnConfig) -> bool:
     mapped = any(setting.startswith(schema.role) for setting in entry.model_dump(exclude_none=True))
     return not mapped and schema.find(name) is None
 
@@ -77,6 +91,6 @@ def _check_patterns(control: Control, entries: Mapping[str, ColumnConfig]) -> No
         for role in ("source", "target"):
             for name in rule.like(role):
                 entry = entries[loosely(name)]
-                if entry.mask or (isinstance(entry, OneSided) and entry.lacking == role):
+                if entry.mask or (isinstance(entry, OneSided) and role in entry.lacking):
                     why = "is masked" if entry.mask else f"is no column of the {role}"
                     raise ControlError(f"matching: {rule.name!r} looks at {name!r}, which {why}: name another")

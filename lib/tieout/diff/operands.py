@@ -6,6 +6,7 @@ from tieout.control.control import ColumnConfig
 from tieout.control.sides import SideOptions
 from tieout.diff.keyless import OneSided
 from tieout.errors import ControlError
+from tieout.model.patterns import portable
 from tieout.model.plan import ColumnType, Family, Operand
 from tieout.sql.schema import Schema, require_one_currency
 from tieout.sql.stops import NEGATIVE_DEBIT, TWO_SIGNS, UNKNOWN_MARK
@@ -16,7 +17,9 @@ _MAX_DIGITS, _SAFE_SCALE = 38, 6  # past the first, Spark keeps no more decimals
 def operand_of(name: str, entry: ColumnConfig, schema: Schema, side: SideOptions) -> Operand:
     role = schema.role
     parts = parts_of(name, entry, schema)
-    if isinstance(entry, OneSided) and entry.lacking == role:
+    if isinstance(entry, OneSided) and role in entry.lacking:
+        if entry.aggregate == "count":
+            return Operand("1", ColumnType(Family.INTEGER, "int", 1, 0, whole=True))
         return Operand(schema.dialect.cast_text("NULL"), ColumnType(Family.TEXT, "text"))
     if sql := getattr(entry, f"{role}_sql"):
         operand = schema.expression(sql, f"columns.{name}.{role}_sql")
@@ -30,6 +33,14 @@ def operand_of(name: str, entry: ColumnConfig, schema: Schema, side: SideOptions
                 )
         operand = _signed(name, parts, schema, side) if "sign" in parts else _net(name, parts, schema, side)
         operand = replace(operand, made_of=tuple((part, str(each.stored_as)) for part, each in parts.items()))
+    if pattern := getattr(entry, f"{role}_pattern"):
+        found = schema.dialect.extract(schema.dialect.own_text(operand), portable(pattern))
+        made_of = ((f"{pattern} in", operand.stored_as or operand.sql),)
+        operand = Operand(f"NULLIF({found}, '')", ColumnType(Family.TEXT, "text"), schema.zone, made_of=made_of)
+    elif entry.aggregate == "count" and side.summarize:
+        counted = f"CASE WHEN {operand.sql} IS NOT NULL THEN 1 END"
+        made_of = (("values of", operand.stored_as or operand.sql),)
+        operand = Operand(counted, ColumnType(Family.INTEGER, "int", 1, 0, whole=True), made_of=made_of)
     factor = getattr(entry, f"{role}_factor")
     return replace(operand, factor=None if factor == 1 else factor)
 

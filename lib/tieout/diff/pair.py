@@ -13,14 +13,18 @@ from tieout.connectors.masked_errors import without_values
 from tieout.connectors.registry import open_side
 from tieout.connectors.side import Side
 from tieout.connectors.viewed import GivenSnapshot
+from tieout.control.balances import BALANCE
 from tieout.control.control import ColumnConfig, Control
+from tieout.diff.accounts import with_its_account
+from tieout.diff.keyless import ACCOUNT
 from tieout.diff.planning import dated_roles, make_plan
+from tieout.diff.summary import summarized
 from tieout.diff.untyped import wanted_of
 from tieout.errors import ControlError, InterruptedReadError
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.model.period import Period
 from tieout.model.plan import ROLES, Family, Plan, Role
-from tieout.model.scope import During, Scope
+from tieout.model.scope import Before, During, Key, KeyIn, Scope, parsed_keys
 from tieout.model.surroundings import Sizes
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.location import Location
@@ -42,10 +46,21 @@ class Pair:
 
     sides: Sides
     plan: Plan
+    # With `balances`, the rows before the start are in the opening balances. Only the opening items are still read.
+    start: Period | None = None
+    opening_items: tuple[Key, ...] = ()
 
     def readings(self, cutoff: datetime | None) -> tuple[Reading, Reading]:
-        source, target = (side.relation.reading(self.plan, cutoff) for side in self.sides)
+        source, target = (self._since_the_start(side.relation.reading(self.plan, cutoff)) for side in self.sides)
         return source, target
+
+    def _since_the_start(self, reading: Reading) -> Reading:
+        if self.start is None:
+            return reading
+        kept = [f"NOT COALESCE({reading.condition(Before(self.start))}, FALSE)"]
+        if self.opening_items and reading.role == "target":
+            kept.append(f"({reading.condition(KeyIn(self.opening_items))})")
+        return replace(reading, where=" AND ".join(filter(None, [reading.where, f"({' OR '.join(kept)})"])))
 
     def on_both(self, readings: tuple[Reading, Reading], work: Callable[[Side, Reading], _T]) -> tuple[_T, _T]:
         """Does the work on each side: at once, unless the target's queries run in Spark."""
@@ -90,13 +105,15 @@ def open_sides(
     frames: Mapping[Role, "DataFrame"] | None = None,
     sizes: Sizes | None = None,
     duck: LazyDuck | None = None,
+    *,
+    every_column: bool = False,
 ) -> Sides:
     """Builds both sides, and connects to neither. `frames` take the place of what the control names. With
     `duck`, files are read for the embedded engine."""
 
     def opened(role: Role) -> Side:
         opening = Opening(role, spark, scratch, _named(control, role), sizes or Sizes(), _clear(control, role), duck)
-        opening = replace(opening, mentions=_mentions(control, role))
+        opening = replace(opening, mentions=None if every_column else _mentions(control, role))
         if frames and role in frames:
             return GivenSnapshot(control.side(role), opening, frames[role]).side(f"DataFrame ({role})")
         return open_side(control.side(role), opening)
@@ -124,7 +141,7 @@ def _mentions(control: Control, role: Role) -> str | None:
         return None
     side = control.side(role)
     sql = (getattr(entry, f"{role}_sql", None) for entry in control.columns.values())
-    ruled = [*control.patterned_columns, *CURRENCY_NAMES] if control.matching else []
+    ruled = [*control.patterned_columns, *CURRENCY_NAMES, ACCOUNT, BALANCE] if control.matching else []
     log = side.arrived_at if isinstance(side.arrived_at, str) else None
     return "\n".join(filter(None, [*_named(control, role), *ruled, *sql, side.where, side.updated_at, log]))
 
@@ -174,9 +191,14 @@ def _planned(control: Control, sides: Sides) -> Pair:
     ]
     for relation, wanted in untyped:
         relation.settle(wanted)
+    control = with_its_account(control, source, target)
     plan = make_plan(control, source.schema, target.schema)
     for side in sides:
         expressions = (getattr(entry, f"{side.role}_sql", None) for entry in (control.columns or {}).values())
         side.snapshot.record_definitions(list(filter(None, expressions)))
         side.relation.admit(plan)
-    return Pair(sides, plan)
+    (ours, theirs), plan = summarized(control, sides, plan)
+    if not (control.balances and control.starts_on):
+        return Pair((ours, theirs), plan)
+    items = parsed_keys(control.balances.opening_items, len(plan.key))
+    return Pair((ours, theirs), plan, Period.day(control.starts_on, control.timezone), tuple(items))

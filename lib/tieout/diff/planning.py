@@ -5,7 +5,7 @@ from decimal import Decimal, InvalidOperation
 
 from tieout.control.control import ColumnConfig, Control
 from tieout.control.values import seconds
-from tieout.diff.keyless import currency_among, for_matching
+from tieout.diff.keyless import ACCOUNT, OneSided, currency_among, for_matching
 from tieout.diff.operands import operand_of
 from tieout.diff.schema_warnings import narrowing, uncompared, unmapped
 from tieout.errors import ControlError, NeedsSparkError
@@ -66,8 +66,13 @@ def make_plan(control: Control, source: Schema, target: Schema) -> Plan:
         *unmapped(columns, target, {*ignored, *control.target.added_columns}),
         *narrowing(columns),
     ]
-    warnings = [] if control.matching else warnings
+    if control.matching:
+        warnings = []
+    elif control.source.summarize or control.target.summarize:  # most columns of detail have no place in a summary
+        summaries = (each for each in (source, target) if not control.side(each.role).summarize)
+        warnings = [warning for each in summaries for warning in unmapped(columns, each, ignored)]
     plan = Plan(tuple(columns), named["key"], control.timezone, period, amount, currency, named["segments"])
+    plan = replace(plan, account_name=named.get("account", (None,))[0])
     _check_roles(plan, named)
     plan = _with_clear_keys(plan)
     _check_waivers(control, plan)
@@ -103,6 +108,10 @@ def _check_waivers(control: Control, plan: Plan) -> None:
 def column_entries(control: Control, source: Schema, target: Schema) -> dict[str, ColumnConfig]:
     given = {name: entry or ColumnConfig() for name, entry in (control.columns or {}).items()}
     entries = _shared(control, source, target) if control.columns is None else given
+    for name, entry in (each for each in given.items() if each[1].aggregate == "count"):
+        named = (role for role in ROLES if getattr(entry, role) or getattr(entry, f"{role}_sql"))
+        counting = {role for role in ROLES if control.side(role).summarize} - set(named)
+        entries[name] = OneSided(**entry.model_dump(by_alias=True), lacking=tuple(counting))
     return for_matching(control, entries, source, target) if control.matching else entries
 
 
@@ -113,6 +122,8 @@ def _shared(control: Control, source: Schema, target: Schema) -> dict[str, Colum
     entries, taken = {}, set()
     exact = source.columns.keys() & target.columns.keys()
     ignored = _ignored(control)
+    if not control.account and any(ACCOUNT in control.side(role).added_columns for role in ROLES):
+        ignored.add(ACCOUNT)  # the other side's may be a ledger's, or the payee's
     for stored in (name for name in source.columns if loosely(name) not in ignored):
         partner = target.find(stored)
         if partner is not None and partner not in taken and (stored in exact or partner not in exact):
@@ -148,6 +159,8 @@ def _column(control: Control, name: str, entry: ColumnConfig, source: Schema, ta
         raise ControlError(f"columns.{name}: `trim` and `ignore_case` are for text, and this is {kind}: remove it")
     if entry.mask and (entry.tolerance or kind in (Kind.JSON, Kind.FLOAT)):
         raise ControlError(f"columns.{name}: a masked column is compared exactly, as text: no tolerance, json or float")
+    if entry.aggregate == "running_sum" and control.source.summarize and control.target.summarize:
+        raise ControlError(f"columns.{name}: both sides are detail, so compare their `sum`")
     return Column(name, kind, *operands, _tolerance(name, entry, kind), entry.trim, entry.ignore_case, entry.mask)
 
 
@@ -163,6 +176,8 @@ def _kind(name: str, entry: ColumnConfig, source: Operand, target: Operand) -> K
         options = " or ".join(f"`as: {option}`" for option in possible)
         how = f" as {kind}" if kind else " as they are"
         raise ControlError(f"columns.{name}: {pair} cannot be compared{how}: give it {options}")
+    if entry.aggregate in ("sum", "running_sum") and kind is Kind.INTEGER:
+        return Kind.DECIMAL  # since a sum may not fit
     if source.factor or target.factor:
         if kind not in (*NUMBERS, Kind.FLOAT):
             raise ControlError(f"columns.{name}: a factor needs numbers, not {pair}: add `as: decimal` or remove it")

@@ -12,7 +12,7 @@ _OF_A_PART = {"credit": Kind.DECIMAL, "debit": Kind.DECIMAL, "sign": Kind.TEXT}
 
 def wanted_of(control: Control, own: Schema, other: Schema) -> Wanted:
     """Each column is read as the control says, or else as the other side has it."""
-    role, kinds, uses = own.role, {}, {}
+    role, kinds, uses = own.role, dict[str, Kind](), {}
     where = control.side(role).where
     sql = {f"{role}.where": (where, False)} if where else {}
     for name, entry in column_entries(control, *((own, other) if role == "source" else (other, own))).items():
@@ -21,6 +21,9 @@ def wanted_of(control: Control, own: Schema, other: Schema) -> Wanted:
         if text := getattr(entry, f"{role}_sql"):
             sql[f"columns.{name}.{role}_sql"] = text, kind in (*NUMBERS, Kind.FLOAT)
         for part, stored in parts.items():
+            if getattr(entry, f"{role}_pattern") or (entry.aggregate == "count" and control.side(role).summarize):
+                kinds.setdefault(stored, Kind.TEXT)
+                continue
             kinds[stored] = _OF_A_PART.get(part) or (Kind.DECIMAL if "sign" in parts else kind)
         uses[loosely(name)] = parts
     side = control.side(role)

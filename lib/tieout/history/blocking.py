@@ -16,6 +16,7 @@ from tieout.history.period_status import State
 from tieout.history.weakening import lowered_caps, weakenings
 from tieout.model.period import day_label
 from tieout.model.verdict import RunKind, Status
+from tieout.tables.waivers import among
 
 _LIMITS = {f"thresholds.{name}" for name in ("rows", "count", "sum", "sum_cap")}
 
@@ -84,8 +85,12 @@ class BlockingItems:
             yield day, Blocked(State.MISSING, f"a waiver's cap was lowered after {run_id}: run it again")
         table = table.filter(pc.is_null(waivers))
         state, why = State.FAILED, "no waiver covers them now"
+        if accepted := [use for use in past.run.waivers or () if use.accepted_by and past.counts]:
+            keys = [key for use in accepted if use.until >= self._moment.date() for key in use.keys or ()]
+            table, why = table.filter(pc.invert(among(table["key"], keys))), "no waiver or acceptance covers them now"
         if not (past.run.waived and past.counts and past.verdict is Status.PASS):
-            table = table.filter(pc.invert(accepted_among(history, past, table, self._moment)))
+            if not accepted:
+                table = table.filter(pc.invert(accepted_among(history, past, table, self._moment)))
             state, why = State.MISSING, "nothing allows them"
         for day, count in _rows_by_day(table).items():
             yield day, Blocked(state, f"{count:,} item(s) of {run_id} are open, and {why}: see `tieout discrepancies`")

@@ -15,8 +15,12 @@ class ChangedSetting(Record):
     setting: str
     before: str | None
     after: str | None
+    rule: str | None = None  # of `matching`, if the setting is one of its own
 
     def __str__(self) -> str:
+        if self.rule:
+            name = self.setting.removeprefix(f"matching.{self.rule}.")
+            return f"{self.rule}: {name} {self.before or '(not set)'} → {self.after or '(not set)'}"
         return f"{self.setting}: {self.before or '(not set)'} → {self.after or '(not set)'}"
 
 
@@ -98,10 +102,22 @@ def _changed(old: ControlVersion, new: ControlVersion) -> Iterator[ChangedSettin
 
 
 def _differences(old: JsonObject, new: JsonObject) -> Iterator[ChangedSetting]:
+    if isinstance(old.get("matching"), list) and isinstance(new.get("matching"), list):
+        yield from _changed_rules(*({rule["name"]: rule for rule in each["matching"]} for each in (old, new)))  # type: ignore[union-attr, index, call-overload, arg-type]
+        old, new = ({**each, "matching": None} for each in (old, new))
     before, after = dict(_flat(old)), dict(_flat(new))
     for name in sorted(before.keys() | after.keys()):
         if before.get(name) != after.get(name):
             yield ChangedSetting(setting=name, before=before.get(name), after=after.get(name))
+
+
+def _changed_rules(old: dict[str, JsonObject], new: dict[str, JsonObject]) -> Iterator[ChangedSetting]:
+    """The rules' names, if one has come, gone or moved; and each setting that differs, by its rule."""
+    if list(old) != list(new):
+        yield ChangedSetting(setting="matching", before=", ".join(old), after=", ".join(new))
+    for name, rule in new.items():
+        for each in _differences(old.get(name, {"name": name}), rule):
+            yield ChangedSetting.of(each, setting=f"matching.{name}.{each.setting}", rule=name)
 
 
 def _flat(settings: JsonObject, prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -109,4 +125,5 @@ def _flat(settings: JsonObject, prefix: str = "") -> Iterator[tuple[str, str]]:
         if isinstance(value, dict) and value:
             yield from _flat(value, f"{prefix}{name}.")
         else:
-            yield prefix + name, "(as named)" if value is None else str(value)
+            text = f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
+            yield prefix + name, "(as named)" if value is None else text

@@ -11,7 +11,7 @@ from tieout.history.coverage import Verdict
 from tieout.history.history import History
 from tieout.history.period_status import PeriodStatus, State
 from tieout.history.standing import standing
-from tieout.model.period import UNDATED, WHOLE_TABLE, Period
+from tieout.model.period import UNDATED, WHOLE_TABLE, Period, day_label
 from tieout.model.verdict import RunKind, Status
 
 
@@ -32,10 +32,10 @@ class DayState:
 def day_states(history: History, days: Iterable[str], moment: datetime) -> list[DayState]:
     """`days` are days, or `undated`."""
     blocking, closed = BlockingItems(history, moment), history.calendar.last_closed_day(moment).first
-    return [_state(history, day, closed, blocking) for day in days]
+    return [_state(history, day, closed, blocking, moment) for day in days]
 
 
-def _state(history: History, day: str, closed: date, blocking: BlockingItems) -> DayState:
+def _state(history: History, day: str, closed: date, blocking: BlockingItems, moment: datetime) -> DayState:
     stands, inputs = standing(day, history.verdicts.get(day, ())), history.inputs
     line, verdict = stands.line, stands.verdict
     if verdict is None:
@@ -49,7 +49,7 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems) ->
         # Someone mends a day and runs it again. A late statement, or undated rows, have no such person.
         follows = verdict.by.run.windows or day == UNDATED
         changed = follows and (inputs.why_changed(day, verdict) or inputs.why_unlinked(day, verdict))
-        return DayState(line, verdict, Need.RUN if changed else None)
+        return DayState(line, verdict, Need.RUN if changed or _is_newly_accepted(history, day, moment) else None)
     if blocked := blocking.on(day):
         return stale(blocked.note, state=blocked.state)
     if line.status is State.MISSING:
@@ -62,6 +62,13 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems) ->
     if note := inputs.why_unfinished(day, basis):
         return stale(note, Need.READ)
     return DayState(provisional(line, window[1]) if window else line, verdict)
+
+
+def _is_newly_accepted(history: History, day: str, moment: datetime) -> bool:
+    """Tell whether a row of the day has become a reconciling item, and the day has had no run of its own since."""
+    signed = [entry.sequence for entry in history.reconciling(moment.date()) if day in map(day_label, entry.body.days)]
+    runs = (said.by for said in history.verdicts[day] if said.status and said.by.has(day))
+    return bool(signed) and not any(past.coverage.begun_after >= max(signed) for past in runs)
 
 
 def closed_window_note(end: date) -> str:

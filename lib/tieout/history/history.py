@@ -9,6 +9,7 @@ from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.days import DayResult
 from tieout.evidence.records.drift import StreamSummary
 from tieout.evidence.records.entry import Entries, Entry
+from tieout.evidence.records.follow_up import Acceptance
 from tieout.evidence.records.matching import HandMatchStatus, HandState
 from tieout.evidence.records.run import Run
 from tieout.history import older_formats
@@ -17,10 +18,12 @@ from tieout.history.coverage import PastRun, Verdict, covers
 from tieout.history.hand_matches import hand_matches
 from tieout.history.inputs import Inputs
 from tieout.history.item_tables import ItemTables
+from tieout.history.second_person import Signatory, why_not_among
 from tieout.history.versions import Versions
 from tieout.history.weakening import quantity
 from tieout.model.calendar import Calendar
-from tieout.model.period import WHOLE_TABLE
+from tieout.model.people import person
+from tieout.model.period import WHOLE_TABLE, day_label
 from tieout.model.verdict import RunKind, Status
 
 
@@ -110,6 +113,24 @@ class History:
     @cached_property
     def hand_matches(self) -> dict[str, HandMatchStatus]:
         return hand_matches(self.entries, self.versions)
+
+    def reconciling(self, today: date) -> list[Entry[Acceptance]]:
+        """Under `matching`: the acceptances in force that make their rows reconciling items, which are no failures.
+
+        That takes a second person: one of any `approvers`, and not whoever ran the run that last listed the row.
+        """
+        return [entry for entry in self._by_a_second_person if entry.body.until >= today]
+
+    @cached_property
+    def _by_a_second_person(self) -> list[Entry[Acceptance]]:
+        def is_by_one(entry: Entry[Acceptance]) -> bool:
+            runs = (said.by.run for day in entry.body.days for said in self.verdicts.get(day_label(day), ()))
+            listed = [run for run in runs if run.sequence < entry.sequence and run.windows and run.item_count]
+            last, approvers = max(listed, key=lambda run: run.sequence, default=None), self.versions.approvers
+            is_barred = approvers and why_not_among(Signatory.of_entry(entry), approvers)
+            return bool(last and person(last.signed_by) != person(entry.signed_by) and not is_barred)
+
+        return list(filter(is_by_one, self.versions.signoffs(Acceptance)))
 
     def _is_undone(self, match_id: str) -> bool:
         return self.hand_matches[match_id].state is HandState.UNDONE

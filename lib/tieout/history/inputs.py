@@ -5,7 +5,7 @@ anything else. So a case that nobody thought of ends as `missing`, and never as 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -88,6 +88,16 @@ class Inputs:
                     agrees = agrees or read_after(past, seen.by)
                 if not (agrees or (seen.digest == NOTHING and not past.run.compared_every_row)):
                     return f"{seen.reader} found that the rows of {source} have changed since {past.run.run_id}"
+        return None
+
+    def why_changed_after(self, sequence: int, days: Iterable[str]) -> str | None:
+        """A read after that place in the chain has seen other rows on one of the days than the last read before it."""
+        for day in days:
+            observations = self._observations.get(day, ())
+            before = next((seen.digest for seen in reversed(observations) if seen.by.sequence <= sequence), NOTHING)
+            for seen in observations:
+                if seen.by.sequence > sequence and not UNKNOWN != seen.digest == before:
+                    return f"{seen.reader} found that the rows of {day} have changed"
         return None
 
     def why_unlinked(self, day: str, verdict: Verdict) -> str | None:

@@ -1,9 +1,10 @@
 """Items: discrepancies together with what has become of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cache, partial
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -12,12 +13,15 @@ import pyarrow.compute as pc
 from tieout.evidence.records.changing import WaiverState, WaiverUse
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Acceptance
+from tieout.evidence.records.matching import Remainder
+from tieout.evidence.records.run import VerdictManifest
 from tieout.history.coverage import PastRun
 from tieout.history.history import History
 from tieout.history.item_tables import STATE_COLUMNS
 from tieout.model.discrepancy import Cause, Class, Discrepancy, ItemState
-from tieout.model.period import Period
-from tieout.model.record import JsonObject, Stamp
+from tieout.model.period import Period, day_of
+from tieout.model.plan import Role
+from tieout.model.record import JsonObject, Money, Stamp
 from tieout.tables.acceptances import difference_digest
 from tieout.tables.waivers import waived_by
 
@@ -39,6 +43,9 @@ class Item(Discrepancy):
     accepted_until: date | None
     accepted_because: str | None
     waived_by: str | None = None
+    # Under `matching`: the other side's unmatched rows with its reference, and what is open of them all together.
+    partners: tuple[str, ...] | None = None
+    remainder: Money | None = None
 
 
 _SHOWN = (name.removesuffix("_") for name, field in Item.model_fields.items() if not field.exclude)
@@ -84,10 +91,37 @@ def items(
 ) -> Iterator[Item]:
     """Yield the wanted items as of `moment`, as they are stored unless `arrange` sorts them."""
     accepted = _acceptances(history, moment.date())
+    today, remainders = (
+        moment.astimezone(ZoneInfo(history.calendar.zone)).date(),
+        cache(partial(remainders_of, history)),
+    )
     control_id = next((entry.control_id for entry in history.entries), "")
     for table in arrange(_candidates(history, wanted, moment)):
         for batch in table.to_batches(_BATCH_ROWS):
-            yield from filter(wanted.holds, (_item(row, control_id, accepted, moment) for row in batch.to_pylist()))
+            found = filter(wanted.holds, (_item(row, control_id, accepted, moment) for row in batch.to_pylist()))
+            yield from (
+                _under_matching(item, today, remainders(item.run_id))
+                if history.by_id[item.run_id].run.windows
+                else item
+                for item in found
+            )
+
+
+def remainders_of(history: History, run_id: str) -> dict[tuple[Role, str], Remainder]:
+    """By the side and the key of each of their rows."""
+    manifest = history.contents.manifest(run_id)
+    found = manifest.matching.remainders if isinstance(manifest, VerdictManifest) and manifest.matching else ()
+    return {name: each for each in found for name in each.names}
+
+
+def _under_matching(item: Item, today: date, remainders: Mapping[tuple[Role, str], Remainder]) -> Item:
+    """A cheque is as old as its own date, whenever a run first met it."""
+    update: dict[str, object] = {}
+    if item.state in LIVE and (day := day_of(item.day)):
+        update["age_days"] = max((today - day).days, item.age_days or 0)
+    if own := remainders.get(("source" if item.source_count else "target", str(item.key))):
+        update |= {"partners": own.target_keys if item.source_count else own.source_keys, "remainder": own.remainder}
+    return item.model_copy(update=update)
 
 
 def unclosed_tables(history: History) -> dict[PastRun, pa.Table]:

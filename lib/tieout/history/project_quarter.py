@@ -54,7 +54,7 @@ def packed(summary: QuarterSummary, roster: Roster) -> PackedControl:
 
 def _needs_attention(summary: QuarterSummary, roster: Roster) -> bool:
     """A control that began after the quarter owes nothing. One that is retired owes the days up to its dropping."""
-    name, quarter = summary.control_id, Period.quarter(summary.quarter, "UTC")
+    name, quarter = summary.control_id, Period.audited(summary.quarter, "UTC")
     is_unrun = (summary.first_run_at or quarter.end) >= quarter.end
     unapproved = any(change.state is ChangeState.UNAPPROVED for change in summary.changes)
     if not summary.days and (summary.dated or (is_unrun and roster.since.get(name, quarter.end) >= quarter.end)):

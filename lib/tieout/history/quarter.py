@@ -11,6 +11,7 @@ from tieout.evidence.records.run import RunSummary
 from tieout.history import signoffs, status, stream
 from tieout.history.assurance import assurance
 from tieout.history.changes import SettingChange, changes
+from tieout.history.closes import closes_in
 from tieout.history.coverage import PastRun
 from tieout.history.days import due_days
 from tieout.history.history import History
@@ -145,6 +146,15 @@ def quarter_summary(
         to_do=(),
         assurance=assured,
         proves=proves,
+        closes=closes_in(as_packed(history, quarter), quarter, moment),
+        hand_matches=tuple(
+            each
+            for each in history.hand_matches.values()
+            if each.span[0] <= quarter.last and quarter.first <= each.span[1]
+        ),
+        proves_only_movements=any(
+            past.version.settings.keys() & {"matching", "balances"} == {"matching"} for past in runs if past.version
+        ),
     )
     return summary.model_copy(update={"to_do": tuple(to_do(summary))})
 

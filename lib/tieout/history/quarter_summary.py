@@ -2,14 +2,17 @@
 
 from tieout.evidence.records.assurance import Assurance
 from tieout.evidence.records.books import Amounts
+from tieout.evidence.records.matching import HandMatchStatus
 from tieout.history import signoffs, stream
 from tieout.history.changes import Change, SettingChange
+from tieout.history.closes import Close
 from tieout.history.incidents import IncidentStatus
 from tieout.history.items import Item
 from tieout.history.journal import JournalEntry
 from tieout.history.period_status import PeriodStatus, State
 from tieout.history.tie_out import TieOut
 from tieout.model.calendar import Streaming
+from tieout.model.period import Period
 from tieout.model.plan import Role
 from tieout.model.record import JsonObject, Record, Stamp
 from tieout.model.verdict import Status
@@ -77,6 +80,14 @@ class QuarterSummary(QuarterVerdicts):
     to_do: tuple[str, ...]
     assurance: Assurance = Assurance()  # a pack under older rules does not say
     proves: tuple[str, ...] = ()
+    closes: tuple[Close, ...] = ()
+    hand_matches: tuple[HandMatchStatus, ...] = ()
+    proves_only_movements: bool = False  # it has `matching`, and no `balances`
+
+    @property
+    def unit(self) -> str:
+        """The field `quarter` may also name a month."""
+        return "month" if Period.audited(self.quarter, "UTC").is_month else "quarter"
 
     @property
     def quarterly(self) -> PeriodStatus | None:

@@ -10,14 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
+from tieout.evidence.records.matching import Remainder
 from tieout.history import status
 from tieout.history.history import History
-from tieout.history.items import is_unclosed, unclosed_tables, waivers_of
+from tieout.history.items import is_unclosed, remainders_of, unclosed_tables, waivers_of
 from tieout.history.period_status import PeriodStatus, State, all_passed
 from tieout.history.standing import standing
-from tieout.model.numbers import ZERO, plus
+from tieout.model.discrepancy import Class
+from tieout.model.numbers import ZERO, minus, plus, total
 from tieout.model.period import WHOLE_TABLE
+from tieout.model.plan import Role
 from tieout.model.record import Money, Record, Stamp
+from tieout.tables.waivers import among
 
 _NAMED_PERIODS = 2
 
@@ -137,6 +141,8 @@ def _open_items(
     """How many discrepancies no later run has closed and no waiver covers, and their gross money in each currency."""
     count, money = 0, dict[str | None, Decimal]()
     first, last = span[0] or date.min, span[1] or date.max
+    paired: dict[tuple[Role, str], Decimal] = {}  # under `matching`: the rows that have a namesake, with their sizes
+    remainders: dict[tuple[Role, str], Remainder] = {}
     for past, table in unclosed_tables(history).items():
         table = table.filter(is_unclosed(table))
         if past.period and (past.period.last < first or past.period.first > last):  # it may have rows of other days
@@ -147,6 +153,14 @@ def _open_items(
         for row in gross.group_by("currency").aggregate([("gross", "sum")]).to_pylist():
             if row["gross_sum"]:
                 money[row["currency"]] = plus(money.get(row["currency"], ZERO), row["gross_sum"])
+        if past.run.windows and Class.VALUE_MISMATCH in (past.run.discrepancies or ()):
+            remainders |= (own := remainders_of(history, past.run.run_id))
+            for row in table.filter(among(table["key"], (key for _, key in own))).to_pylist():
+                paired["source" if row["source_count"] else "target", row["key"]] = abs(row["amount_delta"] or ZERO)
+    for each in remainders.values():  # of which only the difference is open
+        if len(each.names) == each.rows and each.names <= paired.keys():
+            sizes = total([paired.pop(name) for name in each.names])
+            money[each.currency] = plus(minus(money.get(each.currency, ZERO), sizes), each.remainder.copy_abs())
     return count, money
 
 

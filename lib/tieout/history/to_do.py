@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tieout.history.closes import CloseState
 from tieout.history.incidents import IncidentState
 from tieout.history.period_status import State
 from tieout.history.quarter_summary import QuarterSummary
@@ -17,6 +18,9 @@ _LINES = {
 
 def to_do(summary: QuarterSummary) -> Iterator[str]:
     yield from _verdicts(summary)
+    for close in (close for close in summary.closes if close.state is not CloseState.REVIEWED):
+        said = {CloseState.OPEN: "has not been closed", CloseState.PREPARED: "has not been reviewed by a second person"}
+        yield f"{close.month} {said.get(close.state, f'is reopened: {close.note}')}."
     if summary.tie_out.lines and any(line.remainder for line in summary.tie_out.lines):
         yield "The days and the journal do not tie to the quarterly run."
     if count := sum(band.open for band in summary.open_items.by_age):
@@ -33,7 +37,8 @@ def _verdicts(summary: QuarterSummary) -> Iterator[str]:
     days, daily = summary.days, summary.dated and summary.streaming != "only"
     yield from _listed("Days that failed", [day.period for day in days if day.status is State.FAILED])
     yield from _listed("Days with no verdict", [day.period for day in days if day.status is State.MISSING])
-    yield from _listed("Days with windows that are still open", [day.period for day in days if day.open_until])
+    if summary.unit == "quarter":  # a month is signed with its outstanding items, and reopens if one fails
+        yield from _listed("Days with windows that are still open", [day.period for day in days if day.open_until])
     unrun = [day.period for day in days if daily and day.status is State.PASSED and not day.daily_run]
     yield from _listed("Days that only a longer run passed, with no daily run", unrun)
     for line in summary.other_lines:
@@ -41,14 +46,14 @@ def _verdicts(summary: QuarterSummary) -> Iterator[str]:
             name = _LINES.get(line.period, f"The run of {line.period}")
             outcome = "failed" if line.status is State.FAILED else "has no verdict"
             yield f"{name} {outcome}{f': {line.note}' if line.note else ''}."
-    if daily and summary.tie_out.quarterly_run is None:
+    if daily and summary.unit == "quarter" and summary.tie_out.quarterly_run is None:
         yield "There is no quarterly run yet."
     if summary.streaming == "only" and not (days and summary.has_ended):
-        yield "The quarter has days that the stream has not closed."
+        yield f"The {summary.unit} has days that the stream has not closed."
     elif not (summary.dated or summary.has_ended):
-        yield "The quarter has not ended."
+        yield f"The {summary.unit} has not ended."
     if not (days if summary.dated else summary.other_lines):
-        yield "Nothing was due in this quarter, so nothing has passed."
+        yield f"Nothing was due in this {summary.unit}, so nothing has passed."
 
 
 def _listed(what: str, names: Sequence[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
+from tieout.evidence.records.balances import MonthReview
 from tieout.evidence.records.body import Body
 from tieout.evidence.records.coverage import ControlVersion, Coverage
 from tieout.evidence.records.drift import StreamSummary
@@ -96,7 +97,7 @@ class Versions:
                 case ChangeApproval(change_id=name) if not self.approval_refusal(name, Signatory.of_entry(entry)):
                     self._note_signature(entry)
                     self._approve(self._by_id[name], entry)  # type: ignore[arg-type]
-                case Approval() | HandMatchApproval() | Acceptance():
+                case Approval() | HandMatchApproval() | Acceptance() | MonthReview():
                     if self.signoff_refusal(Signatory.of_entry(entry)):
                         self._void.add(entry.sequence)
                     else:

@@ -22,8 +22,8 @@ from tieout.model.record import JsonObject
 
 _NEUTRAL = {"format", "control_id", "description", "owner", "tags", "output", "signing", "alerts", "chunk_rows"}
 # These are judged by the columns that they turned out to name.
-_APPLIED = {"columns", "ignore_columns", "key", "period", "amount", "currency", "segments"}
-_MAY_HIDE_ANY_ITEM = ("timezone", "repeats", "matching", "key_mask")
+_APPLIED = {"columns", "ignore_columns", "key", "period", "amount", "currency", "account", "segments"}
+_MAY_HIDE_ANY_ITEM = ("timezone", "repeats", "matching", "balances", "key_mask")
 _RULES = ("class", "cause", "columns", "segments", "keys")
 _NEUTRAL_IN_A_STREAM = {"bootstrap_servers", "group_id", "kafka", "start", "checkpoint", "decimals", "max_events"}
 _STREAM_DELAYS = {"trigger", "grace", "sweep", "summary", "silence"}
@@ -105,6 +105,8 @@ def _setting(name: str, old: JsonValue, new: JsonValue, first_day: date | None) 
             return "lets a key repeat" if new else None
         case "independence_waiver":
             return None if old else "lets both sides be one system"
+        case "balances":
+            return "has changed" if old else None
         case "close_out":
             return "is longer" if quantity(new) > quantity(old) else None
         case "lag" | "recheck_days":
@@ -240,11 +242,11 @@ def _columns(old: ControlVersion, new: ControlVersion) -> Iterator[Weakening]:
             yield Weakening(f"columns.{name}", what, Reach.ANY if name in placing else Reach.COLUMN, name)
     for use in old.uses:
         before, after = (
-            {(each.source, each.target) for each in map(version.columns.__getitem__, version.uses[use])}
+            {(each.source, each.target) for each in map(version.columns.__getitem__, version.uses.get(use, ()))}
             for version in (old, new)
         )
         if not before <= after or (use == "key" and before != after):
-            yield Weakening(use, "has changed", Reach.ANY if use in ("key", "period") else Reach.NONE)
+            yield Weakening(use, "has changed", Reach.ANY if use in ("key", "period", "account") else Reach.NONE)
 
 
 def _as_strict(new: ComparedColumn, old: ComparedColumn) -> bool:

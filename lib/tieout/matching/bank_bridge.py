@@ -2,24 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import date
 from decimal import Decimal
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.errors import RunError
+from tieout.evidence.records.balances import OpenRow, Reason
 from tieout.evidence.records.matching import BankBridge, RuleTally
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, minus, money, plus, total
 from tieout.model.period import Period
-from tieout.model.plan import ROLES
+from tieout.model.plan import ROLES, Role
 from tieout.model.totals import Group, Totals, currencies
 from tieout.tables.reading import batches
 
 _STEPS = ("in_transit", "brought_forward", "fees", "differences", "only_in_books", "only_at_bank")
-_MATCHED = ["rule", "side", "currency", "day", "settled_on", "amount", "fee", "difference"]
-_LEFT = ["class", "source_count", "currency", "day", "amount_delta"]
+_LISTED = 200
+_MATCHED = ["rule", "side", "key", "currency", "day", "settled_on", "amount", "fee", "difference"]
+_LEFT = ["class", "source_count", "currency", "day", "amount_delta", "key"]
 
 
 class BankBooks:
@@ -29,6 +32,8 @@ class BankBooks:
         self._period = period
         self._money: dict[tuple[str | None, str], Decimal] = defaultdict(Decimal)
         self._rows: Counter[tuple[str | None, str]] = Counter()  # by rule and side
+        self.in_transit: tuple[OpenRow, ...] = ()  # the largest rows of that step
+        self.in_transit_rows = self.settled_since = 0
         for table in batches(matches, _MATCHED):
             self._add_matched(table)
         for table in batches(discrepancies, _LEFT):
@@ -60,6 +65,8 @@ class BankBooks:
     def _add_matched(self, table: pa.Table) -> None:
         table = table.append_column("own", self._holds(table["day"]))
         table = table.append_column("settled", self._holds(table["settled_on"]))
+        self._list(later := table.filter(pc.and_not(table["own"], table["settled"])), "amount")
+        self.settled_since += later.num_rows
         sums: list[tuple[object, str]] = [
             ([], "count_all"),
             *((name, "sum") for name in ("amount", "fee", "difference")),
@@ -75,12 +82,37 @@ class BankBooks:
                 self._add(row["currency"], "in_transit", minus(ZERO, booked))
 
     def _add_left(self, table: pa.Table) -> None:
-        own = table.filter(self._holds(table["day"])).group_by(_LEFT[:3])
-        for row in own.aggregate([([], "count_all"), ("amount_delta", "sum")]).to_pylist():
+        own = table.filter(self._holds(table["day"]))
+        self._list(own.filter(pc.equal(own["class"], Class.IN_TRANSIT.value)), "amount_delta")
+        for row in own.group_by(_LEFT[:3]).aggregate([([], "count_all"), ("amount_delta", "sum")]).to_pylist():
             self._rows[None, "source" if row["source_count"] else "target"] += row["count_all"]
             unmatched = "only_at_bank" if row["source_count"] else "only_in_books"
             step = "in_transit" if row["class"] == Class.IN_TRANSIT else unmatched
             self._add(row["currency"], step, minus(ZERO, row["amount_delta_sum"]))
+
+    def _list(self, table: pa.Table, amount: str) -> None:
+        if not table.num_rows:
+            return
+        self.in_transit_rows += table.num_rows
+        table = table.append_column("size", pc.abs(table[amount]))
+        largest = table.take(pc.select_k_unstable(table, _LISTED, [("size", "descending"), ("key", "ascending")]))
+        rows = [*self.in_transit, *map(self._open_row, largest.to_pylist())]
+        self.in_transit = tuple(sorted(rows, key=lambda row: (-abs(row.amount), str(row.key), row.side))[:_LISTED])
+
+    def _open_row(self, row: dict[str, Any]) -> OpenRow:
+        day, settled = date.fromisoformat(row["day"]), row.get("settled_on")
+        side: Role = row.get("side") or ("source" if row["source_count"] else "target")
+        delta = row.get("amount_delta") or ZERO
+        return OpenRow(
+            side=side,
+            key=row["key"],
+            day=day,
+            amount=row["amount"] if settled else minus(ZERO, delta) if side == "source" else delta,
+            currency=row["currency"],
+            age_days=(self._period.last - day).days if self._period else 0,
+            reason=Reason.SETTLED_SINCE if settled else Reason.IN_TRANSIT,
+            note=f"settled on {settled}" if settled else None,
+        )
 
     def _add(self, currency: str | None, step: str, amount: Decimal) -> None:
         if amount:

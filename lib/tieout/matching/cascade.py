@@ -10,8 +10,8 @@ from tieout.control.matching import BY_HAND, Rule
 from tieout.diff.expressions import any_of, business_day, exact
 from tieout.diff.workbench import Workbench
 from tieout.evidence.records.matching import HandMatchStatus
-from tieout.matching import batches, leftovers, singles
-from tieout.matching.terms import MARK, MATCHED, OUTCOME, Terms, equal
+from tieout.matching import batches, charges, leftovers, singles
+from tieout.matching.terms import MATCHED, OUTCOME, Terms, equal
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, plain
 from tieout.model.period import Period
@@ -79,13 +79,22 @@ def decide(
     if by_hand:
         steps.append(_doubted(terms, _by_hand(bench, terms, _unclaimed(terms, named), by_hand)))
     in_doubt = any(_is_partly_read(match, terms.read) for match in by_hand)
+    charged = []
     for rule in rules:
         pool = _unclaimed(terms, steps[-1])
-        steps.append(_step(bench, terms, rule, pool, is_exact=rule is rules[0] and not in_doubt))
+        if rule.is_charge:
+            charged.append(charges.apply(bench, terms, rule, pool))
+            steps.append(_doubted(terms, charged[-1]))
+        else:
+            steps.append(_step(bench, terms, rule, pool, is_exact=rule is rules[0] and not in_doubt))
     matched = (f"SELECT {terms.pool}, {OUTCOME} FROM {step} WHERE state = '{MATCHED}'" for step in steps[1:])
     held = (f"SELECT {terms.pool}, state FROM {step} WHERE state != '{MATCHED}'" for step in steps)
     left = leftovers.classified(bench, terms, rules, _unclaimed(terms, steps[-1]), f"({' UNION ALL '.join(held)})")
-    return Decided(f"({' UNION ALL '.join(matched)})", bench.keep(left))
+    decided = f"({' UNION ALL '.join(matched)})", bench.keep(left)
+    if charged:
+        lines = f"SELECT * FROM {stacked(charged)} WHERE state = '{MATCHED}'"
+        decided = charges.with_entries(bench, terms, [rule for rule in rules if rule.is_charge], lines, *decided)
+    return Decided(*decided)
 
 
 def _unclaimed(terms: Terms, step: str) -> str:
@@ -94,8 +103,6 @@ def _unclaimed(terms: Terms, step: str) -> str:
 
 def _step(bench: Workbench, terms: Terms, rule: Rule, pool: str, *, is_exact: bool) -> str:
     """`is_exact` says that each row is in the pool for certain."""
-    if rule.is_charge:
-        return _charges(terms, rule, pool)
     if is_exact and not rule.many:  # more rows cannot rob a row of its candidates
         return singles.apply(bench, replace(terms, read=None), rule, pool)
     return _doubted(terms, (batches if rule.many else singles).apply(bench, terms, rule, pool))
@@ -112,24 +119,18 @@ def _is_partly_read(match: HandMatchStatus, read: Period | None) -> bool:
     return read is not None and len({read.first <= row.day <= read.last for row in match.rows if row.day}) > 1
 
 
-def _charges(terms: Terms, rule: Rule, pool: str) -> str:
-    """Each is a match of its own, and all fee."""
-    is_charge = f"{terms.takes(rule, 'source', 'p.')} AND ABS(p.amount) <= {terms.money(rule.charges_up_to or ZERO)}"
-    alone = f"{MARK} AS mark, {MARK} AS anchor, -amount AS all_fees, amount AS net, reported AS any_reported"
-    outcome = terms.outcome(rule, f"IF({is_charge}, '{MATCHED}', NULL)", "p")
-    return f"(SELECT {terms.pool}, {outcome} FROM (SELECT *, {alone} FROM {pool}) p)"
-
-
 def _by_hand(bench: Workbench, terms: Terms, pool: str, matches: Sequence[HandMatchStatus]) -> str:
     """One holds while each of its rows is as it was signed for. Those on days that were not read are taken to be:
     `since` and `until` get them read before the match is reported."""
     listed = bench.put(pa.Table.from_pylist([row for match in matches for row in _listed(match, terms.read)], _HAND))
     same = f"{equal(['side', 'key', 'day'], 'p', 'h')} AND p.amount = {terms.money('h.amount')}"
+    account = f"COALESCE(CAST(p.{terms.plan.slot(terms.plan.account)} AS STRING), '')" if terms.plan.account else "''"
     found = bench.keep(
         "SELECT * FROM (SELECT h.*, COUNT(*) OVER (PARTITION BY h.match_id) AS present, "
+        f"MIN({account}) OVER (PARTITION BY h.match_id) = MAX({account}) OVER (PARTITION BY h.match_id) AS is_one, "
         "MAX(IF(p.reported, 1, 0)) OVER (PARTITION BY h.match_id) = 1 AS shown "
         f"FROM {pool} p JOIN {listed} h ON {same} AND p.currency IS NOT DISTINCT FROM h.currency) "
-        "WHERE present = wanted"
+        "WHERE present = wanted AND is_one"
     )
     return (
         f"(SELECT {terms.own()}, LEAST(p.since, h.since) AS since, GREATEST(p.until, h.until) AS until, p.due, "

@@ -20,7 +20,7 @@ def classified(bench: Workbench, terms: Terms, rules: Sequence[Rule], unclaimed:
     for rule in (rule for rule in two_sided if rule.same):
         names.append(name := f"n{len(names)}")
         takes = any_of(terms.takes(rule, role, "p.") for role in ROLES)
-        on = equal([*terms.same(rule), "side", "day"], "p", name)
+        on = equal([*terms.reference(rule), "side", "day"], "p", name)
         joins.append(f"LEFT JOIN {bench.keep(_namesakes(bench, terms, rule, rows))} {name} ON {on} AND {takes}")
 
     def extreme(function: str, column: str) -> str:
@@ -42,7 +42,7 @@ def classified(bench: Workbench, terms: Terms, rules: Sequence[Rule], unclaimed:
 
 def _namesakes(bench: Workbench, terms: Terms, rule: Rule, rows: str) -> str:
     """For each reference, side and day: of the other side's rows with that reference in the window, the first `due`."""
-    same = terms.same(rule)
+    same = terms.reference(rule)
     keys = ", ".join([*same, "side", "day"])
     taken = {role: f"(SELECT * FROM {rows} WHERE {terms.takes(rule, role)})" for role in ROLES}
     if few := terms.far_smaller:

@@ -32,8 +32,10 @@ def oldest(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, o
     whens = " ".join(f"WHEN {condition} THEN {terms.dialect.string(name)}" for name, condition in shared.items())
     gap = "ABS(ABS(p.amount) - ABS(o.amount))"
     near = f"o.day BETWEEN p.day - {_NEAR_DAYS} AND p.day + {_NEAR_DAYS} AND {gap} * {_NEAR_PARTS} <= ABS(p.amount)"
+    slot = terms.plan.account and terms.plan.slot(terms.plan.account)
     pairs = (
         f"SELECT p.place, {', '.join(f'o.{name}' for name in Row.model_fields)}, {gap} AS gap, "
+        f"{f'p.{slot} IS DISTINCT FROM o.{slot}' if slot else 'FALSE'} AS is_crossed, "
         f"{f'CASE {whens} END' if shared else 'CAST(NULL AS STRING)'} AS shared "
         f"FROM {others} o JOIN {rows} p ON p.side != o.side AND {any_of([*shared.values(), f'{gap} = 0', near])}"
     )
@@ -47,7 +49,9 @@ def oldest(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, o
         row, nearest = Row(**{name: each[name] for name in Row.model_fields}), []
         for miss in sorted(misses[each["place"]], key=lambda miss: miss["nth"]):
             other = Row(**{name: miss[name] for name in Row.model_fields})
-            nearest.append(NearMiss.of(other, why=_why(row, other, miss["shared"])))
+            nearest.append(
+                NearMiss.of(other, why=_why(row, other, miss["shared"]) + ", another account" * miss["is_crossed"])
+            )
         found.append(Unmatched.of(row, class_=each["class"], near_misses=nearest, batch=batches.get(each["place"])))
     return tuple(found)
 
@@ -66,7 +70,7 @@ def _batches(bench: Workbench, terms: Terms, rules: Sequence[Rule], rows: str, o
         f"SELECT *, {terms.fee(rule, 'target')} AS fee FROM ({summed}) WHERE source IS NOT NULL AND target IS NOT NULL"
     )
     return {
-        each["place"]: f"Its {' and '.join(rule.same)} comes to {grouped(net)} after the fee, and the bank has "
+        each["place"]: f"Its {' and '.join(rule.same)} comes to {grouped(net)} after the fee, and the source has "
         f"{grouped(each['source'])}: a difference of {grouped(minus(each['source'], net))}"
         for each in bench.fetch(both).to_pylist()
         for net in [minus(each["target"], each["fee"])]

@@ -97,8 +97,9 @@ def _candidates(rule: Rule, terms: Terms, step: str) -> str:
         sources = f"(SELECT nodes.*, {band.format('')} + step AS band FROM nodes CROSS JOIN ({steps}))"
         near = f"s.band = {band.format('t.')} AND ABS(s.want - t.want) <= {terms.money(rule.tolerance)}"
     return (
-        f"WITH nodes AS (SELECT {keys}, COUNT(*) AS n, MAX(due) AS due, {SPAN} FROM {step} WHERE node IS NOT NULL "
-        f"GROUP BY {keys}) SELECT {', '.join(f'{part}.{name} AS {part}_{name}' for part in 'st' for name in _NODE)} "
+        f"WITH nodes AS (SELECT {keys}, COUNT(*) AS n, MAX(COALESCE(due, day)) AS due, {SPAN} "
+        f"FROM {step} WHERE node IS NOT NULL GROUP BY {keys}) "
+        f"SELECT {', '.join(f'{part}.{name} AS {part}_{name}' for part in 'st' for name in _NODE)} "
         f"FROM {sources} s JOIN nodes t ON s.kin = t.kin AND {near} AND s.day BETWEEN t.opens AND t.closes "
         "WHERE s.part = 's' AND t.part = 't'"
     )

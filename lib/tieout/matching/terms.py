@@ -92,12 +92,19 @@ class Terms:
 
     def identity(self, rule: Rule) -> list[str]:
         """The columns in which partners are equal, but for the amount."""
-        return [*self.same(rule), *(["currency"] if self.plan.currency else [])]
+        return [*self.reference(rule), *(["currency"] if self.plan.currency else [])]
+
+    def reference(self, rule: Rule) -> list[str]:
+        """The rule's `same` columns, and the account."""
+        return list(dict.fromkeys([*self.same(rule), *map(self.plan.slot, filter(None, [self.plan.account]))]))
 
     def takes(self, rule: Rule, role: Role, alias: str = "") -> str:
         """Whether the row is one of that side's which the rule looks at."""
         filled = [f"{alias}{name} IS NOT NULL" for name in ("amount", "day")]
         filled += [f"CAST({alias}{name} AS STRING) != ''" for name in self.identity(rule)]
+        if role == "target" or not rule.is_two_sided:
+            ends = ((">=", rule.from_), ("<=", rule.until))
+            filled += [f"{alias}day {sign} DATE '{day}'" for sign, day in ends if day]
         fitting = (
             any_of(self._fits(alias + self.plan.slot(self.column(name)), pattern) for pattern in patterns)
             for name, patterns in rule.like(role).items()
@@ -127,11 +134,14 @@ class Terms:
         if rule.many == "source":  # a part of a sum waits for the others
             last = windows.shifted(self.days, lambda day: windows.of_target(rule, windows.of_source(rule, day)[1])[1])
             due = f"IF(part = 's', {last}, closes)"
+        own_due = (
+            "due" if rule.reversal else f"GREATEST(due, {due})"
+        )  # nobody expects a return, so no row waits for one
         parted = f"SELECT *, CASE WHEN {parts[0]} THEN 's' WHEN {parts[1]} THEN 't' END AS part FROM {pool}"
         ends = f"IF(part IS NULL, NULL, {opens}) AS opens, IF(part IS NULL, NULL, {closes}) AS closes"
         return (
             f"(SELECT {', '.join(self.fixed)}, part, opens, closes, LEAST(since, opens) AS since, "
-            f"GREATEST(until, closes, {due}) AS until, GREATEST(due, {due}) AS due, "
+            f"GREATEST(until, closes, {due}) AS until, {own_due} AS due, "
             f"IF(part = 's', {MARK}, NULL) AS mark FROM (SELECT *, {ends} FROM ({parted})))"
         )
 

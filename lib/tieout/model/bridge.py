@@ -8,6 +8,7 @@ from decimal import Decimal
 from tieout.model.discrepancy import NO_FAILURES, PHRASES, UNMATCHED, Cause, Class
 from tieout.model.numbers import ZERO, grouped, percent, total
 from tieout.model.period import UNDATED
+from tieout.model.plan import Role
 from tieout.model.record import Money, Record
 
 _MAX_LINES = 200
@@ -151,15 +152,17 @@ class Bridge:
         return f"{share} of {whole} {phrase}{_where(main)}."
 
 
-def unmatched_headline(bridge: Bridge) -> str | None:
+def unmatched_headline(
+    bridge: Bridge, money_open: Mapping[str | None, Decimal], names: Mapping[Role, str]
+) -> str | None:
     """Under `matching`, a cent's difference leaves two whole rows over, so shares of money would mislead."""
     counts: Counter[Class] = Counter()
     for line in bridge.failures:
         counts[line.class_] += line.rows
-    kinds = ", ".join(f"{count:,} {UNMATCHED[name]}" for name, count in counts.most_common())
+    kinds = ", ".join(f"{count:,} {UNMATCHED[name].format_map(names)}" for name, count in counts.most_common())
     days = sorted(bridge.failures_by_day)
     when = f" of {days[0]}" + (f" to {days[-1]}" if len(days) > 1 else "") if days and UNDATED not in days else ""
-    money = f" ({gross} gross)" if (gross := in_words(bridge.gross_by_currency)) else ""
+    money = f" ({words} open)" if (words := in_words(money_open)) else ""
     return f"{counts.total():,} row(s){when}{money} are unmatched: {kinds}." if counts else None
 
 

@@ -83,8 +83,8 @@ PHRASES: dict[Cause | Class, str] = {
     Class.IN_TRANSIT: "rows in transit",
 }
 UNMATCHED = {
-    Class.MISSING_IN_TARGET: "only at the bank",
-    Class.MISSING_IN_SOURCE: "only in the books",
+    Class.MISSING_IN_TARGET: "only in {source}",
+    Class.MISSING_IN_SOURCE: "only in {target}",
     Class.VALUE_MISMATCH: "with the same reference and another amount",
     Class.AMBIGUOUS: "that no rule can tell apart",
     Class.DUPLICATE_KEY: "with a repeated key",

@@ -14,6 +14,7 @@ WHOLE_TABLE = "all"
 UNDATED = "undated"  # the label of the rows that are in no day
 ONE_DAY = timedelta(days=1)
 FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2999, 12, 31)
+_MONTH = r"[0-9]{4}-(0[1-9]|1[0-2])"
 CLOCK_TOLERANCE = timedelta(minutes=5)  # how far two machines' clocks may be apart
 
 
@@ -87,6 +88,18 @@ class Period:
         return cls(f"{match[1]}Q{match[2]}", first, last, zone)
 
     @classmethod
+    def month(cls, label: str, zone: str) -> Self:
+        if not re.fullmatch(_MONTH, label):
+            raise ControlError(f"{label!r} is not a month: write it as 2026-09")
+        first = parse_day(f"{label}-01")
+        return cls(label, first, (first + 31 * ONE_DAY).replace(day=1) - ONE_DAY, zone)
+
+    @classmethod
+    def audited(cls, label: str, zone: str) -> Self:
+        """The month or the quarter that a report or a pack is about."""
+        return (cls.month if re.fullmatch(_MONTH, label) else cls.quarter)(label, zone)
+
+    @classmethod
     def parse(cls, label: str, zone: str) -> Self | None:
         """The period that has this label; None for the whole table, and for the undated rows."""
         if label in (WHOLE_TABLE, UNDATED):
@@ -119,6 +132,10 @@ class Period:
     @property
     def is_quarter(self) -> bool:
         return "Q" in self.label
+
+    @property
+    def is_month(self) -> bool:
+        return bool(re.fullmatch(_MONTH, self.label))
 
     def holds(self, moment: datetime) -> bool:
         return self.start <= moment < self.end

@@ -94,7 +94,7 @@ class Operand:
     zone: str = "UTC"
     factor: Decimal | None = None
     stored_as: str | None = None  # the table's column, when `sql` is no more than that
-    made_of: tuple[tuple[str, str], ...] = ()  # or else, of an amount in two columns, each one's part and name
+    made_of: tuple[tuple[str, str], ...] = ()  # or else what it is made of, as ("debit", "paid_out")
 
     @property
     def scale(self) -> int | None:
@@ -184,6 +184,7 @@ class Plan:
     repeats: bool = False  # a key may, and its rows are compared as a multiset
     further_amounts: tuple[str, ...] = ()
     lost_columns: tuple[str, ...] = ()  # the source's that the target lacks, where the control lists no `columns`
+    account_name: str | None = None
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[self._places[name]]
@@ -203,7 +204,7 @@ class Plan:
     def clear_names(self) -> tuple[str, ...]:
         """The columns that find and add up rows. Only their cells are in the evidence; any other may be personal."""
         named = (self.period_name, self.amount_name, *self.further_amounts, self.currency_name, *self.segment_names)
-        return tuple(dict.fromkeys([*self.key_names, *filter(None, named)]))
+        return tuple(dict.fromkeys([*self.key_names, *filter(None, (*named, self.account_name))]))
 
     @property
     def key(self) -> tuple[Column, ...]:
@@ -228,3 +229,7 @@ class Plan:
     @property
     def currency(self) -> Column | None:
         return self[self.currency_name] if self.currency_name else None
+
+    @property
+    def account(self) -> Column | None:
+        return self[self.account_name] if self.account_name else None

@@ -29,6 +29,7 @@ class Metric(OpenEnum):
     ROWS = "hash_match"
     SCHEMA = "schema_match"
     STATEMENTS = "statement_continuity"
+    BALANCE = "balance"
     DISTRIBUTION = "distribution_match"
     HISTORY = "history_match"
     CHANGED_HISTORY = "changed_history"

@@ -41,5 +41,7 @@ class Addresses:
     def study(self, key: Sequence[str], engine: EngineName, *, unconfirmed: bool = False) -> Study:
         with self.spark.borrowed():
             return Engines(engine, self.spark).run(
-                lambda own: Student(self.settings, self.folder, self.spark, own, key, unconfirmed=unconfirmed).best()
+                lambda own: Student(
+                    self.settings, self.folder, self.spark, own, key, unconfirmed=unconfirmed, any_shape=not unconfirmed
+                ).best()
             )

@@ -57,6 +57,12 @@ def key_of(
     raise ControlError("found no key that both tables have: name the source's with --key, or write the control by hand")
 
 
+def own_key(side: Relation, sample: Sequence[Row]) -> str | None:
+    """One column that names each row within its own side."""
+    declared = side.declared_key()
+    return declared[0] if len(declared) == 1 else next(iter(_unique_in(sample, side)), None)
+
+
 def _unique_in(sample: Sequence[Row], side: Relation) -> list[str]:
     """The columns that could be a key, those that are named like one first."""
     return _likeliest(

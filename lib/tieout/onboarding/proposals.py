@@ -42,12 +42,23 @@ class Mapped:
 
     def stored_names(self) -> dict[str, str]:
         """Its `source` and `target`, as a control writes them."""
-        roles = (role for role in ROLES if f"{role}_credit" not in self.options)
+        roles = (role for role in ROLES if getattr(self, role) and f"{role}_credit" not in self.options)
         return {role: escaped(getattr(self, role)) for role in roles}
 
     def columns(self, role: Role) -> list[str]:
         """All that it reads on that side."""
         return [getattr(self, role), *(self.options.get(f"{role}_{part}", "") for part in ("debit", "sign"))]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How two sides correspond that do not hold the same rows: a bank and its books, or detail and its summary."""
+
+    entries: list[Mapped]
+    key: list[Mapped]
+    roles: dict[str, Mapped]
+    lines: list[str]  # further ones of the control
+    source_settings: Mapping[str, object] = field(default_factory=dict)
 
 
 def number(text: str | None) -> Decimal | None:

@@ -21,8 +21,8 @@ def _select(
     return [dict.fromkeys(side.schema.columns) | dict(zip(names, row, strict=True)) for row in rows]
 
 
-def first_rows(side: Relation) -> list[dict[str, str | None]]:
-    return _select(side, SAMPLE_ROWS, {})
+def first_rows(side: Relation, limit: int = SAMPLE_ROWS) -> list[dict[str, str | None]]:
+    return _select(side, limit, {})
 
 
 def rows_with(

@@ -18,9 +18,11 @@ from tieout.onboarding import proposals
 from tieout.onboarding.amounts import split_amounts
 from tieout.onboarding.conventions import FAR_FUTURE, Conventions, conventions_of
 from tieout.onboarding.keys import Key, key_of
-from tieout.onboarding.proposals import Mapped, Row
+from tieout.onboarding.proposals import Mapped, Row, Shape
+from tieout.onboarding.rules import matching_of
 from tieout.onboarding.samples import SAMPLE_ROWS, first_rows
 from tieout.onboarding.sensitive import why_to_mask
+from tieout.onboarding.summaries import summary_of
 from tieout.run.loading import control_from
 from tieout.runtime.spark import LazySpark
 from tieout.sql.schema import Wanted, loosely
@@ -44,10 +46,15 @@ class Study:
     conventions: Conventions
     is_sparse: bool  # it is small, and most days of its period have no row
     sensitive: Mapping[str, str]  # why each of those entries should be masked
+    shape: Shape | None = None  # unless the sides hold the same rows
 
     @property
     def agreement(self) -> float:
         return len(self.key.pairs) * sum(entry.agreeing for entry in self.entries)
+
+    @property
+    def key_entries(self) -> list[Mapped]:
+        return self.shape.key if self.shape else [entry for entry in self.entries if entry.source in self.key.columns]
 
 
 @dataclass
@@ -59,6 +66,7 @@ class Student:
     key: Sequence[str]
     likely_key: Sequence[str] = ()
     unconfirmed: bool = False  # nobody will read its guesses before they are used
+    any_shape: bool = False  # it may propose `matching` or `summarize`
     _tried: list[_Settings] = field(default_factory=list)
     _role: Role = "source"  # whose files are being read
 
@@ -115,11 +123,36 @@ class Student:
             for own, other in ((source, target), (target, source)):
                 self._role = own.role
                 own.settle(_as_the_other_has_them(own, other))
-            study = self._compared(source, target, further, shared_identity((sides[0], sides[1])), conventions)
+            study = self._of_any_shape(source, target, further, shared_identity((sides[0], sides[1])), conventions)
             for entry in study.entries if both_untyped else ():  # a run would take their cells for text
-                if kind := _AS.get(source.schema.columns[entry.source].family):
+                if entry.source and (kind := _AS.get(source.schema.columns[entry.source].family)):
                     entry.options.setdefault("as", kind)
             return study
+
+    def _of_any_shape(
+        self, source: Relation, target: Relation, further: _Settings, shared: str | None, conventions: Conventions
+    ) -> Study:
+        """Look for another shape where no key pairs the rows up. A bank's statements seldom share one with a ledger."""
+        keyed: Study | ControlError
+        try:
+            keyed = self._compared(source, target, further, shared, conventions)
+        except NeedsSparkError:
+            raise
+        except ControlError as error:
+            keyed = error
+        is_paired = isinstance(keyed, Study) and keyed.key.pairs and not keyed.key.repeats
+        may_differ = self.any_shape and not self.key
+        shape = summary_of(source, target) if may_differ and not is_paired else None
+        if may_differ and not shape and (source.snapshot.stated or not (isinstance(keyed, Study) and keyed.key.pairs)):
+            shape = matching_of(source, target)
+        if shape:
+            used = {name for entry in shape.entries for name in entry.columns("target")}
+            left: dict[Role, list[str]] = {"target": [name for name in target.schema.columns if name not in used]}
+            settings: _Settings = {**further, "source": {**further["source"], **shape.source_settings}}
+            return Study(settings, Key({}, ()), shape.entries, shape.roles, left, shared, conventions, False, {}, shape)
+        if isinstance(keyed, ControlError):
+            raise keyed
+        return keyed
 
     def _compared(
         self, source: Relation, target: Relation, further: _Settings, shared: str | None, conventions: Conventions

@@ -52,7 +52,7 @@ def sides(found: Mapping[Role, Proposal], study: Study) -> Iterator[str]:
         yield f"{role}:  # {MEANINGS[role]}"
         yield from (f"  {setting}: {yaml_text(value)}" for setting, value in found[role].settings.items())
         for setting, value in study.settings[role].items():
-            why = study.conventions.why if setting == "where" else _WHY
+            why = {"where": study.conventions.why, "summarize": "the target holds its totals"}.get(setting, _WHY)
             yield f"  {setting}: {yaml_text(value)}  # proposal: {why}"
         if found[role].remark:
             yield f"  # proposal: {found[role].remark}"
@@ -70,20 +70,21 @@ def body(study: Study) -> list[str]:
     ]
     if own := [escaped(name) for name in study.conventions.own_columns]:
         lines.append(f"ignore_columns: {yaml_text(own)}  # proposal: the loader adds them")
-    names = (yaml_text(entry.name) for entry in study.entries if entry.source in study.key.columns)
+    names = (yaml_text(entry.name) for entry in study.key_entries)
     lines.append(f"key: [{', '.join(names)}]" + (f"  # {study.key.why}" if study.key.why else ""))
     lines += ["repeats: count  # proposal: equal rows are counted"] if study.key.repeats else []
     meanings = {
         "period": "it dates a row",
         "amount": "it is the money",
         "currency": "sums are kept apart by it",
+        "account": "no match crosses it",
         "segments": "sums are checked by it",
     }
     for role, meaning in meanings.items():
         if role in study.roles:
             name = yaml_text(study.roles[role].name)
             lines.append(f"{role}: {f'[{name}]' if role == 'segments' else name}  # proposal: {meaning}")
-    return lines
+    return [*lines, *(study.shape.lines if study.shape else ())]
 
 
 def policy(stem: str) -> list[str]:

@@ -53,7 +53,7 @@ def make_project_pack(
     project: Project, label: str, out: Path, by: str | None, clock: Clock, *, with_values: bool = False
 ) -> tuple[MadeProjectPack, list[Stopped]]:
     """A control that cannot be packed is named in the pack, which is then not complete."""
-    keeper, quarter, moment = RosterKeeper(project, by, clock), Period.quarter(label, "UTC"), clock()
+    keeper, quarter, moment = RosterKeeper(project, by, clock), Period.audited(label, "UTC"), clock()
     roster, own = keeper.roster, keeper.evidence
     if roster.identity is None:
         raise ControlError(f"{project.origin} has no run yet: start with `tieout daily {project.origin}`")
@@ -68,7 +68,7 @@ def make_project_pack(
                 policy, file = load(), Path(scratch, f"{len(pages)}.zip")
                 evidence = open_evidence(policy, by, clock)
                 make_pack(
-                    policy, evidence, Period.quarter(label, policy.timezone), file, moment, with_values=with_values
+                    policy, evidence, Period.audited(label, policy.timezone), file, moment, with_values=with_values
                 )
                 present += [] if name in former else [keeper.present(policy, evidence)]
                 controls[name], pages[f"{_FOLDER}{name}.zip"] = packed(_summary_in(file), roster), file
@@ -152,7 +152,7 @@ def _check_controls(
         return
     with pack.member(SUMMARY) as stated_file:
         stated = ProjectSummary.model_validate_json(stated_file.read())
-        quarter, has_root = Period.quarter(index.quarter, "UTC"), index.timestamp_root is not None
+        quarter, has_root = Period.audited(index.quarter, "UTC"), index.timestamp_root is not None
         summary_ = project_summary(roster, quarter, controls, stated.left_out, has_root=has_root)
         if (rules := older_rules(index, entries)) is not None:
             today = f", by which {summary_.to_do[0]}" if summary_.to_do and not stated.to_do else ""

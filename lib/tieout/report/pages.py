@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from tieout.model.formats import CODE_VERSION
 from tieout.model.numbers import grouped
-from tieout.report import charts
+from tieout.report import charts, statement
+from tieout.report.settlement import ONLY_MOVEMENTS
 
 _CELL_CHARACTERS = 120
 
@@ -39,5 +40,5 @@ def _templates() -> Environment:
         "when": _when,
         "cell": lambda text: text if len(text) <= _CELL_CHARACTERS else f"{text[:_CELL_CHARACTERS]}…",
     }
-    templates.globals["version"] = CODE_VERSION
+    templates.globals |= {"version": CODE_VERSION, "statement": statement, "only_movements": ONLY_MOVEMENTS}
     return templates

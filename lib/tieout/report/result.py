@@ -5,14 +5,17 @@ from typing import Self
 
 from pydantic import Field, field_serializer
 
+from tieout.evidence.records.balances import Balance
 from tieout.evidence.records.books import Amounts
 from tieout.evidence.records.changing import WaiverUse
 from tieout.evidence.records.check import RowCheck
+from tieout.evidence.records.coverage import side_names
 from tieout.evidence.records.follow_up import References
 from tieout.evidence.records.matching import Matching, Windows
 from tieout.evidence.records.run import Only, SealedCheck, SealedRun, Tolerated, VerdictManifest
 from tieout.model.bridge import Line
 from tieout.model.discrepancy import Class
+from tieout.model.plan import Role
 from tieout.model.record import JsonObject, Money, Record, Stamp
 from tieout.model.verdict import RunKind, Status
 
@@ -66,6 +69,7 @@ class RunResult(References):
     waivers: tuple[WaiverUse, ...] | None = None
     matching: Matching | None = None
     windows: Windows | None = None
+    balances: tuple[Balance, ...] | None = None
     # Of a re-run: how many of the keys that were wrong are fixed and remain, and how many others are wrong now.
     fixed: int | None = None
     remaining: int | None = None
@@ -73,6 +77,8 @@ class RunResult(References):
     rechecks: tuple[str, ...] | None = None  # of a run that has just ended: the runs of other days that it called for
     unapproved_change: str | None = None  # of a run that has just ended: what keeps it from counting
 
+    names: dict[Role, str] = Field(exclude=True)  # of the sides
+    has_balances: bool = Field(exclude=True)
     follow_ups: dict[str | None, References] = Field(exclude=True)  # of the incidents that the checks name
 
     @field_serializer("checks")
@@ -126,6 +132,9 @@ class RunResult(References):
             waivers=outcome.waivers if outcome else None,
             matching=outcome.matching if outcome else None,
             windows=outcome.windows if outcome else None,
+            balances=outcome.balances if outcome else None,
+            names=side_names(manifest.control),
+            has_balances="balances" in manifest.control,
             checks=run.checks,
             evidence=f"{store}/runs/{manifest.run_id}",
             undelivered=tuple(undelivered),

@@ -59,7 +59,9 @@ def run_page(
             for name, further in (result.further_amounts or {}).items()
             for each in further.amounts
         ],
-        bank_bridges=[(b.currency, settlement.steps(b)) for b in result.matching.bridges] if result.matching else [],
+        bank_bridges=[(b.currency, settlement.steps(b, result.names)) for b in result.matching.bridges]
+        if result.matching
+        else [],
         rates=settlement.rates(result),
         trends=[charts.trend(plot) for check in result.checks for plot in check.plots or ()],
         breakdowns={name: charts.bars(counts) for name, counts in _breakdowns(manifest).items() if counts},

@@ -1,22 +1,28 @@
 """A run's matching in words and figures, the same on a terminal and in a report."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 
 from tieout.evidence.records.matching import BankBridge
 from tieout.model.discrepancy import Class
+from tieout.model.plan import Role
 from tieout.model.record import Record
 from tieout.report.result import RunResult
 
 _STEPS = {
-    "books": "The books",
+    "books": "The movement in {target}",
     "in_transit": "In transit at the end",
     "brought_forward": "In transit at the start, and settled",
-    "fees": "Fees and the bank's charges",
+    "fees": "Fees and charges, still to book",
     "differences": "Differences, tolerated or matched by hand",
-    "only_in_books": "Unmatched in the books",
-    "only_at_bank": "Unmatched at the bank",
-    "bank": "The bank",
+    "only_in_books": "Unmatched in {target}",
+    "only_at_bank": "Unmatched in {source}",
+    "bank": "The movement in {source}",
 }
+ONLY_MOVEMENTS = (
+    "This control proves movements only, and no balance. Money that is in neither side's movement goes unseen: "
+    "give it `balances`."
+)
 
 
 class Rate(Record):
@@ -27,9 +33,12 @@ class Rate(Record):
     target: str
 
 
-def steps(bridge: BankBridge) -> list[tuple[str, Decimal]]:
+def steps(bridge: BankBridge, names: Mapping[Role, str]) -> list[tuple[str, Decimal]]:
     """The first and the last are totals, and those between lead from one to the other."""
-    return [(label, getattr(bridge, n)) for n, label in _STEPS.items() if getattr(bridge, n) or n in ("books", "bank")]
+    shown = (name for name in _STEPS if getattr(bridge, name) or name in ("books", "bank"))
+    return [
+        (_STEPS[name].format(source=names["source"], target=names["target"]), getattr(bridge, name)) for name in shown
+    ]
 
 
 def rates(result: RunResult) -> list[Rate]:
@@ -49,7 +58,10 @@ def qualifiers(result: RunResult) -> list[str]:
     said, windows = [], result.windows
     if ends := [until for days in windows.open.values() for until in days.values()]:
         waiting = result.discrepancies.get(Class.IN_TRANSIT, 0)
-        said.append(f"{waiting:,} row(s) are in transit. The matching is provisional until {max(ends)} has closed.")
+        said += [f"{waiting:,} row(s) are in transit."] * bool(waiting)
+        said.append(f"The matching is provisional until {max(ends)} has closed.")
+    if since := result.matching.settled_since:
+        said.append(f"{since:,} row(s) were in transit at the period's end, and have settled since.")
     if carried := [day for days in windows.carried.values() for day in days]:
         said.append(f"It carries forward what was provisional from {min(carried)} on.")
     if result.matching.withdrawn:

@@ -20,6 +20,7 @@ TITLES = {
     Metric.DISTRIBUTION: "Distribution",
     Metric.SCHEMA: "Columns",
     Metric.STATEMENTS: "Gaps between statements",
+    Metric.BALANCE: "Balance",
     Metric.HISTORY: "Against its own history",
     Metric.CHANGED_HISTORY: "Earlier days that fail now",
     Metric.MOVED_ITEMS: "Wrong rows that moved to another day",
@@ -28,7 +29,7 @@ TITLES = {
     Metric.DRIFT: "Drift",
     Metric.DRIFT_HEALED: "Drift has healed",
 }
-_IN_MONEY = (Metric.SUM, Metric.SEGMENT_SUM, Metric.MONTH_TO_DATE, Metric.DRIFT)
+_IN_MONEY = (Metric.SUM, Metric.SEGMENT_SUM, Metric.MONTH_TO_DATE, Metric.DRIFT, Metric.BALANCE)
 _LIMITED_IN_PERCENT = (Metric.SUM, Metric.SEGMENT_SUM, Metric.DISTRIBUTION, Metric.HISTORY)
 
 
@@ -139,6 +140,9 @@ def _set_aside(result: RunResult) -> list[str]:
     for waiver in result.waivers or ():
         if waiver.why:
             said.append(f"The waiver {waiver.name!r} covers nothing here: {waiver.why}.")
+        elif waiver.accepted_by:
+            signed = f"accepted by {waiver.accepted_by} until {waiver.until}"
+            said.append(f"{', '.join(waiver.keys or ())} is a reconciling item, {signed}: {waiver.reason}")
         elif waiver.rows:
             said.append(f"{waiver.rows:,} row(s) are waived by {waiver.name!r} until {waiver.until}: {waiver.reason}")
     if result.late_events_count:

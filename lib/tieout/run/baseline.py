@@ -6,16 +6,17 @@ from datetime import date
 
 import pyarrow as pa
 
+from tieout.evidence.records.balances import Cleared
 from tieout.evidence.records.books import Books
 from tieout.evidence.records.changing import Recheck
 from tieout.evidence.records.coverage import System
 from tieout.evidence.records.days import DayResult
 from tieout.evidence.records.entry import Entry
-from tieout.evidence.records.follow_up import Sweep
+from tieout.evidence.records.follow_up import Acceptance, Sweep
 from tieout.evidence.records.matching import HandMatchStatus
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.run import Run
-from tieout.model.period import UNDATED
+from tieout.model.period import UNDATED, day_of
 from tieout.model.plan import Role
 from tieout.tables.items import ITEM_SCHEMA
 
@@ -55,7 +56,19 @@ class Baseline:
     systems: Mapping[str, Mapping[Role, System]] = field(default_factory=dict)  # of the runs that found those
     carried: tuple[date, ...] = ()  # under `matching`: the earlier days whose windows were open
     hand_matches: Sequence[HandMatchStatus] = ()  # those that are approved
+    reconciling: Sequence[Entry[Acceptance]] = ()  # the acceptances in force that a second person has signed
+    cleared: Mapping[date, Cleared] = field(default_factory=dict)  # with `balances`: of the days that are not stale
     earlier: EarlierDays = EarlierDays()
+
+    @property
+    def reconciling_notes(self) -> dict[tuple[str | None, date], str]:
+        """By key and day."""
+        return {
+            (entry.body.key, day): f"{entry.body.reason} (accepted by {entry.signed_by} until {entry.body.until})"
+            for entry in self.reconciling
+            for day in map(day_of, entry.body.days)
+            if day
+        }
 
     def answers_for(self, day: str) -> bool:
         """Tell whether `tieout status` has a line for the day, once it has closed."""

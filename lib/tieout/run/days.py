@@ -108,11 +108,11 @@ class DayJudge:
         failed = {check.metric_type for check in self.checks if check.failed}
         wrong = self.bridge.failures_by_day.get(day, 0)
         broken = wrong > control.thresholds.rows or (touched and not control.allows_wrong_rows)
-        broken |= day in self.moved_from
+        broken |= day in self.moved_from or day in read.untied
         unfit = request.holds(day) and day in read.whole and (in_a_gap or Metric.SCHEMA in failed)
         if failed and (broken or unfit):
-            return Status.FAIL if request.holds(day) or self.baseline.answers_for(day) else None
-        if day not in read.whole or self.findings.error or in_a_gap or Metric.SCHEMA in failed:
+            return Status.FAIL if request.holds(day) or day in read.whole or self.baseline.answers_for(day) else None
+        if day not in read.whole or day in read.untied or self.findings.error or in_a_gap or Metric.SCHEMA in failed:
             return None
         if day in read.unchanged and not request.holds(day):
             return self.baseline.days[day].result.verdict

@@ -11,12 +11,13 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.days import Differences
 from tieout.diff.layout import Layout
 from tieout.diff.pair import read_points
+from tieout.evidence.records.balances import Balance
 from tieout.evidence.records.check import RowCheck, RowMode
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.days import UNKNOWN, DayResult
 from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.inventory import Inventory
-from tieout.evidence.records.matching import Unmatched, Windows
+from tieout.evidence.records.matching import Remainder, Unmatched, Windows
 from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.run import Tolerated
 from tieout.model.distribution import Shape
@@ -41,6 +42,8 @@ class Settled:
     windows: Windows
     oldest: tuple[Unmatched, ...]
     read: Period | None
+    remainders: tuple[Remainder, ...]
+    balances: tuple[Balance, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class DaysRead:
     observed: dict[str, str] = field(default_factory=dict)  # the digests that do not follow from `differences`
     unchanged: frozenset[str] = frozenset()  # days whose unmatched rows are just those that their last verdict had
     met: frozenset[str] = frozenset()  # other days on which it lists a row in transit
+    untied: frozenset[str] = frozenset()  # those of `whole` at whose end a balance is unexplained
     before_start: tuple[Totals, Totals] | None = None  # of the days of a quarter that lie before `starts_on`
 
 

@@ -27,10 +27,15 @@ _SUMMABLE = r"^-?[0-9]{1,19}(\.[0-9]+)?$"
 
 
 def itemised(
-    files: Sequence[Location], plan: Plan, period: Period | None, waivers: Sequence[Waiver], today: date
+    files: Sequence[Location],
+    plan: Plan,
+    period: Period | None,
+    waivers: Sequence[Waiver],
+    today: date,
+    accepted: Sequence[WaiverUse],
 ) -> tuple[Bridge, tuple[WaiverUse, ...]]:
     """The bridge of the first amount, which holds those of the others, and what became of each waiver."""
-    if not (waivers or plan.further_amounts):
+    if not (waivers or accepted or plan.further_amounts):
         return bridge_of(file.open() for file in files), ()
     wanted = [name for name in SHARED_COLUMNS if plan.further_amounts or not name.endswith("_row")]
 
@@ -47,6 +52,7 @@ def itemised(
             _within_caps(use, waiver, tables(amount), plan) if use.state is WaiverState.APPLIED else use
             for use, waiver in zip(uses, waivers, strict=True)
         ]
+    uses += accepted
     applied = [(use,) for use in uses if use.state is WaiverState.APPLIED]
 
     def bridge(amount: str | None) -> Bridge:

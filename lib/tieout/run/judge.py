@@ -12,6 +12,7 @@ from tieout.evidence.records.run import Run
 from tieout.model.verdict import Metric, Status
 from tieout.run.baseline import Baseline
 from tieout.run.checks import (
+    balance,
     changed_history,
     distribution,
     history_match,
@@ -43,6 +44,7 @@ def judge(control: Control, findings: Findings, stored: Stored, baseline: Baseli
         *rows.moved_items(stored.moved),
         *(() if findings.settled else rows.columns(findings)),  # a statement is no copy of the books
         *statements.continuity(findings, baseline),
+        *balance.balance(findings, rows_fail=bridge.wrong_rows > thresholds.rows),
         *distribution.distribution(findings.shapes, thresholds),
         *(history_match.history_match(period.first, books, baseline.books, thresholds) if period and closed else ()),
         *changed_history.changed_history(baseline.earlier),

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
 
 from tieout.control.control import Control
 from tieout.diff import causes
 from tieout.evidence import canonical
 from tieout.evidence.records.check import Check
-from tieout.evidence.records.coverage import ControlVersion, Coverage, read_spans
+from tieout.evidence.records.coverage import ControlVersion, Coverage, read_spans, side_names
 from tieout.evidence.records.days import NOTHING, DayResult
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Sweep
@@ -17,12 +18,13 @@ from tieout.evidence.records.run import Context, Header, Only, Outcome, incident
 from tieout.evidence.records.signed import Pointer
 from tieout.model.bridge import Bridge, unmatched_headline
 from tieout.model.formats import CODE_VERSION
+from tieout.model.numbers import minus, plus
 from tieout.model.scope import During, Equals, KeyIn, Scope
 from tieout.model.verdict import Status
 from tieout.run.baseline import Baseline
 from tieout.run.checks.totals import Figures
 from tieout.run.coverage import Begun
-from tieout.run.findings import Findings
+from tieout.run.findings import Findings, Settled
 from tieout.run.items import counts_by_run, removals
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
@@ -127,9 +129,12 @@ def outcome(
     tallies = sum((Counter(chunk.staged.tallies) for chunk in chunks), Counter[str]())
     failed, own = [check for check in checks if check.failed], incident_id_of(stored.run_id)
     incidents, before = [check.incident_id for check in failed], findings.days.before_start
-    headline = (
-        unmatched_headline(bridge) if findings.settled else bridge.headline(plan.amount_name, causes.precision(tallies))
-    )
+    if findings.settled:
+        headline = unmatched_headline(
+            bridge, _open_money(bridge, findings.settled), side_names(outputs.control.without_secrets())
+        )
+    else:
+        headline = bridge.headline(plan.amount_name, causes.precision(tallies))
     # A day with no difference needs a digest only if the last one was another.
     observed = {
         day: digest
@@ -148,6 +153,7 @@ def outcome(
         further_bridges={name: own.with_money().stored() for name, own in bridge.further.items()} or None,
         waivers=stored.waivers or None,
         matching=stored.matching,
+        balances=findings.settled.balances if findings.settled else None,
         windows=findings.settled.windows if findings.settled else None,
         waived=sum(line.rows for line in bridge.lines if line.waiver) or None,
         discrepancies=bridge.by_class,
@@ -169,6 +175,15 @@ def outcome(
         spark_version=outputs.engine.spark_version,
         stream=stored.drift,
     )
+
+
+def _open_money(bridge: Bridge, settled: Settled) -> dict[str | None, Decimal]:
+    """Of rows that share a reference, only their difference is open: 7.83, and not both of their amounts."""
+    money = dict(bridge.gross_by_currency)
+    for each in () if any(line.waiver for line in bridge.lines) else settled.remainders:
+        if each.listed_gross:
+            money[each.currency] = plus(minus(money[each.currency], each.listed_gross), each.remainder.copy_abs())
+    return money
 
 
 def _only(scope: Scope) -> Only:

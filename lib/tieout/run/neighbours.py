@@ -39,7 +39,7 @@ def decide(
     attempt: Attempt, pool: Pool, reported: str, by_hand: Sequence[HandMatchStatus]
 ) -> tuple[Decided, list[Reach]]:
     """Take the pool through the rules, and widen it until the fate of each `reported` row is sure."""
-    period, rules, most = attempt.request.period, attempt.control.matching or (), pool.rows + MAX_FURTHER_ROWS
+    period, rules, most = pool.comparison.period, attempt.control.matching or (), pool.rows + MAX_FURTHER_ROWS
     while True:
         decided = cascade.decide(pool.bench, pool.terms, pool.tables, pool.repeated, reported, rules, by_hand)
         reaches, read = _reaches(pool, decided), pool.read

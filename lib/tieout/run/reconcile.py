@@ -2,17 +2,20 @@
 
 from dataclasses import replace
 
+from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.diff.counted import Chunk
 from tieout.evidence.records.check import RowMode
 from tieout.evidence.records.days import NOTHING, DayResult
 from tieout.evidence.records.run import SealedRun
-from tieout.model.period import ONE_DAY, UNDATED, Period
-from tieout.model.scope import During
+from tieout.model.bridge import in_words
+from tieout.model.period import ONE_DAY, UNDATED, Period, day_of
+from tieout.model.scope import UNDATED_ROWS, During
 from tieout.run.attempt import Attempt, sealed_already
+from tieout.run.bank_accounts import stopped_statements
 from tieout.run.chunks import Chunks
 from tieout.run.conclude import conclude
-from tieout.run.days import read_days
+from tieout.run.days import days_to_judge, read_days
 from tieout.run.findings import Findings
 from tieout.run.items import follow_up
 from tieout.run.lag import Lag
@@ -27,8 +30,11 @@ def reconcile(attempt: Attempt) -> SealedRun:
         findings = (settle if attempt.control.matching else _join_by_key)(attempt, comparison)
         findings = _with_undated_rows(attempt, comparison, findings)
         findings = _with_days_before_the_start(attempt, comparison, findings)
+        stopped = _stopped(attempt, comparison, findings)
         lag = Lag(attempt, comparison, findings)
-    findings = replace(lag.wait(), starts=tuple(attempt.starts.values()), error=attempt.baseline.earlier.error)
+    findings = replace(
+        lag.wait(), starts=tuple(attempt.starts.values()), error=stopped or attempt.baseline.earlier.error
+    )
     attempt.so_far = findings
     if earlier := sealed_already(attempt.outputs, attempt.request, attempt.started_at):
         return earlier
@@ -60,6 +66,24 @@ def _join_by_key(attempt: Attempt, comparison: Comparison) -> Findings:
         return followed_up(attempt, comparison, chunks.findings())
 
 
+def _stopped(attempt: Attempt, comparison: Comparison, findings: Findings) -> str | None:
+    days = list(map(day_of, days_to_judge(attempt))) if comparison.pair.plan.period else []
+    days += [findings.settled.windows.balanced_on] if findings.settled else []
+    last = max(filter(None, days), default=None)
+    return stopped_statements(attempt, comparison, last) if last else None
+
+
+def _undated_note(comparison: Comparison, rows: int) -> str:
+    """Their money is a balance too: for a processor's payments that are not paid out yet, its clearing account's."""
+    said = []
+    for side, reading in comparison.sides if comparison.pair.plan.amount else ():
+        groups = measures.totals(side, reading, (UNDATED_ROWS,), span=False).by_currency()
+        if money := in_words({currency: group.amount for currency, group in groups.items()}):
+            said.append(f"{money} in the {side.role}")
+    balance = f", with a balance of {' and '.join(said)}" if said else ""
+    return f"{rows:,} row(s) have no period{balance}: see the line `undated` of `tieout status`"
+
+
 def _with_undated_rows(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:
     """Compare the rows that are in no day. If they differ, the scheduler gives them a run of their own."""
     request, days = attempt.request, findings.days
@@ -69,7 +93,7 @@ def _with_undated_rows(attempt: Attempt, comparison: Comparison, findings: Findi
     if not (rows or UNDATED in attempt.baseline.days):
         return findings
     whole = {UNDATED: DayResult(rows=rows)} if observed[UNDATED] == NOTHING else {}
-    notes = [f"{rows:,} row(s) have no period: see the line `undated` of `tieout status`"] if rows else []
+    notes = [_undated_note(comparison, rows)] if rows else []
     days = replace(days, whole=days.whole | whole, observed=days.observed | observed)
     return replace(findings, days=days, notes=(*findings.notes, *notes))
 

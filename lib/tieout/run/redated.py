@@ -106,4 +106,5 @@ def _days_now(pool: Pool, names: Collection[_Name]) -> dict[_Name, date | None]:
 def _due(rules: Collection[Rule], role: Role, first_day: date | None) -> date:
     """Return the last day of the row's first window."""
     window = windows.of_source if role == "source" else windows.of_target
-    return max(window(rule, first_day)[1] for rule in rules) if first_day else date.min
+    ends = (window(rule, first_day)[1] for rule in rules if first_day and rule.is_two_sided)
+    return max(ends, default=first_day or date.min)

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import IO
@@ -11,30 +11,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.evidence.records.coverage import ComparedColumn, key_form
-from tieout.evidence.records.follow_up import Acceptance, Erasure
+from tieout.evidence.records.follow_up import Erasure
 from tieout.evidence.records.signed import Pointer
-from tieout.model.discrepancy import Discrepancy
 from tieout.model.plan import Plan
+from tieout.run.accepted import Accepted, accepted_rows
 from tieout.run.outputs import Outputs
 from tieout.run.store import Stored
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet_to
-from tieout.tables.acceptances import difference_digest, is_same_difference
+from tieout.tables.acceptances import is_same_difference
 from tieout.tables.cells import as_sealed
 from tieout.tables.discrepancies import SEALED_SCHEMA
 from tieout.tables.reading import discrepancies_in, working_rows
-from tieout.tables.sealed import SealedContents
-from tieout.tables.values import Values
 from tieout.tables.waivers import among
 
 _WORKERS = 3  # hashing holds the interpreter's lock, so more would only wait
 _FILES_AHEAD = 18  # that may wait in TMPDIR for a slow store
-_Accepted = Mapping[str, Sequence[tuple[str, Discrepancy]]]  # by key: each difference's name, and its row
 
 
 def attach_rows(outputs: Outputs, stored: Stored, plan: Plan) -> Iterator[Pointer]:
     """Seal one file for each of the table's, with its rows in the same order."""
-    seal = partial(_sealed, plan, _accepted(outputs, stored))
+    seal = partial(_sealed, plan, accepted_rows(outputs, stored.files))
 
     def write(file: Location) -> IO[bytes]:
         content = tempfile.TemporaryFile(prefix="tieout-")  # noqa: SIM115 - closed once it is attached
@@ -49,7 +46,7 @@ def attach_rows(outputs: Outputs, stored: Stored, plan: Plan) -> Iterator[Pointe
                     yield outputs.evidence.attach(stored.run_id, f"discrepancies/part-{number:05}.parquet", content)
 
 
-def _sealed(plan: Plan, accepted: _Accepted, working: pa.Table) -> pa.Table:
+def _sealed(plan: Plan, accepted: Accepted, working: pa.Table) -> pa.Table:
     is_accepted = among(working["key"], accepted).combine_chunks()
     names = [
         next((bytes.fromhex(name) for name, old in accepted[str(row.key)] if is_same_difference(row, old)), None)
@@ -57,35 +54,6 @@ def _sealed(plan: Plan, accepted: _Accepted, working: pa.Table) -> pa.Table:
     ]
     same_as = pc.replace_with_mask(pa.nulls(len(working), pa.binary()), is_accepted, pa.array(names, pa.binary()))
     return as_sealed(working, plan.clear_names).append_column("same_as", same_as).select(SEALED_SCHEMA.names)
-
-
-def _accepted(outputs: Outputs, stored: Stored) -> _Accepted:
-    """Find the rows that someone has accepted of this run's keys. History decides whether that still holds.
-
-    Once a key is erased, nothing can show that its row is the same. Only a later acceptance covers it then.
-    """
-    evidence, found = outputs.evidence, defaultdict(list)
-    erased_at = {key: entry.sequence for entry in evidence.entries.of(Erasure) for key in entry.body.keys}
-    entries = [
-        entry
-        for entry in evidence.entries.of(Acceptance)
-        if entry.body.until >= evidence.clock().date() and entry.sequence > erased_at.get(entry.body.key, 0)
-    ]
-    keys = {entry.body.key for entry in entries}
-    tables = working_rows((file.open() for file in stored.files), ["key"]) if keys else ()
-    keys = {key for table in tables for key in table["key"].filter(among(table["key"], keys)).to_pylist()}
-    entries = [entry for entry in entries if entry.body.key in keys]
-    names = {name for entry in entries for name in entry.body.differences}
-    values = Values.in_the_table(Location(outputs.control.output.delta), evidence)
-    for run in reversed(evidence.entries.runs):
-        if not names or not run.discrepancies or run.sequence > entries[-1].sequence:
-            continue
-        tables = (each.filter(among(each["key"], keys)) for each in SealedContents(evidence).discrepancies(run.run_id))
-        rows = [row for row in discrepancies_in(tables) if difference_digest(row) in names]
-        for sealed, whole in zip(rows, values.of_run(run.run_id, rows), strict=True):
-            found[str(sealed.key)].append((difference_digest(sealed), whole))
-        names -= set(map(difference_digest, rows))
-    return found
 
 
 def notes_on_erasures(outputs: Outputs, plan: Plan) -> list[str]:

@@ -16,22 +16,24 @@ from tieout.diff.expressions import any_of
 from tieout.diff.pair import read_points
 from tieout.diff.workbench import Workbench
 from tieout.errors import ControlError
-from tieout.evidence.records.days import DayResult, has_rows
+from tieout.evidence.records.days import NOTHING, DayResult, has_rows
 from tieout.evidence.records.matching import MATCHES, WITHDRAWN, HandMatchStatus, Unmatched, Windows
 from tieout.matching import digests, files, near_misses
+from tieout.matching.remainders import remainders
 from tieout.matching.terms import Terms
 from tieout.matching.windows import around, is_holiday
 from tieout.model.discrepancy import Class
-from tieout.model.period import UNDATED, Period
+from tieout.model.period import UNDATED, Period, day_of
 from tieout.model.plan import ROLES
 from tieout.model.totals import Group, Totals
 from tieout.model.verdict import Status, Strategy
-from tieout.run import neighbours
+from tieout.run import balances, neighbours
 from tieout.run.attempt import Attempt
 from tieout.run.coverage import require_rows
 from tieout.run.days import days_to_judge
 from tieout.run.findings import DaysRead, Findings, Settled
 from tieout.run.neighbours import Reach
+from tieout.run.opening import opening_days
 from tieout.run.pool import Pool
 from tieout.run.redated import find_redated
 from tieout.runtime.location import Location
@@ -43,7 +45,10 @@ from tieout.tables.work_area import FinishedChunk, KeyFolder, Staged, rows_in
 def settle(attempt: Attempt, comparison: Comparison) -> Findings:
     """Match the period's rows, and those of the earlier days that were still provisional."""
     request, period, folder = attempt.request, comparison.period, attempt.work.new_folder()
-    rules, carried = attempt.control.matching or (), attempt.baseline.carried
+    rules = attempt.control.matching or ()
+    # The opening items lie before the first day, so the first run to meet them answers for them.
+    opening = (day for day in opening_days(comparison).values() if str(day) not in attempt.baseline.days)
+    carried = sorted({*attempt.baseline.carried, *(day for day in opening if period and day < period.first)})
     if not request.reads_whole_days:
         raise ControlError("`matching` compares whole days: give no --hour, --key, --keys or --segment")
     near = _near(rules[:1], [*carried, period.first, period.last]) if period else None
@@ -58,7 +63,7 @@ def settle(attempt: Attempt, comparison: Comparison) -> Findings:
             pool.load(own)
             if near:
                 neighbours.widen(attempt, pool, near.first, near.last)
-            settled, days, items, notes = _match(attempt, pool, folder)
+            settled, days, items, notes = _match(attempt, pool, carried, folder)
     keys = folder / "keys"
     staged = Staged((KeyFolder(keys.uri),), {"kept": rows_in(keys)}, rows_fetched=pool.rows)
     finished = FinishedChunk(folder.uri, own.totals, Strategy.ROWS, None, staged, read_points(comparison.pair.sides))
@@ -71,12 +76,14 @@ def _near(rules: Sequence[Rule], days: Sequence[date]) -> Period:
     return Period.between(min(ends), max(ends), "UTC")
 
 
-def _match(attempt: Attempt, pool: Pool, folder: Location) -> tuple[Settled, DaysRead, pa.Table, tuple[str, ...]]:
+def _match(
+    attempt: Attempt, pool: Pool, earlier_days: Sequence[date], folder: Location
+) -> tuple[Settled, DaysRead, pa.Table, tuple[str, ...]]:
     """Leave the discrepancies, the matches and the withdrawn matches in the folder."""
     request, baseline, bench, layout = attempt.request, attempt.baseline, pool.bench, pool.comparison.layout
     rules, period = attempt.control.matching or (), request.period
-    carried = [day for day in baseline.carried if not _has_lost_its_files(attempt, pool, str(day))]
-    skipped = {str(day) for day in baseline.carried if day not in carried}
+    carried = [day for day in earlier_days if not _has_lost_its_files(attempt, pool, str(day))]
+    skipped = {str(day) for day in earlier_days if day not in carried}
     own_days = map(str, period.days() if period else ())
     redated = find_redated(pool, baseline.items.filter(~_on(skipped)), {*own_days, *map(str, carried)})
     if redated.strays:
@@ -100,19 +107,27 @@ def _match(attempt: Attempt, pool: Pool, folder: Location) -> tuple[Settled, Day
         bench.write(files.withdrawn(bench.put(earlier), decided.matched), MATCH_SCHEMA, folder / WITHDRAWN)
 
     unmatched, oldest = _unmatched(bench, terms, listed, segmented=request.is_daily), tuple[Unmatched, ...]()
+    sure = f"(SELECT * FROM {left} WHERE {terms.is_sure})"
     if any(side.rows for side in unmatched):
-        oldest = near_misses.oldest(bench, terms, rules, listed, f"(SELECT * FROM {left} WHERE {terms.is_sure})")
+        oldest = near_misses.oldest(bench, terms, rules, listed, sure)
     used, lapsed = _hand_matches_used(bench, decided.matched, baseline.hand_matches, reaches)
     windows = Windows(
         carried=dict.fromkeys(ROLES, tuple(carried)),
         open={role: {day: end for (side, day), end in sorted(ends.items()) if side == role} for role in ROLES},
         closed=attempt.closed,
         by_hand=used,
+        balanced_on=balances.statement_day(attempt, pool),
     )
     items = redated.items.filter(~_on(known) | (pc.field("class") == Class.IN_TRANSIT.value))
     days = replace(days, met=frozenset(map(str, redated.strays.values())))
     notes = tuple(f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed)
-    return Settled(folder, unmatched, windows, oldest, pool.read), days, items, notes
+    settled = Settled(folder, unmatched, windows, oldest, pool.read, remainders(bench, terms, rules, listed, sure))
+    if windows.balanced_on:
+        reported_days = {*carried, *(period.days() if period else filter(None, map(day_of, pool.days())))}
+        tied = balances.tie(attempt, pool, decided.matched, left, reported_days, windows.balanced_on)
+        windows = windows.model_copy(update={"brought": tied.brought})
+        settled, days = replace(settled, balances=tied.balances, windows=windows), tied.added_to(days)
+    return settled, days, items, notes
 
 
 def _on(days: Collection[str]) -> pc.Expression:
@@ -121,7 +136,7 @@ def _on(days: Collection[str]) -> pc.Expression:
 
 def _has_lost_its_files(attempt: Attempt, pool: Pool, day: str) -> bool:
     """A day whose statement has been put away is not judged again, or it would pass for having no rows."""
-    known = attempt.baseline.days[day].digest
+    known = attempt.baseline.days[day].digest if day in attempt.baseline.days else NOTHING
     return any(has_rows(known, role) and not pool.rows_on(day, role) for role in attempt.control.file_sides)
 
 

@@ -23,6 +23,7 @@ from tieout.model.plan import MONEY_DIGITS, MONEY_SCALE, Plan, Role
 from tieout.model.scope import key_text, parsed_keys
 from tieout.model.verdict import RunKind
 from tieout.run import items
+from tieout.run.accepted import reconciling_items
 from tieout.run.baseline import Baseline
 from tieout.run.findings import Findings, Settled, StreamFindings, compared_totals
 from tieout.run.itemising import itemised
@@ -62,8 +63,9 @@ def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline)
     # A re-run of some rows cannot tell whether all of the day's are within a cap.
     unwaived = isinstance(findings, StreamFindings) or (request.kind is RunKind.RERUN and request.only)
     today = findings.started_at.astimezone(ZoneInfo(control.timezone)).date()
+    accepted = list(reconciling_items(outputs, files, baseline.reconciling if findings.settled else ()))
     bridge, waivers = itemised(
-        files, findings.layout.plan, request.period, () if unwaived else control.waivers or (), today
+        files, findings.layout.plan, request.period, () if unwaived else control.waivers or (), today, accepted
     )
     if bridge.rows != found:
         raise RunError(
@@ -117,6 +119,10 @@ def _with_matches(outputs: Outputs, stored: Stored, findings: Findings, settled:
         bridges=books.bridges(findings.totals),
         rules=books.tallies(rules),
         oldest=settled.oldest,
+        remainders=settled.remainders,
+        in_transit=books.in_transit,
+        in_transit_rows=books.in_transit_rows,
+        settled_since=books.settled_since,
         withdrawn=len({name for table in withdrawn for name in table["match_id"].to_pylist()}),
         read=settled.read.label if settled.read else None,
     )

@@ -14,6 +14,7 @@ from typing import ClassVar, Literal
 from sqlglot import exp
 
 from tieout.model.numbers import plain
+from tieout.model.patterns import Portable
 from tieout.model.period import wall_clock
 from tieout.model.plan import NATURAL_KIND, NUMBERS, Column, ColumnType, Family, Kind, Operand, Role
 from tieout.sql import texts
@@ -111,6 +112,10 @@ class Dialect(Syntax, ABC):
     @abstractmethod
     def matches(self, text: str, pattern: str) -> str:
         """Whether the whole text matches."""
+
+    @abstractmethod
+    def extract(self, text: str, pattern: Portable) -> str:
+        """The pattern's group in its first match. Where there is none, NULL or empty text."""
 
     @abstractmethod
     def to_decimal(self, text: str) -> str: ...

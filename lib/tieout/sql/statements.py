@@ -71,7 +71,7 @@ def totals(
     `hopeful` does not look for NaN and infinity, which halves the cost; one of them then shows as the sum.
     """
     plan, amount, late = reading.plan, reading.plan.amount, reading.late
-    groups = [*([_day(reading)] if by_day else []), *_groups(reading, segmented=segmented)]
+    groups = [*([day(reading)] if by_day else []), *_groups(reading, segmented=segmented)]
     nothing = reading.dialect.cast_text("NULL")
     nullable = any(column.operand(reading.role).type.nullable for column in plan.key)
     items = [*groups, "COUNT(*)", f"COUNT(CASE WHEN {reading.condition(NullKey())} THEN 1 END)" if nullable else "0"]
@@ -148,7 +148,7 @@ def days(reading: Reading, scope: Scope) -> str:
     return f"SELECT {dialect.render('d', Kind.DATE)}, COUNT(*) FROM ({dates}) AS days GROUP BY d"
 
 
-def _day(reading: Reading) -> str:
+def day(reading: Reading) -> str:
     dialect = reading.dialect
     return dialect.render(dialect.value(reading.period_operand, Kind.DATE, reading.plan.zone), Kind.DATE)
 
@@ -156,7 +156,7 @@ def _day(reading: Reading) -> str:
 def keys(reading: Reading, scope: Scope, limit: int | None = None, *, with_days: bool = False) -> str:
     """The distinct keys of the scope's rows, as text; `with_days`, each followed by a day on which it has a row."""
     texts = [reading.dialect.in_byte_order(reading.text(column)) for column in reading.plan.key]
-    select = reading.select(f"DISTINCT {_numbered([*texts, _day(reading)] if with_days else texts)}", scope)
+    select = reading.select(f"DISTINCT {_numbered([*texts, day(reading)] if with_days else texts)}", scope)
     return f"{select} LIMIT {limit}" if limit else select
 
 

@@ -14,6 +14,7 @@ from tieout.history.changes import changes
 from tieout.history.period_status import all_passed
 
 KINDS = (Kind(), Kind(matching=True), Kind(files=True), Kind(stamps=True), Kind(), Kind(matching=True, files=True))
+KINDS += (Kind(matching=True, balances=True), Kind(summary=True))
 _FAR_DAYS = (None, None, date(2020, 1, 1), date(2030, 1, 1))
 _LIVE = ("open", "waived", "accepted")
 
@@ -24,6 +25,7 @@ class Sequence:
         self.world = World(memory, folder, KINDS[seed % len(KINDS)])
         self._keys, self._late = count(1), []
         self.matching = self.world.kind.matching
+        self.has_payees = not (self.matching or self.world.kind.summary)  # as a compared column
 
     def play(self, steps):
         """Raise AssertionError, with the steps so far, if the product and the oracle disagree."""
@@ -49,7 +51,7 @@ class Sequence:
 
     def command(self):
         moves = {self.daily: 6, self.any_run: 4, self.rerun: 2, self.interrupted: 4, self.approve: 2}
-        moves |= {self.cover_up: 1, self.overtaken: 1} | ({} if self.matching else {self.outlive_a_waiver: 1})
+        moves |= {self.cover_up: 1, self.overtaken: 1} | ({self.outlive_a_waiver: 1} if self.has_payees else {})
         moves |= {self.add_an_undated_row: 1, self.die_on_a_fault: 1} | (
             {} if self.matching else {self.move_a_wrong_row: 1}
         )
@@ -111,10 +113,12 @@ class Sequence:
 
     def edit(self, way=None):
         world = self.world
-        ways = ["where"] + ["view"] * (not world.kind.files) + ["columns", "waiver", "threshold"] * (not self.matching)
+        ways = ["where"] + ["view"] * (not world.kind.files) + ["columns", "waiver", "threshold"] * self.has_payees
         way = way or self.random.choice(ways)
         # A new view needs no second person unless it hides a row that is known to be wrong.
-        if way == "view" and not any(item.key == str(UNSHOWN) and item.state in _LIVE for item in world.items()):
+        if way == "view" and not any(
+            item.key.split(",")[0].strip('["') == str(UNSHOWN) and item.state in _LIVE for item in world.items()
+        ):
             world.oracle.allowed.add(way)
         world.edit(world.lenient ^ {way})
         self.log.append(f"the control is now lenient in {sorted(world.lenient)}")
@@ -288,7 +292,7 @@ class Sequence:
     def _make_the_sides_agree(self):
         world = self.world
         rows = {row.id: row._replace(payee=f"p{row.id}") for row in world.rows["source"]}
-        if self.matching:  # a row with no day can have no partner, and one that is years away is not followed
+        if not self.has_payees:  # a row with no day can have no partner, and one that is years away is not followed
             rows = {key: row._replace(day=FIRST) if row.day in _FAR_DAYS else row for key, row in rows.items()}
         # A file that has lost all the rows of a day says nothing of it.
         for day in set(world.days()) - {row.day for row in rows.values()}:

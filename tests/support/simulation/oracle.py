@@ -1,5 +1,6 @@
 """What may be green, worked out from the two tables alone. It knows nothing of the chain or of staleness."""
 
+import json
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -31,6 +32,7 @@ class Sight:
     lenient: frozenset[str]
     closed: date
     by_hand: frozenset[str]  # the references that have been matched by hand
+    summary: bool = False
 
     def shown(self):
         hidden = {key for key, how in ((FILTERED, "where"), (UNSHOWN, "view")) if how in self.lenient}
@@ -39,6 +41,11 @@ class Sight:
     def wrong_keys(self):
         """For sides that share a key: each wrong key, with the days on which it has a row."""
         rows = defaultdict(lambda: ([], []))
+        if self.summary:
+            for at, side in enumerate(self.shown()):
+                for row in side:
+                    rows[row.id, row.label][at].append(row.amount)
+            return {key: {key[1]} for key, (s, t) in rows.items() if not s or [sum(s)] != t or key[1] == UNDATED}
         for at, side in enumerate(self.shown()):
             for row in side:
                 rows[row.id][at].append(row._replace(payee="") if self.lenient & {"columns", "waiver"} else row)
@@ -79,9 +86,15 @@ class Sight:
                 yield from (frozenset([row.label]) for row in (payout, *rivals))
 
 
+def key_of(item):
+    """Of a summary, it has the day too."""
+    parts = json.loads(item.key)
+    return (int(parts[0]), parts[1] or UNDATED) if isinstance(parts, list) else parts
+
+
 class Oracle:
-    def __init__(self, matching):
-        self.matching, self.sights = matching, []
+    def __init__(self, matching, start):
+        self.matching, self.start, self.sights = matching, start, []
         self.allowed = set()  # the leniencies that a second person has approved, or that needed none
         self._read_wrong = {}  # for each fault, the tick at which a command last read it
         self._read_waived = {}  # the same of the faults that only a waiver allowed
@@ -104,13 +117,28 @@ class Oracle:
             right = any(tick > since and not any(each <= fault for each in own) for tick, own in faults)
             assert right or not fault <= passed, f"false pass of {', '.join(sorted(fault))}"
 
+    def check_balance(self, balance, sights):
+        """The books' balance is the sum of their rows. With no open item, it ties only if it is the bank's too."""
+        sides = [[[row for row in side if row.day and row.day <= balance.as_of] for side in s.shown()] for s in sights]
+        assert balance.books in (sum(row.amount for row in target) for _, target in sides), "a wrong balance"
+        if not (balance.unexplained or balance.problems or balance.open_rows):
+            assert any(sum(r.amount for r in s) == sum(r.amount for r in t) for s, t in sides), "a false tie"
+
     def check_item(self, item, since):
         """`since` is the tick at which the command that found it began."""
         later = [replace(sight, lenient=frozenset()) for sight in self.sights if sight.tick > since]
-        key = int(item.key)
+        key = key_of(item)
+        if isinstance(key, tuple):
+            if item.state in ("removed", "resolved"):
+                assert any(key not in sight.wrong_keys() for sight in later) or (
+                    item.state == "removed"
+                    and any(all((row.id, row.label) != key for row in sight.source) for sight in later)
+                ), f"{key} falsely {item.state}"
+            return
         if item.state == "removed":
             side = "target" if self.matching and not item.source_count else "source"
-            assert any(all(row.id != key for row in getattr(sight, side)) for sight in later), f"{key} falsely removed"
+            kept = ([r.id for r in getattr(sight, side) if (r.day or date.max) >= self.start] for sight in later)
+            assert any(key not in keys for keys in kept), f"{key} falsely removed"
         elif item.state == "resolved" and not self.matching:
             if "payee" not in item.differing_columns:
                 later = [replace(sight, lenient=frozenset(self.allowed & {"columns"})) for sight in later]

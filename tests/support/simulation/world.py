@@ -41,6 +41,8 @@ class Kind:
     matching: bool = False
     files: bool = False  # the source is a CSV file that holds all days
     stamps: bool = False  # no earlier day is read whole: only the source's `updated_at` tells of a change
+    balances: bool = False  # under `matching`: each line of the source has the balance after it
+    summary: bool = False  # the source has two rows of detail for each of its rows
 
 
 @dataclass
@@ -55,7 +57,12 @@ class Process:
 
 class World:
     def __init__(self, memory, folder, kind):
-        self.memory, self.folder, self.kind, self.oracle = memory, folder, kind, Oracle(kind.matching)
+        self.memory, self.folder, self.kind, self.oracle = (
+            memory,
+            folder,
+            kind,
+            Oracle(kind.matching, FIRST if kind.balances else date.min),
+        )
         self.rows, self.stamps = {role: [] for role in ROLES}, {}
         self.stamped = set()  # the keys whose last change was a stamped one
         self.lenient, self.by_hand = frozenset(), frozenset()
@@ -87,15 +94,18 @@ class World:
             lines = (f"{row.id},{row.day or ''},{row.amount}.00,{row.payee}\n" for row in rows)
             (self.folder / "source.csv").write_text("".join(["id,day,amount,payee\n", *lines]))
             return
+        if role == "source" and self.kind.summary:
+            rows = [row._replace(amount=part) for row in rows for part in (1, row.amount - 1)]
         values = [(*row, self.stamps.get(row.id) if role == "source" else None) for row in rows]
         listed = ", ".join(f"({', '.join('NULL' if v is None else repr(str(v)) for v in row)})" for row in values)
         self.memory.server.sql(role, "TRUNCATE payouts" + (f"; INSERT INTO payouts VALUES {listed}" if rows else ""))
 
     def edit(self, lenient):
         self.lenient = frozenset(lenient)
+        balance = "SUM(amount) OVER (ORDER BY day NULLS LAST, rowid) AS balance"
         where = f"WHERE id <> {UNSHOWN}" if "view" in lenient else ""
         for role in ROLES:
-            self.memory.server.sql(role, f"CREATE OR REPLACE VIEW shown AS SELECT * FROM payouts {where}")
+            self.memory.server.sql(role, f"CREATE OR REPLACE VIEW shown AS SELECT *, {balance} FROM payouts {where}")
 
     @property
     def control(self):
@@ -124,6 +134,11 @@ class World:
         }
         if kind.matching:
             settings["matching"] = [{"name": "single", "same": ["payee"], "days": [0, 2]}]
+        if kind.balances:
+            settings["balances"] = {"opening": "0"}
+        if kind.summary:
+            settings |= {"source": sides["source"] | {"summarize": True}, "key": ["id", "day"]}
+            settings["columns"] = {"id": None, "day": None, "amount": {"aggregate": "sum"}}
         if kind.stamps:
             settings |= {"source": sides["source"] | {"updated_at": "updated_at"}, "recheck_rows": 0}
         if "waiver" in lenient and "columns" not in lenient:
@@ -160,6 +175,8 @@ class World:
             self.found_after.setdefault(run.run_id, began if not self._processes else 0)
             self.lenient_in.setdefault(run.run_id, lenient)
         assert not result or result.status != "error", result.error
+        for balance in result.balances or () if result else ():
+            self.oracle.check_balance(balance, process.sights)
         if process.sights and (result or process.has_read) and asked.get("whole", True):
             looks_back = bool(result and kind is RunKind.DAILY and period and period.first <= self.closed and not asked)
             self.oracle.has_read(process.sights, self._days_read(process, label, period, looks_back, stamped, result))
@@ -203,7 +220,7 @@ class World:
     def _running(self, process):
         def planned(control, sides):
             rows, lenient = map(tuple, self.rows.values()), lenient_then - {"view"} | self.lenient & {"view"}
-            sight = Sight(next(self._ticks), *rows, lenient, self.closed, self.by_hand)
+            sight = Sight(next(self._ticks), *rows, lenient, self.closed, self.by_hand, self.kind.summary)
             process.sights.append(sight)
             self.oracle.sights.append(sight)
             return _PLANNED(control, sides)

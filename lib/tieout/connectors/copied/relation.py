@@ -69,6 +69,7 @@ class _Schema(Schema):
 
 class CopiedRelation(Relation):
     snapshot: CopiedSnapshot
+    copies_rows = True
 
     @cached_property
     def _fields(self) -> dict[str, Field]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from tieout.connectors.mysql import zones
+from tieout.model.patterns import END_OF_TEXT, Portable
 from tieout.model.period import wall_clock
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Role
 from tieout.model.scope import Scope, Striped
@@ -61,6 +62,12 @@ class MySql(Dialect):
         if is_text and all(map(str.isascii, texts)):
             return f"{operand.sql} IN ({', '.join(map(self.string, sorted(set(texts))))})"
         return None
+
+    def extract(self, text: str, pattern: Portable) -> str:
+        """Neither server returns a group, so the match is replaced by it. Each names a group in its own way."""
+        spelt = self.string(pattern.text(END_OF_TEXT))
+        group = rf"/*!80017 '${pattern.group}' */ /*M! '\\{pattern.group}' */"
+        return f"REGEXP_REPLACE(REGEXP_SUBSTR({self.in_byte_order(text)}, {spelt}), {spelt}, {group})"
 
     def matches(self, text: str, pattern: str) -> str:
         return rf"({text} REGEXP '^({pattern})\\z')"

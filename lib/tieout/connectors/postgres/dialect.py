@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tieout.model.patterns import Portable
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Role
 from tieout.sql import texts
 from tieout.sql.dialect import Dialect
@@ -78,6 +79,9 @@ class Postgres(Dialect):
         if operand.type.family is Family.TEXT:
             return self.cast_text(operand.sql)  # also drops the padding of char(n)
         return f"CAST({operand.sql} AS numeric)" if operand.type.name == "money" else operand.sql
+
+    def extract(self, text: str, pattern: Portable) -> str:
+        return f"(regexp_match({self.in_byte_order(text)}, {self.string(pattern.text('$'))}))[{pattern.group}]"
 
     def matches(self, text: str, pattern: str) -> str:
         return f"{self.in_byte_order(text)} ~ '^({pattern})$'"

@@ -2,6 +2,7 @@
 
 import re
 
+from tieout.model.patterns import Portable
 from tieout.model.plan import MONEY_DIGITS, MONEY_SCALE, Column, ColumnType, Family, Kind, Operand, Role
 from tieout.sql.dialect import Dialect
 from tieout.sql.fingerprint import DIGEST_HEX, Hashing
@@ -78,6 +79,9 @@ class Snowflake(Dialect):
 
     def factor(self, operand: Operand) -> str:
         return format(operand.factor, "f")
+
+    def extract(self, text: str, pattern: Portable) -> str:
+        return f"REGEXP_SUBSTR({text}, {self.string(pattern.text('$'))}, 1, 1, 'ce', {pattern.group})"
 
     def matches(self, text: str, pattern: str) -> str:
         return f"REGEXP_LIKE({text}, '{pattern}')"

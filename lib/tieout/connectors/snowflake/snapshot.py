@@ -59,11 +59,8 @@ class _SnowflakeRelation(Relation):
             return None
         return blocks.by_key(SnowflakeHashing(), reading, packing, 1, seek=False)
 
-    def frame(
-        self, spark: LazySpark, reading: Reading, scopes: Sequence[Scope], extra: dict[str, str], limit: int = 0
-    ) -> "DataFrame":
-        """Also casts whole numbers: Snowflake has no integer type, so a BIGINT reaches Spark as a wide decimal."""
-        frame = super().frame(spark, reading, scopes, extra, limit)
+    def for_spark(self, frame: "DataFrame", reading: Reading) -> "DataFrame":
+        """Snowflake has no integer type, so a BIGINT reaches Spark as a wide decimal."""
         whole = [reading.plan.slot(column) for column in reading.plan.columns if column.kind is Kind.INTEGER]
         types = dict.fromkeys(whole, "long") | ({"late": "int"} if reading.late else {})
         return frame.withColumns({name: frame[name].cast(kind) for name, kind in types.items()})

@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 from typing import ClassVar
 
 import pyarrow as pa
@@ -18,14 +20,17 @@ from tieout.connectors.statements.statement import (
     balances_of,
     by_account,
     checked,
+    daily_balances,
     gaps_in,
     line_ids,
     lines_outside,
     missing_pages,
+    movements,
     with_booking_days,
 )
 from tieout.errors import ControlError
 from tieout.evidence.records.inventory import Gap, InputFile
+from tieout.model.stated_balances import StatedBalances
 
 MAX_STATEMENT_BYTES = 256 * 2**20
 _ROWS_PER_GROUP = 50_000
@@ -35,6 +40,7 @@ _SCHEMA = pa.schema(
         *((name, pa.date32()) for name in ("booked_on", "valued_on")),
         ("amount", pa.decimal128(18 + DECIMALS, DECIMALS)),
         *((name, pa.string()) for name in ("currency", "reference", "counterparty", "text", "creditor_reference")),
+        ("account", pa.string()),
     ]
 )
 
@@ -57,6 +63,7 @@ class StatementSnapshot(ParsedSnapshot):
 
     def _tables(self, files: Sequence[Copy]) -> Iterator[pa.Table]:
         seen: dict[str, Statement] = {}
+        moved: dict[str, dict[date, Decimal]] = {}
         records, notes, rows, outside, slack = [], [], [], list[Gap](), self.settings.days_outside or 0
         for file in files:
             statements, record, own_notes = self.read(file)
@@ -69,13 +76,17 @@ class StatementSnapshot(ParsedSnapshot):
                 if twin := seen.get(statement.content):
                     raise ControlError(f"{statement.place} is the same statement as {twin.place}: remove one")
                 seen[statement.content] = replace(statement, lines=())
+                moved[statement.content] = movements(statement)
                 rows += [
-                    {"id": own, **vars(line)} for own, line in zip(line_ids(statement), statement.lines, strict=True)
+                    {"id": own, "account": statement.account, **vars(line)}
+                    for own, line in zip(line_ids(statement), statement.lines, strict=True)
                 ]
             if len(rows) >= _ROWS_PER_GROUP or file is files[-1]:
                 yield pa.Table.from_pylist(rows, _SCHEMA)
                 rows = []
         accounts = by_account(list(seen.values())).items()
         self.record(accounts=[balances_of(*each) for each in accounts])
+        closed, between = self.settings.closed_accounts or (), self.settings.days_between
+        self.stated = StatedBalances([daily_balances(own, moved) for _, own in accounts], closed, between, slack)
         gaps = [*missing_pages(list(seen.values())), *(gap for each in accounts for gap in gaps_in(*each))]
         self.account(records, some(notes), [*gaps, *outside])

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
@@ -12,7 +12,8 @@ from itertools import pairwise
 from tieout.errors import ControlError
 from tieout.evidence.records.inventory import Gap
 from tieout.evidence.records.read_point import Account, DatedBalance
-from tieout.model.numbers import money, plain, plus, total
+from tieout.model.numbers import minus, money, plain, plus, total
+from tieout.model.stated_balances import AccountBalances
 
 DECIMALS = 5  # all that ISO 20022 allows
 _KEPT_CLOSINGS = 100
@@ -136,6 +137,34 @@ def balances_of(name: str, statements: Sequence[Statement]) -> Account:
         first_closed_on=first.closing.day,
         closings=tuple(DatedBalance(day=s.closing.day, amount=s.closing.amount) for s in statements[-_KEPT_CLOSINGS:]),
     )
+
+
+def movements(statement: Statement) -> dict[date, Decimal]:
+    found = defaultdict[date, Decimal](Decimal)
+    for line in statement.lines:
+        day = line.booked_on or statement.closing.day
+        found[day] = plus(found[day], line.amount)
+    return found
+
+
+def daily_balances(statements: Sequence[Statement], moved: Mapping[str, Mapping[date, Decimal]]) -> AccountBalances:
+    """Work out one account's balance at the end of each day, from each statement's own opening balance.
+
+    `moved` are each statement's `movements`, by its content. A statement that does not open where the one before it
+    closed makes the balance jump by an amount that no line explains.
+    """
+    first, steps = statements[0], defaultdict[date, Decimal](Decimal)
+    reached = first.opening.amount
+    for each in statements:
+        begins = min([each.closing.day, *moved[each.content]])
+        for day, amount in ((begins, minus(each.opening.amount, reached)), *moved[each.content].items()):
+            steps[day] = plus(steps[day], amount)
+        reached = each.closing.amount
+    closings, balance = {}, first.opening.amount
+    for day in sorted(steps):
+        closings[day] = balance = plus(balance, steps[day])
+    last = max(each.closing.day for each in statements)
+    return AccountBalances(first.account, first.opening.currency, first.opening.amount, closings, last)
 
 
 def _gap(name: str, one: Statement, other: Statement, words: str, *, fails: bool = True) -> Gap:

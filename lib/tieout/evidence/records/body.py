@@ -27,6 +27,8 @@ class EntryKind(OpenEnum):
     HAND_MATCH = "hand_match"
     HAND_MATCH_APPROVAL = "hand_match_approval"
     HAND_MATCH_UNDOING = "hand_match_undoing"
+    MONTH_CLOSE = "month_close"
+    MONTH_REVIEW = "month_review"
 
 
 class Body(Record):

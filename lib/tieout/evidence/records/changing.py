@@ -27,6 +27,7 @@ class WaiverUse(Record):
     state: WaiverState
     rows: int
     why: str | None = None  # it was not applied
+    accepted_by: str | None = None  # it is no waiver of the control's, but this person's acceptance of one row
 
 
 class Recheck(Record):

@@ -10,6 +10,8 @@ from tieout.model.numbers import plain
 from tieout.model.plan import NUMBERS, ROLES, Column, Kind, Operand, Plan, Role
 from tieout.model.record import Exact, JsonObject, Record, Stamp
 
+_STATEMENTS = ("camt053", "mt940")  # as sealed controls name them
+
 
 class System(Record):
     """What a side said of itself. It stays the same under another address or login."""
@@ -57,6 +59,15 @@ def key_form(columns: Mapping[str, ComparedColumn], mask_name: object = None) ->
     return ", ".join(parts) + (f" under the mask {mask_name}" if mask_name else "")
 
 
+def side_names(settings: JsonObject) -> dict[Role, str]:
+    """What a page calls each side of a control. Only a side of bank statements is called the bank; or, with
+    `balances`, a source that has no `name`."""
+    sides = {role: own if isinstance(own := settings.get(role), dict) else {} for role in ROLES}
+    banks = [role for role in ROLES if sides[role].get("type") in _STATEMENTS] or ["source"] * ("balances" in settings)
+    usual = {role: "the bank" if role in banks else "the books" if banks else f"the {role}" for role in ROLES}
+    return {role: str(sides[role].get("name") or usual[role]) for role in ROLES}
+
+
 class ControlVersion(Record):
     """The control as it was applied: its settings, and the systems and columns that they turned out to name."""
 
@@ -74,7 +85,8 @@ class ControlVersion(Record):
             systems={role: systems.get(role, System()) for role in ROLES},
             columns={column.name: ComparedColumn.of_column(column) for column in plan.columns},
             uses={"key": plan.key_names, "segments": plan.segment_names}
-            | {use: (name, *further.get(use, ())) if name else () for use, name in single.items()},
+            | {use: (name, *further.get(use, ())) if name else () for use, name in single.items()}
+            | ({"account": (plan.account_name,)} if plan.account_name else {}),
         )
 
     @cached_property
@@ -86,6 +98,10 @@ class ControlVersion(Record):
         """The places in the key of the columns that are masked."""
         entries = map(self.section("columns").get, self.uses["key"])
         return [at for at, entry in enumerate(entries) if isinstance(entry, dict) and entry.get("mask")]
+
+    @property
+    def names(self) -> dict[Role, str]:
+        return side_names(self.settings)
 
     def place(self, role: Role) -> str:
         """A side in words: its name, its system, its table, and any filter."""

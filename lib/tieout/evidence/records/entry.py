@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import ClassVar, Generic, Self, TypeVar, cast
 
 from tieout.evidence.records.assurance import Timestamp
+from tieout.evidence.records.balances import MonthClose, MonthReview
 from tieout.evidence.records.body import Body, EntryKind
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.days import LookBack, Start
@@ -56,6 +57,8 @@ _BODIES: dict[str, type[Body]] = {
         HandMatch,
         HandMatchApproval,
         HandMatchUndoing,
+        MonthClose,
+        MonthReview,
     )
 }
 

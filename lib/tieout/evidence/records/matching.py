@@ -4,6 +4,7 @@ from datetime import date
 from enum import StrEnum
 from typing import ClassVar
 
+from tieout.evidence.records.balances import Brought, OpenRow
 from tieout.evidence.records.body import Body, EntryKind
 from tieout.model.discrepancy import Class
 from tieout.model.plan import Role
@@ -43,6 +44,23 @@ class Unmatched(Row):
     batch: str | None = None  # how far the sum that it is part of is off
 
 
+class Remainder(Record):
+    """The unmatched rows of both sides that share a reference, and what is still open of them."""
+
+    source_keys: tuple[str, ...]  # the first ones
+    target_keys: tuple[str, ...]
+    rows: int
+    currency: str | None
+    source: Money
+    target: Money
+    remainder: Money  # the target's less the source's
+    listed_gross: Money  # of those of its rows that are failures of this run
+
+    @property
+    def names(self) -> set[tuple[Role, str]]:
+        return {*(("source", key) for key in self.source_keys), *(("target", key) for key in self.target_keys)}
+
+
 class RuleTally(Record):
     """The period's own rows that a rule has matched."""
 
@@ -72,6 +90,8 @@ class Windows(Record):
     open: dict[Role, dict[date, date]]  # its days that are provisional, each with the last day that can change it
     closed: date  # the last day that had closed
     by_hand: tuple[str, ...]  # the matches by hand on which it rests
+    balanced_on: date | None = None  # the day of its `balances`
+    brought: Brought | None = None  # in the first run whose balances tied
 
 
 class Matching(Record):
@@ -80,6 +100,10 @@ class Matching(Record):
     oldest: tuple[Unmatched, ...]
     withdrawn: int  # provisional matches of earlier runs
     read: str | None  # the days that it read; None for all
+    remainders: tuple[Remainder, ...] = ()  # the largest. Formats 2 and 3 have none of the fields from here on
+    in_transit: tuple[OpenRow, ...] = ()  # the largest of the period's rows that were, at its end
+    in_transit_rows: int | None = None
+    settled_since: int | None = None  # of those
 
 
 class HandMatch(Body):

@@ -6,6 +6,7 @@ from typing import ClassVar, Self, cast
 
 from pydantic import TypeAdapter, model_validator
 
+from tieout.evidence.records.balances import Balance
 from tieout.evidence.records.body import Body, EntryKind
 from tieout.evidence.records.books import Books
 from tieout.evidence.records.changing import Recheck, WaiverUse
@@ -123,6 +124,7 @@ class Outcome(Record):
     waivers: tuple[WaiverUse, ...] | None = None
     waived: int | None = None  # how many of the discrepancies
     matching: Matching | None = None
+    balances: tuple[Balance, ...] | None = None
     windows: Windows | None = None
     days: dict[str, DayResult] | None = None  # by `day_label`. Formats 1 and 2 have none of the fields from here on
     observed: dict[str, str] | None = None  # the digest of each day that it read

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from tieout.model.patterns import END_OF_TEXT, Portable
 from tieout.model.plan import JSON_CELL, MOMENTS, MONEY_SCALE, ColumnType, Family, Kind, Operand
 from tieout.sql.dialect import Dialect
 from tieout.sql.texts import plain_number
@@ -51,6 +52,9 @@ class EngineDialect(Dialect):
     @abstractmethod
     def joined_items(self, array: str, name: str, text: str) -> str:
         """The `text` of each item, which calls it `name`, with commas between. NULL for a NULL array."""
+
+    def extract(self, text: str, pattern: Portable) -> str:
+        return f"REGEXP_EXTRACT({text}, {self.string(pattern.text(END_OF_TEXT))}, {pattern.group})"
 
     def key_text(self, parts: Sequence[str]) -> str:
         """A key as the discrepancy table spells it, from the texts of its columns."""

@@ -1,0 +1,184 @@
+"""The close of a month: one person prepares it, another reviews it, and a later change reopens it.
+
+Nothing has to reopen a month: a close holds only while its days stand passed, with the totals that were signed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from tieout.evidence import canonical
+from tieout.evidence.records.balances import Balance, MonthClose, MonthReview
+from tieout.evidence.records.entry import Entry
+from tieout.evidence.records.run import VerdictManifest
+from tieout.history import status
+from tieout.history.coverage import PastRun
+from tieout.history.days import due_days, undated
+from tieout.history.history import History
+from tieout.history.journal import journal
+from tieout.history.period_status import State
+from tieout.history.second_person import Signatory
+from tieout.model.formats import Document
+from tieout.model.numbers import money
+from tieout.model.people import person
+from tieout.model.period import Period
+from tieout.model.plan import Role
+from tieout.model.record import Record, Stamp
+from tieout.model.verdict import Status
+
+_SIGNED, _OPENING = {"account", "currency", "bank", "books"}, ("balances", "starts_on")
+
+
+class CloseState(StrEnum):
+    OPEN = "open"
+    PREPARED = "prepared"
+    REVIEWED = "reviewed"
+    REOPENED = "reopened"
+
+
+class Close(Record):
+    month: str
+    state: CloseState
+    prepared_by: str | None
+    prepared_at: Stamp | None
+    reviewed_by: str | None
+    reviewed_at: Stamp | None
+    note: str | None  # why it is reopened
+    statement: str | None  # the run that gave the balances
+    balances: tuple[Balance, ...]
+    names: dict[Role, str]  # of the sides
+
+
+@dataclass(frozen=True)
+class Month:
+    history: History
+    period: Period
+    moment: datetime
+
+    def close(self) -> Close:
+        """Give its state as of the last time that it was prepared."""
+        prepared = self.last_prepared()
+        reviewed = next(self._reviews(prepared), None) if prepared else None
+        note = self._why_reopened(prepared) if prepared else None
+        signed = CloseState.REVIEWED if reviewed else CloseState.PREPARED if prepared else CloseState.OPEN
+        statement = self._statement()
+        return Close(
+            month=self.period.label,
+            state=CloseState.REOPENED if note else signed,
+            prepared_by=prepared.signed_by if prepared else None,
+            prepared_at=prepared.timestamp if prepared else None,
+            reviewed_by=reviewed.signed_by if reviewed else None,
+            reviewed_at=reviewed.timestamp if reviewed else None,
+            note=note,
+            statement=statement.run.run_id if statement else None,
+            balances=self._balances(statement),
+            names=standard.names if (standard := self.history.versions.standard) else {},
+        )
+
+    def to_be_signed(self) -> MonthClose:
+        statement, days = self._statement(), [str(day) for day in self.period.days()]
+        books = {day: run.books for day in days if (run := self.history.books_of(day)) and run.books}
+        totals: Document = {
+            "days": {
+                day: [
+                    own.source_rows,
+                    own.target_rows,
+                    *([a.currency, money(a.source), money(a.target)] for a in own.amounts),
+                ]
+                for day, own in books.items()
+            },
+            "journal": [entry.adjustment_id for entry in journal(self.history) if entry.period in days],
+            "balances": [each.model_dump(mode="json", include=_SIGNED) for each in self._balances(statement)],
+        }
+        return MonthClose(
+            month=self.period.label,
+            totals=canonical.digest(totals),
+            statement=statement.run.run_id if statement else None,
+        )
+
+    def obstacles(self) -> Iterator[str]:
+        """Yield what keeps it from being closed now, each with its cure."""
+        history, period = self.history, self.period
+        if not history.calendar.dated:
+            yield "the control has no `period`, so it has no months"
+            return
+        if history.calendar.last_closed_day(self.moment).first < period.last:
+            yield f"{period.last} has not closed yet"
+            return
+        # A balance rests on every day since the start.
+        days = due_days(history, self.moment, None if self._has_balances else period.first, period.last)
+        if not (days and days[-1] >= period.first):
+            yield "it lies before the control's start, so none of its days has passed"
+        lines = [*status.each_day(history, days, self.moment), *(each.line for each in undated(history, self.moment))]
+        for line in (line for line in lines if line.status is not State.PASSED):
+            yield f"{line.period} is {line.status}{f' ({line.note})' if line.note else ''}: see `tieout status`"
+        for stretch in history.versions.unapproved:
+            yield f"{stretch.change_id} weakens the control and is unapproved: see `tieout changes`"
+        for entry in journal(history):
+            if not entry.approved_by and str(period.first) <= entry.period <= str(period.last):
+                yield f"nobody has approved {entry.adjustment_id}: see `tieout adjustments`"
+        if self._has_balances and not self._statement():
+            yield f"no run has tied its balances as they are now: run `tieout daily --date {period.last}`"
+
+    def review_refusal(self, prepared: Entry[MonthClose], signer: Signatory) -> str | None:
+        if person(prepared.signed_by) == person(signer.name):
+            return f"{prepared.signed_by} prepared {self.period.label}, so someone else must review it"
+        return None
+
+    def last_prepared(self) -> Entry[MonthClose] | None:
+        return next(
+            (e for e in reversed(self.history.entries.of(MonthClose)) if e.body.month == self.period.label), None
+        )
+
+    def _reviews(self, prepared: Entry[MonthClose]) -> Iterator[Entry[MonthReview]]:
+        for entry in self.history.versions.signoffs(MonthReview):
+            if entry.body.close == prepared.sequence and not self.review_refusal(prepared, Signatory.of_entry(entry)):
+                yield entry
+
+    def _why_reopened(self, prepared: Entry[MonthClose]) -> str | None:
+        """A change that was undone again still reopens it: someone must look."""
+        days = self._days_that_count()
+        since = (v for day in days for v in self.history.verdicts.get(day, ()) if v.by.sequence > prepared.sequence)
+        if failure := next((verdict for verdict in since if verdict.status is Status.FAIL), None):
+            return f"{failure.by.run.run_id} has failed one of its days since"
+        if note := self.history.inputs.why_changed_after(prepared.sequence, days):
+            return note
+        if obstacle := next(self.obstacles(), None):
+            return obstacle
+        return None if self.to_be_signed().totals == prepared.body.totals else "its totals have changed since"
+
+    @property
+    def _has_balances(self) -> bool:
+        standard = self.history.versions.standard
+        return bool(standard and "balances" in standard.settings)
+
+    def _days_that_count(self) -> list[str]:
+        first = "" if self._has_balances else str(self.period.first)
+        return [day for day in self.history.verdicts if first <= day <= str(self.period.last)]
+
+    def _statement(self) -> PastRun | None:
+        """Return the last run that gave the balances at its end, if those tie, and no day has changed since."""
+        history = self.history
+        ends = (past for past in reversed(history.runs) if past.run.windows and past.counts)
+        past = next(
+            (each for each in ends if each.run.windows and each.run.windows.balanced_on == self.period.last), None
+        )
+        if past is None or past.version is None or history.versions.standard is None:
+            return None
+        if any(past.version.settings.get(name) != history.versions.standard.settings.get(name) for name in _OPENING):
+            return None
+        is_tied = not any(each.unexplained or each.problems for each in self._balances(past))
+        is_stale = history.inputs.why_changed_after(past.sequence, self._days_that_count())
+        return past if is_tied and not is_stale else None
+
+    def _balances(self, past: PastRun | None) -> tuple[Balance, ...]:
+        manifest = self.history.contents.manifest(past.run.run_id) if past else None
+        return (manifest.balances if isinstance(manifest, VerdictManifest) else None) or ()
+
+
+def closes_in(history: History, period: Period, moment: datetime) -> tuple[Close, ...]:
+    """Of a month, or of those months of a quarter that someone has prepared."""
+    labels = dict.fromkeys(f"{day:%Y-%m}" for day in period.days())
+    months = (Month(history, Period.month(label, period.zone), moment) for label in labels)
+    return tuple(month.close() for month in months if period.is_month or month.last_prepared())

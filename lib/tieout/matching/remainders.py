@@ -1,0 +1,63 @@
+"""What is still open of a reference that both sides have: an invoice paid in part, or two rows 7.83 apart."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tieout.control.matching import Rule
+from tieout.diff.expressions import any_of
+from tieout.diff.workbench import Workbench
+from tieout.evidence.records.matching import Remainder
+from tieout.matching.terms import Terms, equal
+from tieout.model.discrepancy import Class
+from tieout.model.numbers import ZERO, minus
+from tieout.model.plan import ROLES
+
+_LARGEST, _KEYS = 100, 50
+
+
+def remainders(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, left: str) -> tuple[Remainder, ...]:
+    """Group the `left` rows by reference, where one of them is `listed`. A row counts under the first rule that can."""
+    kinds = f"class IN ('{Class.VALUE_MISMATCH}', '{Class.IN_TRANSIT}')"
+    named = {tuple(terms.identity(rule)): rule for rule in reversed(rules) if rule.is_two_sided and rule.same}
+    if not named or not bench.fetch(f"SELECT key FROM {left} WHERE side = 'source' AND {kinds} LIMIT 1").num_rows:
+        return ()
+    rows, parts = f"(SELECT * FROM {left} WHERE {kinds})", []
+    for at, (identity, rule) in enumerate(reversed(named.items())):
+        keys, takes = ", ".join(identity), any_of(terms.takes(rule, role) for role in ROLES)
+        both = bench.keep(f"SELECT {keys} FROM {rows} WHERE {takes} GROUP BY {keys} HAVING MIN(side) != MAX(side)")
+        name = terms.dialect.json_array([f"'{at}'", *(f"CAST({each} AS STRING)" for each in identity)])
+        on = equal(identity, "p", "b")
+        parts.append(
+            f"SELECT {name} AS name, side, key, day, amount, currency, class FROM {rows} p SEMI JOIN {both} b ON {on}"
+        )
+        rows = f"(SELECT * FROM {rows} p ANTI JOIN {both} b ON {on})"
+    grouped = bench.keep(
+        f"SELECT p.*, l.key IS NOT NULL AS is_listed FROM ({' UNION ALL '.join(parts)}) p "
+        f"LEFT JOIN {listed} l ON {equal(['side', 'key'], 'p', 'l')}"
+    )
+    sums = ", ".join(f"{terms.money(f'SUM(IF(side = {role!r}, amount, 0))')} AS {role}" for role in ROLES)
+    gross = terms.money(f"SUM(IF(is_listed AND class = '{Class.VALUE_MISMATCH}', ABS(amount), 0))")
+    largest = bench.keep(
+        f"SELECT * FROM (SELECT name, MIN(currency) AS currency, COUNT(*) AS n, {sums}, {gross} AS gross "
+        f"FROM {grouped} GROUP BY name HAVING MAX(IF(is_listed, 1, 0)) = 1) "
+        f"ORDER BY ABS(target - source) DESC, name LIMIT {_LARGEST}"
+    )
+    ranked = f"SELECT p.*, ROW_NUMBER() OVER (PARTITION BY name, side ORDER BY day, key) AS nth FROM {grouped} p"
+    first = bench.fetch(f"SELECT * FROM ({ranked} WHERE name IN (SELECT name FROM {largest})) WHERE nth <= {_KEYS}")
+    keys_of = defaultdict(list)
+    for row in sorted(first.to_pylist(), key=lambda row: row["nth"]):
+        keys_of[row["name"], row["side"]].append(row["key"])
+    found = (
+        Remainder(
+            source_keys=tuple(keys_of[each["name"], "source"]),
+            target_keys=tuple(keys_of[each["name"], "target"]),
+            rows=each["n"],
+            currency=each["currency"],
+            source=each["source"],
+            target=each["target"],
+            remainder=minus(each["target"], each["source"]),
+            listed_gross=each["gross"] or ZERO,
+        )
+        for each in bench.fetch(f"SELECT * FROM {largest}").to_pylist()
+    )
+    return tuple(sorted(found, key=lambda each: (-abs(each.remainder), each.source_keys)))

@@ -1,0 +1,234 @@
+"""Proposes `matching` for a bank's lines and a ledger, from a sample of each. A person confirms each rule."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import ROUND_HALF_UP, Decimal
+from itertools import product
+
+from tieout.connectors.relation import Relation
+from tieout.model.numbers import ZERO, plain
+from tieout.model.period import day_of
+from tieout.model.plan import MOMENTS, Family
+from tieout.onboarding.keys import own_key
+from tieout.onboarding.proposals import NUMERIC, Mapped, Row, Shape, number
+from tieout.onboarding.samples import first_rows
+from tieout.sql.schema import CURRENCY_NAMES, loosely
+
+_SAMPLE_ROWS = 20_000
+_FARTHEST = 45  # days between a row and its line
+_RIVALS = 100
+_FACTORS = ("1", "-1", "0.01", "-0.01")
+_CHARGES = ("fee", "charge", "commission", "entgelt", "gebühr", "frais", "comisión")
+_CENT = Decimal("0.01")
+
+
+@dataclass(eq=False)
+class _Entry:
+    row: Row
+    day: date
+    amount: Decimal
+
+
+_Value = Callable[[Row], str | None]
+_Match = tuple[_Entry, Sequence[_Entry]]  # a line, and the ledger's rows that it settles
+
+
+@dataclass
+class _Left:
+    """The sampled rows that no proposed rule has taken yet."""
+
+    lines: list[_Entry]
+    rows: list[_Entry]
+    sampled: int
+    rules: list[str] = field(default_factory=list)
+
+    def take(self, rule: str, matches: Sequence[_Match], *, enabled: bool = True) -> None:
+        lags = sorted((line.day - row.day).days for line, rows in matches for row in rows)
+        days = f", days: [{min(0, lags[len(lags) // 100])}, {max(0, lags[-1 - len(lags) // 100])}]" if lags else ""
+        share = f"would match {len(matches):,} of {self.sampled:,} sampled lines ({len(matches) / self.sampled:.0%})"
+        start, warning = ("  - ", "") if enabled else ("  # - ", ", by amount alone, which can hide two swapped rows")
+        self.rules.append(f"{start}{{{rule}{days}}}  # proposal: it {share}{warning}")
+        taken = {each for line, rows in matches for each in (line, *rows)}
+        self.lines, self.rows = ([each for each in own if each not in taken] for own in (self.lines, self.rows))
+
+    def pairs(self, ours: _Value, theirs: _Value) -> list[_Match]:
+        waiting = defaultdict(list)
+        for row in self.rows:
+            waiting[theirs(row.row), row.amount].append(row)
+        found: list[_Match] = []
+        for line in self.lines:
+            near = waiting[ours(line.row), line.amount] if ours(line.row) else []
+            gaps = [abs((line.day - each.day).days) for each in near[:_RIVALS]]
+            if gaps and min(gaps) <= _FARTHEST:
+                found.append((line, [near.pop(gaps.index(min(gaps)))]))
+        return found
+
+
+def matching_of(source: Relation, target: Relation) -> Shape | None:
+    """Return None unless some rule would match a fifth of the sampled lines."""
+    lines, rows = first_rows(source, _SAMPLE_ROWS), first_rows(target, _SAMPLE_ROWS)
+    keys = own_key(source, lines), own_key(target, rows)
+    amounts = max(_amounts(source, target, lines, rows, keys), key=lambda each: each[0], default=None)
+    days = [_named(side, MOMENTS) for side in (source, target)]
+    if not (keys[0] and keys[1] and amounts and all(days)):
+        return None
+    _, amount, value = amounts
+    day = Mapped("day", days[0][0], days[1][0], {"as": "date"})
+    entries = [Mapped("id", keys[0], keys[1]), day, amount, *_shared(source, target, lines, rows)]
+    left = _Left(
+        _entries(lines, day.source, lambda row: number(row[amount.source])),
+        _entries(rows, day.target, value),
+        len(lines),
+    )
+    used = [{name for entry in entries[3:] for name in entry.columns(side.role)} for side in (source, target)]
+    texts = [n for n in _named(source, {Family.TEXT}) if n not in used[0]]
+    names = [n for n in _named(target, {Family.TEXT, Family.INTEGER}) if n not in used[1]]
+    for name in ("reference", "second_reference"):
+        entries += _by_reference(left, name, texts, names)
+    entries += _by_batch(left, texts, names)
+    _charges(left, texts)
+    if not left.rules or 5 * len(left.lines) > 4 * left.sampled:
+        bare = left.pairs(lambda _: "any", lambda _: "any")
+        if 5 * len(bare) < left.sampled:
+            return None
+        left.take("name: bare, same: []", bare)
+    elif bare := left.pairs(lambda _: "any", lambda _: "any"):
+        left.take("name: bare, same: []", bare, enabled=False)
+    roles = {"period": day, "amount": amount} | {e.name: e for e in entries if e.name in ("currency", "account")}
+    rest = f"  # {len(left.lines):,} sampled line(s) and {len(left.rows):,} row(s) are left"
+    return Shape(entries, entries[:1], roles, ["matching:", *left.rules, rest, *_balances(source, lines, day.source)])
+
+
+def _named(side: Relation, families: frozenset[Family] | set[Family]) -> list[str]:
+    """Its columns of those types, those that are named like a booking day first."""
+    names = [name for name in side.schema.readable if side.schema.columns[name].family in families]
+    return sorted(names, key=lambda name: not re.search("book|post|paid|^da(y|te)$", loosely(name)))
+
+
+def _entries(rows: Sequence[Row], day: str, amount: Callable[[Row], Decimal | None]) -> list[_Entry]:
+    found = ((row, day_of((row[day] or "")[:10]), amount(row)) for row in rows)
+    return [_Entry(row, on, value) for row, on, value in found if on and value is not None]
+
+
+def _amounts(
+    source: Relation, target: Relation, lines: Sequence[Row], rows: Sequence[Row], keys: Sequence[str | None]
+) -> Iterator[tuple[int, Mapped, Callable[[Row], Decimal | None]]]:
+    """Yield each way to read the ledger's amount, with how many amounts the two sides then share."""
+    numbers = [name for name in _named(target, NUMERIC) if name != keys[1]]
+    ways: list[tuple[str, str | None, str]] = [(name, None, factor) for name in numbers for factor in _FACTORS]
+    ways += [(plus, minus, "1") for plus, minus in product(numbers[:8], repeat=2) if plus != minus]
+    for ours in (name for name in _named(source, NUMERIC) if name != keys[0]):
+        stated = Counter(number(line[ours]) for line in lines)
+        for plus, minus, factor in ways:
+
+            def value(row: Row, plus: str = plus, minus: str | None = minus, factor: str = factor) -> Decimal:
+                return ((number(row[plus]) or ZERO) - (number(row[minus or plus]) or ZERO) * bool(minus)) * Decimal(
+                    factor
+                )
+
+            options: dict[str, str] = {"target_credit": plus, "target_debit": minus} if minus else {}
+            options |= {"target_factor": factor} if factor != "1" else {}
+            families = source.schema.columns[ours].family, target.schema.columns[plus].family
+            options |= {"as": "decimal"} if Family.FLOAT in families else {}
+            reasons = ["both sides then carry the bank's sign"] if options.keys() - {"as"} else []
+            yield (stated & Counter(map(value, rows))).total(), Mapped("amount", ours, plus, options, reasons), value
+
+
+def _shared(source: Relation, target: Relation, lines: Sequence[Row], rows: Sequence[Row]) -> Iterator[Mapped]:
+    """The currency, and the ledger's column that holds the bank's accounts."""
+    ours, theirs = (next(filter(None, map(side.schema.find, CURRENCY_NAMES)), None) for side in (source, target))
+    if ours and theirs:
+        yield Mapped("currency", ours, theirs)
+    if account := source.schema.find("account"):
+        known = {line[account] for line in lines}
+        if name := next((n for n in target.schema.readable if known & {row[n] for row in rows} - {None}), None):
+            yield Mapped("account", account, name)
+
+
+def _by_reference(left: _Left, name: str, texts: Sequence[str], names: Sequence[str]) -> Iterator[Mapped]:
+    """A reference is a column of its own, or lies inside a text."""
+    tried = []
+    for ours, theirs in product(texts, names):
+        for pattern in (None, *filter(None, [_pattern([row.row[theirs] for row in left.rows])])):
+
+            def found(row: Row, ours: str = ours, pattern: str | None = pattern) -> str | None:
+                match = re.search(pattern, row[ours] or "") if pattern else None
+                return match[0] if match else None if pattern else row[ours]
+
+            options = {"source_pattern": pattern} if pattern else {"as": "text"}
+            tried.append((left.pairs(found, lambda row, n=theirs: row[n]), Mapped(name, ours, theirs, options)))  # type: ignore[misc]
+    matches, entry = max(tried, key=lambda each: len(each[0]), default=([], None))
+    if entry and matches:
+        left.take(f"name: {name}, same: [{name}]", matches)
+        yield entry
+
+
+def _pattern(values: Sequence[str | None]) -> str | None:
+    """Of references such as INV-1 and INV-777: INV-[0-9]+."""
+    starts = Counter(
+        found[1] for text in values if (found := re.fullmatch(r"([A-Za-z]+[-/ ]?)[0-9][-0-9]*", text or ""))
+    )
+    if not starts:
+        return None
+    start = starts.most_common(1)[0][0]
+    has_dashes = any("-" in text[len(start) :] for text in values if text and text.startswith(start))
+    return start + ("[0-9][-0-9]*" if has_dashes else "[0-9]+")
+
+
+def _by_batch(left: _Left, texts: Sequence[str], names: Sequence[str]) -> Iterator[Mapped]:
+    tried = []
+    for ours, theirs in product(texts, names):
+        batches = defaultdict(list)
+        for row in (row for row in left.rows if row.row[theirs]):
+            batches[row.row[theirs]].append(row)
+        named = [(line, batches[line.row[ours]]) for line in left.lines if line.row[ours] in batches]
+        sums = [(sum((row.amount for row in rows), ZERO), line.amount) for line, rows in named]
+        for percent, fixed in _fees(sums):
+            fits = (
+                total - (abs(total) * percent / 100 + fixed).quantize(_CENT, ROUND_HALF_UP) == net
+                for total, net in sums
+            )
+            matches = [match for match, is_fit in zip(named, fits, strict=True) if is_fit]
+            tried.append((matches, percent, fixed, Mapped("batch", ours, theirs, {"as": "text"})))
+    if (best := max(tried, key=lambda each: len(each[0]), default=None)) and len(best[0]) > (
+        2 if any(best[1:3]) else 0
+    ):
+        fee = f', fee: {{percent: {plain(best[1])}%, fixed: "{plain(best[2])}"}}' if any(best[1:3]) else ""
+        left.take(f"name: batch, same: [batch], many: target{fee}", best[0])
+        yield best[3]
+
+
+def _fees(sums: Sequence[tuple[Decimal, Decimal]]) -> Iterator[tuple[Decimal, Decimal]]:
+    """Yield no fee, and then each percentage and fixed part that two of the batches agree on."""
+    yield ZERO, ZERO
+    sized = sorted({(abs(total), total - net) for total, net in sums if total})
+    for (small, low), (large, high) in product(sized[:3], sized[-3:]):
+        if small < large:
+            percent = (100 * (high - low) / (large - small)).quantize(_CENT)
+            fixed = low - (small * percent / 100).quantize(_CENT, ROUND_HALF_UP)
+            yield from [(percent, fixed)] if 0 <= percent < 100 and fixed >= 0 else ()
+
+
+def _charges(left: _Left, texts: Sequence[str]) -> None:
+    tried = (
+        ([line for line in left.lines if re.search(rf"\b\w*{word}", (line.row[name] or "").lower())], name, word)
+        for name, word in product(texts, _CHARGES)
+    )
+    found, name, word = max(tried, key=lambda each: len(each[0]), default=([], "", ""))
+    if found and re.fullmatch(r"\w+", name):
+        usual = sorted(abs(line.amount) for line in found)[len(found) // 2]
+        small: list[_Match] = [(line, []) for line in found if abs(line.amount) <= 2 * usual]
+        most = max(abs(line.amount) for line, _ in small)
+        left.take(f'name: charges, source_like: {{{name}: "*{word}*"}}, charges_up_to: "{plain(most)}"', small)
+
+
+def _balances(source: Relation, lines: Sequence[Row], day: str) -> Iterator[str]:
+    """Only the books can say where they stood, so this stays a comment."""
+    if (stated := source.snapshot.stated) and lines:
+        yield "# To tie balances too, give the books' own at the end of the day before. These are the bank's:"
+        yield f"# starts_on: {min(str(line[day]) for line in lines)}"
+        figures = ", ".join(f'"{each.account} {each.currency}": "{each.opening}"' for each in stated.accounts)
+        yield f"# balances: {{opening: {{{' '.join(figures.split())}}}, opening_items: []}}"

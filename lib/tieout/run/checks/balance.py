@@ -1,0 +1,41 @@
+"""The check that each account's balance in the books leads, through the open items, to the bank's own."""
+
+from collections.abc import Iterator
+
+from tieout.evidence.records.check import Check
+from tieout.model.numbers import grouped, minus, money
+from tieout.model.verdict import Metric, Status
+from tieout.run.findings import Findings
+
+
+def balance(findings: Findings, *, rows_fail: bool) -> Iterator[Check]:
+    """Fail on a cent that is unexplained, and with the run's own unmatched rows.
+
+    An unmatched row that an earlier run has reported fails its own day, and only warns here. One alarm is enough.
+    """
+    for each in (findings.settled.balances or ()) if findings.settled else ():
+        name = " ".join(filter(None, ("the account", each.account, each.currency)))
+        said = list(each.problems)
+        if each.unexplained:
+            said = [
+                ": ".join([f"{grouped(each.unexplained)} is unexplained at the end of {each.as_of}", *said[:1]]),
+                *said[1:],
+            ]
+        fails = bool(said) or (rows_fail and each.unmatched_rows > 0)
+        if each.unmatched_rows and not said:
+            said.append(f"its balance ties only through {each.unmatched_rows:,} unmatched row(s)")
+        yield Check(
+            metric_type=Metric.BALANCE,
+            status=Status.FAIL if fails else Status.WARN if said else Status.PASS,
+            source_value=money(each.bank),
+            target_value=money(each.books),
+            delta_abs=money(each.unexplained.copy_abs()),
+            delta_pct=None,
+            threshold_pct=None,
+            threshold_abs="0",
+            raw_delta=money(minus(each.books, each.bank)),
+            unexplained_delta=money(each.unexplained),
+            key=each.account,
+            currency=each.currency,
+            warnings=tuple(f"In {name}, {words}" for words in said) or None,
+        )

@@ -1,0 +1,98 @@
+"""A month is prepared by one person and reviewed by another, and a later change reopens it."""
+
+import io
+import zipfile
+
+import pytest
+from openpyxl import load_workbook
+
+from support.cash import REFERENCE, Cash, Move
+from support.lab import KEY
+
+MOVES = Move("P", 2, 3, "19454.67"), Move("C", 29, 32, "-100.00"), Move("Q", 31, 31, "1.00")
+
+
+def close(lab, *arguments, by="accountant", expect=0):
+    return lab("close", "--month", "2026-09", "--by", by, *arguments, expect=expect)
+
+
+@pytest.fixture
+def cash(lab):
+    cash = Cash(lab).open(*MOVES, until=36)
+    cash.range(1, 30, expect=0)
+    return cash
+
+
+def test_two_people_close_it(cash):
+    assert "has not been prepared" in close(cash.lab, "--approve", expect=2).err
+    assert close(cash.lab)["balances"][0]["bank"] == "99454.67"
+    assert "someone else must review" in close(cash.lab, "--approve", by="Accountant", expect=2).err
+    assert close(cash.lab, "--approve", by="controller")["state"] == "reviewed"
+    cash.daily(31, expect=0)
+    cash.range(1, 30, expect=0)
+    assert close(cash.lab, by="another")["prepared_by"] == "accountant", "neither later days nor a re-run reopen it"
+    assert all(text in cash.page("--month", "2026-09") for text in ("the month is reviewed", "99,454.67"))
+
+
+def test_a_month_with_a_day_that_has_not_passed_cannot_be_closed(lab):
+    cash = Cash(lab).open(*MOVES, until=36)
+    cash.range(2, 30, expect=0)
+    assert "2026-09-01 is missing" in close(lab, expect=3)["obstacles"][0]
+    assert close(lab, "--show", expect=3)["state"] == "open"
+    assert "has not closed yet" in lab("close", "--month", "2026-10", expect=3)["obstacles"][0]
+    assert "write it as 2026-09" in lab("close", "--month", "9/26", expect=2).err
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_a_change_reopens_it_even_if_both_sides_agree(cash, is_undone):
+    close(cash.lab)
+    close(cash.lab, "--approve", by="controller")
+    cash.write(*MOVES, Move("N", 10, 10, "5.00")).daily(31, expect=0)
+    if is_undone:
+        cash.write(*MOVES).daily(32, expect=0)
+    assert "rows of 2026-09-10 have changed" in close(cash.lab, "--show", expect=3)["note"]
+    assert "is reopened" in close(cash.lab, "--approve", by="controller", expect=2).err
+    assert "no run has tied its balances" in close(cash.lab, expect=3)["obstacles"][0]
+    cash.daily(30, expect=0)
+    again = close(cash.lab)
+    assert (again["state"], again["balances"][0]["bank"]) == ("prepared", "99454.67" if is_undone else "99459.67")
+
+
+def test_a_keyed_month_reopens_when_its_totals_change(lab):
+    query = "SELECT id, 1.5 AS amount, DATE '2026-08-31' + id AS day FROM generate_series(1, 30) id"
+    sides = lab.source.select(query), lab.target.select(query)
+    lab.control(*sides, period="day", amount="amount", starts_on="2026-09-29")
+    lab("daily", "--from", "2026-09-29", "--to", "2026-09-30", expect=0)
+    assert close(lab)["state"] == "prepared"
+    for tables, side in zip((lab.source, lab.target), sides, strict=True):
+        tables.sql(f"UPDATE {side['table']} SET amount = 2.5 WHERE id = 29")
+    lab("daily", "--date", "2026-09-29", expect=0)
+    assert close(lab, "--show", expect=3)["note"] == "its totals have changed since"
+
+
+def test_its_pack_lets_an_auditor_do_matches_again(lab):
+    odd = Move("ODD", 5, None, "70.00"), Move("0DD", None, 5, "70.00")
+    cash = Cash(lab).open(*MOVES, *odd, rules=[REFERENCE], until=36)
+    line = next(row["key"] for row in lab.rows(cash.range(1, 30, expect=3)) if row["source_count"])
+    made = lab("matches", "--source", line, "--target", "ODD", "--reason", "a typing slip", "--by", "clerk").json[0]
+    lab("matches", "--approve", made["match_id"], "--by", "controller", expect=0)
+    cash.range(1, 30, expect=0)
+    close(lab)
+    pack, key = lab.folder / "pack.zip", lab.write("key", KEY)
+    to_do = lab("audit-pack", "--month", "2026-09", "--out", pack, expect=0)["to_do"]
+    assert "2026-09 has not been reviewed by a second person." in to_do
+    assert not [each for each in to_do if "quarter" in each]
+    assert lab.command("verify", "--pack", pack, "--key", key).code == 0
+
+    with zipfile.ZipFile(pack) as archive:
+        book = load_workbook(io.BytesIO(archive.read("workbook.xlsx")))
+    assert {"clerk", "controller", "a typing slip"} <= set(list(book["Matches by hand"].values)[1])
+    assert list(book["Reconciliation"].values)[1][-2:] == ("The balance of the bank", 99524.67)
+    assert [row[4] for row in book["Outstanding"].values] == ["key", "C"]
+    assert len(list(book["Sample of matches"].values)) == 1 + 4
+
+    drawn = lab.command("sample", "--pack", pack, "--key", key, "--of", "matches", "--seed", "7", "--json")
+    assert drawn["drawn"] == lab("sample", "--month", "2026-09", "--of", "matches", "--seed", "7")["drawn"]
+    match = next(each for each in drawn["drawn"] if each["rule"] == "reference")
+    assert match["matched_on"] == "the same reference, account; the source 0 to 3 days later; equal amounts"
+    assert (drawn["population"], match["source"], match["difference"]) == (2, "19454.67", "0.00")
