@@ -43,7 +43,7 @@ signing: {key_id: k, key: a-signing-key}
         ("key: [id]", "key: [id]\nformat: 2", "upgrade"),
         ("a-signing-key", '"${NOT_SET_ANYWHERE}"', "signing.key: the environment variable NOT_SET_ANYWHERE is not set"),
         ("a-signing-key", "${X}", "quote a ${NAME}"),
-        ("type: postgres", "type: oracle", "'postgres', 'snowflake'"),
+        ("type: postgres", "type: oracle", "'postgres', 'mysql'"),
         ("@db/one", "@db", "source.url: write it as postgresql://"),
         ("s3cret-pw", "s3cret-pw/x", "source.url"),
         ("table: t", "table: t, query: q", "either `table` or `query`"),

@@ -54,6 +54,9 @@ def test_no_single_wrong_row_in_any_period_leaves_the_balance_tied(lab, seed):
     file.write_text("\n".join(lines) + "\n")
     outcome = cash.daily(16, expect=3)
     assert "fail" in [check["status"] for check in outcome["checks"] if check["metric_type"] == "balance"]
+    assert {each["unexplained"] for each in outcome["balances"]} != {"0.00"} or outcome["discrepancies"].keys() - {
+        "in_transit"
+    }
 
 
 def test_the_page_leads_from_balance_to_balance(cash):

@@ -93,7 +93,7 @@ def test_the_report_shows_rates_and_near_misses(lab, browser):
     page = browser.new_page()
     page.goto((lab.folder / "report.html").as_uri())
     assert "single\t1 (50%)\t1 (50%)" in page.inner_text("#rules")
-    assert "Unmatched in the books\t-70.00" in page.inner_text(".bank")
+    assert "Unmatched in the target\t-70.00" in page.inner_text(".bank")
     oldest = page.locator("#oldest tbody").first.inner_text()
     assert "<b>slow" in oldest
     assert "Near miss: the same reference, the same amount, 3 day(s) later\tsource\tlate" in oldest

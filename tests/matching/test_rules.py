@@ -189,7 +189,7 @@ def test_a_batch_that_is_a_cent_off_says_so(either_lab):
     run = lab("full", expect=3)
     assert run["headline"].endswith("are unmatched: 3 with the same reference and another amount.")
     assert {each["batch"] for each in run["matching"]["oldest"]} == {
-        "Its batch comes to 99.35 after the fee, and the bank has 99.34: a difference of -0.01"
+        "Its batch comes to 99.35 after the fee, and the source has 99.34: a difference of -0.01"
     }
     for options in ((), ("--out", lab.folder / "open.csv"), ("--out", lab.folder / "open.xlsx")):
         assert lab.command("discrepancies", lab.path, *options).code == 0

@@ -21,6 +21,9 @@ def with_its_account(control: Control, source: Relation, target: Relation) -> Co
     name, entry = next(named, (ACCOUNT, None))
     entry = entry or ColumnConfig()
     found = [] if lacks(source.schema, name, entry) else _accounts(source, name, entry)
+    if (stated := source.snapshot.stated) and not source.snapshot.named.where:  # an account may have no line yet
+        every = sorted({str(each.account) for each in stated.accounts})
+        found = every if len(every) > 1 else found
     if lacks(target.schema, name, entry):
         if len(found) > 1:
             raise ControlError(

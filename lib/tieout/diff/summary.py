@@ -59,8 +59,9 @@ def summarized(control: Control, sides: Sequence[Side], plan: Plan) -> tuple[lis
 
 def _item(plan: Plan, column: Column, role: Role, dialect: Dialect, aggregate: Aggregate | None) -> _Item:
     own = column.operand(role)
-    if own.type.finer or column.kind in (Kind.FLOAT, Kind.JSON):
-        what = "has nanoseconds" if own.type.finer else f"is {column.kind}"
+    is_finer = own.type.finer and column.kind is not Kind.DATE and aggregate != "count"
+    if is_finer or column.kind in (Kind.FLOAT, Kind.JSON):
+        what = "may have nanoseconds" if is_finer else f"is {column.kind}"
         raise ControlError(
             f"columns.{column.name}: it {what}, so it cannot be grouped: give it `as: decimal` or `date`"
         )

@@ -71,18 +71,23 @@ class Ledger:
         return {(each.account, each.currency) for _, each in self._moved}
 
     def gap_on(self, day: date, account: Account, start: date, opening: Decimal, bank: Decimal) -> Decimal:
-        """What no row explains at the end of an earlier day. Each row that was reported explains itself."""
+        """Return how far the balances are apart at the end of a day, beyond what the rows of both sides make up."""
         own = [(on, each) for on, each in self._moved if on <= day and (each.account, each.currency) == account]
         at_the_bank = total(each.source for _, each in own)
         brought = total(each.target for on, each in own if on < start)
-        news = (g for g in self._open(account) if g["day"] <= day and self._reason(g) is Reason.UNEXPLAINED)
-        return total([minus(opening, brought), minus(at_the_bank, bank), *map(_in_the_books, news)])
+        return plus(minus(opening, brought), minus(at_the_bank, bank))
+
+    def news_in(self, account: Account) -> list[date]:
+        """List the days on which the account has unmatched rows that no run has reported."""
+        return sorted({each["day"] for each in self._open(account) if self._reason(each) is Reason.UNEXPLAINED})
 
     def statement(self, account: Account, start: date, opening: Decimal, bank: AccountBalances | None) -> Balance:
         moved = (each for day, each in self._moved if day >= start and (each.account, each.currency) == account)
         books, stated = plus(opening, total(each.target for each in moved)), bank.on(self.as_of) if bank else ZERO
         groups = self._open(account)
-        explaining = [each for each in groups if self._reason(each) is not Reason.UNEXPLAINED]
+        # A line that is lost leaves a gap, and also its partner unmatched. Those two must not cancel out.
+        has_gap = self.gap_on(self.as_of, account, start, opening, stated)
+        explaining = [each for each in groups if has_gap or self._reason(each) is not Reason.UNEXPLAINED]
         ours, theirs = ([each for each in explaining if each["side"] == side] for side in ("target", "source"))
         not_at_bank, not_in_books = (total(each["amount"] for each in side) for side in (ours, theirs))
         fees = _subtotals((f.name, f.rows, f.amount) for f in self._fees if (f.account, f.currency) == account)
@@ -136,12 +141,6 @@ class Ledger:
 
     def _band(self, day: date) -> str:
         return next(name for most, name in _AGES if (self.as_of - day).days <= most)
-
-
-def _in_the_books(group: Mapping[str, Any]) -> Decimal:
-    """What the rows add to the books' balance less the bank's."""
-    amount: Decimal = group["amount"]
-    return amount if group["side"] == "target" else minus(ZERO, amount)
 
 
 def _moved(groups: Collection[Mapping[str, Any]]) -> Iterable[Moved]:

@@ -159,7 +159,10 @@ def unmatched_headline(
     counts: Counter[Class] = Counter()
     for line in bridge.failures:
         counts[line.class_] += line.rows
-    kinds = ", ".join(f"{count:,} {UNMATCHED[name].format_map(names)}" for name, count in counts.most_common())
+    kinds = ", ".join(
+        f"{count:,} {UNMATCHED[name].format(source=names['source'], target=names['target'])}"
+        for name, count in counts.most_common()
+    )
     days = sorted(bridge.failures_by_day)
     when = f" of {days[0]}" + (f" to {days[-1]}" if len(days) > 1 else "") if days and UNDATED not in days else ""
     money = f" ({words} open)" if (words := in_words(money_open)) else ""

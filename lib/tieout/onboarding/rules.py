@@ -73,7 +73,7 @@ def matching_of(source: Relation, target: Relation) -> Shape | None:
     keys = own_key(source, lines), own_key(target, rows)
     amounts = max(_amounts(source, target, lines, rows, keys), key=lambda each: each[0], default=None)
     days = [_named(side, MOMENTS) for side in (source, target)]
-    if not (keys[0] and keys[1] and amounts and all(days)):
+    if not (lines and keys[0] and keys[1] and amounts and all(days)):
         return None
     _, amount, value = amounts
     day = Mapped("day", days[0][0], days[1][0], {"as": "date"})

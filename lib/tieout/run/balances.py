@@ -6,7 +6,7 @@ that was lost from it.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date
@@ -16,10 +16,10 @@ from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.diff.counted import Chunk
 from tieout.diff.expressions import any_of
-from tieout.evidence.records.balances import Balance, Brought, Cleared, Moved, Reason
+from tieout.evidence.records.balances import Balance, Brought, Cleared, Moved
 from tieout.matching import digests
 from tieout.matching.ledger import Account, Ledger
-from tieout.model.numbers import ZERO, grouped
+from tieout.model.numbers import ZERO, grouped, plus
 from tieout.model.period import ONE_DAY, Period, day_of
 from tieout.model.plan import ROLES
 from tieout.model.scope import During
@@ -100,29 +100,32 @@ def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[d
         problems = [f"its balance column does not follow from its lines on {day}" for day in contradicted[:_NAMED]]
         if label and not stated:
             problems, wrong = ["the bank gives no balance for it"], judged
-        elif found.unexplained:
-            problems += [f"the books' rows before {start} have changed by {grouped(change)}"] if change else []
+        elif ledger.gap_on(as_of, name, start, amount, found.bank):
             problems += lost[:_NAMED] if label else ["`balances.opening` has no figure for it"]
-            problems += _causes(ledger, found, name, start, amount, stated) if not change else ()
+            problems.append(_cause(ledger, name, start, figure, change, stated))
         elif wrong:
             problems.append(f"{grouped(gaps[wrong[0]])} is unexplained at the end of {wrong[0]}")
+        if news := ledger.news_in(name):
+            named = ", ".join(map(str, news[:_NAMED]))
+            problems.append(f"rows of {named} are unmatched, and no run of their own day has reported that")
+            wrong = [*wrong, *(day for day in judged if day >= news[0])]
         untied |= {*wrong, *contradicted, *([as_of] if found.unexplained else [])}
         balances.append(found.model_copy(update={"problems": tuple(problems)}))
     return Tied(tuple(balances), cleared, untied, observed, None if untied or before.at_first else before.now)
 
 
-def _causes(
-    ledger: Ledger, found: Balance, name: Account, start: date, opening: Decimal, bank: AccountBalances | None
-) -> Iterator[str]:
-    if news := sorted({row.day for row in found.items if row.reason is Reason.UNEXPLAINED}):
-        yield f"rows of {', '.join(map(str, news[:_NAMED]))} are unmatched, and no run of their day has reported that"
-    elif bank and ledger.gap_on(start - ONE_DAY, name, start, opening, bank.on(start - ONE_DAY)) == found.unexplained:
-        yield (
-            f"the opening balances do not tie: the books had {grouped(opening)} and the bank "
-            f"{grouped(bank.on(start - ONE_DAY))}. List what was outstanding then in `opening_items`"
+def _cause(
+    ledger: Ledger, name: Account, start: date, opening: Decimal, change: Decimal, bank: AccountBalances | None
+) -> str:
+    at_first = bank.on(start - ONE_DAY) if bank else ZERO
+    if change:
+        return f"the books' rows before {start} have changed by {grouped(change)}"
+    if ledger.gap_on(start - ONE_DAY, name, start, opening, at_first):
+        return (
+            f"the opening balances do not tie: the books had {grouped(opening)} and the bank {grouped(at_first)}. "
+            "List what was outstanding then in `opening_items`, or add any statement or line that is missing"
         )
-    elif bank:
-        yield "the bank's balance has moved by more or less than its lines: a statement or a line is missing"
+    return "the bank's balance has moved by more or less than its lines: a statement or a line is missing"
 
 
 def _totals_by_day(comparison: Comparison, first: date, last: date) -> _Days:
