@@ -8,6 +8,7 @@ from pathlib import Path
 import batch
 import files
 import mysql_peer
+import summary
 
 import evidence
 import history
@@ -28,12 +29,13 @@ PARTS = {
     "drifted-quarter": partial(batch.run, batch.drifted_quarter, 110_000_000),
     "csv": files.run,
     "matching": matching.run,
+    "summary": partial(batch.run, summary.against_a_keyed_day, 4_800_000),
     "project": project.run,
     "evidence": evidence.run,
     "history": history.run,
     "stream": stream.run,
 }
-REPEATED = ("shapes", "columns", "start")
+REPEATED = ("shapes", "columns", "start", "summary")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=PARTS, action="append", help="run just this part; may be repeated")

@@ -109,7 +109,7 @@ def test_spark_reads_it_in_partitions(spark_lab, general):
 )
 def test_a_database_that_prints_or_filters_otherwise_is_found_out(lab, general, monkeypatch, fault, error):
     for name, value in fault.items():
-        monkeypatch.setattr(products.product_of("postgresql:"), name, value)
+        monkeypatch.setattr(products._POSTGRES, name, value)
     rows = f"SELECT id, amount, day::timestamp FROM ({DAYS}) t"
     lab.control(lab.source.select(rows), general.select(rows), amount="amount", period="day")
     assert error in lab("daily", "--date", "2026-08-10", expect=1).err

@@ -13,10 +13,11 @@ _OPTION = re.compile(
     rf"(?<=[?&;:,=(])(?:[\w.-]*(?P<secret>{_SECRET})[\w.-]*|user(?:name|_?id)?|uid)=(?P<value>\{{[^}}]*\}}|[^&;]*)[&;]?",
     re.IGNORECASE,
 )
-# In a JDBC URL, a colon and digits are a port, and an @ further on belongs to an option.
-_LOGIN = re.compile(r"(?<=://)(?P<user>[^:/?;]*)(:(?P<secret>.*))?@")
+# A user or a password may have an @ of its own. One after the host's end belongs to an option.
+_LOGIN = re.compile(r"(?<=://)(?P<user>[^:/?;@]*(@[^:/?;@]*(?=@))*)(:(?P<secret>[^@]*(@[^@/?]*(?=@))*))?@")
 # Here a colon and digits are a port, and an @ further on belongs to an option. Oracle writes user/password@host.
 _JDBC_LOGIN = re.compile(r"(?<=://)[^:/?;]*(:(?!\d+[/;?:])(?P<secret>.*))?@|(?<=:thin:)[^/@]+/(?P<oracle>.*)(?=@)")
+_SERVER = re.compile(r"(?:postgres(?:ql)?|mysql|mariadb)(?:\+\w+)?://([^/?;\s]+?)(?::(?:5432|3306))?/([^/?;\s]+)")
 _FILE = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///|jdbc:(?:sqlite|duckdb):)(?!:|file:)([^?]+)(.*)")
 
 
@@ -71,4 +72,17 @@ def require_file(url: str) -> None:
 
 
 def is_secret(name: str) -> bool:
-    return bool(re.search(_SECRET, name, re.IGNORECASE))
+    return bool(re.search(f"{_SECRET}|^header[.]", name, re.IGNORECASE))
+
+
+def user_in(url: str) -> str | None:
+    found = _LOGIN.search(url) if not url.startswith("jdbc:") else None
+    named = re.search(
+        r"(?:[?&;](?:user(?:name|_?id)?|uid)=|:thin:(?=[^@]*/))([^&;/]*)", unquote_plus(url), re.IGNORECASE
+    )
+    return found["user"] if found else named[1] if named else None
+
+
+def databases_in(address: str) -> set[str]:
+    """Name the PostgreSQL or MySQL databases of a side's address, whichever driver reaches them."""
+    return {f"{host.lower().replace('localhost', '127.0.0.1')}/{name}" for host, name in _SERVER.findall(address)}

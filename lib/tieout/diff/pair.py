@@ -12,6 +12,7 @@ from tieout.connectors.failure import cause_of
 from tieout.connectors.masked_errors import without_values
 from tieout.connectors.registry import open_side
 from tieout.connectors.side import Side
+from tieout.connectors.urls import databases_in
 from tieout.connectors.viewed import GivenSnapshot
 from tieout.control.balances import BALANCE
 from tieout.control.control import ColumnConfig, Control
@@ -174,7 +175,9 @@ def pinned(control: Control, sides: Sides, period: Period | None = None) -> Iter
 def shared_identity(sides: Sides) -> str | None:
     """The database or file that both sides are in, if they are not independent."""
     source, target = (side.snapshot.identity for side in sides)
-    return source if source == target else None
+    both = databases_in(sides[0].address) & databases_in(sides[1].address)
+    by_address = both and any(side.relation.copies_rows for side in sides)  # such a side does not say where it is
+    return source if source == target else f"database {min(both)}" if by_address else None
 
 
 def _planned(control: Control, sides: Sides) -> Pair:

@@ -56,7 +56,8 @@ def enclosed(sql: str, dialect: Syntax, setting: str) -> str:
             break
     else:
         if tokens and depth == 0:
-            return f"({sql.strip()}\n)" if "--" in sql or "//" in sql else f"({sql.strip()})"
+            comments = ("--", "//", *["#"] * (dialect.sqlglot_name in ("mysql", "bigquery")))
+            return f"({sql.strip()}\n)" if any(mark in sql for mark in comments) else f"({sql.strip()})"
     raise ControlError(f"{setting}: give one expression or query, with balanced brackets and no semicolon")
 
 

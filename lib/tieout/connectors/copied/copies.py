@@ -135,6 +135,8 @@ class Copies:
             self._keep([totals])
             with driver_errors(self._place, reading=True):
                 (figures,) = self._driver.query(totals)
+                if self._driver.product.warnings and not self._driver.sees_warnings:
+                    self._driver.query(wanted.select(", ".join(f"MAX(LENGTH({each.alias}))" for each in wanted.fields)))
             if parts := self._parts(wanted, int(figures[0]), figures[1 + 2 * len(wanted.amounts) :]):
                 copy.selects = [self.statements(wanted, [part])[0] for part in parts]
         self._keep(copy.selects)

@@ -22,6 +22,7 @@ class Driver(ABC):
     address: str  # without its login
     exempt: Sequence[str] = ()  # the tables whose policies the control vouches for
     readers = 1  # how many statements `copy` may be given
+    sees_warnings = True  # of the statements that `copy` runs
 
     @abstractmethod
     def open(self) -> None:
@@ -89,6 +90,12 @@ def driver_errors(place: str, *, reading: bool = False, kind: type[TieoutError] 
     except Exception as error:
         said = cause_of(error)
         raise kind(f"{place}: {said}") from DriverError(said, may_quote_a_row=reading)
+
+
+def require_no_warning(level: str, message: str) -> None:
+    """MySQL makes 12 of '12,50', and only warns."""
+    if level != "Note":
+        raise ValueError(message)
 
 
 def _as_sent(table: pa.Table, schema: pa.Schema) -> pa.Table:

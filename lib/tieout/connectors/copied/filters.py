@@ -92,6 +92,8 @@ class Filters:
 def among(product: Product, field: Field, texts: Sequence[str]) -> list[str]:
     """Return the condition that the field is one of the canonical texts, or none if that cannot be said safely."""
     family = field.type.family
+    if field.declared.lower().startswith("enum") or (product.ascii_literals and not all(map(str.isascii, texts))):
+        return []  # a text that the column cannot hold would be an error
     if family is Family.TEXT and not any(map(_DOUBTFUL_IN_A_LITERAL.search, texts)):
         literals = sorted(set(map(product.string, texts)))
     elif family in _KEY_TEXTS and not (family is Family.UUID and product.is_loosely_typed):

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from tieout.connectors.connection import Row
-from tieout.connectors.copied.driver import Driver
+from tieout.connectors.copied.driver import Driver, require_no_warning
 from tieout.connectors.copied.fields import FAMILIES
 from tieout.connectors.copied.product import Product
 from tieout.errors import ControlError
@@ -22,6 +22,8 @@ _DECIMALS, _TIMES, _TEXTS = (2, 3), (92, 93, 2014), (12, -1, -9, -16)  # of java
 
 
 class JdbcDriver(Driver):
+    sees_warnings = False
+
     def __init__(
         self,
         product: Product,
@@ -100,6 +102,10 @@ class JdbcDriver(Driver):
             if self.product.session:
                 statement.execute(self.product.session)
             yield statement.executeQuery(sql)
+            if self.product.warnings:
+                listed = statement.executeQuery(self.product.warnings)
+                while listed.next():
+                    require_no_warning(listed.getString(1), listed.getString(3))
         finally:
             statement.close()
             self._connection.rollback()
@@ -113,4 +119,4 @@ def _declared(about: Any, at: int) -> str:
         return f"{name}({about.getPrecision(at)}, {about.getScale(at)})"
     if code in _TIMES and about.getScale(at) > 0:
         return f"{name}({about.getScale(at)})"
-    return "varchar" if code in _TEXTS and name.lower() not in FAMILIES else name  # such as an enum
+    return "enum" if code in _TEXTS and name.lower() not in FAMILIES else name  # or any other text of its own type

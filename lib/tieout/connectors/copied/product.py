@@ -28,6 +28,10 @@ class Product(Syntax):
     type_names: Mapping[str, str] = field(default_factory=dict)  # each name that means something else here
     is_loosely_typed: bool = False  # a column's type binds nothing: a time is text, and a decimal is a float
     session: str | None = None  # what each session runs first
+    warnings: str | None = None  # lists what the last statement has warned of, where a failed cast only warns
+    may_be_a_replica: bool = False
+    replica_probes: tuple[str, ...] = ()  # the first that runs gives a row if the server is one
+    ascii_literals: bool = False  # a column's character set may lack any other letter, which is then an error
     tables: str = (
         "SELECT table_schema, table_name FROM information_schema.tables "
         "WHERE UPPER(table_schema) NOT IN ('INFORMATION_SCHEMA', 'PG_CATALOG')"

@@ -27,8 +27,9 @@ from tieout.sql.user_sql import columns_in, enclosed
 _KEPT = "tieout_kept"  # 1 in the rows that the side's `where` keeps
 
 
-def copied_side(settings: TableOrQuery, opening: Opening, driver: Driver) -> Side:
-    snapshot = CopiedSnapshot(settings, opening, driver)
+def copied_side(settings: TableOrQuery, opening: Opening, driver: Driver, login: str | None = None) -> Side:
+    """Give `login` where it may decide which table a name stands for, as a user's own schema does."""
+    snapshot = CopiedSnapshot(settings, opening, driver, login)
     relation = CopiedRelation(settings, snapshot.view.dialect, snapshot)
     return Side(f"{driver.address}/{settings.table or '(query)'}", snapshot.view, snapshot, relation)
 

@@ -19,6 +19,7 @@ from tieout.connectors.viewed import view_for
 from tieout.control.sides import EventLog, TableOrQuery
 from tieout.errors import ControlError, RunError
 from tieout.evidence.records.coverage import System
+from tieout.evidence.records.read_point import Position
 from tieout.model.period import now
 from tieout.model.plan import ColumnType, Family, Operand
 from tieout.runtime.spark import LazySpark
@@ -31,12 +32,12 @@ if TYPE_CHECKING:
 class CopiedSnapshot(Snapshot):
     """`named` is in the database's SQL. The statements that it is given are the engine's, and name copies."""
 
-    def __init__(self, settings: TableOrQuery, opening: Opening, driver: Driver) -> None:
+    def __init__(self, settings: TableOrQuery, opening: Opening, driver: Driver, login: str | None) -> None:
         if isinstance(settings.arrived_at, EventLog):
             raise ControlError(f"{opening.role}.arrived_at: name a column. To use an event log, join it in `query`")
         super().__init__(opening.role, Named.of(opening.role, settings, driver.product))
         self.settings, self.driver, self.view = settings, driver, view_for(opening)
-        self.users_syntax = driver.product
+        self.users_syntax, self._login = driver.product, login
         self._handover, self._place = Handover(opening), f"the {self.role} ({driver.address})"
         self.copies = Copies(self.role, driver, self.view, self._handover, self.keep, opening.sizes.rows_per_reader)
         self.stored: list[tuple[str, str]] = []  # once it is pinned: each column's name and declared type
@@ -53,8 +54,27 @@ class CopiedSnapshot(Snapshot):
         with driver_errors(self._place):
             facts = self.driver.pin(named.relation if named.is_table else None)
         self.identity = f"database {self.driver.address}"
-        self.system = System(identity=self.driver.address)
+        self.system = System(identity=self.driver.address + (f" as {self._login}" if self._login else ""))
         self.record(**{"taken_at": now(), **facts})
+        if self.role == "source" and self.driver.product.may_be_a_replica:
+            self._require_primary()
+
+    def _require_primary(self) -> None:
+        """A replica that lacks rows would agree with a target that lacks them too."""
+        for probe in self.driver.product.replica_probes:
+            try:
+                with driver_errors(self._place):
+                    is_replica = bool(self.driver.query(probe))
+            except RunError:  # another version's spelling, or a lack of rights
+                continue
+            if is_replica:
+                raise RunError(
+                    f"{self._place} is a replica, and `type: sql` cannot tell how far it has got: read the primary, "
+                    f"or give `type: {self.driver.product.sqlglot_name}`"
+                )
+            return
+        basis = "tieout cannot tell whether it is a replica, so read the primary"
+        self.record(position=Position(lsn=None, complete_to=None, known=False, basis=basis))
 
     def declared(self, select: str, table: Sequence[str] = ()) -> list[tuple[str, str]]:
         with driver_errors(f"the {self.role} says", kind=ControlError):
@@ -79,6 +99,8 @@ class CopiedSnapshot(Snapshot):
         tables = self._tables_in(
             f"SELECT {', '.join(['1', *expressions])} FROM {self.origin} WHERE {self.named.where or '1 = 1'}"
         )
+        if len(tables) > 1 and self.named.is_table and self.driver.at_the_moment("t") != "t":
+            self.record(time_travel=False)  # only the side's own table is read as of the pin, so it is read twice
         for table in tables:  # which grows
             for text in self.definitions_in(
                 f"SELECT 1 FROM {'.'.join(map(self.driver.product.quote, table))}"

@@ -22,9 +22,16 @@ if TYPE_CHECKING:
 _RUNTIMES = {"3.5": "3.5_2.12", "4.0": "4.0_2.13", "4.1": "4.1_2.13"}
 
 
+def _plain(value: object) -> str:
+    """A nested setting, such as `auth`, could hide a secret from the evidence's filter."""
+    if isinstance(value, dict | list):
+        raise ValueError("give plain values. Keep nested settings in .pyiceberg.yaml, and give that catalog's `name`")
+    return str(value)
+
+
 class IcebergConfig(SideOptions):
     type: Literal["iceberg"]
-    catalog: dict[Text, Annotated[str, BeforeValidator(str)]] = Field(repr=False)
+    catalog: dict[Text, Annotated[str, BeforeValidator(_plain)]] = Field(repr=False)
     """pyiceberg's properties, such as `type`, `uri` and `warehouse`, and the catalog's `name`."""
     table: Text
     """As namespace.table."""

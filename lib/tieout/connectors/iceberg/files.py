@@ -40,8 +40,9 @@ def iceberg_files(table: Table, snapshot_id: int | None) -> Files:
     paths = [path for *_, path in places]
     files = files_at(io.fs_by_scheme(*min(systems, default=("file", ""))), paths, _plain(schema_to_pyarrow(columns)))
     fragments = list(files.dataset.get_fragments())
+    partitions = {field.source_id for spec in table.specs().values() for field in spec.fields}
     for fragment in fragments:
-        _require_same_columns(name, columns, fragment)
+        _require_same_columns(name, columns, partitions, fragment)
     deleted = _deleted_rows(io, tasks)
     kept = {}
     for task, fragment in zip(tasks, fragments, strict=True):
@@ -56,12 +57,12 @@ def _plain(schema: pa.Schema) -> pa.Schema:
     return pa.schema((field.name, field.type) for field in schema)
 
 
-def _require_same_columns(table: str, columns: Schema, file: ds.ParquetFileFragment) -> None:
+def _require_same_columns(table: str, columns: Schema, partitions: set[int], file: ds.ParquetFileFragment) -> None:
     """A file's column is known by its id, and DuckDB goes by its name. The two differ after a rename, and after a
     column was dropped and added again. One that the file lacks is NULL, unless it has a default or is a partition."""
     ids = {field.name: int((field.metadata or {}).get(_ID, -1)) for field in file.physical_schema}
     for column in columns.fields:
-        is_absent = column.name not in ids and column.field_id not in ids.values()
+        is_absent = column.name not in ids and column.field_id not in {*ids.values(), *partitions}
         is_null = is_absent and column.initial_default is None and column.field_id > max(ids.values(), default=0) > 0
         if ids.get(column.name) != column.field_id and not is_null:
             raise NeedsSparkError(f"{table} has files that do not hold {column.name} under that name")

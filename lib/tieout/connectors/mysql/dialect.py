@@ -98,10 +98,11 @@ class MySql(Dialect):
         return f"CAST({instant} AS DATETIME(6))"
 
     def shift(self, timestamp: str, from_zone: str, to_zone: str) -> str:
-        """A date with a zero in it has no moment. It stays as it is, where arithmetic would make it NULL."""
+        """A date with a zero in it, or 30 February, has no moment. It stays as it is, and equals no other."""
         value = timestamp if from_zone == "UTC" else zones.shifted(timestamp, from_zone, to_utc=True)
         value = value if to_zone == "UTC" else zones.shifted(value, to_zone, to_utc=False)
-        return f"IF(MONTH({timestamp}) * DAY({timestamp}) = 0, {timestamp}, {value})"
+        is_no_day = f"MONTH({timestamp}) * DAY({timestamp}) = 0 OR DAY({timestamp}) > DAY(LAST_DAY({timestamp}))"
+        return f"IF({is_no_day}, {timestamp}, {value})"
 
     def render(self, value: str, kind: Kind) -> str:
         with_a_point = {

@@ -8,14 +8,18 @@ from tieout.connectors.mysql import MySqlConfig
 from tieout.connectors.mysql.snapshot import MySqlConnection, MySqlSnapshot
 from tieout.connectors.relation import Index, Relation
 from tieout.connectors.side import Side
+from tieout.errors import RunError
 from tieout.model.cached import cached_property
-from tieout.model.plan import Column
+from tieout.model.plan import Column, Plan
 from tieout.model.scope import KeyRange, Scope
 from tieout.sql import blocks
 from tieout.sql.blocks import Blocks, Packing
 from tieout.sql.reading import Reading
 
 _PACKED_AT_ONCE = 250_000  # rows, which the server sorts for one statement
+
+_KEEP_KEYS = ("InnoDB", "MyISAM", "Aria", "MEMORY")
+_ALL_IN_UNICODE = "^(utf|ucs2|latin1$|binary$)"
 
 
 def mysql_side(settings: MySqlConfig, opening: Opening) -> Side:
@@ -38,12 +42,29 @@ class MySqlRelation(Relation):
             return {}
         order = "ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index"
         rows = self.snapshot.about_the_table("index_name, non_unique, COALESCE(column_name, '')", "statistics", order)
+        # An engine that reads from elsewhere, such as FEDERATED, enforces no key.
+        is_one = all(engine in _KEEP_KEYS for (engine,) in self.snapshot.about_the_table("engine", "tables"))
         indexes = groupby(rows, lambda row: row[:2])
-        return {name: Index(not repeats, [row[2] for row in parts]) for (name, repeats), parts in indexes}
+        return {name: Index(is_one and not repeats, [row[2] for row in parts]) for (name, repeats), parts in indexes}
 
     @property
     def indexes(self) -> Sequence[Index]:
         return list(self._named_indexes.values())
+
+    def admit(self, plan: Plan) -> None:
+        """MySQL reads a byte that has no letter in its character set as ?, and does not warn."""
+        super().admit(plan)
+        older = f"AND character_set_name NOT REGEXP '{_ALL_IN_UNICODE}'"
+        names = self.snapshot.about_the_table("column_name", "columns", older) if self.snapshot.named.is_table else []
+        for name in {name for (name,) in names} & {each.operand(self.role).stored_as for each in plan.columns}:
+            own = self.dialect.column(name)
+            lengths = (f"CHAR_LENGTH(REPLACE({text}, '?', ''))" for text in (own, f"CONVERT({own} USING utf8mb4)"))
+            where = f"{self.snapshot.named.where or 'TRUE'} AND {' <> '.join(lengths)}"
+            if self.snapshot.execute(f"SELECT 1 FROM {self.sql} WHERE {where} LIMIT 1"):
+                raise RunError(
+                    f"the {self.role}'s {name} has a byte that is no letter in its character set: mend that row, or "
+                    f"compare HEX({name}) in `{self.role}_sql`"
+                )
 
     def is_in_order(self, column: Column) -> bool:
         primary = self._named_indexes.get("PRIMARY")

@@ -20,7 +20,7 @@ from tieout.connectors.mysql.position import clock_of, position_of
 from tieout.connectors.mysql.session import Session
 from tieout.connectors.mysql.sessions import Sessions
 from tieout.connectors.snapshot import Named, Snapshot, Stream, Table
-from tieout.errors import RunError
+from tieout.errors import ControlError, RunError
 from tieout.evidence.records.coverage import System
 from tieout.model.plan import ColumnType, Family
 from tieout.model.scope import Scope
@@ -103,6 +103,11 @@ class MySqlSnapshot(Snapshot):
             self._unpinned["its SQL"] = "names no table that tieout can find"
         for table in tables:  # which grows
             for engine, created_at in self._catalog("engine, create_time", "tables", table):
+                if str(engine).upper() == "MRG_MYISAM":
+                    raise ControlError(
+                        f"the {self.role}'s {table.name} is a MERGE table, where MySQL finds only one of the rows "
+                        "that share a key: join its parts with UNION ALL, in `query`"
+                    )
                 created.append((table, created_at))
                 texts = [str(text) for (text,) in self._catalog("view_definition", "views", table)]
                 inner = [each for text in texts for each in _tables_in(text, self._whole_name)]

@@ -29,7 +29,7 @@ class SqlConnector(Connector[SqlConfig]):
             require_driver("sqlalchemy", self.name)
             from tieout.connectors.sql.alchemy import AlchemyDriver
 
-            return copied_side(settings, opening, AlchemyDriver(settings))
+            return copied_side(settings, opening, AlchemyDriver(settings), settings.login_name)
         if opening.duck:
             raise NeedsSparkError(f"the {opening.role} has only a `jdbc_url`")
         assert settings.jdbc_url
@@ -43,7 +43,7 @@ class SqlConnector(Connector[SqlConfig]):
         driver = JdbcDriver(
             product_of(url), settings.address, opening.spark, url, properties, readers, settings.statement_timeout
         )
-        return copied_side(settings, opening, driver)
+        return copied_side(settings, opening, driver, settings.login_name)
 
     def jar_names(self, settings: Mapping[str, object]) -> set[str]:
         from tieout.connectors.sql.products import JDBC_JARS

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
 from decimal import Decimal
+from typing import Any
 from uuid import UUID
 
 import sqlalchemy
 from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
 
 from tieout.connectors.connection import Row
-from tieout.connectors.copied.driver import BATCH_ROWS, Driver
+from tieout.connectors.copied.driver import BATCH_ROWS, Driver, driver_errors, require_no_warning
 from tieout.connectors.sql.products import product_of
 from tieout.connectors.sql.settings import SqlConfig
 from tieout.connectors.urls import product_name, require_file
@@ -20,6 +21,7 @@ from tieout.errors import ControlError
 _SAMPLE_ROWS = 200
 _NAMES = {bool: "boolean", int: "bigint", Decimal: "decimal", float: "float8", str: "varchar", date: "date"}
 _NAMES |= {bytes: "bytea", memoryview: "bytea", time: "time", UUID: "uuid", dict: "json"}
+_MYSQL_CODES = {7: "timestamp", 245: "json"}
 _PACKAGES = {
     "mssql": "pyodbc",
     "oracle": "oracledb",
@@ -57,21 +59,32 @@ class AlchemyDriver(Driver):
             engine.dispose()
 
     def columns(self, select: str, table: Sequence[str] = ()) -> list[tuple[str, str]]:
-        """A table's types come from the catalog. Python's drivers describe a query too loosely, so its types are
-        those of its first values. A later value of another type stops the run."""
+        """A table's types come from the catalog. Most of Python's drivers describe a query too loosely, so its types
+        are then those of its first values. A later value of another type stops the run."""
         rows = f"SELECT * FROM ({select}) tieout_rows"
         with self._result(f"{rows} WHERE 1 = 0") as result:
-            names = [str(each[0]) for each in result.cursor.description or ()]
-        listed = self._reflected(table) if table else {}
-        known = [listed.get(name) or listed.get(name.lower()) for name in names]
-        first = [] if all(known) else self.query(self.product.first_rows.format(rows, _SAMPLE_ROWS))
-        for at, name in enumerate(names):
-            values = [row[at] for row in first if row[at] is not None]
-            if not (known[at] or values) and len(first) == _SAMPLE_ROWS:
-                filled = f"{rows} WHERE {self.product.quote(name)} IS NOT NULL"
-                values = [row[at] for row in self.query(self.product.first_rows.format(filled, _SAMPLE_ROWS))]
-            known[at] = known[at] or _type_of(values)
+            described = list(result.cursor.description or ())
+        names, listed = [str(each[0]) for each in described], self._reflected(table) if table else {}
+        known = [
+            listed.get(n) or listed.get(n.lower()) or self._coded(own) for n, own in zip(names, described, strict=True)
+        ]
+        with driver_errors(self.address, reading=True):
+            first = [] if all(known) else self.query(self.product.first_rows.format(rows, _SAMPLE_ROWS))
+            for at, name in enumerate(names):
+                values = [row[at] for row in first if row[at] is not None]
+                if not (known[at] or values) and len(first) == _SAMPLE_ROWS:
+                    filled = f"{rows} WHERE {self.product.quote(name)} IS NOT NULL"
+                    values = [row[at] for row in self.query(self.product.first_rows.format(filled, _SAMPLE_ROWS))]
+                known[at] = known[at] or _type_of(values)
         return list(zip(names, map(str, known), strict=True))
+
+    def _coded(self, column: Sequence[Any]) -> str | None:
+        """Name a type by the driver's code for it, where its values would mislead: an instant may have no zone."""
+        code = column[1]
+        if self.product.sqlglot_name == "postgres" and isinstance(code, int):
+            name = "CASE typtype WHEN 'e' THEN 'enum' ELSE format_type(oid, NULL) END"
+            return str(self.query(f"SELECT {name} FROM pg_type WHERE oid = {code}")[0][0])
+        return _MYSQL_CODES.get(code) if self.product.sqlglot_name == "mysql" else None
 
     def _reflected(self, table: Sequence[str]) -> dict[str, str]:
         assert self._engine
@@ -101,6 +114,8 @@ class AlchemyDriver(Driver):
             if self.product.session:
                 connection.exec_driver_sql(self.product.session)
             yield connection.exec_driver_sql(sql, execution_options={"no_parameters": True, "stream_results": streamed})
+            for level, _, message in connection.exec_driver_sql(self.product.warnings) if self.product.warnings else ():
+                require_no_warning(level, message)
 
 
 def _type_of(values: Sequence[object]) -> str:

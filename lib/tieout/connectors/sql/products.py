@@ -1,5 +1,7 @@
 """The databases that `type: sql` knows by their URLs. Any other is asked in standard SQL."""
 
+from dataclasses import replace
+
 from tieout.connectors.copied.product import POSTGRES_SESSION, POSTGRES_TEXTS, Product
 from tieout.connectors.urls import product_name
 from tieout.model.plan import Family
@@ -32,6 +34,7 @@ _POSTGRES = Product(
     text="CAST({0} AS TEXT)",
     texts=POSTGRES_TEXTS,
     session=f"SET TRANSACTION READ ONLY; {POSTGRES_SESSION}; SET LOCAL row_security = off",
+    replica_probes=("SELECT 'yes' WHERE pg_is_in_recovery()",),
     views="SELECT definition FROM pg_views WHERE UPPER(viewname) = UPPER({0})",
     is_tested=True,
 )
@@ -46,7 +49,11 @@ _MYSQL = Product(
     decimal="CAST({0} AS DECIMAL(65, {1}))",
     first_rows=_LIMIT,
     type_names={"timestamp": "timestamptz"},
-    session="SET time_zone = '+00:00', sql_select_limit = 18446744073709551615",
+    session="SET time_zone = '+00:00', sql_select_limit = 18446744073709551615 "
+    "/*!50720 , transaction_read_only = 1 */ /*M! , tx_read_only = 1 */",
+    warnings="SHOW WARNINGS",
+    replica_probes=("SHOW ALL SLAVES STATUS", "SHOW REPLICA STATUS", "SHOW SLAVE STATUS"),
+    ascii_literals=True,
     is_tested=True,
 )
 _SQL_SERVER = Product(
@@ -101,6 +108,8 @@ _PRODUCTS = {
     **{"mssql": _SQL_SERVER, "sqlserver": _SQL_SERVER, "oracle": _ORACLE, "trino": _TRINO, "redshift": _REDSHIFT},
 }
 
+_NO_REPLICAS = ("sqlite", "duckdb", "h2", "trino", "redshift")
+
 JDBC_JARS = {
     "sqlite": "org.xerial:sqlite-jdbc:3.54.1.0",
     "postgresql": POSTGRESQL_JDBC,
@@ -114,4 +123,5 @@ JDBC_PROPERTIES = {"mariadb": "tinyInt1isBit=false", "mysql": "tinyInt1isBit=fal
 
 
 def product_of(url: str) -> Product:
-    return _PRODUCTS.get(product_name(url)) or Product()
+    name = product_name(url)
+    return replace(_PRODUCTS.get(name) or Product(), may_be_a_replica=name not in _NO_REPLICAS)

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, SecretStr, ValidationInfo, field_serializer, field_validator, model_validator
 
-from tieout.connectors.urls import anchored, without_login
+from tieout.connectors.urls import anchored, user_in, without_login
 from tieout.control.sides import Capabilities, TableOrQuery
 from tieout.control.values import Duration, Names, Secret, Text
 
@@ -64,6 +64,11 @@ class SqlConfig(TableOrQuery):
     def address(self) -> str:
         """It is the same whichever engine reads the side, and names both URLs, since they could lead apart."""
         return " and ".join(without_login(url.get_secret_value()) for url in (self.url, self.jdbc_url) if url)
+
+    @property
+    def login_name(self) -> str | None:
+        users = (user_in(url.get_secret_value()) for url in (self.url, self.jdbc_url) if url)
+        return self.user or " and ".join(dict.fromkeys(filter(None, users))) or None
 
     @property
     def session_limit(self) -> tuple[str, int] | None:
