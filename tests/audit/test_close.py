@@ -47,10 +47,10 @@ def test_a_month_with_a_day_that_has_not_passed_cannot_be_closed(lab):
 def test_a_change_reopens_it_even_if_both_sides_agree(cash, is_undone):
     close(cash.lab)
     close(cash.lab, "--approve", by="controller")
-    cash.write(*MOVES, Move("N", 10, 10, "5.00")).daily(31, expect=0)
+    cash.write(*MOVES, Move("N", 2, 3, "5.00")).daily(31, expect=0)
     if is_undone:
         cash.write(*MOVES).daily(32, expect=0)
-    assert "rows of 2026-09-10 have changed" in close(cash.lab, "--show", expect=3)["note"]
+    assert "rows of 2026-09-02 have changed" in close(cash.lab, "--show", expect=3)["note"]
     assert "is reopened" in close(cash.lab, "--approve", by="controller", expect=2).err
     assert "no run has tied its balances" in close(cash.lab, expect=3)["obstacles"][0]
     cash.daily(30, expect=0)
@@ -96,3 +96,9 @@ def test_its_pack_lets_an_auditor_do_matches_again(lab):
     match = next(each for each in drawn["drawn"] if each["rule"] == "reference")
     assert match["matched_on"] == "the same reference, account; the source 0 to 3 days later; equal amounts"
     assert (drawn["population"], match["source"], match["difference"]) == (2, "19454.67", "0.00")
+
+
+def test_an_entry_that_is_dated_before_the_start_reopens_it(cash):
+    close(cash.lab)
+    cash.write(*MOVES, Move("OLD", -5, None, "900.00")).daily(31, expect=3)
+    assert close(cash.lab, expect=3)["state"] == "reopened"

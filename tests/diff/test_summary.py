@@ -61,12 +61,16 @@ def test_a_wrong_total_is_found_and_leads_down_to_its_rows(either_lab, tables, k
 @pytest.mark.by_default("embedded-(?!csv|snowflake)|spark-delta")
 def test_a_running_sum_stands_on_each_day_that_the_other_side_has(either_lab, tables, kind):
     days = [("2026-08-10", "a", "3.75"), ("2026-08-11", "a", "3.75"), ("2026-08-13", "a", "2519.75")]
-    days += [("2026-08-10", store, total) for _, store, total, *_ in RIGHT[1:4]] + [("2026-08-13", "b", "8.00")]
+    days += [("2026-08-10", store, total) for _, store, total, *_ in RIGHT[1:4]]
+    days += [("2026-08-11", store, total) for _, store, total, *_ in RIGHT[1:3]]  # a snapshot, which has lost c
     account = either_lab.source.make({"day": "date", "store": "text", "balance": "numeric(14,2)"}, days)
     columns = {"day": COLUMNS["day"], "store": None, "balance": {"source": "amount", "aggregate": "running_sum"}}
     lab = control(either_lab, tables.make(DETAIL, PAYMENTS), account, columns, "balance")
     outcome = lab("full", "--from", "2026-08-11", "--to", "2026-08-13", expect=3)
-    assert [(row["key"], row["amount_delta"]) for row in lab.rows(outcome)] == [('["2026-08-13","a"]', 2500)]
+    assert sorted((row["key"], row["amount_delta"]) for row in lab.rows(outcome)) == [
+        ('["2026-08-11","c"]', -9),
+        ('["2026-08-13","a"]', 2500),
+    ]
 
 
 def test_the_look_back_finds_a_change_in_old_detail(lab):

@@ -207,3 +207,29 @@ def test_rows_with_no_date_are_shown_with_their_balance(cash):
     lab = cash.open(PAID, until=9).lab
     lab.write("ledger.csv", (lab.folder / "ledger.csv").read_text() + "U,,100.50,U,A\nV,,20.00,V,A\n")
     assert "2 row(s) have no period, with a balance of 120.50 in the target" in str(cash.range(1, 5)["notes"])
+
+
+@pytest.mark.parametrize(("lines", "code"), [("100,500|-100,400", 3), ("100,", 3), ("100,99554.67|-100,99454.67", 0)])
+def test_a_day_that_ends_where_it_began_must_bear_its_balance_out(lab, lines, code):
+    cells = [line.split(",") for line in lines.split("|")]
+    cash = Cash(lab, "csv").open(PAID, *(Move(f"Z{at}", 8, None, amount) for at, (amount, _) in enumerate(cells)))
+    more = "".join(f"z{at},2026-09-08,{amount},Z{at},,A,{balance}\n" for at, (amount, balance) in enumerate(cells))
+    lab.write("in/bank.csv", (lab.folder / "in" / "bank.csv").read_text() + more)
+    cash.range(1, 9, expect=code)
+
+
+def test_a_day_whose_only_row_is_deleted_is_noticed(cash):
+    lab = cash.open(PAID, Move("CHQ", 5, None, "-1250.00"), until=14, recheck_days=0).lab
+    cash.range(1, 12, expect=3)
+    lab("discrepancies", "--accept", "CHQ", "--reason", "x", "--until", "2026-12-31", "--by", "controller", expect=0)
+    cash.range(1, 12, expect=0)
+    assert "all rows of 2026-09-05 are gone" in cash.write(PAID).daily(13, expect=3)["headline"]
+    assert cash.status(5, 5) != ["passed"]
+
+
+@pytest.mark.core
+@pytest.mark.by_default("embedded")
+def test_an_idle_account_that_where_leaves_out_does_not_count(either_lab):
+    cash = Cash(either_lab).open(PAID, accounts="AB", until=9, balances=False)
+    either_lab.change(source=either_lab.settings["source"] | {"where": "account = 'A'"}, balances={"opening": "80000"})
+    assert list(books.stated(cash.range(1, 6, expect=0))) == ["A"]

@@ -7,6 +7,7 @@ import pytest
 
 from support.memory import Memory
 from support.simulation.moves import Sequence
+from support.simulation.world import Kind
 from tieout.diff import repeats
 from tieout.history import coverage, standing
 from tieout.history.blocking import BlockingItems
@@ -24,14 +25,22 @@ SEEDS = [
 ]
 
 
-def play(folder, seed):
+def play(folder, seed, kind=None):
     with Memory().serving() as memory:
-        Sequence(memory, folder, seed).play(STEPS)
+        Sequence(memory, folder, seed, kind).play(STEPS)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_nothing_is_green_against_what_a_run_has_read(tmp_path, seed):
     play(tmp_path, seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [Kind(matching=True, balances=True), Kind(summary=True)], ids=["balances", "summary"])
+@pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
+@pytest.mark.by_default("^[01]-")
+def test_nor_with_balances_or_a_summary(tmp_path, seed, kind):
+    play(tmp_path, seed, kind)
 
 
 def never(*arguments):

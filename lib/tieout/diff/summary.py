@@ -177,13 +177,14 @@ class Summary(Relation):
         return [key for key in keys if None not in key]
 
     def _running(self, plan: Plan, daily: str, wanted: Sequence[Key], is_stamped: bool) -> str:
-        """A balance stands on a day with no movement too. So the summary has a row for each key of the other side,
-        and for each day with a movement. `daily` selects each day's own sums."""
+        """A balance stands on a day with no movement too. So the summary has a row for each day with a movement,
+        and for each key of the other side. Where that has a balance which did not move, it is a snapshot of that day,
+        and must have each balance that is not 0. `daily` selects each day's own sums."""
         day, items = plan[str(plan.period_name)].operand(self.role), self._items
         parts = [item.operand.sql for item in items if not item.aggregate and item.operand.sql != day.sql]
         names = [item.operand.sql for item in items]
         stamp = [_UPDATED] * is_stamped
-        rows = [f"SELECT {', '.join([*names, *stamp])} FROM tieout_daily"]
+        rows = [f"SELECT {', '.join([*names, *stamp])}, 0 AS tieout_filled FROM tieout_daily"]
         by_day = defaultdict[str, list[Key]](list)
         for key in wanted:
             by_day[key[plan.key_names.index(str(plan.period_name))]].append(key)
@@ -197,10 +198,8 @@ class Summary(Relation):
             reading = Reading(self.dialect, plan, self.role, f"({every}) tieout_every")
             same = " AND ".join(f"tieout_daily.{name} = tieout_every.{name}" for name in (day.sql, *parts))
             among = " OR ".join(f"({reading.condition(KeyIn(tuple(by_day[each])))})" for each in days)
-            rows.append(
-                f"{reading.select(', '.join([*filled, *['NULL'] * is_stamped]), ())} WHERE ({among}) "
-                f"AND NOT EXISTS (SELECT 1 FROM tieout_daily WHERE {same})"
-            )
+            cells = ", ".join([*filled, *["NULL"] * is_stamped, f"CASE WHEN {among} THEN 2 ELSE 1 END"])
+            rows.append(f"{reading.select(cells, ())} WHERE NOT EXISTS (SELECT 1 FROM tieout_daily WHERE {same})")
         # Rows with no day are summed among themselves, since systems sort NULL differently.
         alike = ", ".join([*parts, f"CASE WHEN {day.sql} IS NULL THEN 1 ELSE 0 END"])
         window = f"OVER (PARTITION BY {alike} ORDER BY {day.sql} ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
@@ -209,7 +208,15 @@ class Summary(Relation):
             for n, i in zip(names, items, strict=True)
         )
         listed = ", ".join([*summed, *(f"MAX({name}) {window} AS {name}" for name in stamp)])
-        return f"WITH tieout_daily AS ({daily}) SELECT {listed} FROM ({' UNION ALL '.join(rows)}) tieout_moved"
+        every_day = (
+            f"SELECT {listed}, tieout_filled, MAX(tieout_filled) OVER (PARTITION BY {day.sql}) AS tieout_snapshot "
+            f"FROM ({' UNION ALL '.join(rows)}) tieout_moved"
+        )
+        is_left = " OR ".join(f"{item.operand.sql} <> 0" for item in items if item.aggregate == "running_sum")
+        return (
+            f"WITH tieout_daily AS ({daily}) SELECT {', '.join([*names, *stamp])} FROM ({every_day}) tieout_balances "
+            f"WHERE tieout_filled <> 1 OR (tieout_snapshot = 2 AND ({is_left}))"
+        )
 
 
 def _as_text(day: str) -> str:

@@ -158,7 +158,7 @@ class Month:
         return [day for day in self.history.verdicts if first <= day <= str(self.period.last)]
 
     def _statement(self) -> PastRun | None:
-        """Return the last run that gave the balances at its end, if those tie, and no day has changed since."""
+        """Return the last run that gave the balances at its end, if those tie, and no earlier row has changed since."""
         history = self.history
         ends = (past for past in reversed(history.runs) if past.run.windows and past.counts)
         past = next(
@@ -170,7 +170,9 @@ class Month:
             return None
         is_tied = not any(each.unexplained or each.problems for each in self._balances(past))
         is_stale = history.inputs.why_changed_after(past.sequence, self._days_that_count())
-        return past if is_tied and not is_stale else None
+        later = (each.run.windows for each in history.runs if each.sequence > past.sequence)
+        is_back_dated = any(windows and windows.brought_has_changed for windows in later)
+        return past if is_tied and not (is_stale or is_back_dated) else None
 
     def _balances(self, past: PastRun | None) -> tuple[Balance, ...]:
         manifest = self.history.contents.manifest(past.run.run_id) if past else None

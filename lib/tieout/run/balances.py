@@ -44,6 +44,7 @@ class Tied:
     untied: set[date]  # those of them at whose end something is unexplained
     observed: dict[str, str]  # the digests of the further days that it read
     brought: Brought | None  # if this is the first run whose balances tie
+    has_changed: bool  # whether those rows have, since
 
     def added_to(self, days: DaysRead) -> DaysRead:
         cleared = {str(day): each for day, each in self.cleared.items()}
@@ -86,7 +87,9 @@ def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[d
     for day, sealed in taken.items():
         ledger.add_cleared(day, sealed)
     observed: dict[str, str] = {}
-    for days in _stretches(totals.keys() - own - taken.keys(), totals):
+    had_rows = (day_of(label) for label, known in attempt.baseline.days.items() if known.result.rows)
+    emptied = sorted({day for day in had_rows if day and start <= day <= as_of} - {*totals, *own, *taken})
+    for days in _stretches({*totals, *emptied} - {*own, *taken}, totals):
         observed |= _match_again(attempt, comparison, ledger, days)
 
     before, balances, untied = earlier_rows(attempt, comparison), [], set()
@@ -97,7 +100,9 @@ def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[d
         gaps = {day: ledger.gap_on(day, name, start, amount, stated.on(day) if stated else ZERO) for day in judged}
         found, wrong = ledger.statement(name, start, amount, stated), [day for day, gap in gaps.items() if gap]
         contradicted = sorted(broken.get(name, set()) & {*judged, as_of})
-        problems = [f"its balance column does not follow from its lines on {day}" for day in contradicted[:_NAMED]]
+        problems = [
+            f"its balance column is empty, or does not follow from its lines, on {day}" for day in contradicted[:_NAMED]
+        ]
         if label and not stated:
             problems, wrong = ["the bank gives no balance for it"], judged
         elif ledger.gap_on(as_of, name, start, amount, found.bank):
@@ -105,13 +110,25 @@ def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[d
             problems.append(_cause(ledger, name, start, figure, change, stated))
         elif wrong:
             problems.append(f"{grouped(gaps[wrong[0]])} is unexplained at the end of {wrong[0]}")
+        if emptied:
+            problems.append(
+                f"all rows of {emptied[0]} are gone since its last run: restore them, or run that day again"
+            )
+            wrong = [*wrong, *(day for day in judged if day >= emptied[0])]
         if news := ledger.news_in(name):
             named = ", ".join(map(str, news[:_NAMED]))
             problems.append(f"rows of {named} are unmatched, and no run of their own day has reported that")
             wrong = [*wrong, *(day for day in judged if day >= news[0])]
         untied |= {*wrong, *contradicted, *([as_of] if found.unexplained else [])}
         balances.append(found.model_copy(update={"problems": tuple(problems)}))
-    return Tied(tuple(balances), cleared, untied, observed, None if untied or before.at_first else before.now)
+    return Tied(
+        tuple(balances),
+        cleared,
+        untied,
+        observed,
+        None if untied or before.at_first else before.now,
+        bool(before.accounts),
+    )
 
 
 def _cause(
@@ -119,7 +136,9 @@ def _cause(
 ) -> str:
     at_first = bank.on(start - ONE_DAY) if bank else ZERO
     if change:
-        return f"the books' rows before {start} have changed by {grouped(change)}"
+        return (
+            f"the books' rows before {start} have changed by {grouped(change)}: restore them, or give a new `opening`"
+        )
     if ledger.gap_on(start - ONE_DAY, name, start, opening, at_first):
         return (
             f"the opening balances do not tie: the books had {grouped(opening)} and the bank {grouped(at_first)}. "

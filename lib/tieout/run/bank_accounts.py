@@ -13,14 +13,14 @@ from tieout.diff.keyless import ACCOUNT
 from tieout.errors import ControlError
 from tieout.matching.ledger import Account
 from tieout.matching.windows import is_holiday
-from tieout.model.numbers import ZERO, minus, plus, total
-from tieout.model.period import ONE_DAY, Period, day_of
-from tieout.model.plan import Kind, Plan
-from tieout.model.scope import During, Scope
+from tieout.model.numbers import total
+from tieout.model.period import ONE_DAY, Period
+from tieout.model.plan import Plan
+from tieout.model.scope import During
 from tieout.model.stated_balances import AccountBalances
 from tieout.model.verdict import Status
 from tieout.run.attempt import Attempt
-from tieout.sql import statements
+from tieout.run.balance_column import from_the_column
 
 _SATURDAY = 5
 _DAYS_BETWEEN = 2  # for a single account with no `balances`. Meanwhile its rows wait in their windows
@@ -70,15 +70,24 @@ def _as_compared(side: Side, plan: Plan) -> Iterator[tuple[AccountBalances, Acco
     rows = side.snapshot.execute(replace(reading, where=None).select(f"DISTINCT {items}", ()))
     for each in side.snapshot.stated.accounts:
         own = [row[2:] for row in rows if tuple(row[:2]) == (each.account, each.currency)]
-        unmoved = [(each.account if plan.account else None, each.currency if plan.currency else None)]
-        for name in sorted({(a, c) for a, c, is_kept in own if is_kept} if own else unmoved, key=str)[:1]:
+        if not own:  # it has no line yet, so the control is asked about one that has nothing else
+            given = {ACCOUNT: each.account, "currency": each.currency}
+            cells = (
+                f"{reading.dialect.string(str(given[n])) if n in given else reading.dialect.column(n)} "
+                f"AS {reading.dialect.column(n)}"
+                for n in schema.columns
+            )
+            made_up = f"SELECT {', '.join(cells)} FROM (SELECT 1 AS one) o LEFT JOIN {reading.relation} ON FALSE"
+            kept = f"CASE WHEN NOT ({reading.where or 'TRUE'}) THEN 0 ELSE 1 END"
+            own = side.snapshot.execute(f"SELECT {', '.join([*named, kept])} FROM ({made_up}) made_up")
+        for name in sorted({(a, c) for a, c, is_kept in own if is_kept}, key=str)[:1]:
             yield each, name
 
 
 def stated_balances(
     comparison: Comparison, moved: Mapping[Account, Mapping[date, Decimal]], first: date, last: date
 ) -> tuple[dict[Account, AccountBalances], dict[Account, set[date]]]:
-    """Return the bank's balances from `first` to `last`, and the days on which they contradict each other.
+    """Return the bank's balances from `first` to `last`, and the days on which they do not follow from its lines.
 
     `moved` is the sum of each account's lines on each day.
     """
@@ -95,7 +104,7 @@ def stated_balances(
         )
     earlier = [max((d for d, net in days.items() if d <= first and net), default=None) for days in moved.values()]
     since = min(filter(None, earlier)) if earlier and all(earlier) else None
-    return _from_the_column(side, plan, (During((Period.between(since, last, plan.zone),)),) if since else ())
+    return from_the_column(side, plan, (During((Period.between(since, last, plan.zone),)),) if since else (), last)
 
 
 def _pooled(accounts: Sequence[AccountBalances]) -> AccountBalances:
@@ -110,53 +119,3 @@ def _pooled(accounts: Sequence[AccountBalances]) -> AccountBalances:
         {day: total(each.on(day) for each in accounts) for day in days} if accounts[1:] else accounts[0].closings,
         min(each.until for each in accounts),
     )
-
-
-def _from_the_column(
-    side: Side, plan: Plan, scope: Scope
-) -> tuple[dict[Account, AccountBalances], dict[Account, set[date]]]:
-    """A day closes at the balance that no line of the day starts from. So the order of the lines does not matter."""
-    reading, dialect = side.relation.reading(plan, None), side.relation.dialect
-    assert plan.amount
-    names = [reading.text(column) if column else dialect.cast_text("NULL") for column in (plan.account, plan.currency)]
-    place = ", ".join(
-        f"{dialect.in_byte_order(sql)} AS g{at}" for at, sql in enumerate([*names, statements.day(reading)])
-    )
-    after, amount = reading.value(plan[BALANCE]), reading.value(plan.amount)
-    ends = " UNION ALL ".join(
-        reading.select(f"{place}, {value} AS v, {count} AS n, {moves} AS amount", scope)
-        for value, count, moves in (
-            (after, 1, amount),
-            (f"{after} - {amount}", -1, "0"),
-            (f"{after} * NULL", 0, amount),
-        )
-    )
-    rows = side.snapshot.query(
-        f"SELECT g0, g1, g2, {dialect.render('v', Kind.DECIMAL)}, "
-        f"{dialect.cast_text('SUM(CASE WHEN n = 0 THEN amount END)')} FROM ({ends}) ends "
-        "GROUP BY g0, g1, g2, v HAVING SUM(n) > 0 OR v IS NULL"
-    )
-    closings = defaultdict[Account, dict[date, list[Decimal]]](lambda: defaultdict(list))
-    nets = defaultdict[Account, dict[date, Decimal]](dict)
-    for account, currency, text, balance, net in rows:
-        if (day := day_of(text)) and balance is None:
-            nets[account, currency][day] = Decimal(net or 0)
-        elif day:
-            closings[account, currency][day].append(Decimal(balance))
-    found = {name: _chained(name, own, nets[name]) for name, own in closings.items()}
-    return {name: own[0] for name, own in found.items()}, {name: own[1] for name, own in found.items()}
-
-
-def _chained(
-    name: Account, candidates: Mapping[date, list[Decimal]], nets: Mapping[date, Decimal]
-) -> tuple[AccountBalances, set[date]]:
-    """A day with several candidates has lost a line, or has a wrong one. It gets the one that shows the gap."""
-    first = min(candidates)
-    opening = balance = minus(min(candidates[first]), total(net for day, net in nets.items() if day <= first))
-    closings = {}
-    for day in sorted(nets):
-        reached = plus(balance, nets[day])
-        gaps = {each: minus(each, reached).copy_abs() for each in candidates.get(day, ())} or {reached: ZERO}
-        closings[day] = balance = max(sorted(gaps), key=gaps.__getitem__)
-    broken = {day for day, own in candidates.items() if len(own) > 1}
-    return AccountBalances(*name, opening, closings, max(nets)), broken

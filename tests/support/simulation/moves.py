@@ -14,15 +14,14 @@ from tieout.history.changes import changes
 from tieout.history.period_status import all_passed
 
 KINDS = (Kind(), Kind(matching=True), Kind(files=True), Kind(stamps=True), Kind(), Kind(matching=True, files=True))
-KINDS += (Kind(matching=True, balances=True), Kind(summary=True))
 _FAR_DAYS = (None, None, date(2020, 1, 1), date(2030, 1, 1))
 _LIVE = ("open", "waived", "accepted")
 
 
 class Sequence:
-    def __init__(self, memory, folder, seed):
+    def __init__(self, memory, folder, seed, kind=None):
         self.random, self.log = random.Random(seed), []
-        self.world = World(memory, folder, KINDS[seed % len(KINDS)])
+        self.world = World(memory, folder, kind or KINDS[seed % len(KINDS)])
         self._keys, self._late = count(1), []
         self.matching = self.world.kind.matching
         self.has_payees = not (self.matching or self.world.kind.summary)  # as a compared column

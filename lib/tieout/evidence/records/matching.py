@@ -92,6 +92,7 @@ class Windows(Record):
     by_hand: tuple[str, ...]  # the matches by hand on which it rests
     balanced_on: date | None = None  # the day of its `balances`
     brought: Brought | None = None  # in the first run whose balances tied
+    brought_has_changed: bool | None = None  # it found those rows to be other than they were then
 
 
 class Matching(Record):

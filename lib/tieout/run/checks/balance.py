@@ -1,11 +1,14 @@
 """The check that each account's balance in the books leads, through the open items, to the bank's own."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from tieout.evidence.records.check import Check
 from tieout.model.numbers import grouped, minus, money
 from tieout.model.verdict import Metric, Status
 from tieout.run.findings import Findings
+
+_QUIET = timedelta(days=7)  # a file of lines does not say where it ends, so an idle account looks the same
 
 
 def balance(findings: Findings, *, rows_fail: bool) -> Iterator[Check]:
@@ -24,6 +27,10 @@ def balance(findings: Findings, *, rows_fail: bool) -> Iterator[Check]:
         fails = bool(said) or (rows_fail and each.unmatched_rows > 0)
         if each.unmatched_rows and not said:
             said.append(f"its balance ties only through {each.unmatched_rows:,} unmatched row(s)")
+        if each.bank_until and each.as_of - each.bank_until > _QUIET and not fails:
+            said.append(
+                f"the bank has given no balance since {each.bank_until}: make sure that its feed has not stopped"
+            )
         yield Check(
             metric_type=Metric.BALANCE,
             status=Status.FAIL if fails else Status.WARN if said else Status.PASS,
