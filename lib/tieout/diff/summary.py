@@ -163,6 +163,12 @@ class Summary(Relation):
         detail, items = self.detail.reading(self.detail_plan, None), self._items
         is_running = any(item.aggregate == "running_sum" for item in items)
         listed = [f"{item.sql} AS {item.operand.sql}" for item in items]
+        days = [period for condition in scope if isinstance(condition, During) for period in condition.periods]
+        if plan.period and len(days) == 1 and days[0].is_day and not is_running:
+            # A database cannot tell how few groups a cast to a date gives, and would sort the rows to find out.
+            at = plan.columns.index(plan.period)
+            is_date = items[at].operand.type.family is Family.DATE
+            listed[at] = f"DATE '{days[0].first}' AS {items[at].operand.sql}" if is_date else listed[at]
         listed += [f"MAX({detail.updated.sql}) AS {_UPDATED}"] if detail.updated else []
         groups = ", ".join(str(at) for at, item in enumerate(items, 1) if not item.aggregate)
         select = f"{detail.select(', '.join(listed), _so_far(scope) if is_running else scope)} GROUP BY {groups}"

@@ -68,8 +68,9 @@ def _row_check(
 
 
 def _shapes(comparison: Comparison, counted: Counted) -> Shapes | None:
-    if comparison.pair.plan.amount is None:
-        return None
+    control = comparison.control
+    if comparison.pair.plan.amount is None or control.source.summarize or control.target.summarize:
+        return None  # the percentiles of a few totals say nothing, and would group the detail again
     scope, totals = counted.chunk.scope, counted.totals
     return comparison.pair.on_both(
         comparison.readings, lambda side, reading: measures.shapes(side, reading, scope, totals[side.role == "target"])
