@@ -1,6 +1,7 @@
 """What each format stored must open, whole, in every later release. Never make these samples again: add new ones."""
 
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 
@@ -146,3 +147,14 @@ def test_format_4_keeps_its_stamps_its_personal_key_its_acceptance_and_its_erasu
     assert (items["4"]["state"], sorted(items["4"]["target_row"])) == ("open", ["amount", "day", "id"])
     pack = stored.command("verify", "--pack", stored.folder / "pack.zip", "--key", stored.folder / "sample.key")
     assert pack.code == 0
+
+
+@pytest.mark.parametrize("stored", ["4-balances"], indirect=True)
+def test_format_4_keeps_its_closed_month_and_its_cleared_days(stored):
+    stored.at(datetime(2027, 1, 2, tzinfo=UTC))
+    assert (
+        stored.command("verify", "--pack", stored.folder / "pack.zip", "--key", stored.folder / "sample.key").code == 0
+    )
+    closed = stored("close", "--month", "2026-09", "--show", expect=0)
+    assert (closed["state"], [each["books"] for each in closed["balances"]]) == ("reviewed", ["128301.95", "3854.85"])
+    assert stored("daily", "--date", "2026-10-01", expect=0)["balances"][0]["unexplained"] == "0.00"
