@@ -58,15 +58,20 @@ def test_a_change_reopens_it_even_if_both_sides_agree(cash, is_undone):
     assert (again["state"], again["balances"][0]["bank"]) == ("prepared", "99454.67" if is_undone else "99459.67")
 
 
-def test_a_keyed_month_reopens_when_its_totals_change(lab):
+@pytest.mark.parametrize(
+    "again", [("daily", "--date", "2026-09-29"), ("full", "--from", "2026-09-29", "--to", "2026-09-30")]
+)
+def test_a_keyed_month_reopens_when_its_totals_change(lab, again):
     query = "SELECT id, 1.5 AS amount, DATE '2026-08-31' + id AS day FROM generate_series(1, 30) id"
     sides = lab.source.select(query), lab.target.select(query)
     lab.control(*sides, period="day", amount="amount", starts_on="2026-09-29")
     lab("daily", "--from", "2026-09-29", "--to", "2026-09-30", expect=0)
-    assert close(lab)["state"] == "prepared"
+    close(lab)
+    lab(*again, expect=0)
+    assert close(lab, "--show")["state"] == "prepared"
     for tables, side in zip((lab.source, lab.target), sides, strict=True):
         tables.sql(f"UPDATE {side['table']} SET amount = 2.5 WHERE id = 29")
-    lab("daily", "--date", "2026-09-29", expect=0)
+    lab(*again, expect=0)
     assert close(lab, "--show", expect=3)["note"] == "its totals have changed since"
 
 

@@ -119,3 +119,26 @@ def test_a_snowflake_schema(lab, snowflake, monkeypatch):
     made = lab.command("init", "--source", lab.postgres.url(databases[0]), "--target", address, *options)
     assert [each["target"] for each in made["controls"]] == ["loaded.dim_store"], made.err
     assert lab("daily", expect=0)[0]["target_rows"] == 60
+
+
+def test_init_hides_no_fault(lab):
+    """One column is renamed and wrong in every row. One table is all of one day. One keeps its deleted rows."""
+    rows = "FROM generate_series(1, 599) id"
+    day = "DATE '2026-08-14' - id % 3 AS created_on"
+    tables = {
+        "payment": (f"id, {day}, id * 1.25 AS amount {rows}", f"id, {day}, id * 1.35 AS amount_usd {rows}"),
+        "customer": (
+            f"id, DATE '2026-08-01' AS created_on {rows}",
+            f"id, DATE '2026-08-01' AS created_on {rows} LIMIT 100",
+        ),
+        "film": (f"id {rows}", f"id, id = 7 AS _snowflake_deleted {rows}"),
+    }
+    for at, database in enumerate(("source", "target")):
+        made = (f"CREATE TABLE hiding.{name} AS SELECT {selects[at]}" for name, selects in tables.items())
+        lab.postgres.sql(database, "; ".join(["CREATE SCHEMA hiding", *made]))
+    assert init(lab, ("source", "target"), "--source-schema", "hiding", "--target-schema", "hiding").code == 0
+    assert {each["control_id"]: each["discrepancies"] for each in lab("daily", expect=3).json} == {
+        "CTL-CUSTOMER": {"missing_in_target": 499},
+        "CTL-FILM": {"missing_in_target": 1},
+        "CTL-PAYMENT": {"value_mismatch": 199},
+    }

@@ -92,3 +92,12 @@ def test_the_last_square_of_a_table_with_no_period_fails_when_its_waiver_ends(sh
     shop("daily")
     (control,) = overview_of(read_project(str(shop.lab.path)), lambda: datetime(2026, 8, 16, 1, tzinfo=UTC)).controls
     assert (control.status, control.days["2026-08-14"].status) == ("failed", "failed")
+
+
+def test_a_page_that_is_there_does_not_stand_in_for_evidence_that_is_gone(shop):
+    file = shop.lab.folder / "overview.html"
+    shop("daily")
+    shop("report", "--out", file)
+    next(shop.lab.folder.glob("evidence/B/runs/*/manifest.json")).unlink()
+    shop("report", "--out", file)
+    assert "1 of 3 controls needs attention" in file.read_text()

@@ -73,3 +73,16 @@ def test_a_quarter_and_a_run_that_ended_in_an_error(books, browser):
     ]
     assert (page.locator("svg").count(), page.locator("svg").first.locator("rect.over").count()) == (2, 1)
     assert "This is every one" in page.inner_text("main")
+
+
+def test_a_pass_under_an_unapproved_change_is_not_green(books):
+    books("full", expect=0)
+    change, page = (
+        books.change(thresholds={"rows": 5})("full", expect=0)["unapproved_change"],
+        books.folder / "page.html",
+    )
+    books("report", "--out", page, expect=0)
+    assert ">awaits approval<" in page.read_text()
+    books("changes", "--approve", change, "--reason", "agreed", "--by", "controller", expect=0)
+    books("report", "--out", page, expect=0)
+    assert '"verdict pass">pass<' in page.read_text()

@@ -75,9 +75,11 @@ def make_pack(
         SUMMARY: json.dumps(summary.document(), indent=1, ensure_ascii=False),
         REPORT: quarter_page(policy, summary, runs, head, moment, paged),
         "README.txt": render("README.txt", q=summary, head=str(head)),
-    } | {name: run_page_of(evidence, run_id, values, f"../{REPORT}") for run_id, name in paged.items()}
+    } | {
+        name: run_page_of(evidence, run_id, values, f"../{REPORT}", history.versions) for run_id, name in paged.items()
+    }
     if quarterly := summary.tie_out.quarterly_run:
-        texts["quarterly-run.html"] = run_page_of(evidence, quarterly, values, REPORT)
+        texts["quarterly-run.html"] = run_page_of(evidence, quarterly, values, REPORT, history.versions)
     if timestamp := policy.signing.timestamp:
         texts["timestamp-root.pem"] = f"{timestamp.root}\n"
     workbook = io.BytesIO()

@@ -16,6 +16,7 @@ from tieout.history.incidents import references
 from tieout.history.period_status import State
 from tieout.history.quarter import belongs, quarter_summary, runs_in
 from tieout.history.quarter_summary import QuarterSummary
+from tieout.history.versions import Versions
 from tieout.model.period import Period
 from tieout.model.verdict import RunKind, Status, Validity
 from tieout.report import charts
@@ -43,10 +44,20 @@ def values_of(policy: Policy, evidence: EvidenceReader) -> Values:
     return Values.in_the_table(Location(policy.output.delta), evidence)
 
 
-def run_page_of(evidence: EvidenceReader, run_id: str, values: Values, quarter_at: str | None = None) -> str:
-    """`quarter_at` is where the quarter's page lies, seen from this one."""
-    run = evidence.run(run_id)
+def run_page_of(
+    evidence: EvidenceReader,
+    run_id: str,
+    values: Values,
+    quarter_at: str | None = None,
+    versions: Versions | None = None,
+) -> str:
+    """`quarter_at` is where the quarter's page lies, seen from this one. Give `versions` when making many pages."""
+    run, versions = evidence.run(run_id), versions or Versions(evidence.entries, SealedContents(evidence))
+    awaited = next(
+        (versions.awaited_by(each.sequence) for each in evidence.entries.runs if each.run_id == run_id), None
+    )
     result = RunResult.of_run(run, evidence.store.location, references(evidence.entries))
+    result = result.model_copy(update={"unapproved_change": awaited})
     rows = SealedContents(evidence).discrepancies(run_id)
     return run_page(result, run.manifest, rows, partial(values.of_run, run_id), quarter_at)
 

@@ -3,13 +3,15 @@
 Nothing has to reopen a month: a close holds only while its days stand passed, with the totals that were signed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from enum import StrEnum
 
 from tieout.evidence import canonical
 from tieout.evidence.records.balances import Balance, MonthClose, MonthReview
+from tieout.evidence.records.books import Books
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.run import VerdictManifest
 from tieout.history import status
@@ -20,7 +22,7 @@ from tieout.history.journal import journal
 from tieout.history.period_status import State
 from tieout.history.second_person import Signatory
 from tieout.model.formats import Document
-from tieout.model.numbers import money
+from tieout.model.numbers import money, total
 from tieout.model.people import person
 from tieout.model.period import Period
 from tieout.model.plan import Role
@@ -146,7 +148,25 @@ class Month:
             return note
         if obstacle := next(self.obstacles(), None):
             return obstacle
-        return None if self.to_be_signed().totals == prepared.body.totals else "its totals have changed since"
+        is_same = self.to_be_signed().totals == prepared.body.totals and self._ranges_agree(prepared.sequence)
+        return None if is_same else "its totals have changed since"
+
+    def _ranges_agree(self, signed_at: int) -> bool:
+        """Tell whether each later run of several of its days has the totals of that range, or of those days, before."""
+        before: dict[str, Books] = {}
+        for past in self.history.runs:
+            run, period = past.run, past.period
+            if not (period and run.books and run.is_final and past.counts):
+                continue
+            if past.sequence < signed_at:
+                before[run.period] = run.books
+            elif self.period.first <= period.first < period.last <= self.period.last:
+                labels = [run.period] if run.period in before else list(map(str, period.days()))
+                # A longer run has a later cut-off, by which fewer rows are late.
+                is_known = before.keys() >= set(labels) and (run.period in before or run.late_events_count is None)
+                if is_known and _source_totals([before[label] for label in labels]) != _source_totals([run.books]):
+                    return False
+        return True
 
     @property
     def _has_balances(self) -> bool:
@@ -177,6 +197,12 @@ class Month:
     def _balances(self, past: PastRun | None) -> tuple[Balance, ...]:
         manifest = self.history.contents.manifest(past.run.run_id) if past else None
         return (manifest.balances if isinstance(manifest, VerdictManifest) else None) or ()
+
+
+def _source_totals(books: Sequence[Books]) -> tuple[int, dict[str | None, Decimal]]:
+    amounts = [each for own in books for each in own.amounts if each.source]
+    sums = {each.currency: total(a.source for a in amounts if a.currency == each.currency) for each in amounts}
+    return sum(own.source_rows for own in books), {currency: amount for currency, amount in sums.items() if amount}
 
 
 def closes_in(history: History, period: Period, moment: datetime) -> tuple[Close, ...]:

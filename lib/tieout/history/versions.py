@@ -113,6 +113,11 @@ class Versions:
         key, those are for the approvers alone."""
         return why_not_among(signer, self.approvers) if any(each.public_key for each in self.approvers) else None
 
+    def awaited_by(self, sequence: int) -> str | None:
+        """Name the unapproved change that keeps the run at that place in the chain from counting."""
+        stretch = self.stretch_at(sequence)
+        return (stretch.waits_for or stretch).change_id if stretch and not stretch.counts else None
+
     def signoffs(self, body: type[B]) -> list[Entry[B]]:
         """Return the entries of that kind that someone signed who had the right to."""
         return [entry for entry in self._entries.of(body) if entry.sequence not in self._void]

@@ -10,17 +10,21 @@ from tieout.sql.schema import Schema
 from tieout.sql.user_sql import written_name
 
 FAR_FUTURE = date(2099, 1, 1)  # where a history table writes a date such as 9999-12-31 in the place of NULL
-_BOOKKEEPING = ("_fivetran_", "_airbyte_", "_ab_", "dbt_", "__", "_sdc_", "_dlt_")
+_BOOKKEEPING = ("_fivetran_", "_airbyte_", "_ab_", "dbt_", "__", "_sdc_", "_dlt_", "_snowflake_")
 _TYPE_2 = "a type 2 history table has older versions of each row"
 _DELETED = {
     "_fivetran_deleted": "Fivetran keeps deleted rows",
     "_ab_cdc_deleted_at": "Airbyte keeps deleted rows",
     "__deleted": "Debezium keeps deleted rows",
+    "_snowflake_deleted": "Snowflake's connector keeps deleted rows",
+    "_sdc_deleted_at": "Stitch and Singer keep deleted rows",
+    "__hevo__marked_deleted": "Hevo keeps deleted rows",
     "dbt_is_deleted": "dbt's snapshot keeps deleted rows",
 }
 _CURRENT = ("_fivetran_active", "_airbyte_active_row", "is_current", "current_flag", "is_current_version")
 _STARTS = {
     "dbt_valid_to": "dbt_valid_from",
+    "_dlt_valid_to": "_dlt_valid_from",
     "__end_at": "__start_at",
     "valid_to": "valid_from",
     "effective_to": "effective_from",

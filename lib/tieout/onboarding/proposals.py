@@ -19,6 +19,7 @@ _FACTORS = (
     ("target_factor", "0.001"),
 )
 RENAMED_FROM_SHARE = 0.8
+_REFERENCES = {"id", "key", "sk"}
 _SEGMENT_VALUES = 30
 _HINTS = {
     "period": ("creat", "book", "order", "paid", "event", "date", "day", "time", "_at"),
@@ -120,6 +121,14 @@ def _best(
     return next((score for score in scored if score[0] >= RENAMED_FROM_SHARE), scored[0])
 
 
+def _is_renamed(source: Schema, target: Schema, ours: str, theirs: str) -> bool:
+    """Tell whether one name has all the words of the other, as `amount_usd` has, and their types are alike."""
+    fewer, more = sorted((set(loosely(name).split("_")) - {""} for name in (ours, theirs)), key=len)
+    families = {source.columns[ours].family, target.columns[theirs].family}
+    is_a_reference = (more - fewer) & _REFERENCES or fewer <= _REFERENCES  # `store_id` is no `store`, and no `id`
+    return fewer <= more and not is_a_reference and (len(families) == 1 or families <= NUMERIC or families <= MOMENTS)
+
+
 def entry_name(stored: str) -> str:
     return loosely(stored) if re.fullmatch(r"[\w -]+", stored) else stored
 
@@ -137,6 +146,12 @@ def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Seque
     for share, ours, theirs in sorted(scores, key=lambda score: -score[0]):
         if share >= RENAMED_FROM_SHARE and ours not in partners and theirs not in partners.values():
             partners[ours] = theirs
+    # A column that disagrees in every row is the one that matters most, so its name is enough to pair it.
+    for ours in (name for name in source.columns if name not in partners):
+        alike = [
+            theirs for theirs in free if theirs not in partners.values() and _is_renamed(source, target, ours, theirs)
+        ]
+        partners |= {ours: alike[0]} if len(alike) == 1 else {}
     found: list[Mapped] = []
     for ours in (name for name in source.columns if name in partners):
         share, options = _best(source, target, ours, partners[ours], pairs)
@@ -144,7 +159,8 @@ def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Seque
         entry = Mapped(name, ours, partners[ours], dict(options), agreeing=share)
         entry.types = source.columns[ours], target.columns[entry.target]
         if loosely(ours) != loosely(entry.target):
-            entry.reasons.append(f"renamed, as {share:.0%} of {len(pairs):,} sampled rows agree")
+            how = "renamed, as" if share >= RENAMED_FROM_SHARE else "renamed, by its name, although only"
+            entry.reasons.append(f"{how} {share:.0%} of {len(pairs):,} sampled rows agree")
         if any(option.endswith("_factor") for option in options):
             entry.reasons.append("the sampled values differ by this factor")
         if options.keys() & {"trim", "ignore_case"}:

@@ -29,6 +29,7 @@ from tieout.sql.schema import Wanted, loosely
 
 _Settings = Mapping[Role, Mapping[str, object]]
 _MOST_TRIES, _MOST_FOOTER_ROWS = 40, 3
+_SMALL_ROWS = 100_000
 _AS = {Family.INTEGER: "decimal", Family.DECIMAL: "decimal", Family.DATE: "date"}
 _AS |= {Family.TIMESTAMP: "timestamp", Family.INSTANT: "timestamp"}
 _MASKABLE = (Family.TEXT, Family.INTEGER, Family.DECIMAL, Family.UUID, Family.BINARY)
@@ -175,7 +176,7 @@ class Student:
             {role: [name for name in schemas[role].columns if name not in used[role]] for role in ROLES},
             shared,
             conventions,
-            "period" in roles and _is_sparse(sample, roles["period"].source),
+            "period" in roles and _is_sparse(source, sample, roles["period"].source),
             dict(_sensitive(entries, key, sample)),
         )
 
@@ -194,9 +195,15 @@ def _sensitive(entries: Sequence[Mapped], key: Key, sample: Sequence[Row]) -> It
                 yield entry.name, why
 
 
-def _is_sparse(sample: Sequence[Row], column: str) -> bool:
+def _is_sparse(source: Relation, sample: Sequence[Row], column: str) -> bool:
     days = {day for row in sample if (day := day_of((row[column] or "")[:10]))}
-    return len(sample) < SAMPLE_ROWS and (not days or 2 * len(days) <= (max(days) - min(days)).days)
+    if len(sample) < SAMPLE_ROWS:
+        return not days or 2 * len(days) <= (max(days) - min(days)).days
+    # A larger table may have been loaded on one day. By the day, all but that one would then be empty.
+    text = f"SUBSTR({source.dialect.own_text(source.schema.column(column, source.role))}, 1, 10)"
+    rows = f"(SELECT {text} AS d FROM {source.rows_to_sample(_SMALL_ROWS, {})} LIMIT {_SMALL_ROWS}) AS dated"
+    ((count, distinct),) = source.snapshot.execute(f"SELECT COUNT(*), COUNT(DISTINCT d) FROM {rows}")
+    return int(count) < _SMALL_ROWS and int(distinct) <= 1
 
 
 def _as_the_other_has_them(own: Relation, other: Relation) -> Wanted:

@@ -75,7 +75,7 @@ class RunResult(References):
     remaining: int | None = None
     new: int | None = None
     rechecks: tuple[str, ...] | None = None  # of a run that has just ended: the runs of other days that it called for
-    unapproved_change: str | None = None  # of a run that has just ended: what keeps it from counting
+    unapproved_change: str | None = None  # what keeps it from counting
 
     names: dict[Role, str] = Field(exclude=True)  # of the sides
     has_balances: bool = Field(exclude=True)

@@ -96,8 +96,7 @@ class Runner:
             raise stopped_by
         self._signalled |= isinstance(stopped_by, KeyboardInterrupt)
         result = RunResult.of_run(sealed, evidence.store.location, references(evidence.entries), undelivered)
-        stretch = history_of(control, evidence).versions.stretch_at(self._place_of(result.run_id))
-        unapproved = (stretch.waits_for or stretch).change_id if stretch and not stretch.counts else None
+        unapproved = history_of(control, evidence).versions.awaited_by(self._place_of(result.run_id))
         return _with_rechecks(result.model_copy(update={"unapproved_change": unapproved}), done)
 
     def each_day(self, request: Request, days: Period) -> Iterator[RunResult]:
