@@ -114,7 +114,8 @@ class Field:
         if family is Family.BOOLEAN:
             return dialect.value(Operand(text, _TEXT), Kind.BOOLEAN, "UTC")
         if family is Family.TIME:
-            return texts.without_trailing_zeros(text)
+            cut = dialect.without(dialect.without(text, "0+$"), "[.]$")
+            return f"CASE WHEN {text} LIKE '%.%' THEN {cut} ELSE {text} END"
         if family is Family.UUID:
             return f"LOWER({text})"
         return dialect.without(text, " +$") if self.is_padded else text

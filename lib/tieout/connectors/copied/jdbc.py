@@ -81,7 +81,7 @@ class JdbcDriver(Driver):
         """Each statement is one partition."""
         options = {
             **self._properties,
-            "url": self._url,
+            "url": _as_spark_knows_it(self._url),
             "driver": self.driver_class,
             "fetchsize": str(self._spark.batch_rows),
             "queryTimeout": str(self._seconds),
@@ -109,6 +109,13 @@ class JdbcDriver(Driver):
         finally:
             statement.close()
             self._connection.rollback()
+
+
+def _as_spark_knows_it(url: str) -> str:
+    """Spark chooses its quotes by the URL. For MariaDB it would write "v0", which is a text there, and no column."""
+    if not url.startswith("jdbc:mariadb:"):
+        return url
+    return f"jdbc:mysql:{url.removeprefix('jdbc:mariadb:')}{'&' if '?' in url else '?'}permitMysqlScheme=true"
 
 
 def _declared(about: Any, at: int) -> str:

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from tieout.connectors.embedded.files import Files
 
 # Iceberg reads a table by its path through a catalog of this name. By default that would be a Hive metastore.
-_PATH_CATALOG = "spark.sql.catalog.default_iceberg"
+_PATH_CATALOG = "default_iceberg"
+_OPTIONS = {"catalog-impl": "org.apache.iceberg.inmemory.InMemoryCatalog", "cache-enabled": "false"}
 
 
 class IcebergSnapshot(ViewedSnapshot):
@@ -29,15 +30,19 @@ class IcebergSnapshot(ViewedSnapshot):
 
     def load(self) -> "DataFrame":
         table = self._table()
-        settings = {
-            _PATH_CATALOG: "org.apache.iceberg.spark.SparkCatalog",
-            f"{_PATH_CATALOG}.catalog-impl": "org.apache.iceberg.inmemory.InMemoryCatalog",
-            f"{_PATH_CATALOG}.cache-enabled": "false",
+        settings = {f"spark.sql.catalog.{_PATH_CATALOG}.{name}": value for name, value in _OPTIONS.items()} | {
+            f"spark.sql.catalog.{_PATH_CATALOG}": "org.apache.iceberg.spark.SparkCatalog",
             "spark.sql.iceberg.aggregate-push-down.enabled": "false",  # so that a count is of rows, not of metadata
         }
         if (location := Location(table.metadata_location)).on_s3:
             settings |= location.spark_settings() | {"fs.s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem"}
         self.spark.want(settings)
+        session = vars(self.spark.session)
+        if location.on_s3 and "_jsparkSession" in session:  # the catalog keeps the settings that it was started with
+            options = session["_jvm"].org.apache.spark.sql.util.CaseInsensitiveStringMap(_OPTIONS)
+            session["_jvm"].org.apache.spark.sql.SparkSession.setActiveSession(session["_jsparkSession"])
+            catalogs = session["_jsparkSession"].sessionState().catalogManager()
+            catalogs.catalog(_PATH_CATALOG).initialize(_PATH_CATALOG, options)
         reader = self.spark.session.read.format("iceberg")
         if self.settings.snapshot:
             reader = reader.option("versionAsOf", self.settings.snapshot)
