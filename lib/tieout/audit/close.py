@@ -16,16 +16,16 @@ class Closing(Close):
 
 
 def look(policy: Policy, evidence: EvidenceWriter, label: str) -> Closing:
-    month = _month(policy, evidence, label)
-    return Closing.of(month.close(), obstacles=tuple(month.obstacles()))
+    return _closing(_month(policy, evidence, label))
 
 
 def prepare(policy: Policy, evidence: EvidenceWriter, label: str) -> Closing:
     """A month that stands prepared or reviewed stays as it is."""
-    found = look(policy, evidence, label)
+    month = _month(policy, evidence, label)
+    found = _closing(month)
     if found.obstacles or found.state in (CloseState.PREPARED, CloseState.REVIEWED):
         return found
-    evidence.append(_month(policy, evidence, label).to_be_signed())
+    evidence.append(month.to_be_signed())
     return look(policy, evidence, label)
 
 
@@ -40,6 +40,10 @@ def review(policy: Policy, evidence: EvidenceWriter, label: str) -> Closing:
     if found.state is CloseState.PREPARED:
         evidence.append(MonthReview(close=prepared.sequence))
     return look(policy, evidence, label)
+
+
+def _closing(month: Month) -> Closing:
+    return Closing.of(month.close(), obstacles=tuple(month.obstacles()))
 
 
 def _month(policy: Policy, evidence: EvidenceWriter, label: str) -> Month:

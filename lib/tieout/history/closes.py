@@ -180,7 +180,7 @@ class Month:
     def _statement(self) -> PastRun | None:
         """Return the last run that gave the balances at its end, if those tie, and no earlier row has changed since."""
         history = self.history
-        ends = (past for past in reversed(history.runs) if past.run.windows and past.counts)
+        ends = (past for past in reversed(history.runs) if past.counts)
         past = next(
             (each for each in ends if each.run.windows and each.run.windows.balanced_on == self.period.last), None
         )

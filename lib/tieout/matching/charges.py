@@ -53,11 +53,11 @@ def with_entries(
     shared = f"{kin} AS kin, key, day, since, until"
     flags = "".join(f", {_takes(terms, rule, 'target')} AS r{at}" for at, rule in enumerate(rules))
     # A row that is still in transit may yet turn out to be an entry, so its charge is kept for it.
-    waiting = (
-        f"(SELECT * FROM {left} WHERE side = 'target' AND class IN ('{Class.MISSING_IN_SOURCE}', '{Class.IN_TRANSIT}'))"
+    waiting = bench.keep(
+        f"SELECT * FROM {left} WHERE side = 'target' AND class IN ('{Class.MISSING_IN_SOURCE}', '{Class.IN_TRANSIT}')"
     )
     entries = bench.fetch(f"SELECT {shared}, class{flags} FROM {among(waiting, charges, alike)} p").to_pylist()
-    lines = bench.fetch(f"SELECT {shared}, rule, match_id FROM {among(charges, bench.keep(waiting[1:-1]), alike)} p")
+    lines = bench.fetch(f"SELECT {shared}, rule, match_id FROM {among(charges, waiting, alike)} p")
     booked = bench.put(pa.Table.from_pylist(list(_booked(rules, lines.to_pylist(), entries)), _BOOKED))
 
     reach = f"IF({is_entry}, p.day - {max(rule.days_to_book for rule in rules)}, NULL)"
