@@ -233,3 +233,12 @@ def test_an_idle_account_that_where_leaves_out_does_not_count(either_lab):
     cash = Cash(either_lab).open(PAID, accounts="AB", until=9, balances=False)
     either_lab.change(source=either_lab.settings["source"] | {"where": "account = 'A'"}, balances={"opening": "80000"})
     assert list(books.stated(cash.range(1, 6, expect=0))) == ["A"]
+
+
+@pytest.mark.core
+def test_a_filter_does_not_let_a_payment_cross_from_an_idle_account(either_lab):
+    wrong = Move("W", 2, None, "-25000.00"), Move("W", None, 2, "-25000.00", "B")
+    cash = Cash(either_lab).open(*wrong, accounts="AB", until=9, balances=False)
+    either_lab.change(source=either_lab.settings["source"] | {"where": "amount <> 0"})
+    rows = either_lab.rows(cash.range(1, 5, expect=3))
+    assert sorted((row["source_row"] or row["target_row"])["account"] for row in rows) == ["A", "B"]

@@ -12,8 +12,8 @@ from tieout.sql.schema import loosely
 def with_its_account(control: Control, source: Relation, target: Relation) -> Control:
     """Return the control with `account: account`, if the source's column of that name has several accounts.
 
-    If it has one, the target's column counts only where it has that one too. A ledger's `account` may be 1200, or the
-    payee's IBAN, and nothing would then match.
+    If it has one, the target's column counts only where it has that one too, or another that the statements name.
+    A ledger's `account` may be 1200, or the payee's IBAN, and nothing would then match.
     """
     if control.account or not control.matching or ACCOUNT in map(loosely, control.ignore_columns or ()):
         return control
@@ -21,9 +21,10 @@ def with_its_account(control: Control, source: Relation, target: Relation) -> Co
     name, entry = next(named, (ACCOUNT, None))
     entry = entry or ColumnConfig()
     found = [] if lacks(source.schema, name, entry) else _accounts(source, name, entry)
-    if (stated := source.snapshot.stated) and not source.snapshot.named.where:  # an account may have no line yet
-        every = sorted({str(each.account) for each in stated.accounts})
-        found = every if len(every) > 1 else found
+    stated = source.snapshot.stated
+    every = sorted({str(each.account) for each in stated.accounts}) if stated else []  # one may have no line yet
+    if len(every) > 1 and not source.snapshot.named.where:
+        found = every
     if lacks(target.schema, name, entry):
         if len(found) > 1:
             raise ControlError(
@@ -32,7 +33,8 @@ def with_its_account(control: Control, source: Relation, target: Relation) -> Co
                 "in `ignore_columns`"
             )
         return control
-    if not found or (len(found) == 1 and not _accounts(target, name, entry, found[0])):
+    known = found + every if len(every) > 1 else found
+    if not found or (len(found) == 1 and not any(_accounts(target, name, entry, each) for each in known)):
         return control
     columns = control.columns and {**control.columns, name: entry}
     return control.model_copy(update={"account": name, "columns": columns})
