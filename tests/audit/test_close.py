@@ -6,7 +6,8 @@ import zipfile
 import pytest
 from openpyxl import load_workbook
 
-from support.cash import REFERENCE, Cash, Move
+from support.banks import morning_after
+from support.cash import REFERENCE, Cash, Move, september
 from support.lab import KEY
 
 MOVES = Move("P", 2, 3, "19454.67"), Move("C", 29, 32, "-100.00"), Move("Q", 31, 31, "1.00")
@@ -73,6 +74,41 @@ def test_a_keyed_month_reopens_when_its_totals_change(lab, again):
         tables.sql(f"UPDATE {side['table']} SET amount = 2.5 WHERE id = 29")
     lab(*again, expect=0)
     assert close(lab, "--show", expect=3)["note"] == "its totals have changed since"
+
+
+@pytest.mark.parametrize("command", ["daily", "full"])
+def test_the_look_back_reopens_a_keyed_month_that_has_changed_on_both_sides(lab, command):
+    query = "SELECT id, 1.5 AS amount, DATE '2026-08-31' + id AS day FROM generate_series(1, 33) id"
+    sides = lab.source.select(query), lab.target.select(query)
+    lab.control(*sides, period="day", amount="amount", starts_on="2026-09-29")
+    month = command, "--from", "2026-09-29", "--to", "2026-09-30"
+    lab.at(morning_after(september(33)))
+    lab(*month, expect=0)
+    close(lab)
+    lab("daily", "--date", september(31), expect=0)
+    assert close(lab, "--show")["state"] == "prepared"
+    for tables, side in zip((lab.source, lab.target), sides, strict=True):
+        tables.sql(f"UPDATE {side['table']} SET amount = 2.5 WHERE id = 29")
+    lab("daily", "--date", september(32), expect=0)
+    assert close(lab, "--show", expect=3)["state"] == "reopened"
+    assert "changed on both sides since its run" in close(lab, expect=3)["obstacles"][0]
+    lab(*month, expect=0)
+    close(lab)
+    lab("daily", "--date", september(33), expect=0)
+    assert close(lab, "--show")["state"] == "prepared"
+
+
+@pytest.mark.parametrize("cure", ["a later line", "the preparer's word"])
+def test_a_csv_feed_that_may_have_stopped_keeps_the_month_open(lab, cure):
+    moves = Move("P", 2, 3, "19454.67"), Move("L", 25, 25, "1.00")
+    cash = Cash(lab, "csv").open(*moves, until=36)
+    cash.range(1, 30, expect=0)
+    assert "no line for A after 2026-09-25" in close(lab, expect=3)["obstacles"][0]
+    assert close(lab, "--idle", "B", expect=3)["state"] == "open"
+    if cure == "a later line":
+        cash.write(*moves, Move("N", 35, 35, "2.00")).daily(30, expect=0)
+    assert close(lab, "--idle", "A").json.get("idle") == (None if cure == "a later line" else ["A"])
+    assert close(lab, "--approve", by="controller")["state"] == "reviewed"
 
 
 def test_its_pack_lets_an_auditor_do_matches_again(lab):

@@ -110,3 +110,13 @@ def test_the_target_may_be_the_detail_and_another_aggregate_needs_approval(lab):
 )
 def test_each_column_is_grouped_or_added_up(lab, columns, words):
     assert words in control(lab, lab.source.side("a"), lab.target.side("b"), columns)("full", expect=2).err
+
+
+@pytest.mark.in_memory
+def test_a_count_with_a_pattern_counts_the_cells_that_match(lab):
+    counts = [(day, store, 0 if store == "A" else n) for day, store, _, n, _ in RIGHT]
+    columns = {name: COLUMNS[name] for name in ("day", "store")}
+    columns["payments"] = {"source": "store", "source_pattern": "[a-z]", "aggregate": "count"}
+    summary = lab.target.make({name: TOTALS[name] for name in columns}, counts)
+    control(lab, lab.source.make(DETAIL, PAYMENTS), summary, columns, amount=None)
+    lab("daily", "--date", "2026-08-10", expect=0)

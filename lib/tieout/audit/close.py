@@ -1,5 +1,7 @@
 """Signs a month as prepared, or as reviewed."""
 
+from collections.abc import Collection
+
 from tieout.control.control import Policy
 from tieout.delivery.history import history_of
 from tieout.errors import ControlError
@@ -19,13 +21,13 @@ def look(policy: Policy, evidence: EvidenceWriter, label: str) -> Closing:
     return _closing(_month(policy, evidence, label))
 
 
-def prepare(policy: Policy, evidence: EvidenceWriter, label: str) -> Closing:
-    """A month that stands prepared or reviewed stays as it is."""
+def prepare(policy: Policy, evidence: EvidenceWriter, label: str, idle: Collection[str] = ()) -> Closing:
+    """Sign the month, unless it stands prepared or reviewed. `idle` names accounts that did not move at its end."""
     month = _month(policy, evidence, label)
-    found = _closing(month)
+    found = _closing(month, idle)
     if found.obstacles or found.state in (CloseState.PREPARED, CloseState.REVIEWED):
         return found
-    evidence.append(month.to_be_signed())
+    evidence.append(month.to_be_signed(idle))
     return look(policy, evidence, label)
 
 
@@ -42,8 +44,10 @@ def review(policy: Policy, evidence: EvidenceWriter, label: str) -> Closing:
     return look(policy, evidence, label)
 
 
-def _closing(month: Month) -> Closing:
-    return Closing.of(month.close(), obstacles=tuple(month.obstacles()))
+def _closing(month: Month, idle: Collection[str] = ()) -> Closing:
+    close = month.close()
+    signed = () if close.state is CloseState.REOPENED else close.idle or ()
+    return Closing.of(close, obstacles=tuple(month.obstacles({*idle, *signed})))
 
 
 def _month(policy: Policy, evidence: EvidenceWriter, label: str) -> Month:

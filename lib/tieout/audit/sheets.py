@@ -33,7 +33,7 @@ _INCIDENTS = (
     "remediation review closed_by closed_at"
 )
 _CHANGES = "change_id timestamp run_id changed weakens weakenings author claimed state approved_by approved_at reason"
-_CLOSES = "month state prepared_by prepared_at reviewed_by reviewed_at note statement"
+_CLOSES = "month state prepared_by prepared_at reviewed_by reviewed_at note statement idle"
 _OUTSTANDING = "side key day age_days amount reason note"
 _BY_HAND = "match_id state made_by made_at approved_by reason difference undone_by undone_because"
 _SAMPLED = "match_id run_id rule matched_on source target fee difference"

@@ -1,5 +1,6 @@
 """`tieout close`: the month's sign-off."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,6 +26,10 @@ def close(
     month: Annotated[str, typer.Option(metavar="2026-09")],
     approve: Annotated[bool, typer.Option("--approve", help="Sign it as reviewed. Its preparer cannot.")] = False,
     show: Annotated[bool, typer.Option("--show", help="Only show where it stands, and sign nothing.")] = False,
+    idle: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ACCOUNT", help="State that this account did not move after its last line in a CSV file."),
+    ] = None,
     select: o.Select = None,
     by: o.By = None,
     sign_with: o.SignWith = None,
@@ -36,7 +41,10 @@ def close(
 
     if approve and show:
         raise ControlError("give --approve or --show, not both")
-    chosen, step = Chosen(context, control, select, by, sign_with), closing.review if approve else closing.prepare
+    if idle and (approve or show):
+        raise ControlError("only the month's preparer gives --idle: leave it out here")
+    chosen = Chosen(context, control, select, by, sign_with)
+    step = closing.review if approve else partial(closing.prepare, idle=idle or ())
 
     def sign(member: "Member") -> "Closing":
         return (closing.look if show else step)(*chosen.opened(member), month)
@@ -49,6 +57,8 @@ def close(
         say(f"{found.month} is {found.state}{f': {found.note}' if found.note else ''}.")
         for what, who, when in (each for each in signed if each[1]):
             say(f"{what} by {who} on {when:%Y-%m-%d}.")
+        for name in found.idle or ():
+            say(f"{found.prepared_by} states that {name} did not move after its last line.")
         show_balances(found.balances, found.names)
         for obstacle in found.obstacles[:_SHOWN_OBSTACLES]:
             say(word("fail"), f"It cannot be closed: {obstacle}.")

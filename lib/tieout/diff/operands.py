@@ -37,7 +37,7 @@ def operand_of(name: str, entry: ColumnConfig, schema: Schema, side: SideOptions
         found = schema.dialect.extract(schema.dialect.own_text(operand), portable(pattern))
         made_of = ((f"{pattern} in", operand.stored_as or operand.sql),)
         operand = Operand(f"NULLIF({found}, '')", ColumnType(Family.TEXT, "text"), schema.zone, made_of=made_of)
-    elif entry.aggregate == "count" and side.summarize:
+    if entry.aggregate == "count" and side.summarize:
         counted = f"CASE WHEN {operand.sql} IS NOT NULL THEN 1 END"
         made_of = (("values of", operand.stored_as or operand.sql),)
         operand = Operand(counted, ColumnType(Family.INTEGER, "int", 1, 0, whole=True), made_of=made_of)

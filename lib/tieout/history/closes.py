@@ -3,15 +3,17 @@
 Nothing has to reopen a month: a close holds only while its days stand passed, with the totals that were signed.
 """
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
 
 from tieout.evidence import canonical
 from tieout.evidence.records.balances import Balance, MonthClose, MonthReview
 from tieout.evidence.records.books import Books
+from tieout.evidence.records.days import LookBack
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.run import VerdictManifest
 from tieout.history import status
@@ -50,6 +52,7 @@ class Close(Record):
     statement: str | None  # the run that gave the balances
     balances: tuple[Balance, ...]
     names: dict[Role, str]  # of the sides
+    idle: tuple[str, ...] | None = None  # the accounts that its preparer says did not move after their last line
 
 
 @dataclass(frozen=True)
@@ -76,9 +79,10 @@ class Month:
             statement=statement.run.run_id if statement else None,
             balances=self._balances(statement),
             names=standard.names if (standard := self.history.versions.standard) else {},
+            idle=prepared.body.idle if prepared else None,
         )
 
-    def to_be_signed(self) -> MonthClose:
+    def to_be_signed(self, idle: Collection[str] = ()) -> MonthClose:
         statement, days = self._statement(), [str(day) for day in self.period.days()]
         books = {day: run.books for day in days if (run := self.history.books_of(day)) and run.books}
         totals: Document = {
@@ -97,10 +101,11 @@ class Month:
             month=self.period.label,
             totals=canonical.digest(totals),
             statement=statement.run.run_id if statement else None,
+            idle=tuple(name for name in self._silent_accounts() if name in idle) or None,
         )
 
-    def obstacles(self) -> Iterator[str]:
-        """Yield what keeps it from being closed now, each with its cure."""
+    def obstacles(self, idle: Collection[str] = ()) -> Iterator[str]:
+        """Yield what keeps it from being closed now, each with its fix. `idle` names accounts that did not move."""
         history, period = self.history, self.period
         if not history.calendar.dated:
             yield "the control has no `period`, so it has no months"
@@ -122,6 +127,26 @@ class Month:
                 yield f"nobody has approved {entry.adjustment_id}: see `tieout adjustments`"
         if self._has_balances and not self._statement():
             yield f"no run has tied its balances as they are now: run `tieout daily --date {period.last}`"
+        for name, until in self._silent_accounts().items():
+            if name not in idle:
+                yield (
+                    f"the bank's file has no line for {name} after {until}, so its feed may have stopped. Once it has "
+                    f"a later line, run `tieout daily --date {period.last}`. If the bank confirms that the account "
+                    f"did not move, give --idle {shlex.quote(name)}"
+                )
+        for label in self._with_new_totals():
+            first, _, last = label.partition("..")
+            again = f"full --from {first} --to {last}" if last else f"daily --date {first}"
+            yield f"the totals of {label} have changed on both sides since its run: run `tieout {again}`"
+
+    def sealed_totals(self) -> dict[Period, Books]:
+        """Return the totals that stand for each of its days, and for each range that has a day with none of its own."""
+        history, inside = self.history, set(self.period.days())
+        periods = {past.period: past.run.period for past in history.runs if past.period and past.run.is_final}
+        runs = {own: history.books_of(label) for own, label in periods.items() if inside.issuperset(own.days())}
+        books = {own: run.books for own, run in runs.items() if run and run.books}
+        by_day = {own.first for own in books if own.is_day}
+        return {own: totals for own, totals in books.items() if own.is_day or not by_day.issuperset(own.days())}
 
     def review_refusal(self, prepared: Entry[MonthClose], signer: Signatory) -> str | None:
         if person(prepared.signed_by) == person(signer.name):
@@ -132,6 +157,20 @@ class Month:
         return next(
             (e for e in reversed(self.history.entries.of(MonthClose)) if e.body.month == self.period.label), None
         )
+
+    def _silent_accounts(self) -> dict[str, date | None]:
+        """Return the day of the last line of each account whose feed may have stopped before the month's end."""
+        balances = self._balances(self._statement())
+        return {each.account or "the account": each.bank_until for each in balances if each.may_have_stopped}
+
+    def _with_new_totals(self) -> list[str]:
+        """List its days and ranges in which a look-back has found other totals than their last run did."""
+        history = self.history
+        found = {
+            label: entry.sequence for entry in history.entries.of(LookBack) for label in entry.body.new_totals or ()
+        }
+        own = (period.label for period in self.sealed_totals()) if found else ()
+        return [label for label in own if (run := history.books_of(label)) and run.sequence < found.get(label, 0)]
 
     def _reviews(self, prepared: Entry[MonthClose]) -> Iterator[Entry[MonthReview]]:
         for entry in self.history.versions.signoffs(MonthReview):
@@ -146,7 +185,7 @@ class Month:
             return f"{failure.by.run.run_id} has failed one of its days since"
         if note := self.history.inputs.why_changed_after(prepared.sequence, days):
             return note
-        if obstacle := next(self.obstacles(), None):
+        if obstacle := next(self.obstacles(prepared.body.idle or ()), None):
             return obstacle
         is_same = self.to_be_signed().totals == prepared.body.totals and self._ranges_agree(prepared.sequence)
         return None if is_same else "its totals have changed since"
@@ -164,7 +203,7 @@ class Month:
                 labels = [run.period] if run.period in before else list(map(str, period.days()))
                 # A longer run has a later cut-off, by which fewer rows are late.
                 is_known = before.keys() >= set(labels) and (run.period in before or run.late_events_count is None)
-                if is_known and _source_totals([before[label] for label in labels]) != _source_totals([run.books]):
+                if is_known and source_totals([before[label] for label in labels]) != source_totals([run.books]):
                     return False
         return True
 
@@ -199,10 +238,17 @@ class Month:
         return (manifest.balances if isinstance(manifest, VerdictManifest) else None) or ()
 
 
-def _source_totals(books: Sequence[Books]) -> tuple[int, dict[str | None, Decimal]]:
+def source_totals(books: Sequence[Books]) -> tuple[int, dict[str | None, Decimal]]:
     amounts = [each for own in books for each in own.amounts if each.source]
     sums = {each.currency: total(a.source for a in amounts if a.currency == each.currency) for each in amounts}
     return sum(own.source_rows for own in books), {currency: amount for currency, amount in sums.items() if amount}
+
+
+def signed_totals(history: History, moment: datetime) -> dict[Period, Books]:
+    """Return `Month.sealed_totals` of each month that someone has prepared."""
+    labels = {entry.body.month for entry in history.entries.of(MonthClose)}
+    months = (Month(history, Period.month(label, history.calendar.zone), moment) for label in labels)
+    return {period: books for month in months for period, books in month.sealed_totals().items()}
 
 
 def closes_in(history: History, period: Period, moment: datetime) -> tuple[Close, ...]:

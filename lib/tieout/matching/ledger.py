@@ -115,6 +115,7 @@ class Ledger:
             items=tuple(items[:MOST_LISTED]),
             bank_until=bank.until if bank else None,
             problems=(),
+            may_have_stopped=(bank and bank.may_stop_before(self.as_of)) or None,
         )
 
     def _is_open(self, group: Mapping[str, Any]) -> bool:

@@ -79,4 +79,4 @@ def _chained(name: Account, days: Mapping[date, _Day], last: date) -> tuple[Acco
         closings[day] = balance = max(gaps, key=gaps.__getitem__)
         if not is_borne_out:
             doubted.update(Period.between(day, following - ONE_DAY, "UTC").days())
-    return AccountBalances(*name, opening, closings, ordered[-1]), doubted
+    return AccountBalances(*name, opening, closings, ordered[-1], is_open_ended=True), doubted

@@ -1,5 +1,6 @@
 """What the bank itself says of each account: its balances, and how far its statements reach."""
 
+import calendar
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +23,7 @@ from tieout.model.verdict import Status
 from tieout.run.attempt import Attempt
 from tieout.run.balance_column import from_the_column
 
-_SATURDAY = 5
+_LATER_LINES = timedelta(days=31)  # which show that an account was idle, and that its feed had not stopped
 _DAYS_BETWEEN = 2  # for a single account with no `balances`. Meanwhile its rows wait in their windows
 
 
@@ -40,7 +41,7 @@ def stopped_statements(attempt: Attempt, comparison: Comparison, last: date) -> 
             until = max([seen, *(each.until for each in kept if each.account == name)])
             since = until + timedelta(days=stated.days_outside + 1)
             days = Period.between(since, last, "UTC").days() if since <= last else []
-            due = [day for day in days if day.weekday() < _SATURDAY and not is_holiday(rules, day)]
+            due = [day for day in days if day.weekday() < calendar.SATURDAY and not is_holiday(rules, day)]
             if len(due) > (usual if stated.days_between is None else stated.days_between) and name not in stated.closed:
                 said.append(f"the {side.role}'s account {name} is missing from {until + ONE_DAY} on")
     fix = (
@@ -104,7 +105,8 @@ def stated_balances(
         )
     earlier = [max((d for d, net in days.items() if d <= first and net), default=None) for days in moved.values()]
     since = min(filter(None, earlier)) if earlier and all(earlier) else None
-    return from_the_column(side, plan, (During((Period.between(since, last, plan.zone),)),) if since else (), last)
+    scope = (During((Period.between(since, last + _LATER_LINES, plan.zone),)),) if since else ()
+    return from_the_column(side, plan, scope, last)
 
 
 def _pooled(accounts: Sequence[AccountBalances]) -> AccountBalances:

@@ -4,7 +4,8 @@ It seals only what it saw. A day that is not as its verdict had it is then stale
 """
 
 import logging
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import replace
 from datetime import date, datetime
 
@@ -13,10 +14,13 @@ from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.diff.days import differences, rows_by_day
 from tieout.diff.pair import read_points
+from tieout.evidence.records.books import Books
 from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, has_rows
+from tieout.history.closes import source_totals
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stretches
 from tieout.model.plan import ROLES
 from tieout.model.scope import Changed, During, Key, Outside, Scope, Sql, key_batches, opposite
+from tieout.model.totals import Totals, merged
 from tieout.model.verdict import Strategy
 from tieout.run import manifest
 from tieout.run.attempt import Attempt
@@ -54,6 +58,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         searched=range_labels(passed),
         changed_since=since,
         changed_rows=len(keys),
+        new_totals=tuple(_with_new_totals(comparison, plan.signed, whole | holding)) or None,
     )
 
 
@@ -67,6 +72,21 @@ def _is_news(baseline: Baseline, day: str, digest: str) -> bool:
     runs, those two can differ."""
     judged = baseline.days[day].digest if day in baseline.days else NOTHING
     return digest == UNKNOWN or not digest == judged == baseline.digests.get(day, NOTHING)
+
+
+def _with_new_totals(comparison: Comparison, signed: Mapping[Period, Books], days: Set[date]) -> Iterator[str]:
+    """Yield the signed periods among these days whose source no longer has its totals. The target may well agree."""
+    control, source, by_cutoff = comparison.control, comparison.pair.sides[0], defaultdict(list)
+    for period in (period for period in signed if not days.isdisjoint(period.days())):
+        by_cutoff[period.cutoff(control.close_out) if control.source.arrived_at else None].append(period)
+    for cutoff, periods in by_cutoff.items():
+        scope = (During(tuple(stretches({day for period in periods for day in period.days()}, control.timezone))),)
+        by_day = measures.totals_by_day(source, source.relation.reading(comparison.pair.plan, cutoff), scope)
+        for period in periods:
+            now = merged(by_day.get(str(day), Totals()) for day in period.days())
+            amounts = {name: own.amount_at_cutoff for name, own in now.by_currency().items() if own.amount_at_cutoff}
+            if (now.all.rows_at_cutoff, amounts) != source_totals([signed[period]]):
+                yield period.label
 
 
 def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> set[date]:

@@ -1,10 +1,12 @@
 """Which days to read again, and which to run again. History and the clock go in, and nothing here does I/O."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
 from tieout.control.control import Control
+from tieout.evidence.records.books import Books
+from tieout.history.closes import signed_totals
 from tieout.history.days import DayState, Need, judged_days, undated
 from tieout.history.history import History
 from tieout.history.inputs import input_days
@@ -24,6 +26,7 @@ class LookBackPlan:
     passed: frozenset[date]  # the days whose changed rows are to be compared
     changed_since: datetime | None  # a row of those that changed before this has been compared since
     failed: frozenset[date] = frozenset()  # the other judged days, which this command does not run
+    signed: Mapping[Period, Books] = field(default_factory=dict)  # the totals in months that someone has closed
 
 
 def plan_look_back(history: History, control: Control, moment: datetime, skipped: Collection[date]) -> LookBackPlan:
@@ -47,7 +50,10 @@ def plan_look_back(history: History, control: Control, moment: datetime, skipped
         whole |= {date.fromisoformat(day) for day in inputs if day in known or day in history.verdicts}
     searched = min((history.inputs.searched_at(day, verdict) for day, verdict in verdicts.items()), default=None)
     failed = frozenset(states.keys() - followed.keys() - set(skipped))
-    return LookBackPlan(frozenset(whole), frozenset(followed), searched - _OVERLAP if searched else None, failed)
+    signed = {} if control.matching else signed_totals(history, moment)  # `matching` has a digest of each side
+    return LookBackPlan(
+        frozenset(whole), frozenset(followed), searched - _OVERLAP if searched else None, failed, signed
+    )
 
 
 def stale_days(history: History, moment: datetime) -> dict[str, DayState]:

@@ -59,6 +59,11 @@ class Balance(Record):
     items: tuple[OpenRow, ...]  # the unmatched and the oldest of them
     bank_until: date | None  # the last day that the bank speaks of
     problems: tuple[str, ...]
+    may_have_stopped: bool | None = None  # a file of lines has none since `bank_until`, and does not say where it ends
+
+    @property
+    def name(self) -> str:
+        return " ".join(filter(None, (self.account, self.currency)))
 
 
 class Moved(Record):
@@ -103,6 +108,7 @@ class MonthClose(Body):
     month: str
     totals: str  # a digest of each day's totals and journal entries, and of any balances
     statement: str | None  # the run whose balances it signs
+    idle: tuple[str, ...] | None = None  # the accounts that the signer says did not move after their last line
 
 
 class MonthReview(Body):

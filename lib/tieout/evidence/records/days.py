@@ -66,3 +66,4 @@ class LookBack(Body):
     searched: tuple[str, ...]  # the days and ranges whose changed rows it compared
     changed_since: Stamp | None  # None if no side says when its rows change
     changed_rows: int
+    new_totals: tuple[str, ...] | None = None  # the days and ranges of closed months whose source totals have changed

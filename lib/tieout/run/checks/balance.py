@@ -17,7 +17,7 @@ def balance(findings: Findings, *, rows_fail: bool) -> Iterator[Check]:
     An unmatched row that an earlier run has reported fails its own day, and only warns here. One alarm is enough.
     """
     for each in (findings.settled.balances or ()) if findings.settled else ():
-        name = " ".join(filter(None, ("the account", each.account, each.currency)))
+        name = f"the account {each.name}".strip()
         said = list(each.problems)
         if each.unexplained:
             said = [
@@ -27,7 +27,7 @@ def balance(findings: Findings, *, rows_fail: bool) -> Iterator[Check]:
         fails = bool(said) or (rows_fail and each.unmatched_rows > 0)
         if each.unmatched_rows and not said:
             said.append(f"its balance ties only through {each.unmatched_rows:,} unmatched row(s)")
-        if each.bank_until and each.as_of - each.bank_until > _QUIET and not fails:
+        if each.may_have_stopped and each.bank_until and each.as_of - each.bank_until > _QUIET and not fails:
             said.append(
                 f"the bank has given no balance since {each.bank_until}: make sure that its feed has not stopped"
             )
