@@ -14,13 +14,12 @@ from tieout.diff.layout import Layout
 from tieout.engines.embedded.blocks import unpacked
 from tieout.errors import RunError
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan
-from tieout.sql.blocks import ESCAPE, MALFORMED, SEPARATOR, Packing
+from tieout.sql.blocks import MALFORMED, NULL, SEPARATOR, Packing
 
-TEXTS = [
-    None,
-    *("".join(each) for n in range(4) for each in itertools.product([SEPARATOR, ESCAPE, "0", "1"], repeat=n)),
-]
-TEXTS += ["é😀", "\\", "\n", "NULL"]
+TEXTS = [None, *("".join(each) for n in range(4) for each in itertools.product([NULL, " ", "0"], repeat=n))]
+TEXTS = [*(text for text in TEXTS if text != NULL), "é😀", "\\", "\n", "NULL"]
+# Packed as they are, the two sides of each would give the same text.
+LOOKALIKES = {"separator": ((f"a{SEPARATOR}", "b"), ("a", f"{SEPARATOR}b")), "null": ((None, NULL), (NULL, None))}
 VALUES = {
     "amount": ("numeric(22,4)", [None, Decimal(0), Decimal("-0.0001"), Decimal("999999999999999.9999")]),
     "whole": ("bigint", [None, 0, -(2**63), 2**63 - 1]),
@@ -45,10 +44,6 @@ def draw_sides(values, keys):
         target[key] = source[key] | [{}, {"note": row()["note"]}, row(), {"other": row()["other"]}, {}][fifth]
         if (fifth == 3 and draw.random() < 0.3) or fifth == 4:
             del (source if (draw.random() < 0.5 if fifth == 3 else at % 80 < 40) else target)[key]
-    # Joined without escapes, each of these two would give the same text on both sides.
-    for first, ours, theirs in ((0, (f"a{SEPARATOR}", "b"), ("a", f"{SEPARATOR}b")), (20, (None, ""), (ESCAPE, ""))):
-        for key, own, other in zip(keys[first:], ours, theirs, strict=False):
-            source[key]["note"], target[key]["note"] = own, other
     return source, target
 
 
@@ -102,6 +97,18 @@ def test_any_cells_decode_one_way(either_lab, engine, tables, kind, keys):
     assert (BY_PAGE in source) == (keys == "sparse")
     assert (PACKED.format("LISTAGG") in target) == (kind != "postgres" and engine == "spark")
     assert "AS BIGINT) AS tieout_c0" not in source  # which would be a second read, row by row
+
+
+@pytest.mark.parametrize("mark", LOOKALIKES)
+@pytest.mark.parametrize(("kind", "step"), [("postgres", 1), ("postgres", 2**55), ("snowflake", 1), ("mysql", 1)])
+@pytest.mark.by_default("embedded|spark-postgres-1-separator|spark-snowflake-1-null")
+@pytest.mark.core
+def test_a_text_that_imitates_a_mark_is_read_row_by_row(either_lab, tables, kind, step, mark):
+    notes = ([*own, *["n"] * 38] for own in LOOKALIKES[mark])
+    sides = [{at * step: {"amount": Decimal(5), "note": note} for at, note in enumerate(own)} for own in notes]
+    lab = prepare(either_lab, tables, {name: VALUES[name] for name in ("amount", "note")}, sides, unique=True)
+    assert found_by(lab, lab("full", "--strategy", "rows", expect=3)) == oracle(*sides)
+    assert PACKED.format("string_agg") in lab.statements()
 
 
 @pytest.mark.parametrize("kind", ["postgres"])

@@ -14,15 +14,17 @@ from tieout.sql import fingerprint
 
 VALUES = {
     "text": [None, "", "a", "aa", "\x1e", "\x1f", "a\x1f", "1"],
-    "bigint": [None, 1, 11, -1],
-    "numeric": [None, "1", "11", "1.1", "NaN"],
+    "bigint": [None, 1, 11, -1, -(2**63), -(2**63) + 128],
+    "numeric": [None, "1", "11", "1.1", "NaN", "0"],
+    "timestamptz": [None, "-infinity", "infinity", "2000-01-01Z", "4714-11-24 00:00Z BC"],
     "bytea": [None, "", r"\x00", r"\xff", r"\xffffffff"],
     "date": [None, "2000-01-01", "1999-12-31"],
 }
 
 
 @pytest.mark.parametrize("declared", VALUES)
-def test_no_value_imitates_a_null_or_the_edge_of_a_row_or_a_column(lab, declared):
+@pytest.mark.parametrize("native", [False, True])
+def test_no_value_imitates_a_null_or_the_edge_of_a_row_or_a_column(lab, declared, native):
     """Each bucket is one way to fill two rows of two columns."""
     fillings = list(itertools.product(VALUES[declared], repeat=4))
     rows = [(2 * n + row, *filling[2 * row : 2 * row + 2]) for n, filling in enumerate(fillings) for row in (0, 1)]
@@ -32,10 +34,10 @@ def test_no_value_imitates_a_null_or_the_edge_of_a_row_or_a_column(lab, declared
     with pinned(control, open_sides(control, LazySpark())) as pair:
         piece = Striped((Stripe(0, len(rows) - 1, 2),))
         reading = pair.readings(None)[0]
-        asked = fingerprint.Asked(count_marks=True)
+        asked = fingerprint.Asked(count_marks=True, native=native)
         sql = fingerprint.buckets(pair.sides[0].connection.hashing, reading, (), piece, asked)
         # With the same keys in each, only the values can tell two buckets apart.
-        keyless = sql.replace("CAST(c0 AS text)", "'key'")
+        keyless = sql.replace("CAST(c0 AS text)", "'key'").replace("CAST(c0 AS bigint)", "1")
         assert keyless != sql
         found = {name // 2: (digest, marks) for name, _, digest, marks, *_ in pair.sides[0].snapshot.query(keyless)}
     times = Counter(digest for digest, _ in found.values())

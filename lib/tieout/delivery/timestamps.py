@@ -9,7 +9,6 @@ from tieout.errors import EvidenceError, RunError, TieoutError
 from tieout.evidence import canonical
 from tieout.evidence.records.assurance import Timestamp
 from tieout.evidence.records.body import EntryKind
-from tieout.evidence.timestamps import Authority
 from tieout.evidence.writer import EvidenceWriter
 
 log = logging.getLogger(__name__)
@@ -39,6 +38,8 @@ def _ask(config: TimestampConfig, place: int, content: bytes) -> Timestamp:
     """The authority gets only the digest of `content`."""
     import requests
     from rfc3161_client import HashAlgorithm, TimestampRequestBuilder
+
+    from tieout.evidence.timestamps import Authority
 
     query = TimestampRequestBuilder(content, HashAlgorithm.SHA256).build().as_bytes()
     headers = {"Content-Type": "application/timestamp-query"}

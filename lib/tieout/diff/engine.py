@@ -178,7 +178,7 @@ class Engine(ABC):
 
 
 def in_blocks_or_rows(work: Callable[[Sequence[_I]], _T], inputs: Sequence[_I], folder: Location | None = None) -> _T:
-    """Do the work. If a block was too full, remove the folder that it wrote to, and do it again row by row."""
+    """Do the work. If a block was too full or ambiguous, remove its folder, and do it again row by row."""
     try:
         return work(inputs)
     except MiscountError:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -151,7 +152,7 @@ class ItemTables:
         empty = pa.nulls(len(table), pa.string())
         added = {
             "found_by": pa.repeat(run.run_id, len(table)),
-            "position": pa.array(range(len(table)), pa.int64()),
+            "position": pa.array(np.arange(len(table), dtype=np.int64)),
             "first_seen": pa.repeat(stamp(run.timestamp), len(table)),
             "first_day": table["day"],
             "had_row": pc.or_(pc.greater(table["source_count"], 0), run.windows is not None),

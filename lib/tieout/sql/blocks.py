@@ -1,8 +1,11 @@
 """Packs about a thousand rows into one, since a database and its driver spend more on each cell than on its bytes.
 
 A block is its id, its number of rows, and one text for each column: the cells, with `SEPARATOR` between them. A NULL
-cell is `ESCAPE` alone. Inside a text, each of those two characters is replaced as `ESCAPES` says, so a block decodes
-in only one way. With | for the separator and ~ for the escape, the cells `a|b`, NULL and `~` become `a~1b|~|~0`.
+cell is `NULL` alone. With | for the one and ~ for the other, the cells `a`, NULL and `b~` become `a|~|b~`.
+
+Nothing is escaped, which would cost the database a fifth more. A text that holds the separator gives its column more
+cells than the block has rows, and so does a text that is just the mark for NULL. An engine drops such a block. It then
+has fewer rows than the side counts, and reads the side again row by row. So any block that is used decodes one way.
 """
 
 from collections.abc import Collection, Mapping
@@ -14,8 +17,7 @@ from tieout.sql import fingerprint, statements
 from tieout.sql.fingerprint import Hashing, Summary, is_free_text
 from tieout.sql.reading import Reading
 
-SEPARATOR, ESCAPE = chr(fingerprint.BETWEEN), chr(fingerprint.NULL)
-ESCAPES = ((ESCAPE, "0"), (SEPARATOR, "1"))  # applied in this order, and undone in the reverse
+SEPARATOR, NULL = chr(fingerprint.BETWEEN), chr(fingerprint.NULL)
 _FULLEST = 4  # rows for each of a block's keys
 MALFORMED = "a column of a block has more or fewer cells than the block has rows"
 
@@ -50,7 +52,7 @@ class Blocks:
     by_key: Packing | None = None  # if each block is a range of its keys, and has the lowest of them as its id
 
 
-def escaped_columns(plan: Plan) -> set[str]:
+def free_texts(plan: Plan) -> set[str]:
     """Name the slots whose cells can hold any character."""
     return {plan.slot(column) for column in plan.columns if is_free_text(column)}
 
@@ -60,13 +62,11 @@ def packed(hashing: Hashing, reading: Reading, extra: Mapping[str, str], order: 
     dialect, plan = reading.dialect, reading.plan
     texts = {name: dialect.cast_text(sql) for name, sql in (statements.row_columns(reading) | dict(extra)).items()}
     texts |= {plan.slot(column): reading.text(column) for column in plan.columns}
-    separator, escape = (dialect.character(ord(mark)) for mark in (SEPARATOR, ESCAPE))
-    for name in escaped_columns(plan):
-        texts[name] = dialect.in_byte_order(texts[name])
-        for mark, digit in ESCAPES:
-            escaped = dialect.concat(escape, f"'{digit}'")
-            texts[name] = f"REPLACE({texts[name]}, {dialect.character(ord(mark))}, {escaped})"
-    items = (f"COALESCE({text}, {escape}) AS {name}" for name, text in texts.items())
+    separator, null = (dialect.character(ord(mark)) for mark in (SEPARATOR, NULL))
+    for name in free_texts(plan):
+        text = dialect.in_byte_order(texts[name])
+        texts[name] = f"NULLIF({text}, {null}), CASE WHEN {text} IS NOT NULL THEN {separator} END"
+    items = (f"COALESCE({text}, {null}) AS {name}" for name, text in texts.items())
     columns = (f"{hashing.listed(name, separator, order)} AS tieout_{name}" for name in texts)
     return ", ".join(items), f"COUNT(*) AS n, {', '.join(columns)}"
 

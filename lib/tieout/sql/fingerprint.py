@@ -51,9 +51,16 @@ class Hashing(ABC):
     def joined(self, texts: list[str], between: str) -> str:
         """The texts, of which none is NULL, as one."""
 
-    def native_text(self, reading: Reading, column: Column) -> str | None:
-        """Return a text that costs less than the canonical one, if a server of the same kind can match it."""
+    def native_cell(self, value: str, kind: Kind) -> str | None:
+        """Return the value as bytes that only a server of the same kind can match, where they cost less than its text.
+
+        They are never NULL, and those of one value are not the start of another's.
+        """
         return None
+
+    def native_digest(self, columns: list[str]) -> str:
+        """Return an aggregate that gives a digest of those columns of `native_cell`."""
+        raise NotImplementedError
 
     def by_seeking(self, reading: Reading, scope: Scope, piece: Striped, summary: Summary) -> str | None:
         """A statement that finds each bucket through the key's index, where the database can."""
@@ -80,15 +87,16 @@ def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, aske
     order = ", ".join(map(plan.slot, plan.key))
     in_order = asked.seek and isinstance(piece, Striped)
     between, null = dialect.character(BETWEEN), dialect.character(NULL)
-    items, parts, suspects = [], [], ["0"]
+    items, parts, cells, suspects = [], [], [], ["0"]
     for column in plan.columns:
         name = plan.slot(column)
         as_text = is_free_text(column) or (column in plan.key and not column.whole)
         value = dialect.in_byte_order(reading.text(column)) if as_text else reading.value(column)
-        if native := asked.native and column not in plan.key and hashing.native_text(reading, column):
-            as_text, value = True, native
         digested = asked.long_texts and is_free_text(column) and column not in plan.key
         items.append(f"{hashing.digest(reading.text(column)) if digested else value} AS {name}")
+        if cell := asked.native and not as_text and hashing.native_cell(name, column.kind):
+            cells.append(cell)
+            continue
         text = name if as_text else dialect.render(name, column.kind)
         parts.append(values := hashing.listed(f"COALESCE({text}, {null})", between, "" if in_order else order))
         if is_free_text(column) and not digested:
@@ -97,7 +105,7 @@ def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, aske
     if asked.count_keys:
         items.append(f"{reading.ordered(plan.key[0]) if len(plan.key) == 1 else _whole_key(reading)} AS k")
         suspects.append("COUNT(*) - COUNT(DISTINCT k)")
-    digest = hashing.digest(hashing.joined(parts, between))
+    digest = hashing.digest(hashing.joined(parts + ([hashing.native_digest(cells)] if cells else []), between))
     extra, figures = _figures(reading, sums=asked.sums)
     listed, summary = ", ".join(items + extra), f"COUNT(*) AS n, {digest} AS d, {' + '.join(suspects)} AS s, {figures}"
     return each_bucket(hashing, reading, scope, piece, Summary(listed, summary, order), seek=asked.seek)

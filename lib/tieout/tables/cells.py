@@ -7,6 +7,7 @@ its other cells in the Delta table. Once both are erased there, nobody can try g
 import hashlib
 from collections.abc import Collection
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -35,6 +36,8 @@ def without_cells(table: pa.Table, clear: Collection[str], erased: pa.Array | No
         rows = table[name].combine_chunks().cast(_PAIRS)
         cells = pc.list_flatten(rows)
         kept = pc.or_(among(cells.field("key"), clear), pc.invert(chosen).take(pc.list_parent_indices(rows)))
+        if not kept.false_count:
+            continue
         names, values = (cells.field(part).filter(kept) for part in ("key", "value"))
         shorter = pa.MapArray.from_arrays(_ends(kept).take(_offsets(rows)), names, values, mask=rows.is_null())
         table = table.set_column(table.column_names.index(name), name, shorter)
@@ -60,13 +63,21 @@ def _spelt(column: pa.ChunkedArray) -> pa.Array:
     rows = column.combine_chunks().cast(_PAIRS)
     cells = pc.list_flatten(rows)
     names, values = cells.field("key").dictionary_encode(), cells.field("value")
-    # There are few names and few lengths, so each is spelt once.
-    lengths = pc.binary_length(values).dictionary_encode(null_encoding="encode")
-    spelt_names = pa.array([f"{len(name.encode())}:{name}" for name in names.dictionary.to_pylist()], pa.string())
-    spelt_lengths = pa.array(["~" if n is None else f"{n}:" for n in lengths.dictionary.to_pylist()], pa.string())
-    parts = spelt_names.take(names.indices), spelt_lengths.take(lengths.indices), values
-    texts = pc.binary_join_element_wise(*parts, "", null_handling="replace")
-    return pc.binary_join(pa.ListArray.from_arrays(_offsets(rows), texts), "")
+    # There are few names and few lengths, so each pair is spelt once. A NULL has the length -1.
+    count, lengths = max(1, len(names.dictionary)), pc.fill_null(pc.binary_length(values), -1).to_numpy()
+    pairs = pa.array(lengths.astype(np.int64) * count + names.indices.to_numpy()).dictionary_encode()
+    known = names.dictionary.to_pylist()
+    heads = [_head(known[pair % count], pair // count) for pair in pairs.dictionary.to_pylist()]
+    # With each head just before its value, a row's text is one stretch of the bytes.
+    order = np.column_stack([pairs.indices.to_numpy(), len(heads) + np.arange(len(values), dtype=np.int32)]).ravel()
+    parts = pa.concat_arrays([pa.array(heads, pa.string()), pc.fill_null(values, "")]).take(order)
+    _, starts, content = parts.buffers()
+    starts = np.frombuffer(starts, np.int32)[2 * _offsets(rows).to_numpy()]
+    return pa.StringArray.from_buffers(len(rows), pa.py_buffer(starts), content)
+
+
+def _head(name: str, length: int) -> str:
+    return f"{len(name.encode())}:{name}{'~' if length < 0 else f'{length}:'}"
 
 
 def _offsets(rows: pa.Array) -> pa.Array:

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from tieout.model.plan import Column, Family, Kind
+from tieout.model.plan import Family, Kind
 from tieout.model.scope import Scope, Sql, Striped
 from tieout.sql.fingerprint import DIGEST_HEX, Hashing, Summary
 from tieout.sql.reading import Reading, fits_64_bits
+
+_LOWEST = -(2**63)
 
 
 class PostgresHashing(Hashing):
@@ -30,18 +32,20 @@ class PostgresHashing(Hashing):
         """The aggregates of one query all take the rows in the same order, so a row's values keep the same place."""
         return f"string_agg({text}, {between})"
 
-    def native_text(self, reading: Reading, column: Column) -> str | None:
-        """An instant keeps its +00, and a number of fixed scale keeps its zeros: 1.5 is 1.5000 on both sides."""
-        own = column.operand(reading.role)
-        if column.kind is Kind.TIMESTAMP and all(operand.type.family is Family.INSTANT for operand in column.operands):
-            return reading.dialect.cast_text(own.sql)
-        if column.kind is not Kind.DECIMAL or any(operand.scale is None for operand in column.operands):
-            return None
-        # A whole factor is written with a decimal, as 100.0, which gives its product one too.
-        widest = max((o.scale or 0) + bool(o.factor and o.factor == int(o.factor)) for o in column.operands)
-        value = reading.value(column)
-        is_padded = own.type.name.startswith("numeric") and own.scale == widest and not own.factor
-        return reading.dialect.cast_text(value if is_padded else f"{value} + CAST('{0:.{widest}f}' AS numeric)")
+    def native_cell(self, value: str, kind: Kind) -> str | None:
+        """Give the bytes that the wire protocol has for it. Those that stand for NULL are of no possible value."""
+        if kind is Kind.INTEGER:  # any eight bytes are a number, so the lowest and NULL each take a ninth
+            usual = f"int8send(NULLIF(CAST({value} AS bigint), {_bigint(_LOWEST)}))"
+            return f"COALESCE({usual}, int8send({_bigint(_LOWEST)}) || boolsend({value} IS NULL))"
+        if kind is Kind.DECIMAL:  # it starts with its length in digits, which cannot be 65,535
+            return f"COALESCE(numeric_send(trim_scale(CAST({value} AS numeric))), decode('ffff', 'hex'))"
+        if kind is Kind.TIMESTAMP:  # the lowest number is -infinity, and the next is out of range
+            return f"COALESCE(timestamp_send({value}), int8send({_bigint(_LOWEST + 1)}))"
+        return None
+
+    def native_digest(self, columns: list[str]) -> str:
+        joined = ", ".join(f"string_agg({column}, CAST('' AS bytea))" for column in columns)
+        return f"encode(sha256(array_send(ARRAY[{joined}])), 'hex')"
 
     def by_seeking(self, reading: Reading, scope: Scope, piece: Striped, summary: Summary) -> str | None:
         if not fits_64_bits(piece.stripes[0].low, piece.stripes[-1].high):
@@ -55,6 +59,10 @@ class PostgresHashing(Hashing):
             "AS s(l, h, w), generate_series(l, h, w) AS b) AS bounds(tieout_low, tieout_high), "
             f"LATERAL (SELECT {summary.aggregates} FROM ({rows}) AS bucket) AS hashed WHERE n > 0"
         )
+
+
+def _bigint(number: int) -> str:
+    return f"CAST('{number}' AS bigint)"
 
 
 def select_within(reading: Reading, scope: Scope, items: str, bounds: str) -> str:

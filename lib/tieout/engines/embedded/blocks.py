@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,7 +11,8 @@ from tieout.diff.classify import plainly_equal
 from tieout.diff.layout import SIDES, Layout
 from tieout.engines.embedded import join
 from tieout.errors import RunError
-from tieout.sql.blocks import ESCAPE, ESCAPES, MALFORMED, SEPARATOR
+from tieout.model.plan import Plan
+from tieout.sql.blocks import MALFORMED, NULL, SEPARATOR, free_texts
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Cursor
@@ -18,6 +20,12 @@ if TYPE_CHECKING:
 
 def block_schema(rows: pa.Schema) -> pa.Schema:
     return pa.schema([("b", pa.int64()), ("n", pa.int64()), *((name, pa.string()) for name in rows.names)])
+
+
+def are_unambiguous(blocks: pa.Table, plan: Plan) -> bool:
+    """Tell whether no text in these blocks passes for two cells, or for a NULL."""
+    between_cells = (pc.sum(blocks["n"]).as_py() or 0) - len(blocks)
+    return all(_count(SEPARATOR, blocks[name]) <= between_cells for name in free_texts(plan))
 
 
 def unpacked(blocks: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -62,8 +70,16 @@ def _cells(blocks: pa.Table, field: pa.Field) -> pa.ChunkedArray:
     if not pc.list_value_length(lists).cast(pa.int64()).equals(blocks["n"]):
         raise RunError(MALFORMED)
     cells = pc.list_flatten(lists)
-    if pc.any(pc.match_substring_regex(texts, ESCAPE)).as_py():
-        cells = pc.if_else(pc.equal(cells, ESCAPE), None, cells)
-        for mark, digit in reversed(ESCAPES):
-            cells = pc.replace_substring(cells, ESCAPE + digit, mark)
+    if _count(NULL, texts):
+        cells = pc.if_else(pc.equal(cells, NULL), None, cells)
     return cells.cast(field.type)
+
+
+def _count(mark: str, texts: pa.ChunkedArray) -> int:
+    """Count the mark in all the texts. NumPy does that ten times as fast as Arrow's own search."""
+    found = 0
+    for chunk in filter(len, texts.chunks):
+        _, offsets, content = chunk.buffers()
+        first, last = np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]]
+        found += int(np.count_nonzero(np.frombuffer(content or b"", np.uint8)[first:last] == ord(mark)))
+    return found

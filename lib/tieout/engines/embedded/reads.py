@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tieout.connectors.snapshot import Stream
 from tieout.diff.read import Read
-from tieout.engines.embedded.blocks import block_schema, unpacked
+from tieout.engines.embedded.blocks import are_unambiguous, block_schema, unpacked
 from tieout.errors import CutReadError
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,10 @@ def streams_of(read: Read, schema: pa.Schema, limit: int = 0) -> list[Stream]:
 
 
 def block_streams(read: Read, schema: pa.Schema) -> list[Stream]:
-    return [partial(_cast, stream, schema) for stream in read.relation.snapshot.streams(read.block_selects())]
+    def blocks(stream: Stream) -> Iterator[pa.RecordBatch]:
+        return (batch for batch in _cast(stream, schema) if are_unambiguous(pa.table(batch), read.reading.plan))
+
+    return [partial(blocks, stream) for stream in read.relation.snapshot.streams(read.block_selects())]
 
 
 def _cast(stream: Stream, schema: pa.Schema) -> Iterator[pa.RecordBatch]:

@@ -4,7 +4,7 @@ The expressions are arranged so that each text is split once. Spark would split 
 stood inside a lambda, or beside the generator that makes the rows.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, Observation
@@ -14,10 +14,20 @@ from tieout.diff.classify import plainly_equal
 from tieout.diff.expressions import all_of, any_of
 from tieout.diff.layout import SIDES, Layout
 from tieout.engines.spark.schemas import type_name
-from tieout.sql.blocks import ESCAPE, ESCAPES, MALFORMED, SEPARATOR, escaped_columns
+from tieout.sql.blocks import MALFORMED, NULL, SEPARATOR, free_texts
 
 _NO_CELLS = "CAST(ARRAY() AS ARRAY<STRING>)"
 _STOP = f"RAISE_ERROR('{MALFORMED}')"
+
+
+def unambiguous(blocks: DataFrame, layout: Layout, side: str) -> DataFrame:
+    """Leave out the blocks in which a text passes for two cells, or for a NULL."""
+    blocks = blocks.toDF("b", "n", *layout.row_schema(side, masked=False).names)
+    between_cells = (
+        f"OCTET_LENGTH({name}) - OCTET_LENGTH(REPLACE({name}, {_literal(SEPARATOR)}, ''))"
+        for name in sorted(free_texts(layout.plan))
+    )
+    return blocks.where(all_of(f"{count} < n" for count in between_cells))
 
 
 def unpacked(blocks: DataFrame, layout: Layout, side: str) -> DataFrame:
@@ -26,7 +36,7 @@ def unpacked(blocks: DataFrame, layout: Layout, side: str) -> DataFrame:
     blocks = blocks.toDF("b", "n", *schema.names)
     arrays = {name: _split(name) for name in schema.names} | {"counted": "ARRAY_REPEAT(TRUE, CAST(n AS INT))"}
     rows = _zipped(blocks, arrays).where(f"IF({all_of(f'{name} IS NOT NULL' for name in arrays)}, TRUE, {_STOP})")
-    return rows.selectExpr(*_decoded(schema, "", escaped_columns(layout.plan)))
+    return rows.selectExpr(*_decoded(schema, ""))
 
 
 def joined_blocks(frames: Sequence[DataFrame], layout: Layout, unique: Sequence[bool], partitions: int) -> DataFrame:
@@ -77,8 +87,7 @@ def unequal_pairs(blocks: DataFrame, layout: Layout) -> DataFrame:
     malformed = any_of([*(f"({name} IS NULL) != (s_n = 0)" for name in source), f"{s_key} != {t_key}"])
     pairs = pairs.where(f"IF({malformed}, {_STOP}, NOT COALESCE({plainly_equal(layout)}, FALSE))")
 
-    escaped = escaped_columns(layout.plan)
-    cells = (item for side, own in zip(SIDES, schemas, strict=True) for item in _decoded(own, f"{side}_", escaped))
+    cells = (item for side, own in zip(SIDES, schemas, strict=True) for item in _decoded(own, f"{side}_"))
     # The observation ends Spark's generated method. With the rules in it too, it would be too long to compile.
     return pairs.selectExpr(*cells, "s_n", "t_n").observe(Observation(), f.expr("COUNT(*) AS unequal"))
 
@@ -105,14 +114,9 @@ def _split(text: str) -> str:
     return f"COALESCE(SPLIT({text}, {_literal(SEPARATOR)}), {_NO_CELLS})"
 
 
-def _decoded(schema: pa.Schema, prefix: str, escaped: Collection[str]) -> list[str]:
-    items = []
-    for field in schema:
-        text = name = prefix + field.name
-        for mark, digit in reversed(ESCAPES) if field.name in escaped else ():
-            text = f"REPLACE({text}, {_literal(ESCAPE + digit)}, {_literal(mark)})"
-        items.append(f"CAST(IF({name} = {_literal(ESCAPE)}, NULL, {text}) AS {type_name(field)}) AS {name}")
-    return items
+def _decoded(schema: pa.Schema, prefix: str) -> list[str]:
+    names = ((prefix + field.name, type_name(field)) for field in schema)
+    return [f"CAST(IF({name} = {_literal(NULL)}, NULL, {name}) AS {kind}) AS {name}" for name, kind in names]
 
 
 def _literal(text: str) -> str:

@@ -73,7 +73,8 @@ class Join:
         """Join blocks of keys. The few in which a key repeats are read again, and joined as rows. Return None if
         many have repeats, or if one was too large for its database."""
         unique, counter = [read.unique for read in reads], Observation()
-        blocks = joined_blocks([blocks_of(spark, read) for read in reads], self.layout, unique, self.partitions)
+        sides = [blocks_of(spark, self.layout, read) for read in reads]
+        blocks = joined_blocks(sides, self.layout, unique, self.partitions)
         figures = [f"SUM(IF(repeats, 0, {side}_n)) AS {side}_rows" for side in SIDES]
         figures.append("CONCAT_WS(' ', COLLECT_LIST(IF(repeats, CAST(b AS STRING), NULL))) AS repeating")
         blocks = blocks.observe(counter, *map(f.expr, figures)).where("NOT repeats")
