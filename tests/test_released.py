@@ -49,7 +49,7 @@ SESSION = """
 3 | status C --from 2026-08-11 --to 2026-08-12 --json | "status": "passed"
 0 | discrepancies C --run RUN --state all --class value_mismatch --cause unknown --column amount | '3.75' → '0'
 0 | discrepancies C --segment DE --key 3 --period 2026Q3 --limit 1 --json | "state": "open"
-0 | discrepancies C --out a.csv | Wrote 1 discrepancies
+0 | discrepancies C --out a.csv | Wrote 1 discrepancy
 0 | discrepancies C --out b.csv --json | "rows": 1
 0 | discrepancies C --accept 3 --reason known --until 2999-01-01 --by controller --json | "accepted_by": "controller"
 0 | adjustments C --approve ADJ-2026-08-10-001 --by controller --json | "approved_by": "controller"

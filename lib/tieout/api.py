@@ -11,7 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from tieout.audit.reports import run_page_of, values_of
+from tieout.audit.run_pages import RunPages
 from tieout.control.control import Control
 from tieout.control.project import is_project
 from tieout.errors import ControlError, RunError, TieoutError
@@ -54,6 +54,7 @@ class Result:
     _result: RunResult = field(repr=False)
     _control: Control = field(repr=False)
     _spark: LazySpark = field(repr=False)
+    _has_a_file: bool = field(default=False, repr=False)  # which a command can name
 
     @property
     def control_id(self) -> str:
@@ -77,7 +78,7 @@ class Result:
 
     def report_html(self) -> str:
         evidence = open_evidence(self._control)
-        return run_page_of(evidence, self.run_id, values_of(self._control, evidence))
+        return RunPages(self._control, evidence, commands=self._has_a_file).page(self.run_id)
 
     def _repr_html_(self) -> str:
         return _framed(self.report_html())
@@ -162,7 +163,8 @@ def reconcile(
         raise ControlError(f"select: {origin} is one control, and no project")
     loaded = control_from(_with_stand_ins(settings, frames), folder, origin)
     runner = Runner(loaded, spark_for(loaded, session), frames=frames, engine=EngineName(asked))
-    return _result(runner.run(_in_zone(request, loaded)), loaded, runner.spark)
+    result = _result(runner.run(_in_zone(request, loaded)), loaded, runner.spark)
+    return replace(result, _has_a_file=not isinstance(control, Mapping))
 
 
 def _in_zone(request: Request, control: Control) -> Request:

@@ -31,9 +31,9 @@ def test_a_column_that_is_left_out_on_purpose_does_not_warn_and_a_new_one_does(l
 def test_a_headline_names_each_currency_and_adds_none_to_another(lab):
     target = lab.target.select(f"{ROWS} WHERE id <> 2")
     lab.control(lab.source.select(ROWS), target, amount="amount", currency="currency")
-    assert lab("full", expect=3)["headline"] == "All of the gap (2.50 EUR gross) is rows missing in the target."
+    assert lab("full", expect=3)["headline"] == "1 row differs, by 2.50 EUR gross. Cause: rows missing in the target."
     lab.target.sql(f"DELETE FROM {target['table']} WHERE id = 3")
-    assert "the discrepancies (3.75 USD; 2.50 EUR gross) are" in lab("full", expect=3)["headline"]
+    assert "by 2.50 EUR; 3.75 USD gross" in lab("full", expect=3)["headline"]
 
 
 def test_discrepancies_come_largest_first_and_their_csv_has_the_cells(either_lab):

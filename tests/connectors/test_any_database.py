@@ -35,7 +35,7 @@ def test_a_value_that_cannot_be_carried_stops_the_run(either_lab, general, decla
     lab, columns = either_lab, {"id": "int", "odd": declared}
     lab.control(lab.source.make(columns, [(1, None)]), general.make(columns, [(1, value)]))
     assert "the target's odd (" in (error := lab("full", expect=1).err)
-    assert "1 value(s) that tieout cannot carry exactly" in error
+    assert "1 value that tieout cannot carry exactly" in error
 
 
 def test_a_type_that_cannot_be_carried_is_refused_with_a_fix_that_works(lab, general):

@@ -72,8 +72,8 @@ def test_the_page_leads_from_balance_to_balance(cash):
 def test_without_balances_the_page_says_so_and_lists_what_has_settled_since(cash):
     cash.open(PAID, Move("C", 29, 32, "12381.92"), until=33, balances=False).range(1, 30, expect=0)
     page = cash.page()
-    assert all(text in page for text in ("movements only", "1 row(s) were in transit", "settled on 2026-10-02"))
-    assert "0 row(s)" not in page
+    assert all(text in page for text in ("movements only", "1 row was in transit", "settled on 2026-10-02"))
+    assert ">0 rows" not in page
 
 
 def test_a_deposit_from_before_the_start_that_never_arrives(cash):
@@ -206,7 +206,7 @@ def test_an_item_is_as_old_as_its_own_date(cash):
 def test_rows_with_no_date_are_shown_with_their_balance(cash):
     lab = cash.open(PAID, until=9).lab
     lab.write("ledger.csv", (lab.folder / "ledger.csv").read_text() + "U,,100.50,U,A\nV,,20.00,V,A\n")
-    assert "2 row(s) have no period, with a balance of 120.50 in the target" in str(cash.range(1, 5)["notes"])
+    assert "2 rows have no period, with a balance of 120.50 in the target" in str(cash.range(1, 5)["notes"])
 
 
 @pytest.mark.parametrize(("lines", "code"), [("100,500|-100,400", 3), ("100,", 3), ("100,99554.67|-100,99454.67", 0)])

@@ -19,7 +19,7 @@ def rechecks(run):
 
 def test_a_late_statement_has_its_day_run_again(lab, bank):
     run = bank.add(line("l", 3, "5", "A"), line("stray", 3, "-9000")).after(4).daily(4, expect=3)
-    assert run["headline"] == "1 row(s) of 2026-08-03 (9,000.00 EUR open) are unmatched: 1 only in the source."
+    assert run["headline"] == "1 row of 2026-08-03 (9,000.00 EUR open) is unmatched: 1 only in the source."
     assert (bank.status(3, 3), bank.open_items()) == (["failed"], [("stray", "missing_in_target")])
 
 

@@ -96,7 +96,7 @@ def test_the_report_shows_rates_and_near_misses(lab, browser):
     assert "Unmatched in the target\t-70.00" in page.inner_text(".bank")
     oldest = page.locator("#oldest tbody").first.inner_text()
     assert "<b>slow" in oldest
-    assert "Near miss: the same reference, the same amount, 3 day(s) later\tthe source\tlate" in oldest
+    assert "Near miss: the same reference, the same amount, 3 days later\tthe source\tlate" in oldest
 
 
 def test_a_carried_row_is_held_to_its_own_days_threshold(lab):

@@ -64,7 +64,7 @@ def test_a_late_statement_costs_one_more_run_whose_headline_has_the_day_rows_and
     bank = Bank(lab).open([SINGLE], *rows)
     bank.after(7).lab("daily", "--from", "2026-08-01", "--to", "2026-08-07", expect=0)
     run = bank.add(line("stray", 3, "-9000")).after(8).daily(8, expect=3)
-    assert "2026-08-03 was run again, and fails: 1 wrong row(s), 9,000.00 EUR gross" in run["headline"]
+    assert "2026-08-03 was run again, and fails: 1 wrong row, 9,000.00 EUR gross" in run["headline"]
     assert len(run.check("changed_history")["runs"]) == 1
 
 

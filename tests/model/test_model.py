@@ -13,6 +13,7 @@ from tieout.errors import ControlError
 from tieout.evidence.retention import years_after
 from tieout.model.bridge import Bridge, Line
 from tieout.model.distribution import Ranked, percentile
+from tieout.model.headline import headline
 from tieout.model.numbers import minus, plain, total
 from tieout.model.period import Period
 from tieout.model.totals import Group, Totals, merged
@@ -96,7 +97,11 @@ def test_the_headline_names_the_main_cause_and_where():
         for country, n in (("DE", 500), ("AT", 300), ("CH", 197))
     ]
     lost = line("missing_in_target", "unknown", "", "US", 1, 3)
-    assert (
-        Bridge((*lines, lost)).headline("amount", " to cents")
-        == "99.7% of the gap (1,000.00 gross) is amount truncated to cents, all in DE, AT and CH."
+    assert headline(Bridge((*lines, lost), failures_by_day={"2026-08-14": 28}), "amount", " to cents", ["country"]) == (
+        "28 rows of 2026-08-14 differ in amount, by 1,000.00 gross. "
+        "Main cause, with 99.7% of the money: amount truncated to cents (country DE, AT and CH)."
+    )
+    one = line("value_mismatch", "unknown", "several columns", "25", 1, 0)
+    assert headline(Bridge((one,), {"email": 1, "phone": 1}), None, "", ["store_id"]) == (
+        "1 row differs in email and phone. Cause unknown (store_id 25)."
     )

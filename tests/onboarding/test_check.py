@@ -40,7 +40,7 @@ def test_it_prints_the_plan_and_stores_nothing(spark_lab):
     assert [column["compared_as"] for column in plan["columns"]] == ["integer", "text", "decimal"]
     assert lab.source.sql(plan["source"]["sql"][1]) == [(1, "b", "0.25"), (2, "c", "0.5"), (3, "a", "0.75")]
     shown = lab.command("check", lab.path).out
-    assert ("compared as" in shown, "a Spark task read 3 row(s) in the snapshot" in shown) == (True, True)
+    assert ("compared as" in shown, "a Spark task read 3 rows in the snapshot" in shown) == (True, True)
     assert [path.name for path in lab.folder.iterdir()] == ["control.yaml"]
 
 

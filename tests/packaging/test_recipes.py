@@ -88,4 +88,4 @@ def test_a_pull_request(lab):
     assert (codes, "All 700 rows agree" in comment) == ([0, 0], True)
     lab.postgres.sql(database, "UPDATE pr_7.fct_orders SET amount = amount * 100 WHERE currency = 'USD'")
     codes, comment = run()
-    assert (codes, "USD gross) is amount off by a factor of 100" in comment) == ([3, 0], True)
+    assert (codes, "USD gross. Cause: amount off by a factor of 100" in comment) == ([3, 0], True)

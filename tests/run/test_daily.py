@@ -99,7 +99,7 @@ def test_a_week_in_the_life_of_the_control(days):
     drift = lab.day(13, expect=3)
     assert [failure["segment"] for failure in drift.check("segment_sum_match")["failures"]] == ["FR"]
     assert {row["cause"] for row in lab.rows(drift)} == {"unknown"}
-    assert drift["headline"].endswith("unexplained differences in amount, all in FR.")
+    assert drift["headline"].endswith("Cause unknown (country FR).")
     lab.in_target("UPDATE {0} SET amount = trunc(amount, 2) WHERE id / 1000 = 14 AND country IN ('DE', 'AT')")
     truncated = lab.day(14, expect=3)
     assert {(row["cause"], row["segment"]) for row in lab.rows(truncated)} == {

@@ -25,7 +25,7 @@ def test_waived_rows_are_stored_and_shown_and_fail_nothing(known, engine):
     outcome = known.day(10)
     assert (outcome["discrepancies"], outcome["amount_delta"]) == ({"value_mismatch": 2}, "1.00")
     assert outcome.check("sum_match")["unexplained_delta"] == "0.00"
-    assert "2 row(s) are waived by 'payee'" in known.command("daily", known.path, "--date", "2026-08-10").out
+    assert "2 rows are waived by 'payee'" in known.command("daily", known.path, "--date", "2026-08-10").out
     known("full", "--from", "2026-08-10", "--to", "2026-08-12", expect=0)  # each day is within the caps
     known("status", "--to", "2026-08-12", expect=0)
     assert states(known) == dict.fromkeys("346", "waived")

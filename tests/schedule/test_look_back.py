@@ -27,7 +27,7 @@ def test_a_small_table_is_read_whole_each_day(lab):
     ledger = Ledger(lab)
     ledger.daily(A), ledger.daily(B)
     run = ledger.sql("source", "UPDATE {} SET amount = 17 WHERE id = 1").after(13).daily(C, expect=3)
-    assert "2026-08-10 was run again, and fails: 1 wrong row(s), 7.00 gross" in run["headline"]
+    assert "2026-08-10 was run again, and fails: 1 wrong row, 7.00 gross" in run["headline"]
     lines = lab("status", "--to", august(C)).json
     assert [(line["status"], line["checked_at"][:10]) for line in lines[:2]] == [
         ("failed", "2026-08-14"),

@@ -25,6 +25,7 @@ from tieout.model.key_mask import KeyMask
 from tieout.model.period import UNDATED
 from tieout.model.record import Record
 from tieout.model.scope import Key, key_text, parse_key
+from tieout.model.words import counted
 from tieout.runtime.location import Location
 from tieout.tables.cells import ROWS, is_erased
 from tieout.tables.day_salt import DaySalts
@@ -87,7 +88,7 @@ def erase(
             WorkArea(output, policy.control_id).erase(partial(may_hold, key=spelt))
         notes.append(_erase_from_the_stream(policy, evidence, history, compared))
     if unsearched:
-        notes.append(f"{len(unsearched):,} run(s) had another key or mask key, so all their rows have been erased.")
+        notes.append(f"All rows were erased of {counted(len(unsearched), 'run')} that had another key or mask key.")
     if not runs:
         notes.append("No run has listed this key. Check that it is spelt as `tieout discrepancies` spells keys.")
     if output.on_s3:

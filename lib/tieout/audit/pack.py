@@ -4,10 +4,12 @@ import io
 import json
 import logging
 import tempfile
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
-from tieout.audit.reports import quarter_page, run_page_of, values_of, verified_summary
+from tieout.audit.reports import quarter_page, verified_summary
+from tieout.audit.run_pages import RunPages, values_of
 from tieout.audit.sheets import sheets
 from tieout.control.control import Policy
 from tieout.delivery.timestamps import stamp_if_possible
@@ -24,6 +26,7 @@ from tieout.model.period import Period
 from tieout.model.record import Record
 from tieout.model.verdict import RunKind
 from tieout.report.pages import render
+from tieout.report.run_page import Link
 from tieout.report.workbook import write_workbook
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
@@ -65,9 +68,7 @@ def make_pack(
     if older := sum(
         bool(p.run.discrepancies) and history.entries[p.sequence].format < 4 for p in runs_in(history, quarter)
     ):
-        log.warning(
-            "%d run(s) of the quarter sealed their wrong rows whole, before format 4: the pack has those", older
-        )
+        log.warning("the pack has whole rows, since runs before format 4 sealed them (%d in this quarter)", older)
     values = values_of(policy, evidence) if with_values else Values(evidence, lambda run_id: ())
     runs = [past.run for past in runs_in(history, quarter)]
     paged = {run.run_id: f"runs/{run.run_id}.html" for run in runs if run.kind is not RunKind.STREAM}
@@ -75,11 +76,7 @@ def make_pack(
         SUMMARY: json.dumps(summary.document(), indent=1, ensure_ascii=False),
         REPORT: quarter_page(policy, summary, runs, head, moment, paged),
         "README.txt": render("README.txt", q=summary, head=str(head)),
-    } | {
-        name: run_page_of(evidence, run_id, values, f"../{REPORT}", history.versions) for run_id, name in paged.items()
-    }
-    if quarterly := summary.tie_out.quarterly_run:
-        texts["quarterly-run.html"] = run_page_of(evidence, quarterly, values, REPORT, history.versions)
+    } | _run_pages(RunPages(policy, evidence, history, values, commands=False), paged, summary.tie_out.quarterly_run)
     if timestamp := policy.signing.timestamp:
         texts["timestamp-root.pem"] = f"{timestamp.root}\n"
     workbook = io.BytesIO()
@@ -120,3 +117,11 @@ def make_pack(
         to_do=summary.to_do,
         assurance=summary.assurance,
     )
+
+
+def _run_pages(pages: RunPages, paths: Mapping[str, str], quarterly: str | None) -> dict[str, str]:
+    beside, back = {run_id: f"../{path}" for run_id, path in paths.items()}, Link("The whole period", f"../{REPORT}")
+    texts = {path: pages.page(run_id, pages.context(run_id, beside, back)) for run_id, path in paths.items()}
+    if quarterly:
+        texts["quarterly-run.html"] = pages.page(quarterly, pages.context(quarterly, paths, Link(back.text, REPORT)))
+    return texts

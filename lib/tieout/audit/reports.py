@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from functools import partial
 
+from tieout.audit.run_pages import RunPages
 from tieout.control.control import Policy
 from tieout.delivery.history import history_of
 from tieout.errors import ControlError, EvidenceError, RunError
@@ -12,21 +13,14 @@ from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.run import Run
 from tieout.evidence.verify import Level, verify
 from tieout.history.history import History
-from tieout.history.incidents import references
 from tieout.history.period_status import State
 from tieout.history.quarter import belongs, quarter_summary, runs_in
 from tieout.history.quarter_summary import QuarterSummary
-from tieout.history.versions import Versions
 from tieout.model.period import Period
-from tieout.model.verdict import RunKind, Status, Validity
+from tieout.model.verdict import RunKind, Validity
 from tieout.report import charts
 from tieout.report.pages import render
-from tieout.report.result import RunResult
-from tieout.report.run_page import run_page
 from tieout.runtime.evidence import authority_of
-from tieout.runtime.location import Location
-from tieout.tables.sealed import SealedContents
-from tieout.tables.values import Values
 
 
 def report(policy: Policy, evidence: EvidenceReader, subject: str | Period | None, moment: datetime) -> str:
@@ -37,29 +31,7 @@ def report(policy: Policy, evidence: EvidenceReader, subject: str | Period | Non
         history = history_of(policy, evidence)
         summary, runs = verified_summary(policy, evidence, history, subject, moment), runs_in(history, subject)
         return quarter_page(policy, summary, [past.run for past in runs], evidence.chain.head, moment, {})
-    return run_page_of(evidence, subject or evidence.entries.runs[-1].run_id, values_of(policy, evidence))
-
-
-def values_of(policy: Policy, evidence: EvidenceReader) -> Values:
-    return Values.in_the_table(Location(policy.output.delta), evidence)
-
-
-def run_page_of(
-    evidence: EvidenceReader,
-    run_id: str,
-    values: Values,
-    quarter_at: str | None = None,
-    versions: Versions | None = None,
-) -> str:
-    """`quarter_at` is where the quarter's page lies, seen from this one. Give `versions` when making many pages."""
-    run, versions = evidence.run(run_id), versions or Versions(evidence.entries, SealedContents(evidence))
-    awaited = next(
-        (versions.awaited_by(each.sequence) for each in evidence.entries.runs if each.run_id == run_id), None
-    )
-    result = RunResult.of_run(run, evidence.store.location, references(evidence.entries))
-    result = result.model_copy(update={"unapproved_change": awaited})
-    rows = SealedContents(evidence).discrepancies(run_id)
-    return run_page(result, run.manifest, rows, partial(values.of_run, run_id), quarter_at)
+    return RunPages(policy, evidence).page(subject or evidence.entries.runs[-1].run_id)
 
 
 def verified_summary(
@@ -88,8 +60,8 @@ def quarter_page(
         charts.Square(
             date.fromisoformat(day.period),
             day.status,
-            day.status is State.PASSED and day.first_verdict is Status.FAIL,
-            day.latest_run,
+            day.run_to_show,
+            day.failed_run if day.status is State.PASSED else None,
             day.status is State.PASSED and not day.daily_run and summary.streaming != "only",
         )
         for day in summary.days

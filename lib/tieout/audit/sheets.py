@@ -18,7 +18,7 @@ from tieout.report import statement
 from tieout.report.workbook import Sheet
 from tieout.tables.values import Values
 
-_DAYS = "period status daily_run first_verdict first_run latest_run run_at checked_at rows note"
+_DAYS = "period status daily_run first_verdict first_run latest_run failed_run run_at checked_at rows note"
 _RUNS = (
     "run_id kind period status counts partial provisional started_at sealed_at signed_by source target source_rows "
     "target_rows discrepancies control_version incident_id rerun_of reason error"
@@ -26,7 +26,7 @@ _RUNS = (
 _CHECKS = "run_id period check status currency segment source target difference unexplained percent limit_percent limit"
 _JOURNAL = (
     "adjustment_id period currency measure original_value adjusted_value late_event_count reason signed_by signed_at "
-    "approved_by approved_at"
+    "approved_by approved_at approved_because"
 )
 _INCIDENTS = (
     "incident_id severity period state opened_at run_id repaired_by healed_by summary servicenow_ticket cause "

@@ -1,10 +1,11 @@
 """What people sign into the chain: acceptances, approvals, claims, and incidents' outcomes. None changes a run."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 
-from tieout.audit.reports import values_of
+from tieout.audit.run_pages import values_of
 from tieout.control.control import Policy
 from tieout.delivery.history import history_of
 from tieout.delivery.journal import copy_journal
@@ -12,7 +13,7 @@ from tieout.errors import ControlError, RunError
 from tieout.evidence.records.follow_up import Acceptance, Approval, ChangeApproval, ChangeClaim, FollowUp, Investigation
 from tieout.evidence.writer import EvidenceWriter
 from tieout.history.changes import Change, changes
-from tieout.history.incidents import IncidentStatus, find_incident
+from tieout.history.incidents import IncidentStatus, find_incidents, with_repairs
 from tieout.history.items import LIVE, Item, Selection, items
 from tieout.history.journal import JournalEntry, journal
 from tieout.history.second_person import Signatory
@@ -79,43 +80,51 @@ def _change(policy: Policy, evidence: EvidenceWriter, change_id: str) -> Change:
     return next(change for change in changes(history_of(policy, evidence)) if change.change_id == change_id)
 
 
-def approve(policy: Policy, evidence: EvidenceWriter, adjustment_id: str) -> JournalEntry:
-    """Signs a journal entry as the second person."""
-
-    def entry() -> JournalEntry:
-        for each in journal(history_of(policy, evidence)):
-            if each.adjustment_id == adjustment_id:
-                return each
-        raise ControlError(f"there is no adjustment {adjustment_id!r}: `tieout adjustments` lists them")
-
-    if person(entry().signed_by) == person(evidence.signer.identity):
-        raise ControlError(f"{entry().signed_by} prepared {adjustment_id}, so someone else must approve it")
+def approve(
+    policy: Policy, evidence: EvidenceWriter, names: Collection[str] | None, reason: str | None
+) -> list[JournalEntry]:
+    """Sign those journal entries as the second person, or with None, all that wait. It signs all of them or none."""
+    entries = {each.adjustment_id: each for each in journal(history_of(policy, evidence))}
+    wanted = [name for name, each in entries.items() if not each.approved_by] if names is None else names
+    for name in wanted:
+        if name not in entries:
+            raise ControlError(f"there is no adjustment {name!r}: `tieout adjustments` lists them")
+        if person(entries[name].signed_by) == person(evidence.signer.identity):
+            raise ControlError(f"{entries[name].signed_by} prepared {name}, so someone else must approve it")
+    if not wanted:
+        return []
     _require_an_approver(policy, evidence)
-    evidence.append(Approval(adjustment_id=adjustment_id), once=f"approval:{adjustment_id}")
+    for name in wanted:
+        evidence.append(Approval(adjustment_id=name, reason=reason), once=f"approval:{name}")
     try:
         copy_journal(policy, evidence)
     except RunError as error:
         log.warning("the approval is sealed, but %s; the next run tries again", error)
-    return entry()
+    return [each for each in journal(history_of(policy, evidence)) if each.adjustment_id in wanted]
 
 
-def record_outcome(
-    policy: Policy, evidence: EvidenceWriter, name: str, cause: str | None, remediation: str | None, review: str | None
-) -> IncidentStatus:
-    """Closes an incident. A later record, such as the review, adds to an earlier one and leaves it in the chain."""
-    known = find_incident(history_of(policy, evidence), name)
-    cause, remediation = cause or known.cause, remediation or known.remediation
-    if not (cause and remediation):
+def record_outcomes(
+    policy: Policy,
+    evidence: EvidenceWriter,
+    found: Sequence[IncidentStatus],
+    cause: str | None,
+    remediation: str | None,
+    review: str | None,
+) -> list[IncidentStatus]:
+    """Close the incidents. A later record, such as the review, adds to an earlier one and leaves it in the chain."""
+    if not all((cause or each.cause) and (remediation or each.remediation) for each in found):
         raise ControlError("an outcome needs both --cause and --remediation")
-    earlier = [entry for entry in evidence.entries.of(FollowUp) if entry.body.incident_id == name and entry.body.cause]
-    evidence.append(
-        Investigation(
-            incident_id=name,
-            run_id=known.run_id,
-            investigation_outcome_ref=f"{name}/outcome-{len(earlier) + 1}",
-            cause=cause,
-            remediation=remediation,
-            review=review or known.review,
+    earlier = Counter(entry.body.incident_id for entry in evidence.entries.of(FollowUp) if entry.body.cause)
+    for each in found:
+        evidence.append(
+            Investigation(
+                incident_id=each.incident_id,
+                run_id=each.run_id,
+                investigation_outcome_ref=f"{each.incident_id}/outcome-{earlier[each.incident_id] + 1}",
+                cause=str(cause or each.cause),
+                remediation=str(remediation or each.remediation),
+                review=review or each.review,
+            )
         )
-    )
-    return find_incident(history_of(policy, evidence), name)
+    history = history_of(policy, evidence)
+    return with_repairs(history, find_incidents(history, [each.incident_id for each in found]))

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from tieout.cli import audit, close, diff, follow_up, matches, privacy, runs, setup
+from tieout.cli import audit, close, diff, follow_up, matches, privacy, runs, setup, signoffs
 from tieout.cli.console import log, print_json, say, start_logging
 from tieout.cli.driver import drive
 from tieout.cli.options import Exit, exit_for_error
@@ -24,7 +24,7 @@ from tieout.runtime.temporary import keep_to_tmpdir
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default of 700, collecting takes a fifth of the time to start
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (setup, diff, runs, follow_up, matches, close, audit, privacy):
+for group in (setup, diff, runs, follow_up, signoffs, matches, close, audit, privacy):
     app.add_typer(group.commands)
 
 

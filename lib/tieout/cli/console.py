@@ -27,7 +27,9 @@ _CONTROL_CHARACTERS = {code: repr(chr(code))[1:-1] for code in (*range(32), *ran
 _STYLES = {
     **dict.fromkeys(("pass", "passed", "ready", "valid", "resolved", "healed", "closed", "caught"), "green"),
     **dict.fromkeys(("fail", "failed", "invalid", "open", "missed", "unapproved"), "bold red"),
-    **dict.fromkeys(("warn", "error", "missing", "could_not_check", "unchecked", "accepted"), "yellow"),
+    **dict.fromkeys(
+        ("warn", "error", "missing", "could_not_check", "unchecked", "accepted", "awaits approval"), "yellow"
+    ),
 }
 
 

@@ -12,15 +12,16 @@ from tieout.cli import options as o
 from tieout.cli import projects
 from tieout.cli.chosen import Chosen
 from tieout.cli.console import log, print_json, print_records, print_table, say
+from tieout.cli.show import show_coverage
 from tieout.errors import ControlError
 from tieout.model.calendar import Calendar
 from tieout.model.discrepancy import Cause, Class, ItemState
 from tieout.model.period import parse_day
+from tieout.model.words import counted
 
 if TYPE_CHECKING:
     from tieout.control.control import Policy
     from tieout.evidence.writer import EvidenceWriter
-    from tieout.history.incidents import IncidentStatus
     from tieout.history.items import Item
 
 commands = typer.Typer()
@@ -65,6 +66,7 @@ def _status_of_a_control(policy: "Policy", evidence: "EvidenceWriter", days: pro
     from tieout.evidence.tail import require_whole_tail
     from tieout.history.period_status import all_passed
     from tieout.history.status import statuses
+    from tieout.project.overview import summarised_control
 
     require_whole_tail(evidence, evidence.clock())
     history = history_of(policy, evidence)
@@ -72,7 +74,9 @@ def _status_of_a_control(policy: "Policy", evidence: "EvidenceWriter", days: pro
     for stretch in history.versions.unapproved:
         log.warning("%s weakens the control and is unapproved: tieout changes %s", stretch.change_id, policy.origin)
     nothing = "No period of that range has closed since the control's start."
-    print_records(lines, "period status daily_run latest_run first_verdict rows note", as_json, nothing)
+    print_records(lines, "period status daily_run latest_run failed_run rows note", as_json, nothing)
+    if not as_json:
+        show_coverage(summarised_control(policy, evidence, history, evidence.clock(), days))
     return o.Exit.PASSED if all_passed(lines) else o.Exit.FAILED
 
 
@@ -107,7 +111,7 @@ def discrepancies(
     """List, filter, export or accept discrepancies, the largest first."""
     from tieout.audit import signoff
     from tieout.history.items import Selection
-    from tieout.report.diff import differing_cells
+    from tieout.report.cells import differing_cells
 
     chosen = Chosen(context, control, select, by, sign_with)
     if detail:
@@ -142,7 +146,9 @@ def discrepancies(
         rows = filter(wanted.holds, signoff.accept(policy, evidence, keys, o.text_given(reason, "--reason"), expiry))
     if out:
         count = _export(out, islice(rows, limit))
-        print_json({"file": str(out), "rows": count}) if as_json else say(f"Wrote {count:,} discrepancies to {out}")
+        print_json({"file": str(out), "rows": count}) if as_json else say(
+            f"Wrote {counted(count, 'discrepancy', 'discrepancies')} to {out}"
+        )
     elif as_json:
         print_json(islice(rows, limit))
     else:
@@ -215,118 +221,6 @@ def repair(
         counts = ", ".join(f"{count:,} {kind}" for kind, count in made.statements.items()) or "no statement"
         say(f"Wrote {out}: {counts}. It lists {made.unmended:,} that it cannot mend.")
         print_records(made.listed[:_SHOWN_ITEMS], "key why", False, "Read it before you run it.")
-    return o.Exit.PASSED
-
-
-@commands.command()
-def adjustments(
-    context: typer.Context,
-    control: o.ControlFile,
-    approve: Annotated[str | None, typer.Option(metavar="ID", help="Sign this entry. Its preparer cannot.")] = None,
-    select: o.Select = None,
-    by: o.By = None,
-    sign_with: o.SignWith = None,
-    as_json: o.AsJson = False,
-) -> o.Exit:
-    """List the adjustment journal, or approve an entry."""
-    from tieout.audit import signoff
-    from tieout.delivery.history import history_of
-    from tieout.history.journal import journal
-
-    chosen = Chosen(context, control, select, by, sign_with)
-    listed = chosen.records(lambda policy, evidence: journal(history_of(policy, evidence)))
-    rows = listed if approve is None else [signoff.approve(*chosen.opened(), approve)]
-    names = "adjustment_id period currency original_value adjusted_value late_event_count signed_by approved_by"
-    print_records(rows, chosen.columns(names), as_json, "The journal is empty.")
-    return chosen.exit()
-
-
-@commands.command()
-def changes(
-    context: typer.Context,
-    control: o.ControlFile,
-    claim: Annotated[str | None, typer.Option(metavar="ID", help="Sign that this change is your own.")] = None,
-    approve: Annotated[str | None, typer.Option(metavar="ID", help="Sign this weakening. Its author cannot.")] = None,
-    reason: Annotated[str | None, typer.Option(help="Why it is approved.")] = None,
-    select: o.Select = None,
-    by: o.By = None,
-    sign_with: o.SignWith = None,
-    as_json: o.AsJson = False,
-) -> o.Exit:
-    """List the changes of the control or the project, or claim or approve one."""
-    from tieout.audit import signoff
-    from tieout.delivery.history import history_of
-    from tieout.history.changes import changes as list_changes
-    from tieout.history.roster import PREFIX
-    from tieout.project.members import PROJECT
-    from tieout.project.roster import RosterKeeper
-
-    if claim is not None and approve is not None:
-        raise ControlError("give --claim or --approve, not both: a change's author cannot approve it")
-    chosen = Chosen(context, control, select, by, sign_with)
-    of_the_project = chosen.is_project and (claim or approve or PREFIX).startswith(PREFIX)
-    keeper = RosterKeeper(chosen.project, by, chosen.surroundings.clock, sign_with) if of_the_project else None
-    if approve is not None:
-        why = o.text_given(reason, "--reason")
-        rows = [keeper.approve(approve, why) if keeper else signoff.approve_change(*chosen.opened(), approve, why)]
-    elif claim is not None:
-        rows = [keeper.claim(claim) if keeper else signoff.claim_change(*chosen.opened(), claim)]
-    else:
-        own = keeper.roster.changes.values() if keeper else ()
-        rows = [each.as_change().model_copy(update={"control_id": PROJECT}) for each in own]
-        rows += chosen.records(lambda policy, evidence: list_changes(history_of(policy, evidence)))
-    worded = (
-        row.of(row, what="\n".join(map(str, row.changed)), weakens_because="\n".join(row.weakenings) or None)
-        for row in rows
-    )
-    names = chosen.columns("change_id run_id what author state weakens_because approved_by reason")
-    print_records(
-        rows if as_json else worded,
-        names,
-        as_json,
-        f"The {'project' if chosen.is_project else 'control'} has not changed since its first run.",
-    )
-    return chosen.exit()
-
-
-@commands.command()
-def incident(
-    context: typer.Context,
-    control: o.ControlFile,
-    name: Annotated[
-        str | None, typer.Option("--id", metavar="INCIDENT_ID", help="Show this one and its runbook.")
-    ] = None,
-    cause: Annotated[str | None, typer.Option(help="The root cause, to seal.")] = None,
-    remediation: Annotated[str | None, typer.Option(help="What was done about it.")] = None,
-    review: Annotated[str | None, typer.Option(help="The post-incident review, or a link to it.")] = None,
-    select: o.Select = None,
-    by: o.By = None,
-    as_json: o.AsJson = False,
-) -> o.Exit:
-    """List incidents, or record an investigation's outcome."""
-    from tieout.audit.signoff import record_outcome
-    from tieout.delivery.history import history_of
-    from tieout.history.incidents import IncidentState, find_incident, incidents, with_repairs
-
-    def listed(policy: "Policy", evidence: "EvidenceWriter") -> "list[IncidentStatus]":
-        history = history_of(policy, evidence)
-        return with_repairs(history, incidents(history))
-
-    chosen = Chosen(context, control, select, by)
-    names = "incident_id severity period state run_id repaired_by servicenow_ticket cause"
-    if cause or remediation or review:
-        found = record_outcome(*chosen.opened(), o.text_given(name, "--id, the incident"), cause, remediation, review)
-    elif name:
-        history = history_of(*chosen.opened())
-        (found,) = with_repairs(history, [find_incident(history, name)])
-    else:
-        print_records(chosen.records(listed), chosen.columns(names), as_json, "There are no incidents.")
-        return chosen.exit()
-    if as_json:
-        print_json(found)
-    else:
-        print_records([found], f"{names} remediation review investigation_outcome_ref", False, "")
-        say(f"\n{found.runbook}" if found.state is IncidentState.OPEN else "")
     return o.Exit.PASSED
 
 

@@ -9,6 +9,7 @@ from tieout.cli import options as o
 from tieout.cli.chosen import Chosen
 from tieout.cli.console import print_json, say, word
 from tieout.errors import ControlError
+from tieout.model.words import counted
 
 commands = typer.Typer()
 _NAMED_RUNS = 5
@@ -35,10 +36,12 @@ def erase(
     if as_json:
         print_json(erased)
         return o.Exit.PASSED
-    say(f"Erased from {erased.files:,} file(s), and sealed as entry {erased.entry} of the chain.")
+    say(f"Erased from {counted(erased.files, 'file')}, and sealed as entry {erased.entry} of the chain.")
     if locked := erased.locked_runs:
         runs = ", ".join(locked[:_NAMED_RUNS]) + (", …" if len(locked) > _NAMED_RUNS else "")
-        say(word("warn"), f"{len(locked):,} run(s) sealed whole rows or extracts, which cannot be erased: {runs}")
+        say(
+            word("warn"), f"{counted(len(locked), 'run')} sealed whole rows or extracts, which cannot be erased: {runs}"
+        )
     for note in erased.notes:
         say(word("warn"), note)
     say("Reports, exports, repair scripts and packs that you have already made are yours to remove.")

@@ -11,12 +11,14 @@ from tieout.cli.chosen import Chosen
 from tieout.cli.console import log, print_json, print_table, say, word
 from tieout.model.period import WHOLE_TABLE
 from tieout.model.verdict import EngineName, RunKind, Status
+from tieout.model.words import counted
 
 if TYPE_CHECKING:
     from tieout.project.overview import Overview
     from tieout.project.runs import Outcome, Work
 
 Span = tuple[date | None, date | None]
+_WARNINGS, _NEXT_COMMANDS = 3, 5
 
 
 def run(chosen: Chosen, kind: RunKind, work: "Work", engine: EngineName, jobs: int | None, as_json: bool) -> o.Exit:
@@ -33,29 +35,42 @@ def run(chosen: Chosen, kind: RunKind, work: "Work", engine: EngineName, jobs: i
 
     project = chosen.project
     outcomes = ProjectRun(project, project.spark(), kind, chosen.surroundings, engine, jobs, ended).run(work)
-    print_json(each.document() for each in outcomes) if as_json else _show_runs(outcomes, project.origin)
+    print_json(each.document() for each in outcomes) if as_json else _show_runs(outcomes, project.in_commands)
     return chosen.exit(*(o.exit_for([each.status]) for each in outcomes if not isinstance(each, Stopped)))
 
 
 def _show_runs(outcomes: Sequence["Outcome"], origin: str) -> None:
     from tieout.project.stopped import Stopped
-    from tieout.report.wording import qualifiers
+    from tieout.report.wording import headline, qualifiers, verdict, warnings
 
     rows, owed = [], list[str]()
     for each in outcomes:
         row = each.document()
+        row["verdict"] = row["status"]
         if not isinstance(each, Stopped):
-            failed = ", ".join(dict.fromkeys(check.metric_type for check in each.checks if check.failed))
-            what = [each.error or each.headline or (failed and f"{failed} failed."), *qualifiers(each)]
-            counted = None if each.source_rows is None else f"{each.source_rows:,}"
+            is_plain_pass = each.status is Status.PASS and not each.headline
+            what = [None if is_plain_pass else each.error or headline(each), *qualifiers(each)]
+            row |= {"verdict": verdict(each.status, each.unapproved_change)}
             row |= {"period": "whole table"} if each.period == WHOLE_TABLE else {}
-            row |= {"rows": counted, "error": " ".join(filter(None, what))}
+            row |= {
+                "rows": None if each.source_rows is None else f"{each.source_rows:,}",
+                "error": " ".join(filter(None, what)),
+            }
             owed += each.undelivered
         rows.append(row)
     rows.sort(key=lambda row: row["status"] == Status.PASS)
-    headings = {"status": "", "control_id": "control", "period": "period", "rows": "rows", "run_id": "run", "error": ""}
+    headings = {
+        "verdict": "",
+        "control_id": "control",
+        "period": "period",
+        "rows": "rows",
+        "run_id": "run",
+        "error": "",
+    }
     print_table(headings, rows, right=["rows"])
     say()
+    for name, last in {each.control_id: each for each in outcomes if not isinstance(each, Stopped)}.items():
+        _show_warnings(name, warnings(last.checks))
     for problem in dict.fromkeys(owed):
         say(word("warn"), f"not delivered: {problem}")
     counts = {name: sum(row["status"] == name for row in rows) for name in (Status.PASS, Status.FAIL, Status.ERROR)}
@@ -64,24 +79,44 @@ def _show_runs(outcomes: Sequence["Outcome"], origin: str) -> None:
 
 
 def status(chosen: Chosen, span: Span, as_json: bool) -> "tuple[o.Exit, Overview]":
-    from tieout.model.bridge import in_words
     from tieout.project.overview import overview_of
-    from tieout.project.page import age
 
     overview = overview_of(chosen.project, chosen.surroundings.clock, span)
     for stopped in overview.stopped:
         chosen.note(stopped)
-    if as_json:
-        print_json(overview.controls)
-    else:
-        ordered = [*overview.attention, *(each for each in overview.controls if not each.status.needs_attention)]
-        rows = [
-            each.document() | {"money": in_words(each.money), "age": age(each.since, overview.made_at)}
-            for each in ordered
-        ]
-        headings = {"status": "", "control_id": "control", "owner": "owner", "money": "open", "age": "for", "note": ""}
-        print_table({name: heading for name, heading in headings.items() if any(row.get(name) for row in rows)}, rows)
+    print_json(overview.controls) if as_json else _show_status(overview)
     return chosen.exit(o.Exit.PASSED if overview.passed else o.Exit.FAILED), overview
+
+
+def _show_status(overview: "Overview") -> None:
+    from tieout.project.page import age
+
+    rows = [
+        each.document()
+        | {"money": each.money_in_words, "age": age(each.since, overview.made_at)}
+        | {"incidents": len(each.open_incidents) or None, "coverage": each.coverage and each.coverage.in_words}
+        for each in overview.in_order
+    ]
+    headings = {"status": "", "control_id": "control", "owner": "owner", "money": "open", "age": "for"}
+    headings |= {"incidents": "open incidents", "coverage": "last compared", "note": ""}
+    print_table({name: heading for name, heading in headings.items() if any(row.get(name) for row in rows)}, rows)
+    say()
+    for each in overview.in_order:
+        _show_warnings(each.control_id, each.warnings)
+    say(overview.headline)
+    if overview.open_money:
+        say(f"Open, gross: {overview.open_money}.")
+    if overview.open_incidents:
+        say(f"{counted(overview.open_incidents, 'incident is', 'incidents are')} open: see `tieout incident`.")
+    for command in dict.fromkeys(each.next for each in overview.attention[:_NEXT_COMMANDS] if each.next):
+        say(f"Next: {command}")
+
+
+def _show_warnings(control_id: str, warnings: Sequence[str]) -> None:
+    for warning in warnings[:_WARNINGS]:
+        say(word("warn"), f"{control_id}: {warning}")
+    if len(warnings) > _WARNINGS:
+        say(word("warn"), f"{control_id}: {len(warnings) - _WARNINGS:,} more are on the run's page")
 
 
 def overview_page(chosen: Chosen, span: Span, days: int, out: Path) -> str:
@@ -173,7 +208,7 @@ def check(chosen: Chosen, engine: EngineName, as_json: bool) -> o.Exit:
         say(word("warn"), warning)
     if warnings:
         say("Give each such table a control, or list it under `left_out`.")
-    say(f"For a control's trials, plan and SQL: tieout check {chosen.project.origin} --select CONTROL_ID")
+    say(f"For a control's trials, plan and SQL: tieout check {chosen.project.in_commands} --select CONTROL_ID")
     return chosen.exit()
 
 

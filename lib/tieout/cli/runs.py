@@ -95,13 +95,13 @@ def daily(
     if chosen.is_project:
         return projects.run(chosen, RunKind.DAILY, runs, engine, jobs, as_json)
     if backfill is None:
-        return _finish(next(runs(chosen.runner(engine))), control, as_json)
+        return _finish(next(runs(chosen.runner(engine))), chosen.members[0].origin, as_json)
     results = []
     for result in runs(chosen.runner(engine)):
         results.append(result)
         log_error(result)
         if not as_json:
-            show_run(result, control)
+            show_run(result, chosen.members[0].origin)
             say()
     if as_json:
         print_json(results)
@@ -136,7 +136,7 @@ def full(
 
     if chosen.is_project:
         return projects.run(chosen, RunKind.FULL, lambda runner: [run(runner)], engine, jobs, as_json)
-    return _finish(run(chosen.runner(engine)), control, as_json)
+    return _finish(run(chosen.runner(engine)), chosen.members[0].origin, as_json)
 
 
 @commands.command()

@@ -6,12 +6,14 @@ from tieout.cli.console import log, print_table, say, word
 from tieout.model.discrepancy import Cause
 from tieout.model.numbers import grouped
 from tieout.model.verdict import Status, Validity
+from tieout.model.words import counted, listed_in_words
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
     from tieout.evidence.records.balances import Balance
     from tieout.evidence.verify import VerificationResult
+    from tieout.history.summary import ControlSummary
     from tieout.model.plan import Role
     from tieout.onboarding.readiness import Readiness, ShownPlan
     from tieout.report.result import RunResult
@@ -21,19 +23,33 @@ _BRIDGE_LINES = 12
 
 
 def show_run(result: "RunResult", origin: str) -> None:
-    from tieout.report.wording import check_row, qualifiers, warnings
+    from tieout.report.next_steps import next_steps
+    from tieout.report.wording import verdict
 
-    say(word(result.status, loud=True), f"{result.control_id} · {result.period} · {result.run_id}")
-    if result.source_rows is None:
-        return
-    for line in filter(None, (result.headline, *qualifiers(result))):
+    said = verdict(result.status, result.unapproved_change)
+    say(word(said, loud=True), f"{result.control_id} · {result.period} · {result.run_id}")
+    if result.source_rows is not None:
+        _show_findings(result)
+    if steps := next_steps(result, origin):
+        say("\nNext:")
+    for step in steps:
+        say(f"  {step.purpose}:\n    {step.command}")
+
+
+def _show_findings(result: "RunResult") -> None:
+    from tieout.report.wording import check_row, headline, qualifiers, warnings
+
+    for line in (headline(result), *qualifiers(result)):
         say(line)
     if result.fixed is not None:
         say(f"Against {result.rerun_of}: {result.fixed:,} fixed, {result.remaining:,} remaining, {result.new:,} new.")
     say()
     figures = ("source", "target", "difference", "limit")
+    sides: dict[str, str] = {role: name.removeprefix("the ") for role, name in result.names.items()}
     rows = [check_row(check).document() for check in result.checks]
-    print_table({"name": "check", "status": ""} | {name: name for name in figures}, rows, right=figures)
+    print_table(
+        {"name": "check", "status": ""} | {name: sides.get(name, name) for name in figures}, rows, right=figures
+    )
     _show_settlement(result)
     if result.bridge:
         say()
@@ -50,8 +66,6 @@ def show_run(result: "RunResult", origin: str) -> None:
         say(f"Journalled: {result.adjustment_journal_ref}")
     say(f"Strategy: {result.strategy}; {result.rows_fetched:,} rows fetched.")
     say(f"Evidence: {result.evidence} ({'locked' if result.write_once else 'a folder, not write-once'})")
-    if result.incident_id:
-        say(f"Incident {result.incident_id}. Next: tieout discrepancies {origin} --run {result.run_id}")
 
 
 def _show_settlement(result: "RunResult") -> None:
@@ -66,7 +80,7 @@ def _show_settlement(result: "RunResult") -> None:
         steps = [{"step": label, "amount": grouped(amount)} for label, amount in settlement.steps(bridge, result.names)]
         print_table({"step": f"from {target} to {source}", "amount": bridge.currency or ""}, steps, ("amount",))
     say()
-    headings = {"rule": "matched by", "source": "source rows", "target": "target rows"}
+    headings = {"rule": "matched by", "source": f"rows in {source}", "target": f"rows in {target}"}
     print_table(headings, [rate.document() for rate in settlement.rates(result)], ("source", "target"))
     if remainders := result.matching.remainders[:_BRIDGE_LINES]:
         say()
@@ -114,6 +128,22 @@ def _show_bridge(result: "RunResult") -> None:
     )
     if len(result.bridge) > _BRIDGE_LINES:
         say(f"… and {len(result.bridge) - _BRIDGE_LINES} smaller lines")
+
+
+def show_coverage(summary: "ControlSummary") -> None:
+    """Say what lies behind one control's lines of `tieout status`."""
+    say(f"\nLast compared: {summary.coverage.in_words if summary.coverage else 'nothing yet'}.")
+    for warning in summary.warnings[:_BRIDGE_LINES]:
+        say(word("warn"), warning)
+    if summary.open_items:
+        money = f", {summary.money_in_words} gross" if summary.money_in_words else ""
+        say(f"Open: {counted(summary.open_items, 'item')}{money}.")
+    if summary.open_incidents:
+        say(f"Open incidents: {listed_in_words(summary.open_incidents[::-1])}.")
+    if summary.errors:
+        say(word("error"), str(summary.note))
+    if summary.next:
+        say(f"Next: {summary.next}")
 
 
 def show_stream(result: "StreamResult") -> None:

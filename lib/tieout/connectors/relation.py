@@ -10,6 +10,7 @@ from tieout.errors import ControlError
 from tieout.model.cached import cached_property
 from tieout.model.plan import Column, ColumnType, Family, Operand, Plan
 from tieout.model.scope import Scope
+from tieout.model.words import counted
 from tieout.runtime.spark import LazySpark
 from tieout.sql import statements
 from tieout.sql.blocks import Blocks, Packing
@@ -187,7 +188,9 @@ class Relation:
         """The relation joined to its log, and the arrival time in that."""
         setting = f"{self.role}.arrived_at"
         if len(log.key) != len(plan.key):
-            raise ControlError(f"{setting}.key: name the log's {len(plan.key)} key column(s), in the key's order")
+            raise ControlError(
+                f"{setting}.key: name the log's {counted(len(plan.key), 'key column')}, in the key's order"
+            )
         table = self.snapshot.at_the_moment(str(self.snapshot.named.event_log))
         schema = self._schema_of(table)
         at = _time_column(schema, log.column, f"{setting}.column")

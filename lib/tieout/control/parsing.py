@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shlex
 from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -143,7 +144,7 @@ def _build(
     except ValidationError as error:
         problems = dict.fromkeys(_explain(problem, settings, whole) for problem in error.errors())
         raise ControlError(f"{origin}: " + "\n".join(list(problems)[:20])) from None
-    control._origin = origin
+    control._origin = shlex.quote(origin)
     return control
 
 

@@ -20,8 +20,9 @@ from tieout.evidence.chain import Head
 from tieout.evidence.records.follow_up import Notice
 from tieout.evidence.writer import EvidenceWriter
 from tieout.history.news import News, Tone, news
-from tieout.model.bridge import in_words
+from tieout.model.numbers import in_words
 from tieout.model.period import WHOLE_TABLE
+from tieout.model.verdict import Metric, RunKind
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -56,7 +57,32 @@ def mail_of(policy: Policy, evidence: EvidenceWriter) -> Mail:
     told, taken = _so_far(evidence)
     owed = news(history_of(policy, evidence), told, evidence.clock())
     lines = [_Line(each.subject, each.tone, _text(policy, each), taken[each.subject]) for each in owed]
+    lines += [
+        _Line(name, Tone.WARNING, text, taken[name])
+        for name, text in _new_columns(policy, evidence)
+        if name not in told
+    ]
     return Mail(policy, lines, checkpoint)
+
+
+def _new_columns(policy: Policy, evidence: EvidenceWriter) -> Iterator[tuple[str, str]]:
+    """Yield a subject and a text for each warning about columns that the first run of these settings did not have."""
+    runs = [run for run in evidence.entries.runs if run.kind in (RunKind.DAILY, RunKind.FULL) and run.books]
+    first = next((run for run in runs if run.control_sha256 == runs[-1].control_sha256), None)
+    if first is None or first is runs[-1]:
+        return
+    then, now = (
+        [
+            text
+            for check in evidence.run(run.run_id).checks
+            if check.metric_type is Metric.SCHEMA and not check.failed
+            for text in check.warnings or ()
+        ]
+        for run in (first, runs[-1])
+    )
+    for warning in (warning for warning in now if warning not in then):
+        text = f"{policy.control_id}: {warning}.{_owner(policy)} Next: tieout check {policy.origin}"
+        yield f"schema:{canonical.sha256(warning.encode())[:16]}", text
 
 
 def mail_of_warnings(policy: Policy, evidence: EvidenceWriter, texts: Mapping[str, str]) -> Mail:
@@ -192,7 +218,8 @@ def _post(client: "Apprise", title: str, lines: Sequence[str], kind: str) -> Non
 
 
 def _digest(mail: Mail, address: str, masked: str) -> str:
-    """Of no secret, which could be guessed from it. Its place in the list tells apart two that are masked alike."""
+    """Hash the masked address, so that the digest cannot be used to guess its token. Its place in the list tells apart
+    two addresses that are masked alike."""
     return canonical.sha256(f"{_addresses(mail.policy).index(address)} {masked}".encode())[:16]
 
 

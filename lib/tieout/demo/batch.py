@@ -7,7 +7,7 @@ import shutil
 from datetime import timedelta
 from pathlib import Path
 
-from tieout.audit.reports import run_page_of, values_of
+from tieout.audit.run_pages import RunPages
 from tieout.audit.verify import verify_control
 from tieout.demo import payouts
 from tieout.demo.month_end import run_month_end_demo
@@ -75,7 +75,7 @@ def run_demo(folder: Path, rows: int, progress: Progress) -> DemoOutcome[RunResu
     in_the_quarter = [(key, kind.replace("period_shift", "value_mismatch"), cause) for key, kind, cause in on_the_day]
     verification = verify_control(control, None, delta=True).result()
     report = folder / "report.html"
-    report.write_text(run_page_of(spark.evidence, faulty.run_id, values_of(control, spark.evidence)), encoding="utf-8")
+    report.write_text(RunPages(control, spark.evidence).page(faulty.run_id), encoding="utf-8")
     statuses = [run.status for run in runs]
     right = found == [[], on_the_day, in_the_quarter] and statuses == [Status.PASS, Status.FAIL, Status.FAIL]
     return DemoOutcome[RunResult](

@@ -9,8 +9,10 @@ from pathlib import Path
 from tieout.audit import close, signoff
 from tieout.audit.pack import make_pack
 from tieout.audit.reports import report
+from tieout.delivery.history import history_of
 from tieout.demo.outcome import MonthEndOutcome
 from tieout.history.closes import CloseState
+from tieout.history.incidents import find_incidents
 from tieout.model.period import Period
 from tieout.model.verdict import EngineName, RunKind, Status
 from tieout.run.loading import load_control, spark_for
@@ -84,7 +86,9 @@ def run_month_end_demo(folder: Path) -> MonthEndOutcome:
     list(signoff.accept(control, accountant, ["CHQ-1042"], "sent by post, and not yet presented", until))
     runner.run(request)
     why = "a cheque was not presented", "it is a reconciling item"
-    signoff.record_outcome(control, open_evidence(control, "accountant"), str(first.incident_id), *why, None)
+    evidence = open_evidence(control, "accountant")
+    found = find_incidents(history_of(control, evidence), [str(first.incident_id)])
+    signoff.record_outcomes(control, evidence, found, *why, None)
     close.prepare(control, open_evidence(control, "accountant"), MONTH.label)
     closed = close.review(control, evidence := open_evidence(control, "controller"), MONTH.label)
     (page := folder / "report.html").write_text(report(control, evidence, MONTH, evidence.clock()), encoding="utf-8")

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from tieout.audit.reports import run_page_of, values_of
+from tieout.audit.run_pages import RunPages
 from tieout.demo import bank
 from tieout.demo.outcome import SettlementOutcome
 from tieout.demo.servers import Postgres
@@ -30,9 +30,7 @@ def run_settlement_demo(server: Postgres, folder: Path) -> SettlementOutcome:
     control = load_control(str(path))
     runner = Runner(control, spark_for(control), engine=EngineName.EMBEDDED)
     run, sealed = runner.run(Request(RunKind.FULL, bank.MONTH)), SealedContents(runner.evidence)
-    report.write_text(
-        run_page_of(runner.evidence, run.run_id, values_of(runner.control, runner.evidence)), encoding="utf-8"
-    )
+    report.write_text(RunPages(runner.control, runner.evidence).page(run.run_id), encoding="utf-8")
     left = discrepancies_in(sealed.discrepancies(run.run_id))
     found: dict[tuple[str, str | None], str] = {
         ("source" if row.source_row else "target", row.key): row.class_ for row in left

@@ -4,7 +4,7 @@ import logging
 import os
 from pathlib import Path
 
-from tieout.audit.reports import run_page_of, values_of
+from tieout.audit.run_pages import RunPages
 from tieout.audit.verify import verify_control
 from tieout.demo import wallets
 from tieout.demo.batch import prepare
@@ -43,7 +43,7 @@ def run_stream_demo(folder: Path) -> DemoOutcome[StreamResult]:
     report = folder / "report.html"
     if result.episodes:
         evidence = open_evidence(control)
-        page = run_page_of(evidence, result.episodes[0].run_id, values_of(control, evidence))
+        page = RunPages(control, evidence).page(result.episodes[0].run_id)
         report.write_text(page, encoding="utf-8")
     exact = sorted(str(episode.key) for episode in result.episodes) == list(faults)
     return DemoOutcome[StreamResult](

@@ -24,6 +24,7 @@ from tieout.evidence.timestamps import Authority
 from tieout.model.period import CLOCK_TOLERANCE, stamp
 from tieout.model.record import Record
 from tieout.model.verdict import Validity
+from tieout.model.words import counted
 
 # A run's files are locked a little before its manifest is dated.
 _LOCK_SLACK = timedelta(hours=12)
@@ -193,7 +194,9 @@ class _Verifier:
     def _stamps(self, authority: Authority | None) -> None:
         stamps = [(entry, entry.body) for entry in self._result.chain if isinstance(entry.body, Timestamp)]
         if stamps and not authority:
-            problem = f"{len(stamps):,} time stamp(s) were not checked: give `signing.timestamp`"
+            problem = (
+                f"{counted(len(stamps), 'time stamp was', 'time stamps were')} not checked: give `signing.timestamp`"
+            )
             self._result.add(Level.NOTICE, "chain/", problem)
         elif authority:
             for entry, body in stamps:

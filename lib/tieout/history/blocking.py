@@ -16,6 +16,7 @@ from tieout.history.period_status import State
 from tieout.history.weakening import lowered_caps, weakenings
 from tieout.model.period import day_label
 from tieout.model.verdict import RunKind, Status
+from tieout.model.words import counted
 from tieout.tables.waivers import among
 
 _LIMITS = {f"thresholds.{name}" for name in ("rows", "count", "sum", "sum_cap")}
@@ -93,13 +94,16 @@ class BlockingItems:
                 table = table.filter(pc.invert(accepted_among(history, past, table, self._moment)))
             state, why = State.MISSING, "nothing allows them"
         for day, count in _rows_by_day(table).items():
-            yield day, Blocked(state, f"{count:,} item(s) of {run_id} are open, and {why}: see `tieout discrepancies`")
+            yield (
+                day,
+                Blocked(state, f"{run_id} has {counted(count, 'open item')}, and {why}: see `tieout discrepancies`"),
+            )
 
 
 def _rows_by_day(table: pa.Table) -> Counter[str]:
     counts = Counter[str]()
-    for counted in pc.value_counts(table["day"]).to_pylist():
-        counts[day_label(counted["values"])] += counted["counts"]
+    for group in pc.value_counts(table["day"]).to_pylist():
+        counts[day_label(group["values"])] += group["counts"]
     return counts
 
 

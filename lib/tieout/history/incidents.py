@@ -1,6 +1,7 @@
 """The life of an incident: open, healed by itself, or closed by a recorded outcome."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from enum import StrEnum
 
 from tieout.errors import ControlError
@@ -112,8 +113,8 @@ def _has_wrong_rows(past: PastRun) -> bool:
     return past.run.status is Status.PASS and past.run.found_wrong_rows
 
 
-def find_incident(history: History, name: str) -> IncidentStatus:
-    found = next((incident for incident in incidents(history) if incident.incident_id == name), None)
-    if found is None:
-        raise ControlError(f"there is no incident {name!r}: `tieout incident` lists them")
-    return found
+def find_incidents(history: History, names: Iterable[str]) -> list[IncidentStatus]:
+    known, wanted = {each.incident_id: each for each in incidents(history)}, dict.fromkeys(names)
+    if unknown := [name for name in wanted if name not in known]:
+        raise ControlError(f"there is no incident {unknown[0]!r}: `tieout incident` lists them")
+    return [known[name] for name in wanted]

@@ -11,6 +11,7 @@ class JournalEntry(Adjustment):
     signed_at: Stamp
     approved_by: str | None
     approved_at: Stamp | None
+    approved_because: str | None = None
 
 
 def journal(history: History) -> list[JournalEntry]:
@@ -27,6 +28,7 @@ def journal(history: History) -> list[JournalEntry]:
                     signed_at=sweep.timestamp,
                     approved_by=approval.signed_by if approval else None,
                     approved_at=approval.timestamp if approval else None,
+                    approved_because=approval.body.reason if approval else None,
                 )
             )
     return listed

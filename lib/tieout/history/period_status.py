@@ -31,6 +31,15 @@ class PeriodStatus(Record):
     note: str | None
     checked_at: Stamp | None = Field(default_factory=lambda: None)  # when its rows were last read. Always written
     open_until: date | None = None  # under `matching`: the last day that can change a pass
+    failed_run: str | None = None  # of a pass: the last run that had failed it
+    own_run: str | None = None  # of a pass that a longer run has renewed: the last run of just this day
+
+    @property
+    def run_to_show(self) -> str | None:
+        """Name the run that explains its state. That of a missing day may have passed, and explains nothing."""
+        if self.status is State.PASSED:
+            return self.own_run or self.latest_run
+        return self.latest_run if self.status is State.FAILED else None
 
     @classmethod
     def without_runs(

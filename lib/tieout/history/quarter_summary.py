@@ -104,4 +104,6 @@ class QuarterSummary(QuarterVerdicts):
 
     @property
     def badge(self) -> str:
+        if not (self.dated or self.has_ended) and len(self.to_do) == 1:  # only its end is still to come
+            return "Not yet"
         return "Needs attention" if self.to_do else "Complete"

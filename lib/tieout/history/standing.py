@@ -36,6 +36,7 @@ def standing(label: str, verdicts: Sequence[Verdict]) -> Standing:
     errors = [verdict for verdict in said if verdict.status is Status.ERROR and not _made_good(verdict.by, said)]
     unhelpful = errors + since if uncovered else errors or [v for v in since[-1:] if v.status is Status.ERROR]
     own = (v.by for v in said if v.by.day and v.by.run.period == label and v.by.run.is_final)
+    own_pass = next((v.by for v in reversed(passes) if v.by.day == label and v.by.run.is_final), latest)
     line = PeriodStatus(
         period=label,
         status=State.FAILED if uncovered else State.MISSING if errors else State.PASSED,
@@ -47,6 +48,8 @@ def standing(label: str, verdicts: Sequence[Verdict]) -> Standing:
         runs=len(said),
         daily_run=any(past.counts or (past.run.failed and past.stretch is not None) for past in own),
         note=_why_not(unhelpful[-1], latest) if unhelpful else None,
+        failed_run=failures[-1].by.run.run_id if failures and not uncovered else None,
+        own_run=None if uncovered or own_pass is latest else own_pass.run.run_id,
     )
     return Standing(line, current, _read_last([verdict for verdict in passes if verdict.by.run.compared_every_row]))
 

@@ -13,14 +13,17 @@ from pydantic import Field
 from tieout.evidence.records.matching import Remainder
 from tieout.history import status
 from tieout.history.history import History
+from tieout.history.incidents import IncidentState, incidents
 from tieout.history.items import is_unclosed, remainders_of, unclosed_tables, waivers_of
 from tieout.history.period_status import PeriodStatus, State, all_passed
 from tieout.history.standing import standing
 from tieout.model.discrepancy import Class
-from tieout.model.numbers import ZERO, minus, plus, total
+from tieout.model.numbers import ZERO, in_words, minus, plus, total
 from tieout.model.period import WHOLE_TABLE
 from tieout.model.plan import Role
 from tieout.model.record import Money, Record, Stamp
+from tieout.model.verdict import Status
+from tieout.model.words import counted
 from tieout.tables.waivers import among
 
 _NAMED_PERIODS = 2
@@ -47,6 +50,28 @@ class OpenAmount(Record):
     gross: Money
 
 
+class Compared(Record):
+    """What one run compared."""
+
+    run_id: str
+    period: str
+    checked_at: Stamp
+    columns: int
+    ignored_columns: tuple[str, ...]
+    rows: int  # of a sample, about so many
+    of_rows: int
+
+    @property
+    def in_words(self) -> str:
+        """For example: 7 columns (2 ignored) and 1,200 rows of 2026-08-14, on 2026-08-15 04:00 UTC."""
+        ignored = f" ({len(self.ignored_columns):,} ignored)" if self.ignored_columns else ""
+        rows = counted(self.of_rows, "row")
+        if self.rows < self.of_rows:
+            rows = f"about {self.rows:,} of {rows}" if self.rows else f"only the totals of {rows}"
+        period = "" if self.period == WHOLE_TABLE else f" of {self.period}"
+        return f"{counted(self.columns, 'column')}{ignored} and {rows}{period}, on {self.checked_at:%Y-%m-%d %H:%M} UTC"
+
+
 class ControlSummary(Record):
     control_id: str
     status: Condition
@@ -61,12 +86,22 @@ class ControlSummary(Record):
     periods: tuple[PeriodStatus, ...] = ()  # those that have not passed, and those of the days that are shown
     run_id: str | None = None  # the run to look at first
     last_run_at: Stamp | None = None
+    coverage: Compared | None = None
+    warnings: tuple[str, ...] = ()  # of the run that `coverage` is about
+    open_incidents: tuple[str, ...] = ()
+    next: str | None = None  # the command to give, if it needs attention
+    incident_runs: dict[str, str | None] = Field(default_factory=dict, exclude=True)
+    errors: dict[str, str] = Field(default_factory=dict, exclude=True)  # by period: the run that could not finish it
     dated: bool = Field(default=True, exclude=True)
     days: dict[str, PeriodStatus] = Field(default_factory=dict, exclude=True)
 
     @property
     def money(self) -> dict[str | None, Decimal]:
         return {each.currency: each.gross for each in self.open_amounts}
+
+    @property
+    def money_in_words(self) -> str:
+        return in_words(self.money, most=None)
 
 
 def summary_of(
@@ -87,7 +122,12 @@ def summary_of(
     count, money = _open_items(history, span, moment)
     notes = [_note(failed, "failed"), *(f"{each.change_id} weakens it and is unapproved" for each in unapproved)]
     changes = {each.change_id for each in unapproved}
-    notes.append(_note([each for each in unpassed if each not in failed and each.period not in changes], "unchecked"))
+    missing = [each for each in unpassed if each not in failed and each.period not in changes]
+    errors = _errors(history, missing)
+    last_error = max(errors.values(), key=lambda run_id: history.by_id[run_id].run.sequence, default=None)
+    notes.append(_note(missing, "unchecked"))
+    notes.append(last_error and f"the last error was: {history.contents.manifest(last_error).error}")
+    open_incidents = {each.incident_id: each.run_id for each in incidents(history) if each.state is IncidentState.OPEN}
     runs, whole = history.entries.runs, history.runs and not (history.calendar.dated or history.calendar.streaming)
     return ControlSummary(
         control_id=control_id,
@@ -100,15 +140,25 @@ def summary_of(
         ),
         counts={state: sum(line.status is state for line in lines) for state in State},
         periods=tuple(line for line in lines if line.status is not State.PASSED or line.period in labels or whole),
-        run_id=next(
-            (line.latest_run for line in reversed(failed) if line.latest_run), runs[-1].run_id if runs else None
-        ),
+        run_id=next((line.latest_run for line in reversed(failed) if line.latest_run), last_error)
+        or (runs[-1].run_id if runs and condition is not Condition.MISSING else None),
+        open_incidents=tuple(open_incidents),
+        incident_runs=open_incidents,
+        errors=errors,
         last_run_at=runs[-1].timestamp if runs else None,
         dated=not whole,
         days=_whole_table_days(history, moment, shown, unpassed)
         if whole
         else {line.period: line for line in lines if line.period in labels},
     )
+
+
+def _errors(history: History, missing: Sequence[PeriodStatus]) -> dict[str, str]:
+    """Return the missing periods whose last run ended in an error, each with that run."""
+    last = {past.run.period: past.run for past in history.runs}
+    last |= {line.period: said[-1].by.run for line in missing if (said := history.verdicts.get(line.period))}
+    runs = ((line.period, last.get(line.period)) for line in missing)
+    return {period: run.run_id for period, run in runs if run and run.status is Status.ERROR}
 
 
 def _note(lines: Sequence[PeriodStatus], word: str) -> str | None:

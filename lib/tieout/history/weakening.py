@@ -76,7 +76,7 @@ def lowered_caps(old: ControlVersion, new: ControlVersion) -> list[str]:
 
 
 def hidden_rows(counts: Mapping[Role, int]) -> list[Weakening]:
-    what = "is read through a view or function that was redefined, and {:,} wrong row(s) are no longer seen"
+    what = "is read through a view or function that was redefined, which hides {:,} of the wrong rows"
     return [Weakening(role, what.format(count)) for role, count in counts.items()]
 
 

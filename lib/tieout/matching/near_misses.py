@@ -12,17 +12,21 @@ from tieout.matching.terms import Terms, equal
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, grouped, minus
 from tieout.model.plan import ROLES
+from tieout.model.words import counted
 
-_OLDEST, _NEAREST = 25, 3
+_FEWEST, _MOST, _NEAREST = 25, 500, 3
+_MOST_PAIRS = 50_000_000  # each of the oldest is tried against every unmatched row
 _NEAR_DAYS, _NEAR_PARTS = 7, 20  # with no reference or amount in common: within a week, and a twentieth
 
 
 def oldest(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, others: str) -> tuple[Unmatched, ...]:
     """Of the `listed` failures. Their near misses are among the `others`."""
     order = "day NULLS FIRST, side, key NULLS FIRST, amount NULLS FIRST"
+    (unmatched,) = bench.fetch(f"SELECT COUNT(*) AS n FROM {others}")["n"].to_pylist()
+    count = min(_MOST, max(_FEWEST, _MOST_PAIRS // max(1, unmatched)))
     rows = bench.keep(
         f"SELECT *, ROW_NUMBER() OVER (ORDER BY {order}) AS place "
-        f"FROM (SELECT * FROM {listed} WHERE class != '{Class.IN_TRANSIT}' ORDER BY {order} LIMIT {_OLDEST})"
+        f"FROM (SELECT * FROM {listed} WHERE class != '{Class.IN_TRANSIT}' ORDER BY {order} LIMIT {count})"
     )
     shared = {
         " and ".join(rule.same): all_of(f"p.{n} = o.{n} AND CAST(p.{n} AS STRING) != ''" for n in terms.same(rule))
@@ -89,5 +93,5 @@ def _why(row: Row, other: Row, shared: str | None) -> str:
     words += ["another currency"] if row.currency != other.currency else []
     if isinstance(row.day, date) and other.day:
         days = (other.day - row.day).days
-        words.append(f"{abs(days)} day(s) {'later' if days > 0 else 'earlier'}" if days else "the same day")
+        words.append(f"{counted(abs(days), 'day')} {'later' if days > 0 else 'earlier'}" if days else "the same day")
     return ", ".join(words)

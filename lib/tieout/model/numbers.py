@@ -4,13 +4,14 @@ Python's operators round a Decimal to 28 digits, even `abs` and unary minus, so 
 these functions. They raise rather than round.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Context, Decimal, Inexact, InvalidOperation
 from functools import reduce
 
 ZERO = Decimal(0)
 _EXACT = Context(prec=200_000, traps=[Inexact, InvalidOperation])
 _DISPLAY = Context(prec=12)
+_CURRENCIES_IN_A_SENTENCE = 12
 
 
 def total(values: Iterable[Decimal]) -> Decimal:
@@ -60,3 +61,18 @@ def money(value: Decimal) -> str:
 def grouped(value: Decimal | str, currency: str | None = None) -> str:
     """Money with thousands marks and any currency, for people to read."""
     return format(Decimal(money(Decimal(value))), ",f") + (f" {currency}" if currency else "")
+
+
+def signed(value: Decimal | str, currency: str | None = None) -> str:
+    """As `grouped`, with a plus before a gain."""
+    return ("+" if Decimal(value) > 0 else "") + grouped(value, currency)
+
+
+def in_words(amounts: Mapping[str | None, Decimal], most: int | None = _CURRENCIES_IN_A_SENTENCE) -> str:
+    """List each currency's amount in the order of their names. None is ranked: 9,000 JPY is less than 828 EUR."""
+    named = [grouped(value, name) for name, value in sorted(amounts.items(), key=lambda each: each[0] or "") if value]
+    return "; ".join(
+        named
+        if most is None or len(named) <= most
+        else [*named[: most - 1], f"{len(named) - most + 1} more currencies"]
+    )

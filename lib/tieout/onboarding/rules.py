@@ -12,6 +12,7 @@ from tieout.connectors.relation import Relation
 from tieout.model.numbers import ZERO, plain
 from tieout.model.period import day_of
 from tieout.model.plan import MOMENTS, Family
+from tieout.model.words import counted
 from tieout.onboarding.keys import own_key
 from tieout.onboarding.proposals import NUMERIC, Mapped, Row, Shape, number
 from tieout.onboarding.samples import first_rows
@@ -98,7 +99,7 @@ def matching_of(source: Relation, target: Relation) -> Shape | None:
     elif bare := left.pairs(lambda _: "any", lambda _: "any"):
         left.take("name: bare, same: []", bare, enabled=False)
     roles = {"period": day, "amount": amount} | {e.name: e for e in entries if e.name in ("currency", "account")}
-    rest = f"  # {len(left.lines):,} sampled line(s) and {len(left.rows):,} row(s) are left"
+    rest = f"  # {counted(len(left.lines), 'sampled line')} and {counted(len(left.rows), 'row')} are left"
     return Shape(entries, entries[:1], roles, ["matching:", *left.rules, rest, *_balances(source, lines, day.source)])
 
 

@@ -8,6 +8,7 @@ from tieout.diff.engine import Engine, Extract, Match
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.read import Read
 from tieout.errors import RunError
+from tieout.model.words import counted
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
 from tieout.runtime.spark import LazySpark
@@ -24,7 +25,7 @@ def read_rows(engine: Engine, layout: Layout, read: Read) -> str:
     pin = f" in the snapshot {name}" if (name := snapshot.read_point.snapshot) else ""
     also = f", and {sessions} sessions were open at once" if sessions > 1 else ""
     further = read.relation.rehearse(read.reading, read.scopes[0])
-    return "; ".join([f"{engine.worker} read {count} row(s){pin}{also}", *further])
+    return "; ".join([f"{engine.worker} read {counted(count, 'row')}{pin}{also}", *further])
 
 
 def store_a_discrepancy(control: Control, engine: Engine, layout: Layout, scratch: Location) -> str:
@@ -54,4 +55,4 @@ def read_topic(control: Control, spark: LazySpark) -> str:
 
     assert control.stream
     count = first_messages(spark.session, control.stream, control.control_id)
-    return f"Spark read {count} message(s) of {control.stream.topic}"
+    return f"Spark read {counted(count, 'message')} of {control.stream.topic}"

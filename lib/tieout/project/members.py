@@ -1,6 +1,7 @@
 """From the name of a file to the controls in it. A control's own file is read as a project of one, with no roster."""
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -78,6 +79,10 @@ class Project:
     def name(self) -> str:
         return (self.file and (self.file.description or self.file.project_id)) or Path(self.origin).name
 
+    @property
+    def in_commands(self) -> str:
+        return shlex.quote(self.origin)
+
     @cached_property
     def selected(self) -> list[Member]:
         """Those with an id or a tag in `select`. One that cannot be read may have any tag, so each tag selects it."""
@@ -146,7 +151,7 @@ def project_from(document: JsonObject, folder: Path, origin: str, select: Sequen
     words = tuple(word.strip() for each in select for word in each.split(","))
     if not is_project(document):
         name = str(document.get("control_id"))
-        alone = Member(name, origin, origin, folder, document)
+        alone = Member(name, origin, shlex.quote(origin), folder, document)
         if not {"output", "signing"} & document.keys() and (above := folder.parent / "tieout.yaml").is_file():
             command = f"{os.path.relpath(above)} --select {name}"
             alone = replace(alone, problem=f"{origin} has no `output`: if it is part of a project, give {command}")
@@ -197,7 +202,7 @@ def _member(file: ProjectFile, folder: Path, written: Member) -> Member:
     name = written.settings.get("control_id")
     if not isinstance(name, str) or "${" in name:
         return replace(written, problem=f"{written.written_in}: control_id: in a project, give it as plain text")
-    written = replace(written, control_id=name, origin=f"{written.origin} --select {name}")
+    written = replace(written, control_id=name, origin=shlex.join([written.origin, "--select", name]))
     try:
         settings, connections = settings_of(file, folder, written.settings)
     except ControlError as error:

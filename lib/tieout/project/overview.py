@@ -3,26 +3,32 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from decimal import Decimal
 
 from tieout.control.control import Policy
 from tieout.delivery.history import history_of
+from tieout.errors import EvidenceError
 from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.tail import require_whole_tail
+from tieout.history.history import History
+from tieout.history.period_status import State
 from tieout.history.roster import Present, weakened_by
 from tieout.history.summary import Condition, ControlSummary, summary_of
 from tieout.model.calendar import Calendar
-from tieout.model.numbers import ZERO
-from tieout.model.period import ONE_DAY
+from tieout.model.numbers import ZERO, grouped, in_words, total
+from tieout.model.period import ONE_DAY, day_of
 from tieout.model.surroundings import Clock
+from tieout.model.words import counted
+from tieout.project.coverage import last_compared
 from tieout.project.members import PROJECT, Member, Project
 from tieout.project.roster import RosterKeeper
 from tieout.project.stopped import Stopped, for_each
 from tieout.runtime.evidence import open_evidence
 
 SHOWN_DAYS = 14
-Pages = Callable[
-    [Policy, EvidenceReader, Collection[str]], Mapping[str, str]
-]  # from run ids to their reports' addresses
+LINKED_INCIDENTS = 5  # the newest of each control's open ones
+# From run ids to the addresses of their pages.
+Pages = Callable[[Policy, EvidenceReader, History, Collection[str]], Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -42,13 +48,35 @@ class Overview:
 
     @property
     def attention(self) -> list[ControlSummary]:
-        """The gravest first, then by the largest figure of money, then the oldest."""
+        """The gravest first, and then the oldest. Money in different currencies cannot be ranked."""
+        waiting = (each for each in self.controls if each.status.needs_attention)
+        return sorted(waiting, key=lambda each: (list(Condition).index(each.status), each.since or self.made_at))
 
-        def rank(each: ControlSummary) -> tuple[object, ...]:
-            largest = max(each.money.values(), default=ZERO)
-            return list(Condition).index(each.status), largest.copy_negate(), each.since or self.made_at
+    @property
+    def in_order(self) -> list[ControlSummary]:
+        return [*self.attention, *(each for each in self.controls if not each.status.needs_attention)]
 
-        return sorted((each for each in self.controls if each.status.needs_attention), key=rank)
+    @property
+    def headline(self) -> str:
+        due = sum(each.status not in (Condition.RETIRED, Condition.NOT_DUE) for each in self.controls)
+        if waiting := len(self.attention):
+            return f"{waiting:,} of {counted(due, 'control')} {'needs' if waiting == 1 else 'need'} attention."
+        if not due:
+            return "No control is due, so nothing has passed."
+        days = f" from {self.days[0]} to {self.days[-1]}" if self.ranged and self.days else ""
+        return f"{f'All {due:,} controls have' if due > 1 else 'Its one control has'} passed all that is due{days}."
+
+    @property
+    def open_incidents(self) -> int:
+        return sum(len(each.open_incidents) for each in self.controls)
+
+    @property
+    def open_money(self) -> str:
+        """Of all the controls. An amount with no currency may be in any, so it is added to no other control's."""
+        names = {name for each in self.controls for name in each.money if name}
+        sums: dict[str | None, Decimal] = {n: total(each.money.get(n, ZERO) for each in self.controls) for n in names}
+        unnamed = (f"{grouped(own)} in {each.control_id}" for each in self.controls if (own := each.money.get(None)))
+        return "; ".join(filter(None, [in_words(sums, most=None), *unnamed]))
 
 
 def overview_of(
@@ -56,7 +84,7 @@ def overview_of(
     clock: Clock,
     span: tuple[date | None, date | None] = (None, None),
     shown_days: int = SHOWN_DAYS,
-    pages: Pages = lambda policy, evidence, run_ids: {},
+    pages: Pages = lambda policy, evidence, history, run_ids: {},
 ) -> Overview:
     """Of the days in `span`, or else of all that are due, of which it shows the last few."""
     members, moment = project.selected, clock()
@@ -72,12 +100,11 @@ def overview_of(
         policy = member.policy()
         evidence = open_evidence(policy, clock=clock)
         require_whole_tail(evidence, moment)
-        summary = summary_of(history_of(policy, evidence), policy.control_id, moment, span, days)
+        history = history_of(policy, evidence)
+        summary = summarised_control(policy, evidence, history, moment, span, days)
         present.extend([keeper.present(policy, evidence)] if keeper else [])
-        run_ids = {summary.run_id, *(line.latest_run for line in summary.days.values())}
-        links[policy.control_id] = pages(policy, evidence, set(filter(None, run_ids)))
-        about = {"owner": policy.owner, "description": policy.description, "tags": policy.tags or ()}
-        return summary.model_copy(update=about)
+        links[policy.control_id] = pages(policy, evidence, history, _linked_runs(summary))
+        return summary
 
     found = [*own, *for_each(members, summarised)]
     owners = {member.name: member.settings.get("owner") for member in members}
@@ -87,6 +114,7 @@ def overview_of(
             status=Condition.ERROR,
             note=each.cause,
             owner=str(owners.get(each.control_id) or "") or None,
+            next=_after_an_error(project, each),
         )
         if isinstance(each, Stopped)
         else each
@@ -95,6 +123,53 @@ def overview_of(
     controls = _with_the_roster(controls, keeper, present, project) if keeper else controls
     stopped = [each for each in found if isinstance(each, Stopped)]
     return Overview(project.name, moment, days, controls, stopped, links, project.select, any(span))
+
+
+def summarised_control(
+    policy: Policy,
+    evidence: EvidenceReader,
+    history: History,
+    moment: datetime,
+    span: tuple[date | None, date | None],
+    days: Sequence[date] = (),
+) -> ControlSummary:
+    summary = summary_of(history, policy.control_id, moment, span, days)
+    coverage, warnings = last_compared(history, evidence)
+    about = {"owner": policy.owner, "description": policy.description, "tags": policy.tags or ()}
+    return summary.model_copy(
+        update=about | {"coverage": coverage, "warnings": warnings, "next": _next(summary, policy.origin)}
+    )
+
+
+def _next(summary: ControlSummary, origin: str) -> str | None:
+    if summary.status is Condition.FAILED and summary.open_items:
+        return f"tieout discrepancies {origin}"
+    if summary.status is Condition.FAILED:
+        return f"tieout report {origin} --run {summary.run_id}"
+    if summary.status is Condition.UNAPPROVED:
+        return f"tieout changes {origin}"
+    if summary.status is not Condition.MISSING:
+        return None
+    if summary.errors:
+        return f"tieout check {origin}"
+    days = [line.period for line in summary.periods if line.status is State.MISSING and day_of(line.period)]
+    return f"tieout daily {origin}" + (f" --from {min(days)} --to {max(days)}" if days and summary.dated else "")
+
+
+def _after_an_error(project: Project, stopped: Stopped) -> str:
+    named = (each.origin for each in project.members if each.control_id == stopped.control_id)
+    return (
+        f"tieout {'verify' if isinstance(stopped.error, EvidenceError) else 'check'} {next(named, project.in_commands)}"
+    )
+
+
+def _linked_runs(summary: ControlSummary) -> set[str]:
+    days = summary.days.items()
+    runs = [summary.run_id, summary.coverage.run_id if summary.coverage else None]
+    runs += [summary.errors.get(label) or line.run_to_show for label, line in days]
+    runs += [line.failed_run for _, line in days if summary.dated]
+    runs += [summary.incident_runs[name] for name in summary.open_incidents[-LINKED_INCIDENTS:]]
+    return set(filter(None, runs))
 
 
 def _days(members: Sequence[Member], moment: datetime, span: tuple[date | None, date | None], count: int) -> list[date]:
@@ -122,22 +197,35 @@ def _with_the_roster(
         for change in keeper.unsealed(present)
         for name, what in weakened_by(change).items()
     ]
-    shown = list(controls)
+    shown, review = list(controls), f"tieout changes {project.in_commands}"
     for name, note, since in open_changes:
         at = next((at for at, each in enumerate(shown) if each.control_id == name), None)
         if at is None:
-            shown.append(ControlSummary(control_id=name, status=Condition.UNAPPROVED, note=note, since=since))
+            shown.append(
+                ControlSummary(control_id=name, status=Condition.UNAPPROVED, note=note, since=since, next=review)
+            )
         else:
             own = shown[at]
             status = min(own.status, Condition.UNAPPROVED, key=list(Condition).index)
             notes = "; ".join(filter(None, [own.note, note]))
-            shown[at] = own.model_copy(update={"status": status, "note": notes, "since": own.since or since})
+            shown[at] = own.model_copy(
+                update={
+                    "status": status,
+                    "note": notes,
+                    "since": own.since or since,
+                    "next": review if status is Condition.UNAPPROVED else own.next,
+                }
+            )
     named = {each.control_id for each in shown}
     for name in (name for name in keeper.former() if name not in named):
         change = keeper.roster.dropped.get(name)
         if change is None:
             note = "the project had it, and no file that can be read has it now"
-            shown.append(ControlSummary(control_id=name, status=Condition.ERROR, note=note))
+            shown.append(
+                ControlSummary(
+                    control_id=name, status=Condition.ERROR, note=note, next=f"tieout check {project.in_commands}"
+                )
+            )
         elif change.approval and not project.select:
             note = f"{change.approval.signed_by} approved {change.change_id} on {change.approval.timestamp:%Y-%m-%d}"
             shown.append(ControlSummary(control_id=name, status=Condition.RETIRED, note=note))

@@ -56,7 +56,7 @@ def make_project_pack(
     keeper, quarter, moment = RosterKeeper(project, by, clock), Period.audited(label, "UTC"), clock()
     roster, own = keeper.roster, keeper.evidence
     if roster.identity is None:
-        raise ControlError(f"{project.origin} has no run yet: start with `tieout daily {project.origin}`")
+        raise ControlError(f"{project.origin} has no run yet: start with `tieout daily {project.in_commands}`")
     wanted: dict[str, Callable[[], Policy]] = {member.name: member.policy for member in project.selected}
     former = [name for name in keeper.former() if belongs_to(roster, name, quarter) and not project.select]
     wanted |= {name: partial(keeper.policy_of_former, name) for name in former}

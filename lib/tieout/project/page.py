@@ -1,4 +1,4 @@
-"""The overview as one page, and beside it a folder with the report of each run that it links to."""
+"""The overview as one page, and beside it a folder with the page of each run that it links to."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -6,33 +6,25 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from tieout.audit.reports import run_page_of, values_of
+from tieout.audit.run_pages import RunPages
 from tieout.control.control import Policy
+from tieout.evidence import canonical
 from tieout.evidence.reader import EvidenceReader
-from tieout.history.versions import Versions
-from tieout.model.bridge import in_words
-from tieout.model.numbers import total
+from tieout.history.history import History
+from tieout.model.formats import CODE_VERSION
 from tieout.model.verdict import Status
-from tieout.project.overview import Overview
+from tieout.project.overview import LINKED_INCIDENTS, Overview
 from tieout.report.pages import render
-from tieout.tables.sealed import SealedContents
+from tieout.report.run_page import Link
 
 
 def overview_page(overview: Overview) -> str:
-    attention = overview.attention
-    currencies = {name for each in attention for name in each.money if name}
     return render(
         "overview.html",
         o=overview,
-        attention=attention,
-        others=[each for each in overview.controls if not each.status.needs_attention],
         counts=Counter(each.status.value for each in overview.controls),
-        # An amount with no currency may be in any, so it is added to no other control's.
-        money=in_words(
-            {name: total(each.money[name] for each in attention if name in each.money) for name in currencies}
-        ),
-        in_words=in_words,
         age=lambda since: age(since, overview.made_at),
+        linked_incidents=LINKED_INCIDENTS,
     )
 
 
@@ -46,25 +38,28 @@ def age(since: datetime | None, moment: datetime) -> str:
 
 
 def write_run_pages(
-    overview_file: Path, policy: Policy, evidence: EvidenceReader, run_ids: Collection[str]
+    overview_file: Path, policy: Policy, evidence: EvidenceReader, history: History, run_ids: Collection[str]
 ) -> dict[str, str]:
-    """Returns each page's address from the overview. A clean pass's page never changes, so one that is there is
-    kept; its name holds the manifest's digest, since other evidence could have the same run id. Raises if a
-    run's evidence is gone, whether or not its page is there."""
-    versions = Versions(evidence.entries, SealedContents(evidence))
-    folder, addresses = Path(f"{overview_file.stem}-runs", evidence.control_id), {}
-    for run in (run for run in evidence.entries.runs if run.run_id in run_ids):
-        evidence.manifest(run.run_id)
-        name = (
-            folder
-            / f"{run.run_id}-{run.manifest.sha256[:8]}{'-unapproved' * bool(versions.awaited_by(run.sequence))}.html"
-        )
-        file = overview_file.parent / name
-        if run.status is not Status.PASS or run.discrepancies or not file.exists():
+    """Write the pages of those runs, and of their failures and re-runs. Return each one's address from the overview.
+
+    The page of a clean pass is written again only if something around the run has changed. Raises if a run's evidence
+    is gone, whether or not its page is there.
+    """
+    pages, back = RunPages(policy, evidence, history), Link("Overview", f"../../{quote(overview_file.name)}")
+    runs = {run_id: history.by_id[run_id].run for run_id in run_ids}
+    troubled = [run_id for run_id, run in runs.items() if run.failed or run.rerun_of]
+    runs |= {other.run_id: other for run_id in troubled for other, _ in pages.related(run_id)}
+    # Other evidence could have the same run id, so the name has the manifest's digest too.
+    names = {run_id: f"{run_id}-{run.manifest.sha256[:8]}.html" for run_id, run in runs.items()}
+    folder = Path(f"{overview_file.stem}-runs", evidence.control_id)
+    for run_id, run in runs.items():
+        evidence.manifest(run_id)
+        file, context = overview_file.parent / folder / names[run_id], pages.context(run_id, names, back)
+        mark = f"<!-- {canonical.sha256(repr((CODE_VERSION, context, pages.awaited_change(run_id))).encode())} -->"
+        is_clean = run.status is Status.PASS and not run.discrepancies
+        if not (is_clean and file.exists() and file.read_bytes().endswith(mark.encode())):
             file.parent.mkdir(parents=True, exist_ok=True)
             draft = file.with_suffix(".partial")
-            page = run_page_of(evidence, run.run_id, values_of(policy, evidence), versions=versions)
-            draft.write_text(page, encoding="utf-8")
+            draft.write_text(pages.page(run_id, context) + mark, encoding="utf-8")
             draft.replace(file)
-        addresses[run.run_id] = quote(name.as_posix())
-    return addresses
+    return {run_id: quote((folder / name).as_posix()) for run_id, name in names.items()}

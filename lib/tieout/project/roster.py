@@ -85,7 +85,7 @@ class RosterKeeper:
                 self._append(RosterChange(listed=tuple(listed)))
         for each in self.roster.unapproved:
             log.warning(
-                "%s weakens the project and is unapproved: tieout changes %s", each.change_id, self._project.origin
+                "%s weakens the project and is unapproved: tieout changes %s", each.change_id, self._project.in_commands
             )
 
     def claim(self, change_id: str) -> Change:
@@ -114,7 +114,7 @@ class RosterKeeper:
             if standard := history_of(policy, open_evidence(policy)).versions.standard:
                 kept = {name: standard.settings[name] for name in _KEPT_SETTINGS if name in standard.settings}
                 own = {"control_id": control_id, "output": output, "signing": policy.signing}
-                return Policy.model_validate(own | kept).named(self._project.origin)
+                return Policy.model_validate(own | kept).named(self._project.in_commands)
         return policy
 
     def _left_behind(self, adopted: Sequence[Present]) -> tuple[Listing, ...]:
@@ -130,7 +130,7 @@ class RosterKeeper:
 
     def mail(self) -> Mail:
         """A message for each weakening that waits for a second person."""
-        look = f"It needs a second person. Next: tieout changes {self._project.origin}"
+        look = f"It needs a second person. Next: tieout changes {self._project.in_commands}"
         texts = {
             each.change_id: f"{each.change_id} weakens the project: {_named(each.in_force)}. {look}"
             for each in self.roster.unapproved

@@ -12,13 +12,10 @@ from tieout.evidence.records.check import Plot
 from tieout.model.bridge import Line
 from tieout.model.discrepancy import Cause
 from tieout.model.numbers import ZERO, minus, plus, total
+from tieout.model.words import in_plain_words
 
 _MAX_BARS = 10
 _MAX_STEPS = 12
-
-
-def words(name: str) -> str:
-    return name.replace("_", " ").capitalize()
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ def _steps(lines: list[Line]) -> list[Step]:
     for line in lines:
         cause = "" if line.cause in (Cause.UNKNOWN, Cause.ARRIVED_AFTER_CUTOFF) else f": {line.cause.replace('_', ' ')}"
         by_label.setdefault(
-            words(line.class_) + cause + (f", waived by {line.waiver}" if line.waiver else ""), []
+            in_plain_words(line.class_) + cause + (f", waived by {line.waiver}" if line.waiver else ""), []
         ).append(line)
     ranked = sorted(by_label.items(), key=lambda step: total(line.gross for line in step[1]), reverse=True)
     if len(ranked) > _MAX_STEPS:
@@ -90,13 +87,17 @@ class Square:
 
     day: date
     state: str = "not due"
-    mended: bool = False  # it failed first, and has passed since
-    latest_run: str | None = None
+    run: str | None = None  # that it links to
+    failed_run: str | None = None  # if it has passed after a failure
     by_a_longer_run: bool = False  # it has passed, and had no daily run
 
     @property
     def look(self) -> str:
-        return "longer" if self.by_a_longer_run else "mended" if self.mended else self.state.replace(" ", "-")
+        return "recovered" if self.failed_run else "longer" if self.by_a_longer_run else self.state.replace(" ", "-")
+
+    @property
+    def said(self) -> str:
+        return f"{self.day}: {'passed after a failure' if self.failed_run else self.state}"
 
 
 def months(days: Sequence[date], due: Sequence[Square]) -> list[list[Square]]:

@@ -10,9 +10,10 @@ from tieout.model.discrepancy import Class, Discrepancy
 from tieout.model.numbers import grouped
 from tieout.model.record import Money, Record
 from tieout.model.verdict import Status
+from tieout.model.words import counted
+from tieout.report.cells import differing_cells
 
 _LINES = 12
-_CELL_CHARACTERS = 40
 _MARKDOWN_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 
 
@@ -46,7 +47,7 @@ class Difference(Record):
         lost = f" The target lacks {', '.join(self.lost_columns)}." if self.lost_columns else ""
         if not count and (self.status is Status.PASS or lost):
             return f"All {self.source_rows:,} rows agree, in the {len(self.columns)} columns that were compared.{lost}"
-        return f"{count:,} {'key differs' if count == 1 else 'keys differ'}. {self.headline or ''}".strip() + lost
+        return (self.headline or f"{counted(count, 'row differs', 'rows differ')}.") + lost
 
     def tables(self) -> Iterator[list[dict[str, str]]]:
         """The totals, the causes and the largest rows, each by its headings."""
@@ -65,15 +66,6 @@ class Difference(Record):
         rows = [{"key": row.key or "NULL", "class": row.class_, "cells": differing_cells(row)} for row in self.rows]
         for table in filter(None, (causes, rows)):
             yield [{name: row[name] for name in row if any(each[name] for each in table)} for row in table]
-
-
-def differing_cells(row: Discrepancy) -> str:
-    source, target, most = row.source_row or {}, row.target_row or {}, _CELL_CHARACTERS
-    names = row.differing_columns if source and target else ()  # under `matching`, each row stands alone
-    return "; ".join(
-        f"{name}: {source[name]!r:.{most}} → {target[name]!r:.{most}}" if name in source else f"{name}: not kept"
-        for name in names
-    )
 
 
 def markdown(found: Difference) -> str:

@@ -7,6 +7,7 @@ from tieout.evidence.records.matching import BankBridge
 from tieout.model.discrepancy import Class
 from tieout.model.plan import Role
 from tieout.model.record import Record
+from tieout.model.words import counted
 from tieout.report.result import RunResult
 
 _STEPS = {
@@ -58,15 +59,16 @@ def qualifiers(result: RunResult) -> list[str]:
     said, windows = [], result.windows
     if ends := [until for days in windows.open.values() for until in days.values()]:
         waiting = result.discrepancies.get(Class.IN_TRANSIT, 0)
-        said += [f"{waiting:,} row(s) are in transit."] * bool(waiting)
+        said += [f"{counted(waiting, 'row is', 'rows are')} in transit."] * bool(waiting)
         said.append(f"The matching is provisional until {max(ends)} has closed.")
     if since := result.matching.settled_since:
-        said.append(f"{since:,} row(s) were in transit at the period's end, and have settled since.")
+        said.append(f"{counted(since, 'row was', 'rows were')} in transit at the period's end, and settled later.")
     if carried := [day for days in windows.carried.values() for day in days]:
         said.append(f"It carries forward what was provisional from {min(carried)} on.")
     if result.matching.withdrawn:
         said.append(
-            f"It withdraws {result.matching.withdrawn:,} provisional match(es): see `tieout matches --withdrawn`."
+            f"It withdraws {counted(result.matching.withdrawn, 'provisional match', 'provisional matches')}: see "
+            "`tieout matches --withdrawn`."
         )
     if windows.by_hand:
         said.append(f"It rests on matches by hand: {', '.join(windows.by_hand)}.")

@@ -8,6 +8,7 @@ from tieout.model.discrepancy import Class
 from tieout.model.numbers import grouped
 from tieout.model.record import Record
 from tieout.model.verdict import Metric, Status
+from tieout.model.words import counted
 from tieout.report import settlement
 from tieout.report.result import RunResult
 
@@ -42,6 +43,27 @@ class CheckRow(Record):
     target: str
     difference: str
     limit: str
+
+
+def verdict(status: Status, unapproved_change: str | None) -> str:
+    """A pass that does not count yet is not called a pass."""
+    return "awaits approval" if status is Status.PASS and unapproved_change else status.value
+
+
+def headline(result: RunResult) -> str:
+    if result.status is Status.ERROR:
+        rest = "and says nothing about the data" if result.source_rows is None else "so it passes nothing"
+        return f"The check could not be finished, {rest}."
+    if result.headline:
+        return result.headline
+    if failed := [TITLES.get(check.metric_type, check.metric_type) for check in result.checks if check.failed]:
+        return f"No row differs, but these checks failed: {'; '.join(dict.fromkeys(failed))}."
+    if result.matching:
+        rest = ", in transit or waived" if result.discrepancies.keys() - {Class.IN_TRANSIT} else " or in transit"
+        return f"Every row is matched{rest if result.discrepancies else ''}."
+    if result.row_check and result.row_check.mode is RowMode.NONE:
+        return "The totals agree within their thresholds."
+    return f"Every row that was compared agrees{', apart from those set aside' if result.discrepancies else ''}."
 
 
 def percentage(text: str | None) -> str:
@@ -80,7 +102,7 @@ def _difference(check: Check) -> str:
     if check.unexplained_delta not in (None, check.raw_delta):
         which = "unflagged" if check.metric_type is Metric.MONTH_TO_DATE else "unexplained"
         return f"{difference}, {_figure(check, check.unexplained_delta)} {which}"
-    if check.delta_pct not in (None, "0") and check.metric_type is not Metric.COUNT:
+    if check.delta_pct not in (None, "0") and check.metric_type not in (Metric.COUNT, Metric.ROWS):
         return f"{difference} ({percentage(check.delta_pct)})"
     return difference
 
@@ -111,12 +133,10 @@ def qualifiers(result: RunResult) -> list[str]:
     if result.stand_in:
         said.append("It read a caller's DataFrame in the place of a side, so it passes no period of the control.")
     if result.unapproved_change:
-        said.append(
-            f"It passes nothing until a second person approves {result.unapproved_change}: see `tieout changes`."
-        )
+        said.append(f"This run does not count until a second person approves the change {result.unapproved_change}.")
     if only := result.only:
         parts = (
-            only.keys is not None and f"{only.keys:,} key(s)",
+            only.keys is not None and counted(only.keys, "key"),
             only.days and f"the days {', '.join(only.days)}",
             only.segment is not None and f"the segment {only.segment}",
         )
@@ -129,14 +149,14 @@ def qualifiers(result: RunResult) -> list[str]:
     if (tolerated := result.tolerated) and tolerated.rows:
         currency = result.amounts[0].currency if result.amounts else None
         amount = "" if tolerated.amount_delta is None else f", by {grouped(tolerated.amount_delta, currency)} in all"
-        said.append(f"{tolerated.rows:,} row(s) differ inside a tolerance{amount}.")
+        said.append(f"{counted(tolerated.rows, 'row differs', 'rows differ')} inside a tolerance{amount}.")
     return said + _set_aside(result) + settlement.qualifiers(result)
 
 
 def _set_aside(result: RunResult) -> list[str]:
     said = []
     if flying := result.discrepancies.get(Class.IN_FLIGHT):
-        said.append(f"{flying:,} row(s) were in flight: they differed, were then seen to arrive, and are set aside.")
+        said.append(f"Set aside as in flight: {counted(flying, 'row')} that differed at first, and then arrived.")
     for waiver in result.waivers or ():
         if waiver.why:
             said.append(f"The waiver {waiver.name!r} covers nothing here: {waiver.why}.")
@@ -144,7 +164,12 @@ def _set_aside(result: RunResult) -> list[str]:
             signed = f"accepted by {waiver.accepted_by} until {waiver.until}"
             said.append(f"{', '.join(waiver.keys or ())} is a reconciling item, {signed}: {waiver.reason}")
         elif waiver.rows:
-            said.append(f"{waiver.rows:,} row(s) are waived by {waiver.name!r} until {waiver.until}: {waiver.reason}")
+            said.append(
+                f"{counted(waiver.rows, 'row is', 'rows are')} waived by {waiver.name!r} until {waiver.until}: "
+                f"{waiver.reason}"
+            )
     if result.late_events_count:
-        said.append(f"{result.late_events_count:,} row(s) arrived after the cut-off, are equal, and are set aside.")
+        said.append(
+            f"Set aside as late: {counted(result.late_events_count, 'equal row')} that arrived after the cut-off."
+        )
     return said

@@ -21,6 +21,7 @@ from tieout.model.period import day_label
 from tieout.model.plan import ROLES, Role
 from tieout.model.scope import MAX_KEYS, Equals, Key, KeyIn, Scope, key_batches, key_text, parsed_keys
 from tieout.model.verdict import Strategy
+from tieout.model.words import counted
 from tieout.run.nameless_items import has_a_row_in, have_left, lookups
 from tieout.runtime.location import Location
 from tieout.sql import statements
@@ -151,7 +152,9 @@ def removals(outcomes: pa.Table) -> list[str]:
         for row in removed[:_NAMED].to_pylist()
     ]
     more = ", …" if len(removed) > _NAMED else ""
-    words = f"{len(removed):,} earlier item(s) are now `removed`, since their rows are gone: {', '.join(named)}{more}"
+    words = (
+        f"{counted(len(removed), 'earlier item is', 'earlier items are')} now `removed`, since the source no longer "
+    )(f"has the row: {', '.join(named)}{more}")
     return [words] if named else []
 
 

@@ -16,7 +16,8 @@ from tieout.evidence.records.follow_up import Sweep
 from tieout.evidence.records.read_point import ReadPoints, unknown_positions
 from tieout.evidence.records.run import Context, Header, Only, Outcome, incident_id_of
 from tieout.evidence.records.signed import Pointer
-from tieout.model.bridge import Bridge, unmatched_headline
+from tieout.model import headline as headlines
+from tieout.model.bridge import Bridge
 from tieout.model.formats import CODE_VERSION
 from tieout.model.numbers import minus, plus
 from tieout.model.scope import During, Equals, KeyIn, Scope
@@ -130,11 +131,11 @@ def outcome(
     failed, own = [check for check in checks if check.failed], incident_id_of(stored.run_id)
     incidents, before = [check.incident_id for check in failed], findings.days.before_start
     if findings.settled:
-        headline = unmatched_headline(
+        headline = headlines.unmatched_headline(
             bridge, _open_money(bridge, findings.settled), side_names(outputs.control.without_secrets())
         )
     else:
-        headline = bridge.headline(plan.amount_name, causes.precision(tallies))
+        headline = headlines.headline(bridge, plan.amount_name, causes.precision(tallies), plan.segment_names)
     # A day with no difference needs a digest only if the last one was another.
     observed = {
         day: digest

@@ -8,9 +8,10 @@ from tieout.diff.counted import Chunk
 from tieout.evidence.records.check import RowMode
 from tieout.evidence.records.days import NOTHING, DayResult
 from tieout.evidence.records.run import SealedRun
-from tieout.model.bridge import in_words
+from tieout.model.numbers import in_words
 from tieout.model.period import ONE_DAY, UNDATED, Period, day_of
 from tieout.model.scope import UNDATED_ROWS, During
+from tieout.model.words import counted
 from tieout.run.attempt import Attempt, sealed_already
 from tieout.run.bank_accounts import stopped_statements
 from tieout.run.chunks import Chunks
@@ -81,7 +82,7 @@ def _undated_note(comparison: Comparison, rows: int) -> str:
         if money := in_words({currency: group.amount for currency, group in groups.items()}):
             said.append(f"{money} in the {side.role}")
     balance = f", with a balance of {' and '.join(said)}" if said else ""
-    return f"{rows:,} row(s) have no period{balance}: see the line `undated` of `tieout status`"
+    return f"{counted(rows, 'row has', 'rows have')} no period{balance}: see the line `undated` of `tieout status`"
 
 
 def _with_undated_rows(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:

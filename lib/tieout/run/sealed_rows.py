@@ -14,6 +14,7 @@ from tieout.evidence.records.coverage import ComparedColumn, key_form
 from tieout.evidence.records.follow_up import Erasure
 from tieout.evidence.records.signed import Pointer
 from tieout.model.plan import Plan
+from tieout.model.words import counted
 from tieout.run.accepted import Accepted, accepted_rows
 from tieout.run.outputs import Outputs
 from tieout.run.store import Stored
@@ -67,6 +68,7 @@ def notes_on_erasures(outputs: Outputs, plan: Plan) -> list[str]:
     if not lost:
         return []
     return [
-        f"the key's columns or mask have changed since {len(lost):,} request(s) to erase, so those rows may be stored "
+        f"the key's columns or mask have changed since {counted(len(lost), 'request')} to erase, so those rows "
+        "may be stored "
         f"again: repeat each erasure with its own --reason, such as {next(iter(lost))!r}"
     ]

@@ -19,6 +19,7 @@ from tieout.history.tie_out import Added, added_to
 from tieout.model.numbers import ZERO, minus, money, plus, total
 from tieout.model.period import stamp
 from tieout.model.totals import Group, Totals
+from tieout.model.words import counted
 from tieout.run.store import Stored
 
 
@@ -90,7 +91,7 @@ def adjustments(growth: Growth, booked: Booked, runs: Sequence[Stored], until: d
                 original_value=shown(_value(growth.measure, growth.before, currency) if original is None else original),
                 adjusted_value=shown(adjusted),
                 late_event_count=count,
-                reason=f"{count:,} row(s) equal to the source's arrived after the cut-off, by {stamp(until)}",
+                reason=f"{counted(count, 'row')} equal to the source's arrived after the cut-off, by {stamp(until)}",
                 runs=tuple(run.run_id for run in runs),
             )
         )

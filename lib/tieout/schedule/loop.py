@@ -10,9 +10,11 @@ from itertools import takewhile
 from tieout.errors import RunError
 from tieout.evidence.records.run import VerdictManifest, incident_id_of
 from tieout.history.days import DayState
-from tieout.model.bridge import Bridge, in_words
+from tieout.model.bridge import Bridge
+from tieout.model.numbers import in_words
 from tieout.model.period import UNDATED, range_labels
 from tieout.model.verdict import RunKind, Status
+from tieout.model.words import counted
 from tieout.run.attempt import Attempt
 from tieout.run.request import Request
 from tieout.schedule.executor import Executor
@@ -91,7 +93,7 @@ def fails_anew(manifest: VerdictManifest) -> bool:
 def failure_in_words(manifest: VerdictManifest) -> str:
     """Say which days failed, with how many rows and how much money. For example:
 
-    2026-08-03 was run again, and fails: 2 wrong row(s), 9,000.00 gross. See RECON-20260805-001
+    2026-08-03 was run again, and fails: 2 wrong rows, 9,000.00 gross. See RECON-20260805-001
     """
     failed = [day for day, result in (manifest.days or {}).items() if result.verdict is Status.FAIL]
     labels = range_labels(date.fromisoformat(day) for day in failed if day != UNDATED) or (manifest.period,)
@@ -103,5 +105,7 @@ def failure_in_words(manifest: VerdictManifest) -> str:
     )
     bridge = Bridge(manifest.bridge.lines)
     money = in_words(bridge.gross_by_currency)
-    rows = f": {bridge.wrong_rows:,} wrong row(s){f', {money} gross' if money else ''}" if bridge.wrong_rows else ""
+    rows = (
+        f": {counted(bridge.wrong_rows, 'wrong row')}{f', {money} gross' if money else ''}" if bridge.wrong_rows else ""
+    )
     return f"{what}{rows}. See {manifest.run_id}"

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tieout.model.bridge import Bridge, Line
+from tieout.model.bridge import SEVERAL_COLUMNS, Bridge, Line
 from tieout.model.discrepancy import Class, Discrepancy
 from tieout.model.numbers import ZERO, plus
 from tieout.model.period import day_label
@@ -109,7 +109,7 @@ def _add(running: _Running, table: pa.Table) -> None:
     differing = table["differing_columns"]
     # Which column differs names a line only when there is one; the combinations could be many.
     one = pc.less_equal(pc.list_value_length(differing), 1)
-    table = table.append_column("columns", pc.if_else(one, pc.binary_join(differing, ""), "several columns"))
+    table = table.append_column("columns", pc.if_else(one, pc.binary_join(differing, ""), SEVERAL_COLUMNS))
     table = table.append_column("gross", pc.abs(table["amount_delta"]))
     sums = [([], "count_all"), ("amount_delta", "sum"), ("gross", "sum")]
     for row in table.group_by(list(_LINE)).aggregate(sums).to_pylist():

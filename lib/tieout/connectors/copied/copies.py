@@ -18,6 +18,7 @@ from tieout.connectors.handover import Handover
 from tieout.connectors.view import View
 from tieout.errors import RunError
 from tieout.model.plan import MOMENTS, Family, Role
+from tieout.model.words import counted
 from tieout.runtime.location import Location
 
 _FLOAT_ERROR = Decimal("1e-9")  # of the sum of the sizes, where the database adds floats
@@ -166,7 +167,8 @@ class Copies:
         for each, count in zip(tests, inexact, strict=True):
             if count:
                 raise RunError(
-                    f"the {self._role}'s {each.label} ({each.declared}) has {count:,} value(s) that tieout cannot "
+                    f"the {self._role}'s {each.label} ({each.declared}) has {counted(count, 'value')} that "
+                    "tieout cannot "
                     f"carry exactly as {each.type.name}: round it or cast it to text, in `{self._role}_sql`"
                 )
 
@@ -186,7 +188,8 @@ class Copies:
                 )
         if in_the_period != rows:
             raise RunError(
-                f"the {self._role} sent {rows - in_the_period:,} row(s) of another period than it was asked for, so it "
+                f"the {self._role} sent {counted(rows - in_the_period, 'row')} of another period than it was "
+                "asked for, so it "
                 "reads times otherwise than tieout does: set its sessions' time zone to UTC"
             )
 

@@ -23,6 +23,7 @@ from tieout.connectors.sheets.heading import LOOKED_AT_ROWS, Heading, NumberedRo
 from tieout.connectors.sheets.sheet import Parsed, Sheet
 from tieout.errors import ControlError
 from tieout.model.plan import Kind
+from tieout.model.words import counted
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -114,7 +115,7 @@ class CsvSheet(Sheet):
         )
         return self.problem(
             line,
-            f"it has {cells} cell(s) under {self.width} headings: {mend}; "
+            f"it has {counted(cells, 'cell')} under {self.width} headings: {mend}; "
             "if these are closing rows such as totals, give `footer_rows`",
             {"footer_rows": (self.settings.footer_rows or 0) + 1},
             *([{"short_rows": True, "footer_rows": None}] if short else []),

@@ -14,6 +14,7 @@ from tieout.evidence.records.inventory import Gap
 from tieout.evidence.records.read_point import Account, DatedBalance
 from tieout.model.numbers import minus, money, plain, plus, total
 from tieout.model.stated_balances import AccountBalances
+from tieout.model.words import counted
 
 DECIMALS = 5  # all that ISO 20022 allows
 _KEPT_CLOSINGS = 100
@@ -69,8 +70,9 @@ def checked(statement: Statement) -> Statement:
     reached = plus(opening.amount, total(line.amount for line in lines))
     if reached != closing.amount:
         raise ControlError(
-            f"{statement.place} does not add up: its opening balance of {money(opening.amount)} and its {len(lines):,} "
-            f"line(s) come to {money(reached)}, but its closing balance is {money(closing.amount)}. "
+            f"{statement.place} does not add up: its opening balance of {money(opening.amount)} and its "
+            f"{counted(len(lines), 'line')} come to {money(reached)}, but its closing balance is "
+            f"{money(closing.amount)}. "
             "Get it from the bank again"
         )
     facts = [statement.account, opening.currency, *(f"{each.day} {plain(each.amount)}" for each in (opening, closing))]
@@ -102,7 +104,7 @@ def lines_outside(statement: Statement, days_outside: int) -> Iterator[Gap]:
         first = min(first, last - _LONG_WEEKEND)
     if days := [line.booked_on for line in statement.lines if line.booked_on and not first <= line.booked_on <= last]:
         words = (
-            f"closes on {statement.closing.day}, and has {len(days):,} line(s) that are booked outside it, as on "
+            f"closes on {statement.closing.day}, and has {counted(len(days), 'line')} booked outside it, as on "
             f"{days[0]}. If this bank dates its balances so, give `days_outside`"
         )
         yield _gap(statement.account, statement, statement, words)

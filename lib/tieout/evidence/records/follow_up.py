@@ -44,6 +44,7 @@ class Approval(Body):
     entry_kind: ClassVar[EntryKind] = EntryKind.APPROVAL
 
     adjustment_id: str
+    reason: str | None = None
 
 
 class ChangeClaim(Body):

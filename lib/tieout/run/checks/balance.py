@@ -6,6 +6,7 @@ from datetime import timedelta
 from tieout.evidence.records.check import Check
 from tieout.model.numbers import grouped, minus, money
 from tieout.model.verdict import Metric, Status
+from tieout.model.words import counted
 from tieout.run.findings import Findings
 
 _QUIET = timedelta(days=7)  # a file of lines does not say where it ends, so an idle account looks the same
@@ -26,7 +27,7 @@ def balance(findings: Findings, *, rows_fail: bool) -> Iterator[Check]:
             ]
         fails = bool(said) or (rows_fail and each.unmatched_rows > 0)
         if each.unmatched_rows and not said:
-            said.append(f"its balance ties only through {each.unmatched_rows:,} unmatched row(s)")
+            said.append(f"its balance ties only through {counted(each.unmatched_rows, 'unmatched row')}")
         if each.may_have_stopped and each.bank_until and each.as_of - each.bank_until > _QUIET and not fails:
             said.append(
                 f"the bank has given no balance since {each.bank_until}: make sure that its feed has not stopped"

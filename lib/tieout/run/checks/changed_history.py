@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tieout.evidence.records.check import Check
 from tieout.model.verdict import Metric, Status
+from tieout.model.words import counted
 from tieout.run.baseline import EarlierDays
 
 
@@ -12,7 +13,12 @@ def changed_history(earlier: EarlierDays) -> Iterator[Check]:
     if earlier.recheck is None:
         return
     waiting = (
-        [f"{earlier.pending:,} earlier day(s) still need a new run: see `tieout status`"] if earlier.pending else []
+        [
+            f"{counted(earlier.pending, 'earlier day still needs', 'earlier days still need')} a new run: see "
+            "`tieout status`"
+        ]
+        if earlier.pending
+        else []
     )
     status = Status.FAIL if earlier.failures else Status.WARN if waiting else Status.PASS
     yield Check.of(

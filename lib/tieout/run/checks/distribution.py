@@ -8,7 +8,7 @@ from fractions import Fraction
 from tieout.control.control import Thresholds
 from tieout.evidence.records.check import Check, Movement
 from tieout.model.distribution import Shape
-from tieout.model.numbers import percent_text, plain
+from tieout.model.numbers import grouped, percent_text, plain
 from tieout.model.record import Record
 from tieout.model.totals import GroupName, segment_label
 from tieout.model.verdict import Metric, Status
@@ -66,7 +66,10 @@ def distribution(shapes: Shapes | None, thresholds: Thresholds) -> Iterator[Chec
         else:
             own = [_Move(name, measure, value, theirs.measures[measure]) for measure, value in ours.measures.items()]
             far = (move for move in own if move.gap * 100 > abs(move.source) * Fraction(thresholds.distribution))
-            found = [f"{move.measure} is {_text(move.target)} against {_text(move.source)}" for move in far]
+            found = [
+                f"{move.measure} is {_short(move.target)} in the target and {_short(move.source)} in the source"
+                for move in far
+            ]
             moves += own
         findings += [Movement(segment=label, currency=currency, finding=finding) for finding in found]
     check = DistributionCheck.of(
@@ -98,6 +101,10 @@ def _listed(shape: Shape | None) -> dict[str, int | str] | None:
 
 def _rounded(value: Fraction) -> Decimal:
     return _SHOWN.divide(value.numerator, value.denominator)
+
+
+def _short(value: Fraction) -> str:
+    return grouped(f"{_rounded(value):.4f}")
 
 
 def _text(value: Fraction) -> str:

@@ -11,6 +11,7 @@ from tieout.model.bridge import Bridge
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import percent_text
 from tieout.model.verdict import Metric, Status
+from tieout.model.words import counted
 from tieout.run.findings import Findings, compared_totals
 
 _NAMED = 5
@@ -48,7 +49,8 @@ def moved_items(moved: pa.Table | None) -> Iterator[Check]:
     if moved:
         keys = ", ".join(map(str, moved["key"][:_NAMED].to_pylist())) + (", …" if len(moved) > _NAMED else "")
         words = (
-            f"{len(moved):,} row(s) that an earlier run listed now lie on another day, and are not right there: {keys}"
+            f"{counted(len(moved), 'wrong row')} of an earlier run moved to another day, and did not agree "
+            f"there: {keys}"
         )
         yield Check.of(Check.of_figures(Metric.MOVED_ITEMS, Status.FAIL), delta_abs=str(len(moved)), warnings=[words])
 
