@@ -15,7 +15,7 @@ import yaml
 from botocore.validate import ParamValidator
 from databricks.sdk.service.jobs import JobSettings
 
-from support.environments import airflow
+from support.environments import pinned
 from support.lab import KEY, ROOT
 from tieout.control.parsing import parse_yaml
 from tieout.delivery.index import COLUMNS
@@ -95,7 +95,7 @@ def test_airflow_retries_exit_1_and_never_exit_3(tmp_path):
     submit = tmp_path / "submit.sh"
     submit.write_text(f'#!/bin/sh\necho "$@" >>{tmp_path}/calls\nexit "$6"\n')
     submit.chmod(0o755)
-    environment = {"PYTHONPATH": str(airflow()), "AIRFLOW_HOME": str(tmp_path)}
+    environment = {"PYTHONPATH": str(pinned("airflow")), "AIRFLOW_HOME": str(tmp_path)}
     environment |= {"TIEOUT_SUBMIT": str(submit), "TIEOUT_CONTROL": "c.yaml"}
     done = subprocess.run(
         [sys.executable, "-S", "-c", AIRFLOW, CONF / "airflow" / "tieout_dags.py"],

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support.environments import airflow
+from support.environments import pinned
 from support.lab import ROOT
 from support.projects import warehouse
 from tieout.demo.shop import Copy
@@ -57,7 +57,7 @@ def test_airflow_runs_a_project_by_spark_submit(shop, tmp_path):
     shop.add("C", 1)
     environment = os.environ | {"PYTHONPATH": "", "AIRFLOW_HOME": str(tmp_path), "TIEOUT_PYTHON": sys.executable}
     environment |= {"TIEOUT_SUBMIT": str(ROOT / "spark-submit.sh"), "TIEOUT_CONTROL": str(shop.write())}
-    program = f"import sys; sys.path.insert(0, {str(airflow())!r})\n{DAILY_TASK}"
+    program = f"import sys; sys.path.insert(0, {str(pinned("airflow"))!r})\n{DAILY_TASK}"
     done = subprocess.run(
         [sys.executable, "-S", "-c", program, CONF / "airflow" / "tieout_dags.py"],
         env=environment, capture_output=True, text=True, check=False,

@@ -115,6 +115,17 @@ def test_a_day_that_ran_under_an_unapproved_change_is_searched_from_its_own_run(
     assert ledger.status(B) == ["failed"]
 
 
+@pytest.mark.parametrize("settings", [{}, {"recheck_rows": 0}], ids=["read whole", "searched"])
+def test_a_day_whose_pass_awaits_approval_is_looked_at_again_before_the_approval(lab, settings):
+    ledger = Ledger(lab).edit("source", updated_at="updated_at")
+    lab.change(**settings)
+    ledger.daily(A)
+    change = ledger.edit("source", where="id < 100").daily(B)["unapproved_change"]
+    ledger.sql("source", f"UPDATE {{}} SET amount = 1, {STAMPED} WHERE id = 3").after(14).daily(C, expect=None)
+    ledger.after(15).approve(change)
+    assert ledger.status(B) != ["passed"]
+
+
 def test_a_day_fails_when_its_waiver_ends_though_its_file_is_gone(lab):
     ledger = Ledger(lab)
     waiver = {"name": "known", "reason": "r", "until": "2026-08-13", "keys": ["1"], "max_rows": 1, "max_amount": 9999}

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from support import environments, mysql_servers, s3_server, yarn
 from tieout.demo.kafka import java_command
@@ -20,7 +21,7 @@ NEEDED = (
     mysql_servers.mysql_programs,
     mysql_servers.mariadb_programs,
     environments.chromium,
-    environments.airflow,
+    *(partial(environments.pinned, name) for name in ("airflow", "dagster", "dbt")),
     environments.spark_3_5,
 )
 

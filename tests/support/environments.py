@@ -50,8 +50,23 @@ def served_snowflake_connector():
     return {"2.12": "3.0.0", "2.13": "2.10.0-spark_3.2"}[find_spark().scala]
 
 
-def airflow():
-    return packages("--no-deps", *Path(__file__).with_name("airflow.txt").read_text().splitlines()[1:])
+def pinned(name):
+    """A folder with the packages that the file NAME.txt lists. Run them with `python -S`, so that no others show."""
+    return packages("--no-deps", *Path(__file__).with_name(f"{name}.txt").read_text().splitlines()[1:])
+
+
+def apart(name, *arguments, **environment):
+    """Run Python with only those packages and tieout's source. Return what it printed."""
+    path = [str(pinned(name)), str(Path(__file__).parents[2] / "lib")]
+    programs = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    start = f"import runpy, sys; sys.path[:0] = {path!r}; del sys.argv[0]; "
+    start += "runpy.run_path(sys.argv[0], run_name='__main__')"
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", start, *map(str, arguments)],
+        env=os.environ | {"PATH": programs} | environment, capture_output=True, text=True, check=False,
+    )  # fmt: skip
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
 
 
 def spark_3_5():

@@ -120,6 +120,16 @@ def judged_days(history: History, moment: datetime) -> list[DayState]:
     return day_states(history, sorted(days & history.verdicts.keys()), moment)
 
 
+def once_approved(history: History, state: DayState) -> DayState:
+    """Return the state that the day will have if its last run passed it under a change that awaits approval."""
+    day = state.line.period
+    last = next((said for said in reversed(history.verdicts[day]) if said.status in (Status.PASS, Status.FAIL)), None)
+    if not (last and last.status is Status.PASS and last.by.stretch and not last.by.stretch.counts):
+        return state
+    passed = {"status": State.PASSED, "checked_at": history.inputs.read_at(day, last)}
+    return DayState(state.line.model_copy(update=passed), last, state.need)
+
+
 def undated(history: History, moment: datetime) -> list[DayState]:
     """The state of the rows that are in no day, if the last read found any, or any is unsettled."""
     if not (UNDATED in history.verdicts or history.inputs.digests.get(UNDATED)):

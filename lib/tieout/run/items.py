@@ -152,9 +152,8 @@ def removals(outcomes: pa.Table) -> list[str]:
         for row in removed[:_NAMED].to_pylist()
     ]
     more = ", …" if len(removed) > _NAMED else ""
-    words = (
-        f"{counted(len(removed), 'earlier item is', 'earlier items are')} now `removed`, since the source no longer "
-    )(f"has the row: {', '.join(named)}{more}")
+    items = counted(len(removed), "earlier item is", "earlier items are")
+    words = f"{items} now `removed`, since the source no longer has the row: {', '.join(named)}{more}"
     return [words] if named else []
 
 

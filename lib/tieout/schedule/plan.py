@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from tieout.control.control import Control
 from tieout.evidence.records.books import Books
 from tieout.history.closes import signed_totals
-from tieout.history.days import DayState, Need, judged_days, undated
+from tieout.history.days import DayState, Need, judged_days, once_approved, undated
 from tieout.history.history import History
 from tieout.history.inputs import input_days
 from tieout.history.period_status import State
@@ -31,7 +31,9 @@ class LookBackPlan:
 
 def plan_look_back(history: History, control: Control, moment: datetime, skipped: Collection[date]) -> LookBackPlan:
     """`skipped` are the days that the command runs anyway. The last of them decides whose turn it is."""
-    states = {date.fromisoformat(each.line.period): each for each in judged_days(history, moment) if each.verdict}
+    # An approval turns a day green without reading it, so a pass that awaits one is watched like any other.
+    judged = (once_approved(history, each) for each in judged_days(history, moment))
+    states = {date.fromisoformat(each.line.period): each for each in judged if each.verdict}
     # Under `matching` a failed day is read too, since a late statement mends it.
     followed = {
         day: state

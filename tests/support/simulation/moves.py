@@ -8,7 +8,7 @@ from itertools import count
 from support.simulation.oracle import FILTERED, UNDATED, UNSHOWN, WINDOW, Row
 from support.simulation.world import FIRST, ROLES, WAIVED_UNTIL, Kind, Process, World
 from tieout.audit import by_hand, signoff
-from tieout.audit.reports import values_of
+from tieout.audit.run_pages import values_of
 from tieout.errors import ControlError
 from tieout.history.changes import changes
 from tieout.history.period_status import all_passed
