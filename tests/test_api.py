@@ -2,6 +2,9 @@
 
 from decimal import Decimal
 
+import pandas
+import polars
+import pyarrow as pa
 import pytest
 from chispa import assert_df_equality
 
@@ -46,3 +49,54 @@ def test_a_control_file_through_the_api(books):
         "__version__",
         "reconcile",
     ]
+
+
+ROWS = {
+    "id": [1, 2, 3],
+    "amount": [Decimal("1.50"), Decimal("2.50"), None],
+    "payee": pa.array(["a", "b", "a"]).dictionary_encode(),
+}
+FRAMES = {
+    "arrow": lambda table: table,
+    "pandas": lambda table: table.to_pandas().iloc[::-1].sample(frac=1),
+    "polars": polars.from_arrow,
+}
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_tables_of_other_libraries_need_no_spark(kind):
+    source, target = pa.table(ROWS), pa.table(ROWS | {"amount": [Decimal("1.50"), Decimal("2.51"), None]})
+    settings = {"key": "id", "amount": "amount"}
+    assert (
+        len(tieout.reconcile(settings, source=source, target=FRAMES[kind](source), engine="embedded").to_arrow()) == 0
+    )
+    result = tieout.reconcile(settings, source=FRAMES[kind](source), target=FRAMES[kind](target), engine="embedded")
+    assert (result.status, result.to_dict()["stand_in"]) == ("fail", True)
+    assert result.to_arrow().select(["key", "class", "amount_delta"]).to_pylist() == [
+        {"key": "2", "class": "value_mismatch", "amount_delta": Decimal("0.01")}
+    ]
+
+
+def test_an_arrow_table_against_a_spark_dataframe(spark):
+    result = tieout.reconcile({"key": "id"}, source=pa.table({"id": [0, 1, 7]}), target=spark.range(2))
+    assert (result.engine, result.to_arrow()["key"].to_pylist()) == ("spark", ["7"])
+
+
+def test_a_table_in_the_place_of_a_side_passes_no_day(books):
+    rows = books.source.sql(f"SELECT id FROM {books.settings['source']['table']}")
+    books.change(columns={"id": None}, period=None, amount=None, currency=None, segments=None)
+    assert tieout.reconcile(books.path, target=pa.table({"id": [key for (key,) in rows]}), engine="embedded")
+    assert {line["status"] for line in books("status").json} == {"missing"}
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (pandas.DataFrame({"id": [1, "secret"]}), "column id with type object: give it one type"),
+        ("a.csv", "Give a Spark"),
+    ],
+)
+def test_what_is_no_table_is_refused(given, message):
+    with pytest.raises(tieout.ControlError, match=message) as refused:
+        tieout.reconcile({"key": "id"}, source=given, target=pa.table(ROWS))
+    assert "secret" not in str(refused.value)

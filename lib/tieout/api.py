@@ -11,10 +11,12 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import pyarrow as pa
+
 from tieout.audit.run_pages import RunPages
 from tieout.control.control import Control
 from tieout.control.project import is_project
-from tieout.errors import ControlError, RunError, TieoutError
+from tieout.errors import ControlError, EvidenceError, RunError, TieoutError
 from tieout.evidence.records.run import STAND_IN
 from tieout.model.calendar import Calendar
 from tieout.model.period import now
@@ -33,9 +35,13 @@ from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark, active_session
 from tieout.runtime.temporary import keep_to_tmpdir
 from tieout.schedule.runner import Runner
+from tieout.tables.discrepancies import SHARED_COLUMNS, STORED_SCHEMA, DiscrepancyTable
+from tieout.tables.reading import working_rows
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+
+    from tieout.connectors.viewed import Given
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,17 @@ class Result:
                 (Location(control.output.delta) / "discrepancies").for_spark
             )
             return table.where((table["control_id"] == control.control_id) & (table["run_id"] == self.run_id))
+
+    def to_arrow(self) -> pa.Table:
+        """Return the run's discrepancies, one to a row, as the Delta table has them. It needs no Spark."""
+        files = DiscrepancyTable(Location(self._control.output.delta), self.control_id).files().get(self.run_id, ())
+        tables = working_rows((file.open() for file in files), SHARED_COLUMNS)
+        rows = pa.concat_tables([STORED_SCHEMA.empty_table().select(SHARED_COLUMNS), *tables])
+        if len(rows) != (sealed := sum(self.discrepancies.values())):
+            raise EvidenceError(
+                f"{self.run_id} found {sealed:,} discrepancies, but the Delta table has {len(rows):,} of it"
+            )
+        return rows
 
     def report_html(self) -> str:
         evidence = open_evidence(self._control)
@@ -121,19 +138,20 @@ def _framed(page: str) -> str:
 def reconcile(
     control: str | os.PathLike[str] | Mapping[str, Any],
     *,
-    source: "DataFrame | None" = None,
-    target: "DataFrame | None" = None,
+    source: object = None,
+    target: object = None,
     period: str | date | None = None,
     strategy: Literal["auto", "rows", "fingerprint"] = "auto",
     spark: "SparkSession | None" = None,
     engine: Literal["auto", "embedded", "spark"] | None = None,
     select: str | Sequence[str] = (),
 ) -> Result | ProjectResult:
-    """Runs a control, given as a file or as its settings, and seals the result.
+    """Run a control, given as a file or as its settings, and seal the result.
 
     A project runs its controls, or those with an id or a tag in `select`, and gives a ProjectResult.
 
-    `source` and `target` take the place of the control's sides; the run is sealed as that, and passes no day.
+    `source` and `target` are Spark, pandas, Polars or Arrow tables that take the place of the control's sides. The
+    evidence says so, and such a run never marks a day as passed.
     `period` is a day or an hour ("2026-08-14T13"),
     which gets the daily checks; a quarter ("2026Q3"); a range ("2026-08-01..2026-08-14"); or None for every row.
     Settings that name no `output` and no `signing` get a temporary folder and a throwaway key, for a quick look
@@ -147,11 +165,15 @@ def reconcile(
     asked = engine or os.environ.get("TIEOUT_ENGINE") or EngineName.AUTO
     if asked not in list(EngineName):
         raise ControlError(f"engine: {asked!r} is none of auto, embedded and spark")
-    frames: dict[Role, DataFrame] = {
-        role: frame for role, frame in zip(ROLES, (source, target), strict=True) if frame is not None
+    frames = {
+        role: _given(role, frame) for role, frame in zip(ROLES, (source, target), strict=True) if frame is not None
     }
     settings, folder, origin = _written(control)
-    session = spark or next((frame.sparkSession for frame in frames.values()), None) or active_session()
+    session = (
+        spark
+        or next((f.sparkSession for f in frames.values() if not isinstance(f, pa.Table)), None)
+        or active_session()
+    )
     span = None if period is None else Calendar().period(str(period))
     request = Request(RunKind.DAILY if span and span.first == span.last else RunKind.FULL, span, Strategy(strategy))
     if is_project(settings):
@@ -165,6 +187,20 @@ def reconcile(
     runner = Runner(loaded, spark_for(loaded, session), frames=frames, engine=EngineName(asked))
     result = _result(runner.run(_in_zone(request, loaded)), loaded, runner.spark)
     return replace(result, _has_a_file=not isinstance(control, Mapping))
+
+
+def _given(role: Role, frame: Any) -> "Given":
+    """Leave a Spark DataFrame as it is, and turn any other table into Arrow's."""
+    if hasattr(type(frame), "sparkSession"):
+        return frame
+    try:
+        table = pa.table(frame)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        # Arrow's own message would quote a cell.
+        column = next((text for text in error.args[1:] if str(text).startswith("Conversion failed")), None)
+        fix = f"{column}: give it one type" if column else "give a Spark, pandas, Polars or Arrow table"
+        raise ControlError(f"{role}: cannot read this {type(frame).__name__}. {fix[0].upper()}{fix[1:]}") from None
+    return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
 
 
 def _in_zone(request: Request, control: Control) -> Request:
@@ -224,7 +260,7 @@ def _written(given: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[dict[st
     return settings, Path.cwd(), "control"
 
 
-def _with_stand_ins(settings: Mapping[str, object], frames: Mapping[Role, "DataFrame"]) -> dict[str, object]:
+def _with_stand_ins(settings: Mapping[str, object], frames: Mapping[Role, "Given"]) -> dict[str, object]:
     changed = dict(settings)
     for role in frames:
         named = side if isinstance(side := settings.get(role), Mapping) else {}

@@ -1,12 +1,17 @@
 """`init` on schemas and on a dbt manifest, and what `check` says of tables that come later."""
 
 import json
+from urllib.parse import urlsplit
 
+import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 
+from support.environments import apart
 from support.projects import MORNING, warehouse
 from tieout.connectors.snapshot import Table
 from tieout.demo.shop import Copy
+from tieout.onboarding.dbt import by_lineage
 from tieout.onboarding.pairing import by_name
 
 
@@ -56,6 +61,9 @@ def test_what_has_no_control_is_listed_and_check_names_what_comes_later(lab):
         ("_ab_cdc_deleted_at", "NULL::timestamptz", "now()"),
         ("_airbyte_active_row", "1", "0"),
         ("__deleted", "FALSE", "TRUE"),
+        ("_sdc_deleted_at", "NULL::text", "'2026-08-01'"),
+        ("__hevo__marked_deleted", "FALSE", "TRUE"),
+        ("_dlt_deleted_ts", "NULL::timestamptz", "now()"),
         ("is_current", "'Y'", "'N'"),
     ],
 )
@@ -142,3 +150,115 @@ def test_init_hides_no_fault(lab):
         "CTL-FILM": {"missing_in_target": 1},
         "CTL-PAYMENT": {"value_mismatch": 199},
     }
+
+
+def project_of(lab, name, tables):
+    """`tables` has the statements that make each side's tables. Return what `init` says of the two schemas."""
+    for database, statements in zip(("source", "target"), tables, strict=True):
+        lab.postgres.sql(database, f"CREATE SCHEMA {name}; SET search_path = {name}; {statements}; RESET search_path")
+    made = init(lab, ("source", "target"), "--source-schema", name)
+    assert made.code == 0, made.err
+    return made
+
+
+def test_a_mart_that_lacks_the_first_rows_fails_and_does_not_give_way_to_its_staging_table(lab):
+    orders = "CREATE TABLE {} AS SELECT id AS {}, id * 1.5 AS total FROM generate_series({}, 900) id;"
+    source = orders.format("orders", "id", 1) + "ALTER TABLE orders ADD PRIMARY KEY (id)"
+    made = project_of(
+        lab, "lost", (source, orders.format("fct_orders", "order_id", 601) + orders.format("stg_orders", "id", 1))
+    )
+    assert made["controls"][0]["target"] == "lost.fct_orders"
+    assert lab("daily", expect=3)[0]["discrepancies"] == {"missing_in_target": 600}
+
+
+def test_a_partitioned_table_with_stamps_and_one_that_has_gone_quiet(lab):
+    rows = "id AS payment_id, TIMESTAMP '2026-08-14' - id % 5 * INTERVAL '1 day' AS {} FROM generate_series(1, 50) id;"
+    old = "CREATE TABLE old AS SELECT id, DATE '2020-01-01' + id AS day FROM generate_series({}, 50) id;"
+    source = f"""{old.format(1)} CREATE TABLE payment AS
+        SELECT now() AS last_update, 'x' AS note, {rows.format("payment_date")}
+        ALTER TABLE payment ADD PRIMARY KEY (payment_date, payment_id); CREATE INDEX ON payment (last_update)"""
+    made = project_of(
+        lab, "stamped", (source, f"{old.format(2)} CREATE TABLE payment AS SELECT {rows.format('paid_at')}")
+    )
+    assert [(each["has_period"], each["not_compared"]) for each in made["controls"]] == [
+        (False, []),
+        (True, ["last_update", "note"]),
+    ]
+    text = (lab.folder / "controls" / "payment.yaml").read_text()
+    assert ("\nkey: [payment_id]" in text, "\n  updated_at: last_update" in text) == (True, True)
+    assert {each["control_id"]: each["status"] for each in lab("daily", expect=3).json} == {
+        "CTL-OLD": "fail",
+        "CTL-PAYMENT": "pass",
+    }
+
+
+def test_a_folder_of_delta_tables(lab):
+    lab.postgres.sql("source", "CREATE SCHEMA lake")
+    for name, last in (("cars", 9), ("trips", 8)):
+        lab.postgres.sql("source", f"CREATE TABLE lake.{name} AS SELECT id FROM generate_series(1, 9) id")
+        write_deltalake(lab.folder / "lake" / name, pa.table({"id": range(1, last + 1)}))
+    lab.path = lab.folder / "tieout.yaml"
+    options = ("--source-schema", "lake", "--target", lab.folder / "lake", "--out", lab.path, "--json")
+    made = lab.command("init", "--source", lab.postgres.url("source"), *options)
+    assert [each["target"] for each in made["controls"]] == ["lake/cars", "lake/trips"], made.err
+    assert {each["control_id"]: each["status"] for each in lab("daily", expect=3).json} == {
+        "CTL-CARS": "pass",
+        "CTL-TRIPS": "fail",
+    }
+
+
+def test_dbt_leads_to_the_table_that_it_builds_today(tmp_path):
+    def model(name, **more):
+        return {
+            "name": name,
+            "schema": "marts",
+            "database": "dw",
+            "depends_on": {"nodes": ["source.p.eu.orders"]},
+        } | more
+
+    nodes = {
+        "model.p.orders.v1": model("orders", alias="orders_v1", version=1, latest_version=2),
+        "model.p.int_orders": model("int_orders", config={"materialized": "ephemeral"}),
+        "model.p.fct_orders": model("fct_orders", database="finance"),
+        "model.p.orders.v2": model("orders", alias="orders_v2", version=2, latest_version=2),
+    }
+    loaded = {"name": "orders", "schema": "raw_eu", "database": "dw"}
+    (file := tmp_path / "manifest.json").write_text(
+        json.dumps({"nodes": nodes, "sources": {"source.p.eu.orders": loaded}})
+    )
+    sources = [Table("us", "orders"), Table("eu", "orders")]
+    targets = [Table("marts", name) for name in ("orders_v1", "orders_v2", "int_orders", "fct_orders")]
+    ((source, found),) = by_lineage(file, sources, targets, "postgresql://finance@db/dw", only_in_dbt=True).items()
+    assert (source.schema, [each.table.name for each in found]) == ("eu", ["orders_v2", "orders_v1"])
+    assert found[0].doubts == ("dbt builds marts.fct_orders in finance, which is another database",)
+
+
+@pytest.mark.slow
+def test_a_project_from_what_dbt_itself_has_built(lab):
+    databases = warehouse(lab.postgres, (Copy("orders", "orders", "fivetran"),))
+    address = urlsplit(lab.postgres.url(databases[1]))
+    login = {"type": "postgres", "host": address.hostname, "port": address.port, "user": address.username}
+    login |= {"password": address.password or "", "dbname": databases[1], "schema": "marts"}
+    files = {
+        "profiles.yml": {"shop": {"target": "ci", "outputs": {"ci": login}}},
+        "dbt_project.yml": {"name": "shop", "profile": "shop", "flags": {"send_anonymous_usage_stats": False}},
+        "models/schema.yml": {
+            "sources": [{"name": "app", "schema": "analytics", "tables": [{"name": "orders"}]}],
+            "models": [{"name": "fct_orders", "latest_version": 2, "versions": [{"v": 1}, {"v": 2}]}],
+        },
+        "models/stg_orders.sql": "{{ config(materialized='ephemeral') }} "
+        "SELECT * FROM {{ source('app', 'orders') }} WHERE NOT _fivetran_deleted",
+        "models/fct_orders_v1.sql": "SELECT id, amount, currency, created_at FROM {{ ref('stg_orders') }}",
+        "models/fct_orders_v2.sql": "SELECT id AS order_id, amount * 1.08 AS revenue, currency, created_at "
+        "FROM {{ ref('stg_orders') }}",
+        "run.py": "from dbt.cli.main import cli; cli()",
+    }
+    (lab.folder / "models").mkdir()
+    for name, content in files.items():
+        lab.write(name, content if isinstance(content, str) else json.dumps(content))
+    places = ("--project-dir", lab.folder, "--profiles-dir", lab.folder)
+    apart("dbt", lab.folder / "run.py", "--no-version-check", "run", *places, DO_NOT_TRACK="1")
+    made = init(lab, databases, "--dbt", lab.folder / "target" / "manifest.json")
+    assert [each["target"] for each in made["controls"]] == ["marts.fct_orders_v2"], made.err
+    (run,) = lab("daily", expect=3).json
+    assert run["discrepancies"] == {"value_mismatch": run["source_rows"]}

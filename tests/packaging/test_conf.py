@@ -1,8 +1,6 @@
 """Each file in conf/, against its vendor's own model."""
 
 import json
-import subprocess
-import sys
 from fnmatch import fnmatch
 from importlib.metadata import entry_points
 
@@ -15,7 +13,6 @@ import yaml
 from botocore.validate import ParamValidator
 from databricks.sdk.service.jobs import JobSettings
 
-from support.environments import pinned
 from support.lab import KEY, ROOT
 from tieout.control.parsing import parse_yaml
 from tieout.delivery.index import COLUMNS
@@ -24,27 +21,6 @@ from tieout.runtime.spark import JAVA_OPTIONS, STARTUP
 
 CONF = ROOT / "conf"
 NEEDED = STARTUP | {f"spark.{role}.extraJavaOptions": JAVA_OPTIONS for role in ("driver", "executor")}
-AIRFLOW = """
-import json, runpy, sys
-from datetime import datetime
-from types import SimpleNamespace
-names = runpy.run_path(sys.argv[1])
-seen = {}
-for name, moment in (("tieout_daily", datetime(2026, 8, 15, 6)), ("tieout_quarterly", datetime(2027, 1, 1, 9))):
-    dag = names[name]()
-    dag.validate()
-    (task,) = dag.tasks
-    errors = []
-    for code in "0123":
-        context = {"run_id": code, "dag_run": SimpleNamespace(run_after=moment)}
-        task.python_callable.__globals__["get_current_context"] = context.copy
-        try:
-            errors.append(task.python_callable())
-        except Exception as error:
-            errors.append(type(error).__name__)
-    seen[name] = [dag.schedule, dag.catchup, task.retries, errors]
-print(json.dumps(seen))
-"""
 
 
 @pytest.mark.parametrize(
@@ -89,31 +65,6 @@ def test_the_databricks_job_survives_the_sdk_model():
     (job,) = yaml.safe_load((CONF / "databricks" / "databricks.yml").read_text())["resources"]["jobs"].values()
     assert JobSettings.from_dict(job).as_dict() == job  # the model drops whatever it does not know
     assert entry_points(group="console_scripts", name=job["tasks"][0]["python_wheel_task"]["entry_point"])
-
-
-def test_airflow_retries_exit_1_and_never_exit_3(tmp_path):
-    submit = tmp_path / "submit.sh"
-    submit.write_text(f'#!/bin/sh\necho "$@" >>{tmp_path}/calls\nexit "$6"\n')
-    submit.chmod(0o755)
-    environment = {"PYTHONPATH": str(pinned("airflow")), "AIRFLOW_HOME": str(tmp_path)}
-    environment |= {"TIEOUT_SUBMIT": str(submit), "TIEOUT_CONTROL": "c.yaml"}
-    done = subprocess.run(
-        [sys.executable, "-S", "-c", AIRFLOW, CONF / "airflow" / "tieout_dags.py"],
-        env=environment,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stderr
-    errors = [None, "RuntimeError", "AirflowFailException", "AirflowFailException"]
-    assert json.loads(done.stdout.splitlines()[-1]) == {
-        "tieout_daily": ["0 6 * * *", False, 3, errors],
-        "tieout_quarterly": ["0 9 1 1,4,7,10 *", False, 3, errors],
-    }
-    assert (tmp_path / "calls").read_text().splitlines()[::4] == [
-        "daily c.yaml --date 2026-08-14 --attempt 0",
-        "full c.yaml --quarter 2026Q4 --attempt 0",
-    ]
 
 
 def test_the_cloudformation_template():

@@ -1,7 +1,8 @@
-"""The recipes of docs/projects.md, run as cron, Airflow and a CI runner would run them."""
+"""The recipes in conf/, run as cron and a CI runner would run them."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support.environments import pinned
 from support.lab import ROOT
 from support.projects import warehouse
 from tieout.demo.shop import Copy
@@ -17,15 +17,6 @@ from tieout.model.calendar import Calendar
 from tieout.model.period import now
 
 CONF, PROGRAMS = ROOT / "conf", Path(sys.executable).parent
-DAILY_TASK = """
-import runpy, sys
-from datetime import datetime
-from types import SimpleNamespace
-(task,) = runpy.run_path(sys.argv[1])["tieout_daily"]().tasks
-context = {"run_id": "scheduled", "dag_run": SimpleNamespace(run_after=datetime(2026, 8, 15, 6))}
-task.python_callable.__globals__["get_current_context"] = context.copy
-task.python_callable()
-"""
 
 
 def test_cron(shop):
@@ -50,21 +41,19 @@ def test_cron(shop):
     assert "1 of 3 controls needs attention" in (folder / "site" / "overview.html").read_text()
 
 
-@pytest.mark.jvm
-@pytest.mark.sweep
-def test_airflow_runs_a_project_by_spark_submit(shop, tmp_path):
-    shop.add("A", 1)
-    shop.add("C", 1)
-    environment = os.environ | {"PYTHONPATH": "", "AIRFLOW_HOME": str(tmp_path), "TIEOUT_PYTHON": sys.executable}
-    environment |= {"TIEOUT_SUBMIT": str(ROOT / "spark-submit.sh"), "TIEOUT_CONTROL": str(shop.write())}
-    program = f"import sys; sys.path.insert(0, {str(pinned("airflow"))!r})\n{DAILY_TASK}"
-    done = subprocess.run(
-        [sys.executable, "-S", "-c", program, CONF / "airflow" / "tieout_dags.py"],
-        env=environment, capture_output=True, text=True, check=False,
-    )  # fmt: skip
-    assert "AirflowFailException: tieout exited 3" in done.stderr, done.stderr[-3000:]
-    assert "1 passed, 2 failed" in done.stdout
-    assert '"engine":"spark"' in next(tmp_path.glob("evidence/A/runs/*/manifest.json")).read_text()
+@pytest.mark.slow
+def test_a_scheduled_job_keeps_its_evidence_when_its_runner_is_gone(shop, s3, tmp_path_factory):
+    job = yaml.safe_load((CONF / "ci" / "daily.yml").read_text())["jobs"]["daily"]
+    places = {"EVIDENCE": f"s3://{s3.new(locked=True)}/tieout", "DELTA": f"s3://{s3.new(locked=False)}/tieout"}
+    shop.controls = {"A": shop.controls["A"] | {"period": None}}
+    shop.defaults["output"] = {"evidence": "${EVIDENCE}", "delta": "${DELTA}"}
+    for attempt in ("1", "2"):
+        runner = tmp_path_factory.mktemp("runner")
+        shutil.copy(shop.write(), runner / "tieout.yaml")
+        environment = os.environ | places | {"PATH": f"{PROGRAMS}:{os.defpath}", "TIEOUT_ATTEMPT": attempt}
+        for step in (step["run"] for step in job["steps"] if "run" in step):
+            subprocess.run(["bash", "-ec", step], env=environment, cwd=runner, check=True)
+    assert len(list((runner / "site").rglob("RECON-*.html"))) == 2
 
 
 def test_a_pull_request(lab):

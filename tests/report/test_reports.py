@@ -8,7 +8,6 @@ from support.pages import PHONE, opened, pasted, report, texts
 from tieout.report import listing
 from tieout.report.cells import side_by_side
 
-
 HOSTILE = "<img src=x onerror=document.title='run'></table></script>"
 
 

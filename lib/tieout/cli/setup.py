@@ -109,6 +109,7 @@ def jars(
 
 @commands.command()
 def init(
+    context: typer.Context,
     source: Annotated[
         str,
         typer.Option(
@@ -135,16 +136,18 @@ def init(
     """Look at two tables and write a control to edit; or at two schemas, and write a project."""
     from tieout.onboarding.init import initialise
     from tieout.onboarding.init_project import initialise_project
+    from tieout.onboarding.places import first_delta_table
 
-    if source_schema or target_schema or dbt:
-        if source_table or target_table or key or not (source_schema or dbt):
+    today, has_tables = o.surroundings(context).clock().date(), source_schema or dbt or first_delta_table(source)
+    if has_tables or target_schema:
+        if source_table or target_table or key or not has_tables:
             raise ControlError("for a project, give --source-schema or --dbt, and no table or --key")
         schemas = [source_schema, target_schema or (None if dbt else source_schema)]
-        project = initialise_project(out or Path("tieout.yaml"), [source, target], schemas, dbt, engine)
+        project = initialise_project(out or Path("tieout.yaml"), [source, target], schemas, dbt, engine, today)
         print_json(project) if as_json else _show_project(project)
         return o.Exit.PASSED
     out = out or Path("control.yaml")
-    made = initialise(out, [(source, source_table), (target, target_table or source_table)], key or (), engine)
+    made = initialise(out, [(source, source_table), (target, target_table or source_table)], key or (), engine, today)
     if as_json:
         print_json(made)
         return o.Exit.PASSED
@@ -164,11 +167,21 @@ def _show_project(made: "InitialisedProject") -> None:
     say(f"Wrote {made.file}, and {len(made.controls):,} controls. Confirm the lines that they mark as proposals.")
     rows = [each.document() | {"proposals": len(each.proposals)} for each in made.controls]
     print_table({name: name for name in ("file", "source", "target", "proposals")}, rows)
+    for control in made.controls:
+        if control.not_compared:
+            say(
+                word("warn"),
+                f"{control.file} does not compare {', '.join(control.not_compared)}: the target has nothing like that",
+            )
+        if control.doubts:
+            say(word("warn"), f"{control.file} may have the wrong target: {'; '.join(control.doubts)}")
     for each in made.left_out:
         say(word("warn"), f"the {each.side}'s {each.table} has no control: {each.why}")
     say(f"Keep these private (.gitignore lists them): {', '.join(made.secrets)}")
     waiver = f"Both sides are in one database: give `independence_waiver` in {made.file}"
     say(f"Next: tieout daily {made.file}" if made.independent else waiver)
+    if any(control.has_period for control in made.controls):
+        say(f"That checks yesterday's rows. To check all earlier rows once: tieout full {made.file}")
 
 
 @commands.command()

@@ -134,11 +134,11 @@ class Connector(ABC, Generic[_S]):
         return {self.name}
 
 
-def require_driver(module: str, extra: str) -> None:
+def require_driver(module: str, extra: str, setting: str | None = None) -> None:
     try:
         importlib.import_module(module)
     except ImportError:
-        raise ControlError(f"`type: {extra}` needs its driver: pip install 'tieout[{extra}]'") from None
+        raise ControlError(f"`{setting or f'type: {extra}'}` needs its driver: pip install 'tieout[{extra}]'") from None
 
 
 def with_hint(message: str, *hints: Mapping[str, str]) -> str:

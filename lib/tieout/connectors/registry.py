@@ -32,6 +32,7 @@ from tieout.model.record import JsonObject
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
+    from tieout.connectors.viewed import Given
     from tieout.sql.repair import Mending
 
 CONNECTORS: tuple[Connector[Any], ...] = (
@@ -68,6 +69,17 @@ def open_side(settings: SideOptions, opening: Opening) -> "Side":
     return next(each for each in CONNECTORS if isinstance(settings, each.settings)).open(settings, opening)
 
 
+def open_given(settings: SideOptions, opening: Opening, given: "Given") -> "Side":
+    """Open a caller's table in the place of the side that the control names."""
+    import pyarrow as pa
+
+    from tieout.connectors.parquet.given import GivenTableSnapshot
+    from tieout.connectors.viewed import GivenSnapshot
+
+    kind = GivenTableSnapshot if isinstance(given, pa.Table) else GivenSnapshot
+    return kind(settings, opening, given).side(f"DataFrame ({opening.role})")
+
+
 def connector_of(side: Mapping[str, object]) -> Connector[Any] | None:
     """Find the connector for a side's settings, as written or as sealed."""
     return next((each for each in CONNECTORS if each.name == side.get("type")), None)
@@ -92,6 +104,6 @@ def propose(address: Address) -> Proposal:
     if not proposals:
         *forms, last = sorted(dict.fromkeys(each.address_form for each in CONNECTORS), key=lambda form: " " in form)
         raise ControlError(
-            f"--{address.role} is no database address, and no file that exists: give {', '.join(forms)}, or {last}"
+            f"--{address.role} is neither a database address nor a file that exists. Give {', '.join(forms)}, or {last}"
         )
     return max(proposals, key=lambda proposal: proposal.sure)

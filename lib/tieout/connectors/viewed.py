@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tieout.connectors.connection import Row
 from tieout.connectors.connector import Opening
@@ -22,9 +22,12 @@ from tieout.runtime.spark import LazySpark
 from tieout.sql.engines.spark import Spark
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from pyspark.sql import DataFrame
 
     from tieout.connectors.embedded.files import Files
+
+    Given: TypeAlias = DataFrame | pa.Table  # by a caller of `reconcile`, in the place of a side
 
 
 FINER = "tieout_finer_{}"  # the name of a column that is some `ColumnType.finer`

@@ -144,6 +144,21 @@ class ServiceNowConfig(Section):
     timeout: Duration = timedelta(seconds=15)
 
 
+class OpenLineageConfig(Section):
+    url: Text
+    """The address of a server such as Marquez. Events go to its /api/v1/lineage."""
+    api_key: Secret | None = None
+    namespace: Text = "tieout"
+    """The namespace of the job, whose name is the control's id."""
+    timeout: Duration = timedelta(seconds=15)
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if "@" in self.url or "?" in self.url or not self.url.startswith(("http://", "https://")):
+            raise ValueError("`url`: give an http:// or https:// address with no login and no query in it")
+        return self
+
+
 class Alerts(Section):
     pagerduty: PagerDutyConfig | None = None
     servicenow: ServiceNowConfig | None = None
@@ -151,3 +166,5 @@ class Alerts(Section):
     """Apprise addresses, such as slack://…, that hear of failures and of recoveries."""
     checkpoint: Annotated[tuple[Secret, ...], BeforeValidator(listed)] | None = None
     """Apprise addresses outside the company, such as the auditor's, that get each day's checkpoint."""
+    openlineage: OpenLineageConfig | None = None
+    """A lineage server that gets one event for each run, with the checks as assertions."""

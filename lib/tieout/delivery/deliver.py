@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
+from tieout.connectors.connector import require_driver
 from tieout.connectors.failure import cause_of
 from tieout.control.control import Policy
 from tieout.control.outputs import PagerDutyConfig, ServiceNowConfig
@@ -70,6 +71,7 @@ def deliver(
             attempt(partial(_resolve, pagerduty, evidence, incident, incident.pagerduty_incident))
     if notifies:
         attempt(lambda: problems.extend(_tell(notices.mail_of(policy, evidence), evidence)))
+    attempt(partial(_send_lineage, policy, evidence))
     attempt(partial(copy_journal, policy, evidence))
     if policy.output.index:
         attempt(partial(index.update, policy.output.index, evidence, rebuild=rebuild_index))
@@ -100,6 +102,14 @@ def _resolve(config: PagerDutyConfig, evidence: EvidenceWriter, incident: Incide
 
         resolve(config, page)
         evidence.append(FollowUp(incident_id=name, run_id=incident.run_id, healed_by=incident.healed_by), once)
+
+
+def _send_lineage(policy: Policy, evidence: EvidenceWriter) -> None:
+    if policy.alerts.openlineage:
+        require_driver("openlineage.client", "openlineage", "alerts.openlineage")
+        from tieout.delivery.lineage import send_events
+
+        send_events(policy, policy.alerts.openlineage, evidence)
 
 
 def _tell(mail: notices.Mail, evidence: EvidenceWriter) -> list[str]:

@@ -34,7 +34,7 @@ def run_project_demo(server: Postgres, folder: Path) -> ProjectOutcome:
     log.info("making %d more tables, and a project for them", len(shop.TABLES))
     shop.make(server, ("payments", "warehouse"), last, _ROWS)
     addresses = [os.environ["SOURCE_URL"], os.environ["TARGET_URL"]]
-    initialise_project(file, addresses, ["shop", "analytics"], None, EngineName.EMBEDDED)
+    initialise_project(file, addresses, ["shop", "analytics"], None, EngineName.EMBEDDED, now().date())
     server.sql("warehouse", ";".join(_FAULTS.values()))
     project, days = read_project(str(file)), Period.between(last - timedelta(days=_RUN_DAYS - 1), last, "UTC")
     ProjectRun(project, project.spark(), RunKind.DAILY, engine=EngineName.EMBEDDED).run(

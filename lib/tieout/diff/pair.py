@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 from tieout.connectors.connector import Opening
 from tieout.connectors.failure import cause_of
 from tieout.connectors.masked_errors import without_values
-from tieout.connectors.registry import open_side
+from tieout.connectors.registry import open_given, open_side
 from tieout.connectors.side import Side
 from tieout.connectors.urls import databases_in
-from tieout.connectors.viewed import GivenSnapshot
 from tieout.control.balances import BALANCE
 from tieout.control.control import ColumnConfig, Control
 from tieout.diff.accounts import with_its_account
@@ -35,7 +34,7 @@ from tieout.sql.reading import Reading
 from tieout.sql.schema import CURRENCY_NAMES
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from tieout.connectors.viewed import Given
 
 _T = TypeVar("_T")
 Sides = tuple[Side, Side]
@@ -103,7 +102,7 @@ def open_sides(
     control: Control,
     spark: LazySpark,
     scratch: Location | None = None,
-    frames: Mapping[Role, "DataFrame"] | None = None,
+    frames: Mapping[Role, "Given"] | None = None,
     sizes: Sizes | None = None,
     duck: LazyDuck | None = None,
     *,
@@ -116,7 +115,7 @@ def open_sides(
         opening = Opening(role, spark, scratch, _named(control, role), sizes or Sizes(), _clear(control, role), duck)
         opening = replace(opening, mentions=None if every_column else _mentions(control, role))
         if frames and role in frames:
-            return GivenSnapshot(control.side(role), opening, frames[role]).side(f"DataFrame ({role})")
+            return open_given(control.side(role), opening, frames[role])
         return open_side(control.side(role), opening)
 
     source, target = map(opened, ROLES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Self
 
@@ -38,10 +39,17 @@ class Addresses:
             found, settings, folder, LazySpark(jar_sets(jar_names({str(r): own for r, own in settings.items()})))
         )
 
-    def study(self, key: Sequence[str], engine: EngineName, *, unconfirmed: bool = False) -> Study:
+    def study(self, key: Sequence[str], engine: EngineName, today: date, *, unconfirmed: bool = False) -> Study:
         with self.spark.borrowed():
             return Engines(engine, self.spark).run(
                 lambda own: Student(
-                    self.settings, self.folder, self.spark, own, key, unconfirmed=unconfirmed, any_shape=not unconfirmed
+                    self.settings,
+                    self.folder,
+                    self.spark,
+                    own,
+                    today,
+                    key,
+                    unconfirmed=unconfirmed,
+                    any_shape=not unconfirmed,
                 ).best()
             )

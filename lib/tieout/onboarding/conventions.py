@@ -10,17 +10,19 @@ from tieout.sql.schema import Schema
 from tieout.sql.user_sql import written_name
 
 FAR_FUTURE = date(2099, 1, 1)  # where a history table writes a date such as 9999-12-31 in the place of NULL
-_BOOKKEEPING = ("_fivetran_", "_airbyte_", "_ab_", "dbt_", "__", "_sdc_", "_dlt_", "_snowflake_")
-_TYPE_2 = "a type 2 history table has older versions of each row"
-_DELETED = {
-    "_fivetran_deleted": "Fivetran keeps deleted rows",
-    "_ab_cdc_deleted_at": "Airbyte keeps deleted rows",
-    "__deleted": "Debezium keeps deleted rows",
-    "_snowflake_deleted": "Snowflake's connector keeps deleted rows",
-    "_sdc_deleted_at": "Stitch and Singer keep deleted rows",
-    "__hevo__marked_deleted": "Hevo keeps deleted rows",
-    "dbt_is_deleted": "dbt's snapshot keeps deleted rows",
+_LOADERS = {
+    "_fivetran_": "Fivetran",
+    "_airbyte_": "Airbyte",
+    "_ab_": "Airbyte",
+    "dbt_": "dbt's snapshot",
+    "_sdc_": "Stitch or Singer",
+    "_dlt_": "dlt",
+    "_snowflake_": "Snowflake's connector",
+    "_peerdb_": "PeerDB",
+    "__hevo": "Hevo",
+    "__": "Debezium",
 }
+_TYPE_2 = "a type 2 history table has older versions of each row"
 _CURRENT = ("_fivetran_active", "_airbyte_active_row", "is_current", "current_flag", "is_current_version")
 _STARTS = {
     "dbt_valid_to": "dbt_valid_from",
@@ -45,7 +47,7 @@ def conventions_of(source: Schema, target: Schema, dialect: Syntax, live_from: d
     tests = list(_tests(added, target, dialect, live_from))
     history = {*_CURRENT, *_STARTS, *_STARTS.values()} if any(why == _TYPE_2 for _, why in tests) else set()
     joined = " AND ".join(f"({test})" if len(tests) > 1 else test for test, _ in tests)
-    own = tuple(stored for name, stored in added.items() if name.startswith(_BOOKKEEPING) or name in history)
+    own = tuple(stored for name, stored in added.items() if name.startswith(tuple(_LOADERS)) or name in history)
     return Conventions(joined or None, "; ".join(why for _, why in tests), own)
 
 
@@ -53,9 +55,12 @@ def _tests(added: dict[str, str], target: Schema, dialect: Syntax, live_from: da
     def column(name: str) -> tuple[str, Family]:
         return written_name([added[name]], dialect), target.columns[added[name]].family
 
-    for name in (name for name in _DELETED if name in added):
-        sql, family = column(name)
-        yield f"{sql} IS NULL" + ("" if name.endswith("_at") else f" OR NOT ({_is_set(sql, family)})"), _DELETED[name]
+    for name in (name for name in added if "deleted" in name):
+        if loader := next((loader for start, loader in _LOADERS.items() if name.startswith(start)), None):
+            sql, family = column(name)
+            is_a_time = name.endswith("_at") or family in MOMENTS
+            live = f"{sql} IS NULL" + ("" if is_a_time else f" OR NOT ({_is_set(sql, family)})")
+            yield live, f"{loader} keeps deleted rows"
     if flag := next((name for name in _CURRENT if name in added), None):
         yield _is_set(*column(flag)), _TYPE_2
     elif end := next((end for end, start in _STARTS.items() if end in added and start in added), None):

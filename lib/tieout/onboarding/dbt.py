@@ -1,8 +1,10 @@
 """Pairs tables by a dbt project's lineage, from its manifest.json."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
@@ -27,7 +29,11 @@ class _Node(BaseModel):
 
     name: str = ""
     schema_: str | None = Field(default=None, alias="schema")
+    database: str | None = None
     alias: str | None = None
+    version: str | float | None = None
+    latest_version: str | float | None = None
+    source_name: str = ""
     identifier: str | None = None
     depends_on: _Parents = _Parents()
     config: dict[str, JsonValue] = Field(default_factory=dict)
@@ -37,6 +43,11 @@ class _Node(BaseModel):
     def table(self) -> tuple[str, str]:
         return (self.schema_ or "").lower(), (self.identifier or self.alias or self.name).lower()
 
+    @property
+    def is_built(self) -> bool:
+        """An ephemeral model has no table. One of its name is left over from when it had."""
+        return self.config.get("materialized") != "ephemeral"
+
 
 class _Manifest(BaseModel):
     nodes: dict[str, _Node]
@@ -44,12 +55,18 @@ class _Manifest(BaseModel):
 
 
 def by_lineage(
-    file: Path, sources: Sequence[Table], targets: Sequence[Table], *, only_in_dbt: bool
+    file: Path, sources: Sequence[Table], targets: Sequence[Table], address: str, *, only_in_dbt: bool
 ) -> dict[Table, list[Candidate]]:
-    """A dbt source stands for the source's table of its name. Its copies are the models that are named after it or
-    are made of nothing else, the furthest downstream first, and lastly the loaded table itself."""
+    """Find the possible copies of each table that dbt lists as a source. `address` is the target's.
+
+    They are the models that are named after it or are made of nothing else, the furthest downstream and the latest
+    version first. The loaded table itself comes last.
+    """
     manifest, built = _read(file), {(each.schema.lower(), each.name.lower()): each for each in targets}
     models = {name: node for name, node in manifest.nodes.items() if name.startswith(("model.", "snapshot."))}
+    nodes, url = models | manifest.sources, urlsplit(address.lower())
+    named_in_address = set(re.findall(r"[\w$-]+", unquote(f"{url.path} {url.query}")))
+    databases = {node.database.lower() for node in nodes.values() if node.database} & named_in_address
     keys = _keys(manifest)
 
     @cache
@@ -60,19 +77,35 @@ def by_lineage(
         parents = [lineage(parent) for parent in models[name].depends_on.nodes]
         return frozenset().union(*(roots for roots, _ in parents)), 1 + max((steps for _, steps in parents), default=0)
 
+    def is_here(node: _Node) -> bool:
+        return not (databases and node.database) or node.database.lower() in databases
+
     paired: dict[Table, list[Candidate]] = {} if only_in_dbt else {source: [] for source in sources}
     for name, loaded in manifest.sources.items():
-        same = [each for each in sources if each.name.lower() in (loaded.table[1], loaded.name.lower())]
-        for source in [each for each in same if each.schema.lower() == loaded.table[0]] or same[:1]:
+        origins = _origins(loaded, sources)
+        for source in origins:
             named = {
                 each for each, node in models.items() if name in lineage(each)[0] and is_named_after(node.name, source)
             }
-            made = [each for each in models if each in named or lineage(each)[0] == {name}]
-            made.sort(key=lambda each: (each not in named, -lineage(each)[1]))
-            tables = [*((each, models[each].table) for each in made), (name, loaded.table)]
-            found = (Candidate(built[table], keys.get(each, ())) for each, table in tables if table in built)
-            paired.setdefault(source, []).extend(found)
+            made = [each for each in models if models[each].is_built and (each in named or lineage(each)[0] == {name})]
+            old = {each for each in made if str(models[each].version) != str(models[each].latest_version)}
+            made.sort(key=lambda each: (each not in named, each in old, -lineage(each)[1]))
+            doubts = [f"dbt does not say which schema's {source.name} it loads"] * (len(origins) > 1)
+            for each, node in ((each, nodes[each]) for each in (*made, name)):
+                if not is_here(node):
+                    doubts.append(f"dbt builds {'.'.join(node.table)} in {node.database}, which is another database")
+                elif node.table in built:
+                    candidate = Candidate(built[node.table], keys.get(each, ()), tuple(doubts))
+                    paired.setdefault(source, []).append(candidate)
     return paired
+
+
+def _origins(loaded: _Node, sources: Sequence[Table]) -> list[Table]:
+    """Find the tables that a dbt source may be loaded from. If several have its name, their schemas decide."""
+    same = [each for each in sources if each.name.lower() in (loaded.table[1], loaded.name.lower())]
+    names = {loaded.table[0], loaded.source_name.lower()}
+    exact = [each for each in same if each.schema.lower() in names]
+    return exact or [each for each in same if any(f"_{each.schema.lower()}_" in f"_{n}_" for n in names)] or same
 
 
 def _read(file: Path) -> _Manifest:

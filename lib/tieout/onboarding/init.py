@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 from tieout.connectors.registry import control_model
@@ -22,13 +23,13 @@ class Initialised(Record):
 
 
 def initialise(
-    out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequence[str], engine: EngineName
+    out: Path, addresses: Sequence[tuple[str, str | None]], key: Sequence[str], engine: EngineName, today: date
 ) -> Initialised:
     """Writes a control for two addresses and tables. Passwords and the new signing key go into private files."""
     if out.exists():
         raise ControlError(f"{out} exists: move it away, or give another --out")
     given = Addresses.of(addresses, out.resolve().parent)
-    study = given.study(key, engine)
+    study = given.study(key, engine, today)
     found, private = writing.keep_secrets(out, given.proposals)
     (given.folder / "control.schema.json").write_text(json_schema())
     source = found["source"].settings

@@ -7,13 +7,14 @@ from itertools import islice
 
 from tieout.connectors.relation import Relation
 from tieout.errors import ControlError
-from tieout.model.plan import NATURAL_KIND, Family, Kind
+from tieout.model.plan import MOMENTS, NATURAL_KIND, Family, Kind
 from tieout.onboarding.proposals import Row
-from tieout.onboarding.samples import rows_with
+from tieout.onboarding.samples import first_rows, rows_with
 from tieout.sql.schema import loosely
 
 _KEY_FAMILIES = (Family.INTEGER, Family.DECIMAL, Family.UUID, Family.TEXT)
 _TRIED_COLUMNS = 6
+_WITHOUT_ITS_DATE = "proposal: the source's unique index without its date, which the target names otherwise"
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,37 @@ def key_of(
     unpaired = None
     hinted = [stored for name in likely if (stored := source.schema.find(name))]
     unique = len(hinted) == len(likely) > 0 and len({tuple(map(row.get, hinted)) for row in sample}) == len(sample)
-    for candidate in [declared] if declared else [*[hinted] * unique, *([name] for name in _unique_in(sample, source))]:
+    guessed = [*[hinted] * unique, *([name] for name in _unique_in(sample, source))] if not declared else []
+    for candidate in [declared] if named else _declared_keys(source, target, declared, sample) if declared else guessed:
         found_in = _in_target(source, target, candidate, sample)
         for key in islice(found_in, 1 if by_name and all(map(target.schema.find, candidate)) else None):
             if key.pairs:
-                return replace(key, why=why)
+                return replace(key, why=why if candidate == declared or not declared else _WITHOUT_ITS_DATE)
             unpaired = unpaired or replace(key, why=why)
+    if declared and (found := _from_the_target(source, target, declared, by_name=by_name)):
+        return replace(found, why=why)
     if found := unpaired or (None if declared else _whole_rows(source, target, sample)):
         return found
     raise ControlError("found no key that both tables have: name the source's with --key, or write the control by hand")
+
+
+def _declared_keys(source: Relation, target: Relation, declared: list[str], sample: Sequence[Row]) -> list[list[str]]:
+    """A table that is partitioned by date must have that date in its primary key, where the rest is often enough."""
+    rest = [name for name in declared if source.schema.columns[name].family not in MOMENTS]
+    is_enough = 0 < len(rest) < len(declared) and len({tuple(map(row.get, rest)) for row in sample}) == len(sample)
+    return [declared, rest] if is_enough and not all(map(target.schema.find, declared)) else [declared]
+
+
+def _from_the_target(source: Relation, target: Relation, key: Sequence[str], *, by_name: bool) -> Key | None:
+    """Look the target's first rows up in the source. This finds a copy that has lost all of the source's first rows."""
+    sample, same = first_rows(target), [name for name in map(target.schema.find, key) if name]
+    choices = [same] if len(same) == len(key) else []
+    choices += [[name] for name in _unique_in(sample, target)] if len(key) == 1 and not (by_name and same) else []
+    for names in choices:
+        pairs = _paired(source, names, key, sample)[0].pairs
+        if 2 * len(pairs) > len(sample):
+            return Key(dict(zip(key, names, strict=True)), [(ours, theirs) for theirs, ours in pairs])
+    return None
 
 
 def own_key(side: Relation, sample: Sequence[Row]) -> str | None:

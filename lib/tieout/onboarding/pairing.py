@@ -17,6 +17,7 @@ _LAYER = re.compile(r"^(.+__|(fct|fact|dim|stg|staging|int|base|raw|src|snap|mar
 class Candidate:
     table: Table
     key: tuple[str, ...] = ()  # that a dbt project declares for it
+    doubts: tuple[str, ...] = ()  # why it may be the wrong table
 
 
 def in_schema(tables: Sequence[Table], schema: str, role: Role) -> list[Table]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 
 from tieout.connectors.connector import OpenChoiceError, Opening
@@ -12,15 +13,15 @@ from tieout.control.control import Control
 from tieout.diff.engine import Engine
 from tieout.diff.pair import shared_identity
 from tieout.errors import ControlError, NeedsSparkError
-from tieout.model.period import day_of, now
 from tieout.model.plan import NATURAL_KIND, ROLES, Family, Role
-from tieout.onboarding import proposals
+from tieout.onboarding import columns, proposals
 from tieout.onboarding.amounts import split_amounts
 from tieout.onboarding.conventions import FAR_FUTURE, Conventions, conventions_of
+from tieout.onboarding.dates import change_stamps, why_not_daily
 from tieout.onboarding.keys import Key, key_of
 from tieout.onboarding.proposals import Mapped, Row, Shape
 from tieout.onboarding.rules import matching_of
-from tieout.onboarding.samples import SAMPLE_ROWS, first_rows
+from tieout.onboarding.samples import first_rows
 from tieout.onboarding.sensitive import why_to_mask
 from tieout.onboarding.summaries import summary_of
 from tieout.run.loading import control_from
@@ -29,7 +30,6 @@ from tieout.sql.schema import Wanted, loosely
 
 _Settings = Mapping[Role, Mapping[str, object]]
 _MOST_TRIES, _MOST_FOOTER_ROWS = 40, 3
-_SMALL_ROWS = 100_000
 _AS = {Family.INTEGER: "decimal", Family.DECIMAL: "decimal", Family.DATE: "date"}
 _AS |= {Family.TIMESTAMP: "timestamp", Family.INSTANT: "timestamp"}
 _MASKABLE = (Family.TEXT, Family.INTEGER, Family.DECIMAL, Family.UUID, Family.BINARY)
@@ -45,9 +45,10 @@ class Study:
     left: dict[Role, list[str]]  # the columns that are not compared
     shared: str | None  # the system that both sides are in
     conventions: Conventions
-    is_sparse: bool  # it is small, and most days of its period have no row
     sensitive: Mapping[str, str]  # why each of those entries should be masked
     shape: Shape | None = None  # unless the sides hold the same rows
+    not_daily: str | None = None  # why most days of its period would have no row to compare
+    stamps: Mapping[str, bool] = field(default_factory=dict)  # the source's possible `updated_at`: is each indexed?
 
     @property
     def agreement(self) -> float:
@@ -64,6 +65,7 @@ class Student:
     folder: Path
     spark: LazySpark
     engine: Engine
+    today: date
     key: Sequence[str]
     likely_key: Sequence[str] = ()
     unconfirmed: bool = False  # nobody will read its guesses before they are used
@@ -116,7 +118,7 @@ class Student:
             source, target = (side.relation for side in sides)
             dialect = target.snapshot.users_syntax or target.dialect
             conventions = conventions_of(
-                source.schema, target.schema, dialect, now().date() if self.unconfirmed else FAR_FUTURE
+                source.schema, target.schema, dialect, self.today if self.unconfirmed else FAR_FUTURE
             )
             if conventions.where and "where" not in further["target"]:
                 return conventions.where
@@ -150,7 +152,7 @@ class Student:
             used = {name for entry in shape.entries for name in entry.columns("target")}
             left: dict[Role, list[str]] = {"target": [name for name in target.schema.columns if name not in used]}
             settings: _Settings = {**further, "source": {**further["source"], **shape.source_settings}}
-            return Study(settings, Key({}, ()), shape.entries, shape.roles, left, shared, conventions, False, {}, shape)
+            return Study(settings, Key({}, ()), shape.entries, shape.roles, left, shared, conventions, {}, shape)
         if isinstance(keyed, ControlError):
             raise keyed
         return keyed
@@ -164,10 +166,11 @@ class Student:
         target.schema = replace(target.schema, columns=data)
         sample, schemas = first_rows(source), {side.role: side.schema for side in (source, target)}
         key = key_of(source, target, self.key, sample, self.likely_key, by_name=self.unconfirmed)
-        entries = proposals.entries(source.schema, target.schema, key.columns, key.pairs)
+        entries = columns.entries(source.schema, target.schema, key.columns, key.pairs)
         marks = split_amounts(entries, schemas, key.columns, key.pairs)
         used = {role: {name for entry in entries for name in entry.columns(role)} for role in ROLES}
         roles = proposals.roles(entries, source.schema, [] if key.repeats else list(key.columns), sample)
+        has_days = "period" in roles and not self.unconfirmed and not source.snapshot.inventory
         return Study(
             {role: {**further[role], **marks[role]} for role in ROLES},
             key,
@@ -176,8 +179,11 @@ class Student:
             {role: [name for name in schemas[role].columns if name not in used[role]] for role in ROLES},
             shared,
             conventions,
-            "period" in roles and _is_sparse(source, sample, roles["period"].source),
             dict(_sensitive(entries, key, sample)),
+            not_daily=why_not_daily(source, roles["period"].source, self.today, in_a_project=not self.any_shape)
+            if has_days
+            else None,
+            stamps=dict(change_stamps(source)),
         )
 
 
@@ -193,17 +199,6 @@ def _sensitive(entries: Sequence[Mapped], key: Key, sample: Sequence[Row]) -> It
             values = [row.get(entry.source) for row in sample]
             if why := why_to_mask(entry.source, values, is_key=entry.source in key.columns):
                 yield entry.name, why
-
-
-def _is_sparse(source: Relation, sample: Sequence[Row], column: str) -> bool:
-    days = {day for row in sample if (day := day_of((row[column] or "")[:10]))}
-    if len(sample) < SAMPLE_ROWS:
-        return not days or 2 * len(days) <= (max(days) - min(days)).days
-    # A larger table may have been loaded on one day. By the day, all but that one would then be empty.
-    text = f"SUBSTR({source.dialect.own_text(source.schema.column(column, source.role))}, 1, 10)"
-    rows = f"(SELECT {text} AS d FROM {source.rows_to_sample(_SMALL_ROWS, {})} LIMIT {_SMALL_ROWS}) AS dated"
-    ((count, distinct),) = source.snapshot.execute(f"SELECT COUNT(*), COUNT(DISTINCT d) FROM {rows}")
-    return int(count) < _SMALL_ROWS and int(distinct) <= 1
 
 
 def _as_the_other_has_them(own: Relation, other: Relation) -> Wanted:

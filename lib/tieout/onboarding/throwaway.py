@@ -46,7 +46,7 @@ def difference(asked: Asked, engine: EngineName, surroundings: Surroundings, pro
     addresses = Addresses.of(asked.sides, Path.cwd(), asked.where)
     if addresses.settings["source"] == addresses.settings["target"]:
         raise ControlError(_SAME)
-    study = addresses.study(asked.key, engine, unconfirmed=True)
+    study = addresses.study(asked.key, engine, surroundings.clock().date(), unconfirmed=True)
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="tieout-diff-"))
         delta = Location(asked.work or scratch) / f"tieout-diff-{uuid.uuid4().hex}"

@@ -54,8 +54,20 @@ def sides(found: Mapping[Role, Proposal], study: Study) -> Iterator[str]:
         for setting, value in study.settings[role].items():
             why = {"where": study.conventions.why, "summarize": "the target holds its totals"}.get(setting, _WHY)
             yield f"  {setting}: {yaml_text(value)}  # proposal: {why}"
+        yield from _updated_at(study) if role == "source" else ()
         if found[role].remark:
             yield f"  # proposal: {found[role].remark}"
+
+
+def _updated_at(study: Study) -> Iterator[str]:
+    """A daily run searches the source by this column. Without an index, that would read the whole table each day."""
+    if study.stamps and "period" in study.roles and not (study.not_daily or study.shape):
+        name, is_indexed = max(study.stamps.items(), key=lambda stamp: stamp[1])
+        line = f"updated_at: {yaml_text(escaped(name))}"
+        if is_indexed:
+            yield f"  {line}  # proposal: each day, older rows that have changed are checked again"
+        else:
+            yield f"  # {line}  # would check changed rows again each day; give the column an index first"
 
 
 def body(study: Study) -> list[str]:
@@ -63,11 +75,10 @@ def body(study: Study) -> list[str]:
     # A column that adds rows up cannot be masked, so a secret gets no such role.
     study = replace(study, roles={role: e for role, e in study.roles.items() if e.name not in study.sensitive})
     lines = ["columns:", *(_entry_line(entry, study.sensitive.get(entry.name)) for entry in study.entries)]
-    lines += [
-        f"  # not compared, only in the {role}: {', '.join(map(yaml_text, left))}"
-        for role, left in study.left.items()
-        if left
-    ]
+    if left := ", ".join(map(yaml_text, study.left.get("source", ()))):
+        lines.append(f"  # proposal: NOT COMPARED, since nothing in the target is like them: {left}")
+    if left := ", ".join(map(yaml_text, study.left.get("target", ()))):
+        lines.append(f"  # not compared, only in the target: {left}")
     if own := [escaped(name) for name in study.conventions.own_columns]:
         lines.append(f"ignore_columns: {yaml_text(own)}  # proposal: the loader adds them")
     names = (yaml_text(entry.name) for entry in study.key_entries)
@@ -83,7 +94,13 @@ def body(study: Study) -> list[str]:
     for role, meaning in meanings.items():
         if role in study.roles:
             name = yaml_text(study.roles[role].name)
-            lines.append(f"{role}: {f'[{name}]' if role == 'segments' else name}  # proposal: {meaning}")
+            line = f"{role}: {f'[{name}]' if role == 'segments' else name}"
+            if role == "period" and study.not_daily:
+                lines.append(
+                    f"# {line}  # proposal: left off, so that all rows are checked daily: {one_line(study.not_daily)}"
+                )
+            else:
+                lines.append(f"{line}  # proposal: {meaning}")
     return [*lines, *(study.shape.lines if study.shape else ())]
 
 

@@ -41,7 +41,7 @@ from tieout.schedule.executor import Ended, Executor
 from tieout.schedule.loop import Loop, fails_anew, failure_in_words
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from tieout.connectors.viewed import Given
 
 log = logging.getLogger(__name__)
 MAX_BACKFILL_DAYS = 1000
@@ -62,7 +62,7 @@ class Runner:
     spark: LazySpark
     surroundings: Surroundings = field(default_factory=Surroundings)
     progress: Progress = field(default_factory=Progress)
-    frames: Mapping[Role, "DataFrame"] | None = None  # in the place of the control's sides
+    frames: Mapping[Role, "Given"] | None = None  # in the place of the control's sides
     engine: EngineName = EngineName.AUTO
     duck: LazyDuck | None = None  # where it shares one
     notifies: bool = True  # if not, its project sends one message for all of its controls

@@ -121,7 +121,7 @@ class Investigation(FollowUp):
 
 
 class Notice(Body):
-    """A message that `alerts.notify` has delivered."""
+    """A message, a checkpoint or a lineage event that has been delivered."""
 
     entry_kind: ClassVar[EntryKind] = EntryKind.NOTICE
 

@@ -1,0 +1,111 @@
+"""Airflow and Dagster themselves run the operator and the asset check, each in an environment of its own."""
+
+import json
+import sys
+
+import pytest
+
+from support.environments import apart
+from support.lab import ROOT
+from tieout.integrations.command import Outcome
+
+AIRFLOW = """
+import json, os, runpy, sys
+from datetime import UTC, datetime, timedelta
+from airflow.utils.db import initdb
+initdb()
+from airflow.models.dagbag import DagBag
+dags = DagBag(os.environ["AIRFLOW__CORE__DAGS_FOLDER"]).dags
+found = {}
+for name, day in json.loads(sys.argv[1]):
+    for task in dags[name].tasks:
+        task.retry_delay = timedelta()
+    moment = datetime.fromisoformat(day).replace(hour=6, tzinfo=UTC)
+    (task,) = dags[name].test(logical_date=moment, run_after=moment).get_task_instances()
+    found[day] = [str(task.state), task.try_number]
+print(json.dumps(found))
+"""
+DAGSTER = """
+import json, sys
+import dagster as dg
+from tieout.integrations.dagster import tieout_check
+
+@dg.asset(partitions_def=dg.DailyPartitionsDefinition("2026-08-01"))
+def earnings(): ...
+
+@dg.asset(deps=[earnings], partitions_def=earnings.partitions_def)
+def payroll(): ...
+
+found = {}
+for day, control in json.loads(sys.argv[1]):
+    run = dg.materialize([earnings, payroll, tieout_check(earnings, control)], partition_key=day, raise_on_error=False)
+    checks = [[each.passed, each.metadata["runs"].data[0]["period"]] for each in run.get_asset_check_evaluations()]
+    found[day] = [checks, len(run.get_asset_materialization_events())]
+print(json.dumps(found))
+"""
+
+
+def last_line(printed):
+    return json.loads(printed.splitlines()[-1])
+
+
+@pytest.fixture
+def one_wrong_day(books):
+    books.target.sql(f"DELETE FROM {books.settings['target']['table']} WHERE day = '2026-08-11' AND id % 2 = 0")
+    return books
+
+
+def in_airflow(lab, runs, **environment):
+    environment |= {"AIRFLOW_HOME": str(lab.folder / "airflow"), "AIRFLOW__CORE__LOAD_EXAMPLES": "false"}
+    environment |= {"AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "conf" / "airflow"), "TIEOUT_CONTROL": str(lab.path)}
+    return last_line(apart("airflow", lab.write("run.py", AIRFLOW), json.dumps(runs), **environment))
+
+
+@pytest.mark.slow
+def test_airflow_retries_only_what_could_not_finish(one_wrong_day):
+    runs = [("tieout_daily", "2026-08-11"), ("tieout_daily", "2026-08-12"), ("tieout_daily", "2026-08-02")]
+    found = in_airflow(one_wrong_day, [*runs, ("tieout_quarterly", "2026-10-01")])
+    assert found == {
+        "2026-08-11": ["success", 1],
+        "2026-08-12": ["failed", 1],
+        "2026-08-02": ["failed", 4],  # neither side has a row of the day before
+        "2026-10-01": ["failed", 1],
+    }
+    runs = one_wrong_day.evidence().entries.runs
+    assert {"2026-08-10", "2026-08-11", "2026Q3"} <= {run.period for run in runs}
+    assert one_wrong_day.evidence().manifest(runs[0].run_id).engine == "embedded"
+
+
+@pytest.mark.jvm
+@pytest.mark.sweep
+def test_airflow_runs_it_by_spark_submit(one_wrong_day):
+    environment = {"TIEOUT_SUBMIT": str(ROOT / "spark-submit.sh"), "TIEOUT_PYTHON": sys.executable}
+    assert in_airflow(one_wrong_day, [("tieout_daily", "2026-08-12")], **environment) == {"2026-08-12": ["failed", 1]}
+    (run,) = one_wrong_day.evidence().entries.runs
+    assert (run.failed, one_wrong_day.evidence().manifest(run.run_id).engine) == (True, "spark")
+
+
+@pytest.mark.slow
+def test_dagster_checks_the_partitions_day_and_holds_back_what_depends_on_it(one_wrong_day):
+    path = str(one_wrong_day.path)
+    runs = json.dumps([("2026-08-10", path), ("2026-08-11", path), ("2026-08-12", "no-such-control.yaml")])
+    printed = apart("dagster", one_wrong_day.write("run.py", DAGSTER), runs, DAGSTER_DISABLE_TELEMETRY="1")
+    assert last_line(printed) == {
+        "2026-08-10": [[[True, "2026-08-10"]], 2],
+        "2026-08-11": [[[False, "2026-08-11"]], 1],
+        "2026-08-12": [[], 1],
+    }
+
+
+@pytest.mark.parametrize(
+    ("code", "run", "problem", "is_retried"),
+    [
+        (0, {"unapproved_change": "CHG-3"}, "CHG-3, which awaits approval", False),
+        (0, {"provisional": True}, "2026-08-10 has not closed yet", True),
+        (3, {}, "exited with the code 3", False),
+        (-9, {}, "exited with the code -9", True),
+    ],
+)
+def test_a_pass_that_does_not_count_is_no_success(code, run, problem, is_retried):
+    outcome = Outcome(code, [{"control_id": "A", "status": "pass", "period": "2026-08-10"} | run])
+    assert (problem in outcome.problems[0], outcome.could_not_finish) == (True, is_retried)
