@@ -84,7 +84,7 @@ def test_an_arrow_table_against_a_spark_dataframe(spark):
 
 def test_a_table_in_the_place_of_a_side_passes_no_day(books):
     rows = books.source.sql(f"SELECT id FROM {books.settings['source']['table']}")
-    books.change(columns={"id": None}, period=None, amount=None, currency=None, segments=None)
+    books.change(columns={"id": None}, period=None, amount=None)
     assert tieout.reconcile(books.path, target=pa.table({"id": [key for (key,) in rows]}), engine="embedded")
     assert {line["status"] for line in books("status").json} == {"missing"}
 

@@ -28,7 +28,7 @@ jobs:
       - name: Verify the evidence, and write the pages
         if: always()
         run: |
-          tieout report tieout.yaml --out site
+          tieout report tieout.yaml --out site/overview.html
           tieout verify tieout.yaml
       - uses: actions/upload-artifact@v4  # a run's page shows the rows that differ: mind who can read it
         if: always()

@@ -26,14 +26,14 @@ from tieout.project.members import Project, project_from
 from tieout.project.overview import overview_of
 from tieout.project.page import overview_page
 from tieout.project.runs import ProjectRun
-from tieout.project.stopped import Stopped
+from tieout.project.stopped import StoppedControl
 from tieout.report.result import RunResult
 from tieout.run.loading import control_from, read_control_file, spark_for
 from tieout.run.request import Request
+from tieout.runtime.disks import keep_to_tmpdir
 from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark, active_session
-from tieout.runtime.temporary import keep_to_tmpdir
 from tieout.schedule.runner import Runner
 from tieout.tables.discrepancies import SHARED_COLUMNS, STORED_SCHEMA, DiscrepancyTable
 from tieout.tables.reading import working_rows
@@ -107,7 +107,7 @@ class ProjectResult:
 
     results: Mapping[str, Result]  # by control id
     errors: Mapping[str, TieoutError]  # why each other control has no verdict
-    _outcomes: Sequence[RunResult | Stopped] = field(repr=False)
+    _outcomes: Sequence[RunResult | StoppedControl] = field(repr=False)
     _project: Project = field(repr=False)
 
     @property
@@ -130,7 +130,7 @@ class ProjectResult:
 
 
 def _framed(page: str) -> str:
-    """In a frame, so that the page's styles and the notebook's stay apart."""
+    """Put the page in a frame, so that its styles and the notebook's stay apart."""
     style = "width: 100%; height: 720px; border: 0; background: #fff"
     return f'<iframe srcdoc="{html.escape(page)}" sandbox="allow-scripts" style="{style}"></iframe>'
 
@@ -194,7 +194,7 @@ def _given(role: Role, frame: Any) -> "Given":
     if hasattr(type(frame), "sparkSession"):
         return frame
     try:
-        table = pa.table(frame)
+        table = pa.table(frame.to_arrow() if hasattr(type(frame), "to_arrow") else frame)
     except (TypeError, ValueError, pa.ArrowException) as error:
         # Arrow's own message would quote a cell.
         column = next((text for text in error.args[1:] if str(text).startswith("Conversion failed")), None)
@@ -217,7 +217,7 @@ def _run_project(project: Project, request: Request, spark: LazySpark, engine: E
     outcomes = ProjectRun(project, spark, request.kind, engine=engine).run(work)
     results, errors = {}, {}
     for each in outcomes:
-        if isinstance(each, Stopped):
+        if isinstance(each, StoppedControl):
             errors[each.control_id] = each.error if isinstance(each.error, TieoutError) else RunError(each.cause)
         elif each.status is Status.ERROR:
             errors[each.control_id] = RunError(each.error)

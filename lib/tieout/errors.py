@@ -6,7 +6,7 @@ class TieoutError(Exception):
 
 
 class ControlError(TieoutError):
-    """The control or the command is wrong. Its author must mend it; a retry will not help."""
+    """The control or the command is wrong. Its author must fix it; a retry will not help."""
 
 
 class RunError(TieoutError):
@@ -14,7 +14,7 @@ class RunError(TieoutError):
 
 
 class InterruptedReadError(RunError):
-    """A side's pin ended early, for a reason that pinning it again is likely to mend."""
+    """A side's pin ended early, for a reason that pinning it again is likely to fix."""
 
 
 class MiscountError(RunError):

@@ -6,12 +6,12 @@ from tieout.connectors.registry import open_side
 from tieout.model.plan import Kind
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.spark import LazySpark
-from tieout.sql.schema import Wanted
+from tieout.sql.schema import WantedTypes
 
 KINDS = {"id": Kind.INTEGER, "driver": Kind.INTEGER, "amount": Kind.DECIMAL, "country": Kind.TEXT, "note": Kind.TEXT}
 KINDS |= {"created": Kind.TIMESTAMP, "day": Kind.DATE}
 
 side = open_side(CsvConfig(type="csv", path="rows.csv"), Opening("source", LazySpark([]), None, KINDS, duck=LazyDuck()))
 side.snapshot.pin()
-side.relation.settle(Wanted(KINDS, ("id",), ("amount",)))
+side.relation.settle(WantedTypes(KINDS, ("id",), ("amount",)))
 side.snapshot.release()

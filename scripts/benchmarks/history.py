@@ -15,7 +15,7 @@ import yaml
 from meter import Meter
 
 from tieout.demo.servers import Postgres, throwaway_postgres
-from tieout.model.surroundings import Surroundings
+from tieout.model.environment import Environment
 from tieout.model.verdict import RunKind
 from tieout.run.loading import load_control
 from tieout.run.request import Request
@@ -56,7 +56,7 @@ def _history(server: Postgres, folder: Path, days: int, settings: dict) -> Path:
         morning = datetime.combine(day + timedelta(days=1), time(4), UTC)
         for change in (1, -1) if number % 10 == 5 else (0,):
             server.sql("source", f"UPDATE {table} SET amount = amount + {change} WHERE id = {10 * number}")
-            runner = Runner(loaded, LazySpark(), Surroundings(lambda morning=morning: morning))
+            runner = Runner(loaded, LazySpark(), Environment(lambda morning=morning: morning))
             result = runner.run(Request(RunKind.DAILY, loaded.calendar.period(str(day))))
             if change <= 0 and result.status != "pass":
                 sys.exit(f"{day} did not pass: {result.headline}")

@@ -15,7 +15,7 @@ from tools import Bench
 
 from tieout.cli.app import run as run_tieout
 from tieout.demo.servers import Postgres, throwaway_postgres
-from tieout.model.surroundings import Surroundings
+from tieout.model.environment import Environment
 
 TRIES, BATCH_ROWS = {"embedded": 3, "spark": 1}, 1000
 DAY = (datetime.now(UTC) - timedelta(hours=28)).date()  # the last that has closed
@@ -83,7 +83,7 @@ def _prepare(server: Postgres, folder: Path, shape: dict[str, str], rows: int, d
         )
         arguments = ["daily", str(folder / "control.yaml"), "--date", str(day), "--engine", "embedded"]
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            if back and run_tieout(arguments, Surroundings(clock=lambda moment=moment: moment)):
+            if back and run_tieout(arguments, Environment(clock=lambda moment=moment: moment)):
                 sys.exit(f"the run of {day} did not pass")
     for database, table in (("source", "lines"), ("target", "payouts")):
         server.sql(database, f"VACUUM (FREEZE, ANALYZE) {table}")

@@ -27,7 +27,7 @@ def broken(lab):
 
 def repaired(lab):
     run_id = lab("daily", "--date", "2026-08-10", expect=3)["run_id"]
-    return lab("repair", "--run", run_id, "--out", lab.folder / "mend.sql", expect=0)
+    return lab("repair", "--run", run_id, "--out", lab.folder / "fix.sql", expect=0)
 
 
 def psql(lab):
@@ -37,7 +37,7 @@ def psql(lab):
         "-v",
         "ON_ERROR_STOP=1",
         "-f",
-        lab.folder / "mend.sql",
+        lab.folder / "fix.sql",
     ]
     done = subprocess.run(command, capture_output=True, text=True, check=True, env={"PGTZ": "Asia/Tokyo"})
     return [line for line in done.stdout.splitlines() if line.startswith(("INSERT", "UPDATE", "DELETE"))]
@@ -107,7 +107,7 @@ def test_it_deletes_nothing_that_it_has_not_seen_whole(broken):
 
 
 def statements(lab):
-    lines = (lab.folder / "mend.sql").read_text().splitlines(keepends=True)
+    lines = (lab.folder / "fix.sql").read_text().splitlines(keepends=True)
     return "".join(line for line in lines if not line.startswith("-- ")).split(";\n")[:-1]
 
 
@@ -133,7 +133,7 @@ def test_in_snowflakes_sql(lab, snowflake):
     tables = SnowflakeTables(snowflake.login)
     tables.sql("CREATE TABLE MENDED (ID INT, AMOUNT NUMBER(12, 2), NAME TEXT, DAY DATE)")
     tables.sql(f"INSERT INTO MENDED VALUES {FAULTY}")
-    lab.control(lab.source.select(PLAIN), snowflake.login | {"table": "mended"}, period="day")
+    lab.control(lab.source.select(PLAIN), snowflake.login | {"table": "fixed"}, period="day")
     repaired(lab)
     for statement in (each for each in statements(lab) if "MENDED" in each):  # the stand-in has a session for each
         tables.sql(statement)
@@ -144,8 +144,8 @@ def test_a_file_cannot_be_mended(lab):
     lab.write("copy.csv", "id,day\n1,2026-08-10\n")
     lab.control(lab.source.select(PLAIN), {"type": "csv", "path": "copy.csv"}, period="day")
     run_id = lab("daily", "--date", "2026-08-10", expect=3)["run_id"]
-    assert "no SQL can mend" in lab("repair", "--run", run_id, "--out", lab.folder / "mend.sql", expect=2).err
-    assert not list(lab.folder.glob("*mend.sql*"))
+    assert "no SQL can fix" in lab("repair", "--run", run_id, "--out", lab.folder / "fix.sql", expect=2).err
+    assert not list(lab.folder.glob("*fix.sql*"))
 
 
 def test_a_script_for_snowflake_writes_only_the_sources_values(lab, snowflake):

@@ -1,4 +1,4 @@
-"""A bad control exits 2, and names the key and the mend."""
+"""A bad control exits 2, and names the key and the fix."""
 
 import json
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tieout.diff import buckets
-from tieout.model.scope import InBuckets, KeyRange, Stripe, Striped
+from tieout.model.scope import InBuckets, KeyRange, RangeSlice, Stripe
 
 
 @given(
@@ -20,7 +20,7 @@ def test_every_key_is_in_one_range_and_one_stripe(keys, bounds, parts):
 
 def test_only_fetches_of_neighbouring_stripes_with_few_rows_become_one():
     def fetch(rows, *lows):
-        return buckets.Fetch(InBuckets(Striped(tuple(Stripe(low, low + 9, 5) for low in lows)), lows), rows, rows)
+        return buckets.Fetch(InBuckets(RangeSlice(tuple(Stripe(low, low + 9, 5) for low in lows)), lows), rows, rows)
 
     found = buckets.gathered([fetch(3, 0), fetch(4, 10), fetch(1, 30), fetch(9, 40)], 8)
     assert found == [fetch(7, 0, 10), fetch(1, 30), fetch(9, 40)]

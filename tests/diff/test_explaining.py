@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tieout.diff.discrepancies import Keeping
+from tieout.diff.discrepancies import KeptCells
 from tieout.diff.engine import Extract, Match
 from tieout.diff.layout import SIDES, Layout
 from tieout.engines.choice import Engines
@@ -38,7 +38,7 @@ def explained(engine, folder, source, target):
     table = DiscrepancyTable(folder, "control")
     table.ensure()
     staged = [engine.match(Match(layout, tuple(inputs), folder))]
-    files = engine.append(table, layout, staged, "run", "all", Keeping(whole_rows=True))
+    files = engine.append(table, layout, staged, "run", "all", KeptCells(whole_rows=True))
     return [row for file in files for row in pq.ParquetFile(file.uri).read().to_pylist()]
 
 

@@ -55,7 +55,7 @@ def test_a_lost_row_is_followed_until_it_is_mended(lab):
     lab("replay", failed["run_id"], expect=0)
     assert lab("rerun", failed["run_id"], "--reason", "again", expect=3)["remaining"] == 1
     lab.target.sql(f"INSERT INTO {lab.settings['target']['table']} VALUES (%s, %s, %s)", RENT)
-    assert lab("rerun", failed["run_id"], "--reason", "mended", expect=0)["fixed"] == 1
+    assert lab("rerun", failed["run_id"], "--reason", "fixed", expect=0)["fixed"] == 1
 
 
 def test_letting_keys_repeat_is_a_weakening(lab):

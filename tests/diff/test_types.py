@@ -112,7 +112,7 @@ def test_equal_values_of_ordinary_types_fetch_no_rows(lab, tables, kind):
 
 
 @pytest.mark.parametrize(
-    ("source", "target", "options", "mend"),
+    ("source", "target", "options", "fix"),
     [
         ("timestamptz", "date", None, "`as: date`"),
         ("float8", "numeric", None, "`as: decimal` or `as: float`"),
@@ -125,11 +125,11 @@ def test_equal_values_of_ordinary_types_fetch_no_rows(lab, tables, kind):
         ("int", "int", {"trim": True}, "are for text"),
     ],
 )
-def test_a_pair_that_cannot_be_compared_is_refused_by_name(lab, source, target, options, mend):
+def test_a_pair_that_cannot_be_compared_is_refused_by_name(lab, source, target, options, fix):
     sides = lab.source.make({"id": "int", "odd": source}, []), lab.target.make({"id": "int", "odd": target}, [])
     outcome = lab.control(*sides, columns={"id": None, "odd": options})("full", expect=2)
     assert "columns.odd" in outcome.err
-    assert mend in outcome.err
+    assert fix in outcome.err
     assert lab.verdicts() == ["error"]
 
 

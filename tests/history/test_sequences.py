@@ -255,7 +255,7 @@ def test_a_rerun_uses_no_chunk_from_before_the_mend(long_books, monkeypatch):
     failed = lab("full", *RANGE, expect=3)
     killed_after(lab, monkeypatch, 1, "full", *RANGE)
     lab.in_target(MEND)
-    assert lab("rerun", failed["run_id"], "--all", "--reason", "mended", expect=0)["resumed_chunks"] == 0
+    assert lab("rerun", failed["run_id"], "--all", "--reason", "fixed", expect=0)["resumed_chunks"] == 0
 
 
 def test_two_long_runs_at_once_both_end_rightly_and_neither_waits(long_books, monkeypatch):

@@ -19,7 +19,7 @@ dags = DagBag(os.environ["AIRFLOW__CORE__DAGS_FOLDER"]).dags
 found = {}
 for name, day in json.loads(sys.argv[1]):
     for task in dags[name].tasks:
-        task.retry_delay = timedelta()
+        task.retries, task.retry_delay = 1, timedelta()
     moment = datetime.fromisoformat(day).replace(hour=6, tzinfo=UTC)
     (task,) = dags[name].test(logical_date=moment, run_after=moment).get_task_instances()
     found[day] = [str(task.state), task.try_number]
@@ -49,6 +49,10 @@ def last_line(printed):
     return json.loads(printed.splitlines()[-1])
 
 
+def manifests(lab):
+    return [json.loads(file.read_text()) for file in lab.evidence.rglob("manifest.json")]
+
+
 @pytest.fixture
 def one_wrong_day(books):
     books.target.sql(f"DELETE FROM {books.settings['target']['table']} WHERE day = '2026-08-11' AND id % 2 = 0")
@@ -68,12 +72,12 @@ def test_airflow_retries_only_what_could_not_finish(one_wrong_day):
     assert found == {
         "2026-08-11": ["success", 1],
         "2026-08-12": ["failed", 1],
-        "2026-08-02": ["failed", 4],  # neither side has a row of the day before
+        "2026-08-02": ["failed", 2],  # neither side has a row of the day before
         "2026-10-01": ["failed", 1],
     }
-    runs = one_wrong_day.evidence().entries.runs
-    assert {"2026-08-10", "2026-08-11", "2026Q3"} <= {run.period for run in runs}
-    assert one_wrong_day.evidence().manifest(runs[0].run_id).engine == "embedded"
+    runs = manifests(one_wrong_day)
+    assert {"2026-08-10", "2026-08-11", "2026Q3"} <= {run["period"] for run in runs}
+    assert {run["engine"] for run in runs} == {"embedded"}
 
 
 @pytest.mark.jvm
@@ -81,8 +85,8 @@ def test_airflow_retries_only_what_could_not_finish(one_wrong_day):
 def test_airflow_runs_it_by_spark_submit(one_wrong_day):
     environment = {"TIEOUT_SUBMIT": str(ROOT / "spark-submit.sh"), "TIEOUT_PYTHON": sys.executable}
     assert in_airflow(one_wrong_day, [("tieout_daily", "2026-08-12")], **environment) == {"2026-08-12": ["failed", 1]}
-    (run,) = one_wrong_day.evidence().entries.runs
-    assert (run.failed, one_wrong_day.evidence().manifest(run.run_id).engine) == (True, "spark")
+    (run,) = manifests(one_wrong_day)
+    assert (run["status"], run["engine"]) == ("fail", "spark")
 
 
 @pytest.mark.slow

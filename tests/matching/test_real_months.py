@@ -104,7 +104,7 @@ def test_of_two_rows_that_differ_only_the_difference_is_open(either_lab):
     outcome = movements(lab, Move("P", 1, 2, "11650.00", "A", "11642.17"), rules=[REFERENCE]).range(1, 5, expect=3)
     assert "(7.83 open)" in outcome["headline"]
     assert {(len(each["partners"]), each["remainder"]) for each in lab("discrepancies").json} == {(1, "7.83")}
-    control, clock = load_control(str(lab.path)), lab.surroundings.clock
+    control, clock = load_control(str(lab.path)), lab.environment.clock
     history = history_of(control, open_evidence(control, clock=clock))
     assert summary_of(history, "CTL-1", clock(), (None, None), []).money == {None: Decimal("7.83")}
 

@@ -150,7 +150,7 @@ def test_a_waiver_covers_unmatched_rows(lab):
     [
         ({"matching": [SINGLE, SINGLE]}, "two rules are called 'single'"),
         ({"matching": [SINGLE | {"days": [2, 0]}]}, "give the least first"),
-        ({"matching": [SINGLE | {"calendar": "Atlantis"}]}, "is no calendar"),
+        ({"matching": [SINGLE | {"calendar": "Atlantis"}]}, "is not a calendar"),
         ({"matching": [SINGLE | {"same": ["refrence"]}]}, "reference"),
         ({"matching": [SINGLE | {"fee": {"percent": "0.4"}}]}, "needs its %"),
         ({"matching": [BARE | {"reversal": "source"}]}, "give `same`"),
@@ -168,7 +168,7 @@ def test_a_wrong_rule_is_refused(lab, settings, words):
 def test_what_needs_a_copy_is_refused(lab):
     run = Bank(lab).open([SINGLE], line("1", 3, "5", "A")).daily(3, expect=3)
     assert (
-        "no script can mend it"
+        "no script can fix it"
         in lab("repair", "--run", run["run_id"], "--out", lab.folder / "r.sql", expect=2)["error"]
     )
     assert "a drill" in lab("drill", "--date", "2026-08-03", expect=2)["error"]

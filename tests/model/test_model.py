@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tieout.errors import ControlError
 from tieout.evidence.retention import years_after
 from tieout.model.bridge import Bridge, Line
-from tieout.model.distribution import Ranked, percentile
+from tieout.model.distribution import RankedAmount, percentile
 from tieout.model.headline import headline
 from tieout.model.numbers import minus, plain, total
 from tieout.model.period import Period
@@ -64,7 +64,7 @@ def test_retention_is_in_calendar_years():
 
 @given(st.lists(st.integers(-50, 50), min_size=2, max_size=60))
 def test_percentiles_are_those_of_percentile_cont(values):
-    ranks = [Ranked(Decimal(v), values.count(v), sum(x <= v for x in values), len(values)) for v in set(values)]
+    ranks = [RankedAmount(Decimal(v), values.count(v), sum(x <= v for x in values), len(values)) for v in set(values)]
     expected = quantiles(map(Fraction, values), n=100, method="inclusive")
     assert [percentile(ranks, 50), percentile(ranks, 95)] == [expected[49], expected[94]]
 

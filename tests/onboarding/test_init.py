@@ -38,7 +38,7 @@ def test_two_unfamiliar_tables_get_from_init_to_a_report_in_three_commands(lab):
         "total_cents",
         ["country"],
     ]
-    assert text.count("# proposal") == 7
+    assert text.count("# proposal") == 8
     assert "only in the source: internal" in text
     assert lab.postgres.password not in text
     assert (lab.folder / "control.source.password").stat().st_mode & 0o077 == 0

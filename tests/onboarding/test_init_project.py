@@ -104,7 +104,7 @@ def test_a_dbt_manifest(lab):
         | model("revenue", "model.shop.stg", alias="sales", config={"unique_key": "sale_id"})
         | model("per_day", "model.shop.revenue"),
     }
-    assert "is no dbt manifest" in init(lab, databases, "--dbt", lab.write("catalog.json", "{}")).err
+    assert "is not a dbt manifest" in init(lab, databases, "--dbt", lab.write("catalog.json", "{}")).err
     made = init(lab, databases, "--dbt", lab.write("manifest.json", "\ufeff" + json.dumps(manifest)))
     pairs = [(each["source"], each["target"]) for each in made["controls"]]
     assert pairs == [("shop.orders", "marts.sales"), ("shop.tips", "analytics.tips")]

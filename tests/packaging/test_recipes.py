@@ -41,7 +41,7 @@ def test_cron(shop):
     assert "1 of 3 controls needs attention" in (folder / "site" / "overview.html").read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 def test_a_scheduled_job_keeps_its_evidence_when_its_runner_is_gone(shop, s3, tmp_path_factory):
     job = yaml.safe_load((CONF / "ci" / "daily.yml").read_text())["jobs"]["daily"]
     places = {"EVIDENCE": f"s3://{s3.new(locked=True)}/tieout", "DELTA": f"s3://{s3.new(locked=False)}/tieout"}
@@ -53,7 +53,7 @@ def test_a_scheduled_job_keeps_its_evidence_when_its_runner_is_gone(shop, s3, tm
         environment = os.environ | places | {"PATH": f"{PROGRAMS}:{os.defpath}", "TIEOUT_ATTEMPT": attempt}
         for step in (step["run"] for step in job["steps"] if "run" in step):
             subprocess.run(["bash", "-ec", step], env=environment, cwd=runner, check=True)
-    assert len(list((runner / "site").rglob("RECON-*.html"))) == 2
+    assert "-002" in (runner / "site" / "overview.html").read_text()  # the second run of the same chain
 
 
 def test_a_pull_request(lab):

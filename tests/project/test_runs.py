@@ -127,9 +127,9 @@ def test_every_command_takes_a_project(shop):
     assert set(shop.states("check").values()) == {"ready"}
     assert shop.states("drill", "--select", "B") == {"B": "pass"}
     assert shop("replay", run_id, "--select", "A")["discrepancies"] == 1
-    assert "name it with --select" in shop("rerun", run_id, "--reason", "mended", expect=2).err
+    assert "name it with --select" in shop("rerun", run_id, "--reason", "fixed", expect=2).err
     shop.add("A", -5)
-    assert shop("rerun", run_id, "--all", "--reason", "mended", "--select", "A")["fixed"] == 1
+    assert shop("rerun", run_id, "--all", "--reason", "fixed", "--select", "A")["fixed"] == 1
     for command, code in (("daily", 3), ("status", 3), ("check", 0), ("verify", 0), ("changes", 0), ("thresholds", 0)):
         shown = shop.lab.command(command, shop.lab.path)
         assert (shown.code, bool(shown.out)) == (code, True), shown.err

@@ -109,11 +109,11 @@ def test_a_week_in_the_life_of_the_control(days):
     assert "amount truncated" in truncated["headline"]
     assert sum(Decimal(line["net"]) for line in truncated["bridge"]) == Decimal(truncated["amount_delta"])
 
-    # The 15th: a hot-fix is found, mended, and cleared by a re-run that reads only its keys.
+    # The 15th: a hot-fix is found, fixed, and cleared by a re-run that reads only its keys.
     lab.in_target("UPDATE {0} SET amount = amount + 3.33 WHERE id IN (15001, 15002)")
     hot_fix = lab.day(15, expect=3)
     lab.in_target("UPDATE {0} SET amount = amount - 3.33 WHERE id = 15001")
-    half = lab("rerun", hot_fix["run_id"], "--reason", "first mend", "--strategy", "rows", expect=3)
+    half = lab("rerun", hot_fix["run_id"], "--reason", "first fix", "--strategy", "rows", expect=3)
     assert (half["fixed"], half["remaining"], half["new"], half["rows_fetched"]) == (1, 1, 0, 4)
     (still,) = lab("discrepancies", "--period", "2026-08-15").json
     assert (still["key"], still["run_id"], still["first_seen"] < half["checks"][0]["timestamp"]) == (
@@ -122,7 +122,7 @@ def test_a_week_in_the_life_of_the_control(days):
         True,
     )
     lab.in_target("UPDATE {0} SET amount = amount - 3.33 WHERE id = 15002")
-    cleared = lab("rerun", half["run_id"], "--reason", "second mend", expect=0)
+    cleared = lab("rerun", half["run_id"], "--reason", "second fix", expect=0)
     assert (cleared["fixed"], cleared["source_rows"], cleared["partial"], cleared["rerun_of"]) == (
         1,
         1,

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.in_memory
 
 
 def test_a_second_copy_on_another_day_is_a_duplicate_that_repair_leaves_alone(either_lab):
-    ledger, script = Ledger(either_lab), either_lab.folder / "mend.sql"
+    ledger, script = Ledger(either_lab), either_lab.folder / "fix.sql"
     ledger.daily(A)
     ledger.sql("target", "INSERT INTO {} SELECT id, amount, day + 1, updated_at FROM {} WHERE id = 1")
     run = ledger.daily(B, expect=3)

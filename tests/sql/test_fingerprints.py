@@ -7,7 +7,7 @@ import pytest
 
 from tieout.diff.measures import knows_the_answers
 from tieout.diff.pair import open_sides, pinned
-from tieout.model.scope import Stripe, Striped
+from tieout.model.scope import RangeSlice, Stripe
 from tieout.run.loading import load_control
 from tieout.runtime.spark import LazySpark
 from tieout.sql import fingerprint
@@ -32,9 +32,9 @@ def test_no_value_imitates_a_null_or_the_edge_of_a_row_or_a_column(lab, declared
     lab.control(lab.source.make(columns, rows), lab.target.make(columns, rows[:1]))
     control = load_control(str(lab.path))
     with pinned(control, open_sides(control, LazySpark())) as pair:
-        piece = Striped((Stripe(0, len(rows) - 1, 2),))
+        piece = RangeSlice((Stripe(0, len(rows) - 1, 2),))
         reading = pair.readings(None)[0]
-        asked = fingerprint.Asked(count_marks=True, native=native)
+        asked = fingerprint.HashOptions(count_marks=True, native=native)
         sql = fingerprint.buckets(pair.sides[0].connection.hashing, reading, (), piece, asked)
         # With the same keys in each, only the values can tell two buckets apart.
         keyless = sql.replace("CAST(c0 AS text)", "'key'").replace("CAST(c0 AS bigint)", "1")

@@ -13,7 +13,7 @@ from tieout.run.loading import load_control
 from tieout.run.outputs import Outputs
 from tieout.runtime.evidence import open_evidence
 from tieout.runtime.spark import LazySpark
-from tieout.stream.health import Bookkeeper
+from tieout.stream.health import HealthTracker
 from tieout.stream.interval import Interval
 
 STREAM = {"bootstrap_servers": "127.0.0.1:9", "topic": "wallets"}
@@ -26,7 +26,7 @@ def seal_hour(lab, hour, drifted_keys=0, hours=1):
     with pinned(control, open_sides(control, LazySpark())) as pair:
         version = version_of(control, pair)
     outputs = Outputs(control, open_evidence(control), None, "wallets", "their copy")
-    Bookkeeper(control.stream, outputs, version).seal(interval)
+    HealthTracker(control.stream, outputs, version).seal(interval)
 
 
 def quarter(lab):

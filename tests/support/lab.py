@@ -15,7 +15,7 @@ from deltalake import DeltaTable
 
 from support.tables import PostgresTables
 from tieout.cli.app import run
-from tieout.model.surroundings import Surroundings
+from tieout.model.environment import Environment
 from tieout.runtime.location import Location
 from tieout.runtime.programs import java_home
 from tieout.runtime.spark import find_spark
@@ -58,15 +58,15 @@ class Lab:
         self.source, self.target = PostgresTables(postgres, "source"), PostgresTables(postgres, "target")
         self.path = folder / "control.yaml"
         self.settings = {}
-        self.surroundings = Surroundings()
+        self.environment = Environment()
 
     def sized(self, **sizes):
-        self.surroundings = replace(self.surroundings, sizes=replace(self.surroundings.sizes, **sizes))
+        self.environment = replace(self.environment, sizes=replace(self.environment.sizes, **sizes))
         return self
 
     def at(self, moment):
         """Stops tieout's clock at that moment. With None, it has the true time again."""
-        self.surroundings = replace(self.surroundings, clock=(lambda: moment) if moment else Surroundings().clock)
+        self.environment = replace(self.environment, clock=(lambda: moment) if moment else Environment().clock)
         return self
 
     def control(self, source, target, **settings):
@@ -84,7 +84,7 @@ class Lab:
 
     def command(self, *arguments):
         self._capsys.readouterr()
-        code = run([str(argument) for argument in arguments], self.surroundings)
+        code = run([str(argument) for argument in arguments], self.environment)
         return Outcome(code, *self._capsys.readouterr())
 
     def __call__(self, command, *arguments, expect=None):

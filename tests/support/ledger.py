@@ -41,7 +41,7 @@ class Ledger:
         return self.lab("full", "--from", august(A), "--to", august(C), expect=expect)
 
     def rerun(self, run, expect=0):
-        return self.lab("rerun", run["run_id"], "--all", "--reason", "mended", expect=expect)
+        return self.lab("rerun", run["run_id"], "--all", "--reason", "fixed", expect=expect)
 
     def approve(self, change):
         self.lab("changes", "--approve", change, "--by", "controller", "--reason", "agreed", expect=0)

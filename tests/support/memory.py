@@ -16,10 +16,10 @@ from tieout.connectors.definitions import names_in
 from tieout.connectors.embedded.columns import column_type
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
-from tieout.connectors.snapshot import Named, Snapshot
+from tieout.connectors.snapshot import SideSql, Snapshot
 from tieout.errors import ControlError, EvidenceError
 from tieout.evidence.records.coverage import System
-from tieout.evidence.store import Listed, Store
+from tieout.evidence.store import Store, StoredObject
 from tieout.model.period import now
 from tieout.sql.engines.duck import DuckDB
 
@@ -110,7 +110,7 @@ class MemoryStore(Store):
         return "it is in memory"
 
     def listing(self, prefix=""):
-        return {path: Listed() for path in self._objects if path.startswith(prefix)}
+        return {path: StoredObject() for path in self._objects if path.startswith(prefix)}
 
     def open(self, path, version_id=None):
         if path not in self._objects:
@@ -122,7 +122,7 @@ class MemoryStore(Store):
         if path in self._objects:
             return None
         self._objects[path] = body.read()
-        return Listed()
+        return StoredObject()
 
 
 class Memory:
@@ -142,7 +142,7 @@ class Memory:
         if settings.type != "postgres":
             return registry.open_side(settings, opening)
         database, connection = settings.address.url.rpartition("/")[2], _Connection()
-        snapshot = _Snapshot(self, database, opening.role, Named.of(opening.role, settings, connection.dialect))
+        snapshot = _Snapshot(self, database, opening.role, SideSql.of(opening.role, settings, connection.dialect))
         return Side(f"memory/{database}", connection, snapshot, Relation(settings, connection.dialect, snapshot))
 
     def _store(self, policy):

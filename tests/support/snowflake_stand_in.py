@@ -1,6 +1,6 @@
-"""fakesnow's server on loopback, mended where it departs from Snowflake's documentation.
+"""fakesnow's server on loopback, fixed where it departs from Snowflake's documentation.
 
-The product's SQL is written for Snowflake. Each mend here makes the stand-in do what the documentation says.
+The product's SQL is written for Snowflake. Each fix here makes the stand-in do what the documentation says.
 """
 
 import asyncio
@@ -78,7 +78,7 @@ class StandIn:
     _pasts: dict = field(default_factory=dict)
     _lock: object = field(default_factory=threading.RLock)
 
-    def mended(self, sql, run):
+    def fixed(self, sql, run):
         self.statements.append(sql)
         if self.before:
             self.before(sql, run)
@@ -99,7 +99,7 @@ class StandIn:
         tree = parse_one(sql, "snowflake")
         for node in reversed(list(tree.find_all(exp.Anonymous, bfs=False))):
             if node.name.startswith("MEND_"):
-                node.replace(_mend(node.name.removeprefix("MEND_"), *node.expressions))
+                node.replace(_fix(node.name.removeprefix("MEND_"), *node.expressions))
         for node in reversed(list(tree.find_all(exp.TryCast, bfs=False))):
             if node.to.is_type("timestamptz"):
                 node.set("this", exp.Anonymous(this="mended_detected", expressions=[node.this]))
@@ -139,7 +139,7 @@ class StandIn:
         return self._pasts[table, moment]
 
 
-def _mend(name, first, *rest):
+def _fix(name, first, *rest):
     def call(macro, argument=first):
         return exp.Anonymous(this=f"mended_{macro}", expressions=[argument])
 
@@ -172,7 +172,7 @@ def start():
     def mended_execute(cursor, command, *arguments, **options):
         with stand_in._lock:
             if options.get("server"):
-                command = stand_in.mended(command, lambda sql: execute(cursor._conn.cursor(), sql))
+                command = stand_in.fixed(command, lambda sql: execute(cursor._conn.cursor(), sql))
             try:
                 return execute(cursor, command, *arguments, **options)
             except ProgrammingError as error:

@@ -36,8 +36,8 @@ def match(
         raise ControlError(refusal)
     gap = minus(*(total(row.amount for row in rows if row.side == role and row.amount) for role in ROLES))
     if (difference or "0") not in (money(gap), plain(gap)):
-        mend = f"if that is right, give --difference={money(gap)}"
-        raise ControlError(f"the source's rows less the target's come to {money(gap)}: {mend}")
+        fix = f"if that is right, give --difference={money(gap)}"
+        raise ControlError(f"the source's rows less the target's come to {money(gap)}: {fix}")
     entry = evidence.append(HandMatch(rows=tuple(rows), reason=reason))
     return history_of(policy, evidence).hand_matches[hand_matches.match_id_of(entry.sequence)]
 
@@ -55,7 +55,7 @@ def approve(policy: Policy, evidence: EvidenceWriter, match_id: str) -> HandMatc
 
 
 def undo(policy: Policy, evidence: EvidenceWriter, match_id: str, reason: str) -> HandMatchStatus:
-    """It needs no second person, since it passes nothing."""
+    """Undo a match by hand. That needs no second person, since it cannot make a day pass."""
     if refusal := hand_matches.undoing_refusal(history_of(policy, evidence).hand_matches, match_id):
         raise ControlError(refusal)
     evidence.append(HandMatchUndoing(match_id=match_id, reason=reason))
@@ -79,7 +79,7 @@ def _unmatched(history: History, contents: SealedContents, wanted: Collection[tu
                 if (side, each["key"]) not in left:
                     continue
                 if each["class"] in (Class.DUPLICATE_KEY, Class.NULL_KEY) or not each["day"]:
-                    raise ControlError(f"the {side}'s row {each['key']!r} has no key or day of its own: mend it first")
+                    raise ControlError(f"the {side}'s row {each['key']!r} has no key or day of its own: fix it first")
                 left.remove((side, each["key"]))
                 version = history.by_id[run.run_id].version
                 accounts |= set(map(dict(each[f"{side}_row"]).get, version.uses.get("account", ()) if version else ()))

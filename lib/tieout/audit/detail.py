@@ -20,7 +20,7 @@ from tieout.sql.schema import loosely
 
 
 class DetailRow(Record):
-    """Its other fields are the row's columns, as text."""
+    """One row of detail. Its other fields are the row's columns, as text."""
 
     side_of_detail: str
 

@@ -60,7 +60,7 @@ def _hold(runner: Runner, period: Period, engine: Engine) -> Drill:
     def trial(target: Location) -> RunResult:
         with tempfile.TemporaryDirectory() as scratch:
             same = _trial_control(control, plan, (work.own / "source", target), work.new_folder(), Path(scratch))
-            result = Runner(same, spark, runner.surroundings, engine=engine.name).run(Request(RunKind.DAILY, period))
+            result = Runner(same, spark, runner.environment, engine=engine.name).run(Request(RunKind.DAILY, period))
         if result.status is Status.ERROR:
             raise RunError(f"the drill could not finish: {result.error}")
         return result
@@ -93,7 +93,7 @@ def _read(runner: Runner, engine: Engine, period: Period, folder: Location) -> P
     """Writes each side's rows of the period into the folder, in their canonical form."""
     control = runner.control
     with pinned(control, runner.sides(folder), period) as pair:
-        comparison = Comparison(control, pair, engine, runner.surroundings.sizes, period, Strategy.ROWS)
+        comparison = Comparison(control, pair, engine, runner.environment.sizes, period, Strategy.ROWS)
         for role, read in zip(ROLES, comparison.all_rows(comparison.measure(Chunk(comparison.scope))), strict=True):
             engine.extract(comparison.layout, read, control.output.mask_bytes, folder / role)
     return pair.plan

@@ -35,7 +35,7 @@ from tieout.tables.sealed import SealedContents
 from tieout.tables.work_area import WorkArea
 
 
-class Erased(Record):
+class ErasureResult(Record):
     key: str | None
     entry: int  # of the chain
     runs: tuple[str, ...]  # that have listed the key
@@ -52,7 +52,7 @@ def erase(
     run_ids: Sequence[str],
     reason: str,
     mask: KeyMask | None,
-) -> Erased:
+) -> ErasureResult:
     """Erase a key, and all rows of those runs.
 
     The erasure is sealed first. If anything then stops it, no later run stores the cells, and it can be run again.
@@ -94,7 +94,7 @@ def erase(
     if output.on_s3:
         notes.append("If the bucket of `output.delta` keeps versions, expire the old ones there too.")
     manifests = map(evidence.manifest, dict.fromkeys([*runs, *_runs_with_extracts(history)]))
-    return Erased(
+    return ErasureResult(
         key=next(iter(spellings), None),
         entry=entry.sequence,
         runs=tuple(runs),

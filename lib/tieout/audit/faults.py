@@ -72,7 +72,7 @@ def _tables(folder: Location, plan: Plan) -> Iterator[pa.Table]:
 
 
 def _plus(text: str | None, by: str) -> str | None:
-    """An amount that is no number counts as 0."""
+    """An amount that is not a number counts as 0."""
     if not by:
         return text
     try:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TextIO
 
 from tieout.audit.signoff import items_of
-from tieout.connectors.registry import capabilities_of, mending_of
+from tieout.connectors.registry import capabilities_of, repair_target_of
 from tieout.control.control import Policy
 from tieout.diff.elsewhere import PARTLY_SEARCHED
 from tieout.diff.repeats import PARTLY_LISTED
@@ -16,13 +16,13 @@ from tieout.history.items import Item, Selection
 from tieout.model.discrepancy import NO_FAILURES, ItemState
 from tieout.model.key_mask import KeyMask
 from tieout.model.record import Record
-from tieout.sql.repair import CannotMendError, Mender
+from tieout.sql.repair import CannotRepairError, RepairWriter
 from tieout.sql.user_sql import enclosed
 
 _LISTED = 1000
 
 
-class Unmended(Record):
+class UnrepairedRow(Record):
     key: str | None
     why: str
 
@@ -31,7 +31,7 @@ class Repair(Record):
     file: str
     statements: dict[str, int]  # by their first word
     unmended: int
-    listed: tuple[Unmended, ...]  # the first of those. The script has them all
+    listed: tuple[UnrepairedRow, ...]  # the first of those. The script has them all
 
 
 def write_repair(
@@ -42,37 +42,37 @@ def write_repair(
     if not isinstance(manifest, VerdictManifest) or version is None:
         raise ControlError(f"{run_id} found nothing in the control's own target: give a run that failed")
     if manifest.matching:
-        raise ControlError("under `matching` the target is no copy of the source, so no script can mend it")
+        raise ControlError("under `matching` the target is not a copy of the source, so no script can fix it")
     target, plan = version.section("target"), manifest.plan
     if target.get("summarize"):
         raise ControlError("the target is detail, and no script can tell which of its rows is wrong: see --detail")
-    mending = mending_of(target)
-    where = enclosed(str(target["where"]), mending.dialect, "target.where") if "where" in target else None
-    mender, written, listed, unmended = Mender(mending, plan, where), Counter[str](), [], 0
+    repair_target = repair_target_of(target)
+    where = enclosed(str(target["where"]), repair_target.dialect, "target.where") if "where" in target else None
+    writer, written, listed, unmended = RepairWriter(repair_target, plan, where), Counter[str](), [], 0
     # Such a key may have a row in a period that was not searched.
     unsure = any(PARTLY_SEARCHED in note for note in manifest.notes)
     may_repeat = any(PARTLY_LISTED in note for note in manifest.notes)
     in_files = capabilities_of(version.section("source")).files
     heading = [
-        f"Mends {manifest.target_system} as {policy.control_id} found it in {run_id}. Read it before you run it.",
+        f"Fixes {manifest.target_system} as {policy.control_id} found it in {run_id}. Read it before you run it.",
         "A statement holds only while the cells that it names are as they were seen. Other columns get defaults.",
         f"Then: tieout rerun {policy.origin} {run_id} --all --reason repaired",
     ]
-    script.writelines([*map(_comment, heading), *(f"{each};\n" for each in mending.opening)])
+    script.writelines([*map(_comment, heading), *(f"{each};\n" for each in repair_target.opening)])
     for item in items_of(policy, evidence, Selection(run_id)):
         if item.class_ in NO_FAILURES or item.state in (ItemState.RESOLVED, ItemState.REMOVED, ItemState.EXCLUDED):
             continue
         try:
-            _require_mendable(item, unsure=unsure, may_repeat=may_repeat, in_files=in_files)
-            statement = mender.statement(_with_its_key(item, version, mask))
-        except CannotMendError as error:
+            _require_repairable(item, unsure=unsure, may_repeat=may_repeat, in_files=in_files)
+            statement = writer.statement(_with_its_key(item, version, mask))
+        except CannotRepairError as error:
             unmended += 1
-            listed += [Unmended(key=item.key, why=str(error))] if unmended <= _LISTED else []
-            script.write(_comment(f"Not mended, the key {item.key}: {error}"))
+            listed += [UnrepairedRow(key=item.key, why=str(error))] if unmended <= _LISTED else []
+            script.write(_comment(f"Not fixed, the key {item.key}: {error}"))
         else:
             written[statement.partition(" ")[0].lower()] += 1
             script.write(f"{statement};\n")
-    script.writelines(f"{each};\n" for each in mending.closing)
+    script.writelines(f"{each};\n" for each in repair_target.closing)
     return Repair(file=name, statements=dict(written), unmended=unmended, listed=tuple(listed))
 
 
@@ -82,7 +82,7 @@ def _with_its_key(item: Item, version: ControlVersion, mask: KeyMask | None) -> 
     if not masked:
         return item
     if mask is None or mask.name != version.settings.get("key_mask"):
-        raise CannotMendError("the control no longer masks its key as it did in that run")
+        raise CannotRepairError("the control no longer masks its key as it did in that run")
     sides = {"source_row": item.source_row, "target_row": item.target_row}
     keys = {
         side: row and row | {name: mask.unmasked_value(row[name]) for name in masked} for side, row in sides.items()
@@ -90,17 +90,17 @@ def _with_its_key(item: Item, version: ControlVersion, mask: KeyMask | None) -> 
     return item.model_copy(update=keys)
 
 
-def _require_mendable(item: Item, *, unsure: bool, may_repeat: bool, in_files: bool) -> None:
+def _require_repairable(item: Item, *, unsure: bool, may_repeat: bool, in_files: bool) -> None:
     if item.state is ItemState.LISTED_AGAIN:
-        raise CannotMendError(f"{item.closed_by} has seen it since: repair from that run")
+        raise CannotRepairError(f"{item.closed_by} has seen it since: repair from that run")
     if item.state is not ItemState.OPEN:
-        raise CannotMendError(f"it is {item.state}")
+        raise CannotRepairError(f"it is {item.state}")
     if in_files and not item.source_row:
-        raise CannotMendError("the source is files, and another of them may have this key")
+        raise CannotRepairError("the source is files, and another of them may have this key")
     if may_repeat:
-        raise CannotMendError("too many keys are also on other days to tell whether this one is: remove those first")
+        raise CannotRepairError("too many keys are also on other days to tell whether this one is: remove those first")
     if unsure and not (item.source_row and item.target_row):
-        raise CannotMendError("too many keys were missing to look for each in all other periods")
+        raise CannotRepairError("too many keys were missing to look for each in all other periods")
 
 
 def _comment(text: str) -> str:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tieout.control.control import Policy
 from tieout.diff.comparison import REPEATED
-from tieout.diff.discrepancies import Keeping
+from tieout.diff.discrepancies import KeptCells
 from tieout.diff.engine import Engine, Extract, Match
 from tieout.diff.layout import Layout
 from tieout.diff.repeats import with_repeats
@@ -30,10 +30,10 @@ from tieout.tables.cells import without_cells
 from tieout.tables.discrepancies import SHARED_COLUMNS, DiscrepancyTable
 from tieout.tables.reading import batches, content_digest
 from tieout.tables.sealed import SealedContents
-from tieout.tables.work_area import Staged, WorkArea, rows_in
+from tieout.tables.work_area import JoinFindings, WorkArea, rows_in
 
 
-class Replayed(Record):
+class ReplayResult(Record):
     run_id: str
     engine: str
     status: Status
@@ -43,7 +43,7 @@ class Replayed(Record):
     discrepancies: int
 
 
-def replay(policy: Policy, evidence: EvidenceReader, run_id: str, asked: EngineName) -> Replayed:
+def replay(policy: Policy, evidence: EvidenceReader, run_id: str, asked: EngineName) -> ReplayResult:
     manifest = evidence.manifest(run_id)
     if not (isinstance(manifest, VerdictManifest) and manifest.files_in("extracts")):
         fix = "give `output.extracts: true` for later runs"
@@ -67,12 +67,12 @@ def replay(policy: Policy, evidence: EvidenceReader, run_id: str, asked: EngineN
             if flying := _in_flight(evidence, run_id):
                 staged = [_as_sealed(each, layout, flying, work.new_folder()) for each in staged]
             table.ensure()
-            files = engine.append(table, layout, staged, run_id, manifest.period, Keeping())
+            files = engine.append(table, layout, staged, run_id, manifest.period, KeptCells())
             again = _digest((file.open() for file in files), layout)
     finally:
         work.clear(work.own)
     sealed = _digest(SealedContents(evidence).discrepancy_files(manifest), layout)
-    return Replayed(
+    return ReplayResult(
         run_id=run_id,
         engine=engine.name,
         status=Status.passing_if(again == sealed),
@@ -84,7 +84,8 @@ def replay(policy: Policy, evidence: EvidenceReader, run_id: str, asked: EngineN
 
 
 def _digest(files: Iterable[IO[bytes]], layout: Layout) -> str:
-    """It leaves out the cells that the evidence has only as a digest, since their salts cannot be made again."""
+    """Hash the discrepancies, without the cells that the evidence has only as a digest: their salts cannot be made
+    again."""
     return content_digest((without_cells(table, layout.plan.clear_names) for table in batches(files)), SHARED_COLUMNS)
 
 
@@ -98,12 +99,12 @@ def _in_flight(evidence: EvidenceReader, run_id: str) -> set[str]:
     return {row["key"] for row in rows}
 
 
-def _as_sealed(staged: Staged, layout: Layout, flying: set[str], folder: Location) -> Staged:
+def _as_sealed(staged: JoinFindings, layout: Layout, flying: set[str], folder: Location) -> JoinFindings:
     keys = {each.key for each in staged_keys(staged, layout) if each.key and key_text(each.key) in flying}
     return as_in_flight(staged, layout, keys, folder) if keys else staged
 
 
-def _stage(engine: Engine, layout: Layout, folder: Location, names: set[str]) -> Staged:
+def _stage(engine: Engine, layout: Layout, folder: Location, names: set[str]) -> JoinFindings:
     def extract(name: str) -> Extract:
         return Extract(folder / name, rows_in(folder / name))
 

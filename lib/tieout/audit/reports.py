@@ -57,7 +57,7 @@ def quarter_page(
     amounts, limits = {day.period: day.amounts for day in summary.days}, policy.thresholds
     currencies = sorted({each.currency for day in summary.days for each in day.amounts}, key=str)
     squares = [
-        charts.Square(
+        charts.CalendarDay(
             date.fromisoformat(day.period),
             day.status,
             day.run_to_show,

@@ -66,7 +66,7 @@ def decide(policy: Policy, evidence: EvidenceWriter, trailing: int, decision: st
         try:
             Thresholds.model_validate({name: value})
         except ValueError:
-            raise ControlError(f"--decide: {value!r} is no value for {name}: write it as in the control") from None
+            raise ControlError(f"--decide: {value!r} is not a value for {name}: write it as in the control") from None
     seen = next(row for row in review(policy, evidence, trailing).thresholds if row.threshold == name)
     evidence.append(ThresholdDecision.of(seen, decision=value, reason=reason))
 

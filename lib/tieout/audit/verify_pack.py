@@ -78,7 +78,7 @@ def _key(file: Path) -> Key:
 
 
 def _check_outsider(reader: EvidenceReader, path: str) -> None:
-    """Of a run of another quarter, a pack may hold the manifest that the chain points to."""
+    """Check a file of a run from another quarter. A pack may have only that run's manifest."""
     run_id = path.split("/")[1]
     if path != f"runs/{run_id}/manifest.json":
         raise EvidenceError("it belongs to no run of this quarter, so nothing here vouches for it")
@@ -95,7 +95,8 @@ def _check_pages(result: Verification, pack: Pack, index: PackIndex, reader: Evi
         return summary
 
     def by_other_rules(rules: int) -> None:
-        """Its signatures and digests hold, and only the release that made it could work its pages out again."""
+        """Note that the pack was made under other rules. Only the release that made it could work its pages out
+        again."""
         stated, note = _stated(pack), older_rules_note(rules)
         try:
             note += _todays_view(stated, summary_of(stated))

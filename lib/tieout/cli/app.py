@@ -17,9 +17,9 @@ from tieout.cli import audit, close, diff, follow_up, matches, privacy, runs, se
 from tieout.cli.console import log, print_json, say, start_logging
 from tieout.cli.driver import drive
 from tieout.cli.options import Exit, exit_for_error
+from tieout.model.environment import Environment
 from tieout.model.formats import CODE_VERSION
-from tieout.model.surroundings import Surroundings
-from tieout.runtime.temporary import keep_to_tmpdir
+from tieout.runtime.disks import keep_to_tmpdir
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default of 700, collecting takes a fifth of the time to start
 
@@ -55,15 +55,13 @@ def tieout(
 _command = cache(typer.main.get_command)
 
 
-def run(arguments: Sequence[str], surroundings: Surroundings | None = None) -> int:
+def run(arguments: Sequence[str], environment: Environment | None = None) -> int:
     """Runs a command line, and returns its exit code."""
 
     def invoke() -> int:
         # Not typer's own main loop, which gives a signal an exit code outside the contract.
         command = _command(app)
-        with command.make_context(
-            "tieout", list(arguments) or ["--help"], obj=surroundings or Surroundings()
-        ) as context:
+        with command.make_context("tieout", list(arguments) or ["--help"], obj=environment or Environment()) as context:
             return int(command.invoke(context))
 
     return reported(invoke, arguments)

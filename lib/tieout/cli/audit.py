@@ -7,8 +7,8 @@ import typer
 
 from tieout.cli import options as o
 from tieout.cli import projects
-from tieout.cli.chosen import Chosen
 from tieout.cli.console import print_json, print_records, print_table, say, word
+from tieout.cli.selected import SelectedControls
 from tieout.cli.show import show_verification
 from tieout.errors import ControlError
 from tieout.model.period import Period
@@ -64,7 +64,7 @@ def verify(
     from tieout.project.pack import verify_any_pack
 
     if control and not (pack or keys or timestamp_root):
-        chosen = Chosen(context, control, select)
+        chosen = SelectedControls(context, control, select)
         if chosen.is_project:
             return projects.verify(chosen, checkpoint, delta, as_json)
         result = verify_control(chosen.project.only().policy(), checkpoint, delta=delta)
@@ -96,7 +96,7 @@ def report(
     label = o.audited(quarter, month)
     if run and label:
         raise ControlError("give --run, --month or --quarter, and only one")
-    chosen = Chosen(context, control, select)
+    chosen = SelectedControls(context, control, select)
     if chosen.is_project and not (run or (label and select and len(chosen.members) == 1)):
         period = Period.audited(label, "UTC") if label else None
         page = projects.overview_page(chosen, (period.first, period.last) if period else (None, None), days, out)
@@ -127,7 +127,7 @@ def audit_pack(
     from tieout.audit.pack import make_pack
 
     label = o.text_given(o.audited(quarter, month), "--quarter or --month")
-    chosen = Chosen(context, control, select, by)
+    chosen = SelectedControls(context, control, select, by)
     out.parent.mkdir(parents=True, exist_ok=True)
     if chosen.is_project:
         return projects.audit_pack(chosen, label, out, by, with_values, as_json)
@@ -183,7 +183,7 @@ def sample(
         return o.Exit.PASSED
     if not (control and label) or pack or keys:
         raise ControlError("give a CONTROL with --quarter or --month, or else --pack FILE.zip with --key FILE")
-    chosen = Chosen(context, control, select)
+    chosen = SelectedControls(context, control, select)
     chosen.each(drawn, show, as_json)
     return chosen.exit()
 
@@ -204,7 +204,7 @@ def thresholds(
     """Show each threshold's headroom over the latest runs, and suggest tighter ones."""
     from tieout.audit import thresholds as threshold_review
 
-    chosen = Chosen(context, control, select, by)
+    chosen = SelectedControls(context, control, select, by)
     if decide is not None:
         threshold_review.decide(*chosen.opened(), runs, decide, o.text_given(reason, "--reason"))
     chosen.each(lambda member: threshold_review.review(*chosen.opened(member), runs), _show_review, as_json)
@@ -234,12 +234,12 @@ def drill(
     """Plant faults in a day's rows as read, never in a database, and show which the control catches."""
     from tieout.audit.drill import drill as hold_drill
 
-    chosen = Chosen(context, control, select)
+    chosen = SelectedControls(context, control, select)
     spark = chosen.project.spark()
 
     def hold(member: "Member") -> "HeldDrill":
         runner = chosen.runner(engine, member, spark)
-        return hold_drill(runner, runner.control.calendar.day(date or None, runner.surroundings.clock()), attempt)
+        return hold_drill(runner, runner.control.calendar.day(date or None, runner.environment.clock()), attempt)
 
     def show(held: "HeldDrill") -> None:
         rows = [fault.document() | {"caught_by": ", ".join(fault.caught_by)} for fault in held.faults]
@@ -261,7 +261,7 @@ def replay(
     """Compare a run's sealed extracts again, with no database. Exits 3 unless the result is identical."""
     from tieout.audit.replay import replay as join_again
 
-    replayed = join_again(*Chosen(context, control, select).opened(), run_id, engine)
+    replayed = join_again(*SelectedControls(context, control, select).opened(), run_id, engine)
     same = "identical to" if replayed.status is Status.PASS else "NOT"
     message = f"{replayed.rows:,} rows give {replayed.discrepancies:,} discrepancies, {same} those sealed."
     print_json(replayed) if as_json else say(word(replayed.status, loud=True), message)

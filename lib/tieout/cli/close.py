@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.chosen import Chosen
 from tieout.cli.console import say, word
+from tieout.cli.selected import SelectedControls
 from tieout.cli.show import show_balances
 from tieout.errors import ControlError
 
@@ -43,7 +43,7 @@ def close(
         raise ControlError("give --approve or --show, not both")
     if idle and (approve or show):
         raise ControlError("only the month's preparer gives --idle: leave it out here")
-    chosen = Chosen(context, control, select, by, sign_with)
+    chosen = SelectedControls(context, control, select, by, sign_with)
     step = closing.review if approve else partial(closing.prepare, idle=idle or ())
 
     def sign(member: "Member") -> "Closing":

@@ -40,7 +40,7 @@ def diff(
     as_json: o.AsJson = False,
 ) -> o.Exit:
     """Compare two tables, with no control file and no evidence. Exits 3 if any row differs."""
-    from tieout.onboarding.throwaway import Asked, difference
+    from tieout.onboarding.throwaway import DiffRequest, difference
     from tieout.report.diff import markdown
 
     if as_markdown and as_json:
@@ -49,7 +49,7 @@ def diff(
         out.unlink(missing_ok=True)  # or an earlier pass would be posted after an error
     sides = [(source, source_table), (target, target_table or source_table)]
     found = difference(
-        Asked(sides, key or (), where, all_columns, rows, work), engine, o.surroundings(context), progress()
+        DiffRequest(sides, key or (), where, all_columns, rows, work), engine, o.environment(context), progress()
     )
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -10,8 +10,8 @@ import typer
 
 from tieout.cli import options as o
 from tieout.cli import projects
-from tieout.cli.chosen import Chosen
 from tieout.cli.console import log, print_json, print_records, print_table, say
+from tieout.cli.selected import SelectedControls
 from tieout.cli.show import show_coverage
 from tieout.errors import ControlError
 from tieout.model.calendar import Calendar
@@ -45,14 +45,14 @@ def status(
     """Show which periods, or a project's controls, are passed, failed or missing. Exits 3 unless all have passed."""
     overview = None
     try:
-        chosen, days = Chosen(context, control, select), o.days(quarter, first, last)
+        chosen, days = SelectedControls(context, control, select), o.days(quarter, first, last)
         if chosen.is_project:
             code, overview = projects.status(chosen, days, as_json)
             return code
         if prometheus:
             from tieout.project.overview import overview_of
 
-            overview = overview_of(chosen.project, chosen.surroundings.clock, days)
+            overview = overview_of(chosen.project, chosen.environment.clock, days)
         return _status_of_a_control(*chosen.opened(), days, as_json)
     finally:
         if prometheus:
@@ -113,7 +113,7 @@ def discrepancies(
     from tieout.history.items import Selection
     from tieout.report.cells import differing_cells
 
-    chosen = Chosen(context, control, select, by, sign_with)
+    chosen = SelectedControls(context, control, select, by, sign_with)
     if detail:
         if out or accept:
             raise ControlError("--detail only lists rows: leave out --out and --accept, or use --json")
@@ -163,7 +163,7 @@ def discrepancies(
     return chosen.exit()
 
 
-def _detail(chosen: Chosen, key: str, limit: int | None, as_json: bool) -> o.Exit:
+def _detail(chosen: SelectedControls, key: str, limit: int | None, as_json: bool) -> o.Exit:
     from tieout.audit.detail import detail_rows
 
     most = limit or (_DETAIL_ROWS if as_json else _SHOWN_ITEMS)
@@ -196,19 +196,19 @@ def _export(out: Path, rows: Iterable["Item"]) -> int:
 def repair(
     context: typer.Context,
     control: o.ControlFile,
-    run: Annotated[str, typer.Option(metavar="RUN_ID", help="The run whose open discrepancies it mends.")],
+    run: Annotated[str, typer.Option(metavar="RUN_ID", help="The run whose open discrepancies it fixes.")],
     out: Annotated[Path, typer.Option(metavar="FILE.sql", dir_okay=False)],
     select: o.Select = None,
     as_json: o.AsJson = False,
 ) -> o.Exit:
-    """Write a script that mends the target, and list what would take a guess. tieout never runs it."""
+    """Write a script that fixes the target, and list what would take a guess. tieout never runs it."""
     from tieout.audit.repair import write_repair
 
     if out.suffix.lower() != ".sql":
         raise ControlError(f"--out {out}: give a name that ends in .sql")
     out.parent.mkdir(parents=True, exist_ok=True)
     draft = out.with_name(f".{out.name}.partial")
-    chosen = Chosen(context, control, select)
+    chosen = SelectedControls(context, control, select)
     try:
         with draft.open("w", encoding="utf-8", newline="") as script:
             made = write_repair(*chosen.opened(), run, script, str(out), chosen.project.only().key_mask())
@@ -219,7 +219,7 @@ def repair(
         print_json(made)
     else:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in made.statements.items()) or "no statement"
-        say(f"Wrote {out}: {counts}. It lists {made.unmended:,} that it cannot mend.")
+        say(f"Wrote {out}: {counts}. It lists {made.unmended:,} that it cannot fix.")
         print_records(made.listed[:_SHOWN_ITEMS], "key why", False, "Read it before you run it.")
     return o.Exit.PASSED
 
@@ -237,13 +237,13 @@ def sync(
     """Finish what is owed after an outage: the chain, pages, tickets, messages, the index and the journal's copy."""
     from tieout.delivery import deliver
 
-    chosen = Chosen(context, control, select)
+    chosen = SelectedControls(context, control, select)
     if chosen.is_project:
         return projects.sync(chosen, rebuild_index, as_json)
     policy, evidence = chosen.opened(delivers=True)
     deliver.sync(policy, evidence, rebuild_index=rebuild_index)
     entries = len(evidence.entries)
     print_json({"status": "delivered", "entries": entries}) if as_json else say(
-        f"Nothing is owed for the chain's {entries:,} entries."
+        f"Nothing is left to deliver for the chain's {entries:,} entries."
     )
     return o.Exit.PASSED

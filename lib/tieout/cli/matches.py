@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.chosen import Chosen
 from tieout.cli.console import print_json, print_records, say
+from tieout.cli.selected import SelectedControls
 from tieout.errors import ControlError
 from tieout.model.numbers import grouped
 
@@ -42,7 +42,7 @@ def matches(
         raise ControlError(
             "give one of: --run, with any --key or --withdrawn; --source and --target; --approve; --undo"
         )
-    chosen = Chosen(context, control, select, by, sign_with)
+    chosen = SelectedControls(context, control, select, by, sign_with)
     if run:
         return _of_a_run(chosen, run, key, withdrawn, as_json)
     if source or target:
@@ -69,7 +69,7 @@ def matches(
     return chosen.exit()
 
 
-def _of_a_run(chosen: Chosen, run_id: str, key: str | None, withdrawn: bool, as_json: bool) -> o.Exit:
+def _of_a_run(chosen: SelectedControls, run_id: str, key: str | None, withdrawn: bool, as_json: bool) -> o.Exit:
     from tieout.evidence.records.matching import MATCHES, WITHDRAWN
     from tieout.tables.sealed import SealedContents
 

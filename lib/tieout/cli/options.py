@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from tieout.errors import ControlError, EvidenceError
+from tieout.model.environment import Environment
 from tieout.model.period import Period, parse_day
-from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import EngineName, Status, Strategy, Validity
 
 
@@ -72,8 +72,8 @@ Attempt = Annotated[
 Month = Annotated[str | None, typer.Option(metavar="2026-09")]
 
 
-def surroundings(context: typer.Context) -> Surroundings:
-    found: Surroundings = context.obj
+def environment(context: typer.Context) -> Environment:
+    found: Environment = context.obj
     return found
 
 

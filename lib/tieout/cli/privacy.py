@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.chosen import Chosen
 from tieout.cli.console import print_json, say, word
+from tieout.cli.selected import SelectedControls
 from tieout.errors import ControlError
 from tieout.model.words import counted
 
@@ -31,7 +31,7 @@ def erase(
 
     if key is None and not run:
         raise ControlError("give the row's --key; or for a row with no key, the --run that lists it")
-    chosen, why = Chosen(context, control, select, by), o.text_given(reason, "--reason")
+    chosen, why = SelectedControls(context, control, select, by), o.text_given(reason, "--reason")
     erased = erase_key(*chosen.opened(), key, run or (), why, chosen.project.only().key_mask())
     if as_json:
         print_json(erased)

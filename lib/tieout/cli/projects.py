@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tieout.cli import options as o
-from tieout.cli.chosen import Chosen
 from tieout.cli.console import log, print_json, print_table, say, word
+from tieout.cli.selected import SelectedControls
 from tieout.model.period import WHOLE_TABLE
 from tieout.model.verdict import EngineName, RunKind, Status
 from tieout.model.words import counted
@@ -21,12 +21,14 @@ Span = tuple[date | None, date | None]
 _WARNINGS, _NEXT_COMMANDS = 3, 5
 
 
-def run(chosen: Chosen, kind: RunKind, work: "Work", engine: EngineName, jobs: int | None, as_json: bool) -> o.Exit:
+def run(
+    chosen: SelectedControls, kind: RunKind, work: "Work", engine: EngineName, jobs: int | None, as_json: bool
+) -> o.Exit:
     from tieout.project.runs import ProjectRun
-    from tieout.project.stopped import Stopped
+    from tieout.project.stopped import StoppedControl
 
     def ended(outcome: "Outcome") -> None:
-        if isinstance(outcome, Stopped):
+        if isinstance(outcome, StoppedControl):
             chosen.note(outcome)
         elif outcome.status is Status.ERROR:
             log.error("%s: %s", outcome.control_id, outcome.error)
@@ -34,20 +36,20 @@ def run(chosen: Chosen, kind: RunKind, work: "Work", engine: EngineName, jobs: i
             log.info("%s: %s for %s", outcome.control_id, outcome.status, outcome.period)
 
     project = chosen.project
-    outcomes = ProjectRun(project, project.spark(), kind, chosen.surroundings, engine, jobs, ended).run(work)
+    outcomes = ProjectRun(project, project.spark(), kind, chosen.environment, engine, jobs, ended).run(work)
     print_json(each.document() for each in outcomes) if as_json else _show_runs(outcomes, project.in_commands)
-    return chosen.exit(*(o.exit_for([each.status]) for each in outcomes if not isinstance(each, Stopped)))
+    return chosen.exit(*(o.exit_for([each.status]) for each in outcomes if not isinstance(each, StoppedControl)))
 
 
 def _show_runs(outcomes: Sequence["Outcome"], origin: str) -> None:
-    from tieout.project.stopped import Stopped
+    from tieout.project.stopped import StoppedControl
     from tieout.report.wording import headline, qualifiers, verdict, warnings
 
     rows, owed = [], list[str]()
     for each in outcomes:
         row = each.document()
         row["verdict"] = row["status"]
-        if not isinstance(each, Stopped):
+        if not isinstance(each, StoppedControl):
             is_plain_pass = each.status is Status.PASS and not each.headline
             what = [None if is_plain_pass else each.error or headline(each), *qualifiers(each)]
             row |= {"verdict": verdict(each.status, each.unapproved_change)}
@@ -69,7 +71,7 @@ def _show_runs(outcomes: Sequence["Outcome"], origin: str) -> None:
     }
     print_table(headings, rows, right=["rows"])
     say()
-    for name, last in {each.control_id: each for each in outcomes if not isinstance(each, Stopped)}.items():
+    for name, last in {each.control_id: each for each in outcomes if not isinstance(each, StoppedControl)}.items():
         _show_warnings(name, warnings(last.checks))
     for problem in dict.fromkeys(owed):
         say(word("warn"), f"not delivered: {problem}")
@@ -78,10 +80,10 @@ def _show_runs(outcomes: Sequence["Outcome"], origin: str) -> None:
     say(f"Next: tieout report {origin} --out overview.html")
 
 
-def status(chosen: Chosen, span: Span, as_json: bool) -> "tuple[o.Exit, Overview]":
+def status(chosen: SelectedControls, span: Span, as_json: bool) -> "tuple[o.Exit, Overview]":
     from tieout.project.overview import overview_of
 
-    overview = overview_of(chosen.project, chosen.surroundings.clock, span)
+    overview = overview_of(chosen.project, chosen.environment.clock, span)
     for stopped in overview.stopped:
         chosen.note(stopped)
     print_json(overview.controls) if as_json else _show_status(overview)
@@ -119,26 +121,26 @@ def _show_warnings(control_id: str, warnings: Sequence[str]) -> None:
         say(word("warn"), f"{control_id}: {len(warnings) - _WARNINGS:,} more are on the run's page")
 
 
-def overview_page(chosen: Chosen, span: Span, days: int, out: Path) -> str:
+def overview_page(chosen: SelectedControls, span: Span, days: int, out: Path) -> str:
     """A control that cannot be read is on the page as that, so it changes no exit code."""
     from tieout.project import page
     from tieout.project.overview import overview_of
 
-    overview = overview_of(chosen.project, chosen.surroundings.clock, span, days, partial(page.write_run_pages, out))
+    overview = overview_of(chosen.project, chosen.environment.clock, span, days, partial(page.write_run_pages, out))
     for stopped in overview.stopped:
         log.warning("%s: %s", stopped.control_id, stopped.cause)
     return page.overview_page(overview)
 
 
-def verify(chosen: Chosen, checkpoint: str | None, delta: bool, as_json: bool) -> o.Exit:
+def verify(chosen: SelectedControls, checkpoint: str | None, delta: bool, as_json: bool) -> o.Exit:
     from tieout.evidence.records.assurance import Assurance
     from tieout.project.members import PROJECT
-    from tieout.project.stopped import Stopped
+    from tieout.project.stopped import StoppedControl
     from tieout.project.verify import verify_project
 
-    outcomes = verify_project(chosen.project, checkpoint, chosen.surroundings.clock, delta=delta)
-    results = [each for each in outcomes if not isinstance(each, Stopped)]
-    for stopped in (each for each in outcomes if isinstance(each, Stopped)):
+    outcomes = verify_project(chosen.project, checkpoint, chosen.environment.clock, delta=delta)
+    results = [each for each in outcomes if not isinstance(each, StoppedControl)]
+    for stopped in (each for each in outcomes if isinstance(each, StoppedControl)):
         chosen.note(stopped)
     if as_json:
         print_json(each.document() for each in outcomes)
@@ -162,11 +164,13 @@ def verify(chosen: Chosen, checkpoint: str | None, delta: bool, as_json: bool) -
     return chosen.exit(*(o.VALIDITY_EXITS[each.status] for each in results))
 
 
-def audit_pack(chosen: Chosen, quarter: str, out: Path, by: str | None, with_values: bool, as_json: bool) -> o.Exit:
+def audit_pack(
+    chosen: SelectedControls, quarter: str, out: Path, by: str | None, with_values: bool, as_json: bool
+) -> o.Exit:
     from tieout.project.pack import make_project_pack
 
     made, stopped = make_project_pack(
-        chosen.project, quarter, out, by, chosen.surroundings.clock, with_values=with_values
+        chosen.project, quarter, out, by, chosen.environment.clock, with_values=with_values
     )
     for each in stopped:
         chosen.note(each)
@@ -180,13 +184,13 @@ def audit_pack(chosen: Chosen, quarter: str, out: Path, by: str | None, with_val
     return chosen.exit()
 
 
-def check(chosen: Chosen, engine: EngineName, as_json: bool) -> o.Exit:
+def check(chosen: SelectedControls, engine: EngineName, as_json: bool) -> o.Exit:
     """One control at a time, since each tries all of a connection's sessions at once."""
     from tieout.onboarding.check_project import check_project
     from tieout.project.members import PROJECT
-    from tieout.project.stopped import Stopped
+    from tieout.project.stopped import StoppedControl
 
-    checked = check_project(chosen.project, chosen.surroundings, engine)
+    checked = check_project(chosen.project, chosen.environment, engine)
     for stopped in checked.stopped:
         chosen.note(stopped)
     warnings = [f"{name} has the table {table}, which no control reads" for name, table in checked.new_tables]
@@ -202,20 +206,20 @@ def check(chosen: Chosen, engine: EngineName, as_json: bool) -> o.Exit:
     plans = (
         (each.control_id, each.document().get("warnings", ()))
         for each in checked.outcomes
-        if not isinstance(each, Stopped)
+        if not isinstance(each, StoppedControl)
     )
     for warning in [*(f"{name}: {each}" for name, own_ in plans for each in own_), *warnings]:
         say(word("warn"), warning)
     if warnings:
         say("Give each such table a control, or list it under `left_out`.")
-    say(f"For a control's trials, plan and SQL: tieout check {chosen.project.in_commands} --select CONTROL_ID")
+    say(f"For one control's checks, plan and SQL: tieout check {chosen.project.in_commands} --select CONTROL_ID")
     return chosen.exit()
 
 
-def sync(chosen: Chosen, rebuild_index: bool, as_json: bool) -> o.Exit:
+def sync(chosen: SelectedControls, rebuild_index: bool, as_json: bool) -> o.Exit:
     from tieout.project.sync import sync_project
 
-    stopped = {each.control_id: each for each in sync_project(chosen.project, chosen.surroundings.clock, rebuild_index)}
+    stopped = {each.control_id: each for each in sync_project(chosen.project, chosen.environment.clock, rebuild_index)}
     for each in stopped.values():
         chosen.note(each)
     if as_json:
@@ -226,5 +230,5 @@ def sync(chosen: Chosen, rebuild_index: bool, as_json: bool) -> o.Exit:
         )
     else:
         done = sum(member.name not in stopped for member in chosen.members)
-        say(f"Nothing is owed for {done:,} of {len(chosen.members):,} controls.")
+        say(f"Nothing is left to deliver for {done:,} of {len(chosen.members):,} controls.")
     return chosen.exit()

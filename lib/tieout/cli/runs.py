@@ -10,8 +10,8 @@ import typer
 
 from tieout.cli import options as o
 from tieout.cli import projects
-from tieout.cli.chosen import Chosen
 from tieout.cli.console import log, print_json, say
+from tieout.cli.selected import SelectedControls
 from tieout.cli.show import log_error, show_readiness, show_run, show_stream
 from tieout.errors import ControlError
 from tieout.model.calendar import Calendar
@@ -44,10 +44,10 @@ def check(
     """Try each thing that a run needs, and print the plan and its SQL. Leaves no record, and pages nobody."""
     from tieout.onboarding.check import preflight_of
 
-    chosen = Chosen(context, control, select)
+    chosen = SelectedControls(context, control, select)
     if chosen.is_project and (as_json or not select or len(chosen.members) > 1):
         return projects.check(chosen, engine, as_json)
-    preflight = preflight_of(chosen.project.only().control(), chosen.surroundings, engine)
+    preflight = preflight_of(chosen.project.only().control(), chosen.environment, engine)
     readiness = preflight.readiness
     print_json(readiness) if as_json else show_readiness(readiness, preflight.plan)
     if problem := preflight.problem:
@@ -77,8 +77,8 @@ def daily(
     """
     from tieout.run.request import Request
 
-    chosen, backfill = Chosen(context, control, select), o.span(None, first, last, "UTC")
-    moment, request = chosen.surroundings.clock(), Request(RunKind.DAILY, None, strategy, attempt=attempt)
+    chosen, backfill = SelectedControls(context, control, select), o.span(None, first, last, "UTC")
+    moment, request = chosen.environment.clock(), Request(RunKind.DAILY, None, strategy, attempt=attempt)
     if backfill and (date or hour is not None):
         raise ControlError("--from and --to take no --date or --hour")
     Calendar().day(date, moment, hour)  # a wrong date is the command's fault, and not each control's
@@ -126,7 +126,7 @@ def full(
     """Compare every row of a quarter, a range of days, or the whole table."""
     from tieout.run.request import Request
 
-    chosen = Chosen(context, control, select)
+    chosen = SelectedControls(context, control, select)
     o.span(quarter, first, last, "UTC")  # a wrong range is the command's fault, and not each control's
 
     def run(runner: "Runner") -> "RunResult":
@@ -167,7 +167,7 @@ def rerun(
     request = Request(
         RunKind.RERUN, None, strategy, rerun_of=run_id, reason=o.text_given(reason, "--reason"), attempt=attempt
     )
-    runner = Chosen(context, control, select).runner(engine)
+    runner = SelectedControls(context, control, select).runner(engine)
     return _finish(
         check_again(runner, request, whole=whole, keys=named, segment=segment), runner.control.origin, as_json
     )
@@ -189,7 +189,7 @@ def stream(
     from tieout.run.loading import spark_for
     from tieout.runtime.spark import find_spark
 
-    settings = Chosen(context, control, select).control()
+    settings = SelectedControls(context, control, select).control()
     if engine is EngineName.EMBEDDED:
         raise ControlError("a stream runs only on Spark: give `--engine spark`")
     find_spark()
@@ -197,7 +197,7 @@ def stream(
     from tieout.stream.rules import check_streamable, seconds_to_run
 
     wanted = math.inf if length is None else seconds_to_run(check_streamable(settings), length)
-    following = Stream(settings, spark_for(settings, kafka=True), o.surroundings(context))
+    following = Stream(settings, spark_for(settings, kafka=True), o.environment(context))
     result = following.run(lambda: following.has_run_for(wanted), fresh=fresh)
     print_json(result) if as_json else show_stream(result)
     return o.exit_for([result.status])

@@ -138,7 +138,7 @@ def init(
     from tieout.onboarding.init_project import initialise_project
     from tieout.onboarding.places import first_delta_table
 
-    today, has_tables = o.surroundings(context).clock().date(), source_schema or dbt or first_delta_table(source)
+    today, has_tables = o.environment(context).clock().date(), source_schema or dbt or first_delta_table(source)
     if has_tables or target_schema:
         if source_table or target_table or key or not has_tables:
             raise ControlError("for a project, give --source-schema or --dbt, and no table or --key")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tieout.cli import options as o
-from tieout.cli.chosen import Chosen
 from tieout.cli.console import print_json, print_records, say
+from tieout.cli.selected import SelectedControls
 from tieout.errors import ControlError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def adjustments(
     from tieout.delivery.history import history_of
     from tieout.history.journal import journal
 
-    chosen, nothing = Chosen(context, control, select, by, sign_with), "The journal is empty."
+    chosen, nothing = SelectedControls(context, control, select, by, sign_with), "The journal is empty."
     if approve and approve_all:
         raise ControlError("give --approve or --approve-all, not both")
     if approve_all:
@@ -74,9 +74,9 @@ def changes(
 
     if claim is not None and approve is not None:
         raise ControlError("give --claim or --approve, not both: a change's author cannot approve it")
-    chosen = Chosen(context, control, select, by, sign_with)
+    chosen = SelectedControls(context, control, select, by, sign_with)
     of_the_project = chosen.is_project and (claim or approve or PREFIX).startswith(PREFIX)
-    keeper = RosterKeeper(chosen.project, by, chosen.surroundings.clock, sign_with) if of_the_project else None
+    keeper = RosterKeeper(chosen.project, by, chosen.environment.clock, sign_with) if of_the_project else None
     if approve is not None:
         why = o.text_given(reason, "--reason")
         rows = [keeper.approve(approve, why) if keeper else signoff.approve_change(*chosen.opened(), approve, why)]
@@ -137,7 +137,7 @@ def incident(
             found = [each for each in found if each.state is IncidentState.OPEN and (all_open or each.repaired_by)]
         return record_outcomes(policy, evidence, found, cause, remediation, review) if closes else found
 
-    chosen = Chosen(context, control, select, by)
+    chosen = SelectedControls(context, control, select, by)
     if names and len(names) == 1:
         (one,) = taken(*chosen.opened())
         print_json(one) if as_json else _show_incident(one)

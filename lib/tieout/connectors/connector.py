@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from tieout.control.sides import SideOptions
 from tieout.errors import ControlError
+from tieout.model.environment import Sizes
 from tieout.model.plan import Role
 from tieout.model.record import JsonObject
-from tieout.model.surroundings import Sizes
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.jars import SparkInstall
 from tieout.runtime.location import Location
@@ -21,7 +21,7 @@ from tieout.runtime.spark import LazySpark
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
-    from tieout.sql.repair import Mending
+    from tieout.sql.repair import RepairTarget
 
 _S = TypeVar("_S", bound=SideOptions)
 
@@ -121,7 +121,7 @@ class Connector(ABC, Generic[_S]):
     def propose(self, address: Address) -> Proposal | None:
         """The settings for `tieout init`, or None if the address is not of this kind."""
 
-    def mending(self, settings: JsonObject) -> "Mending | None":
+    def repair_target(self, settings: JsonObject) -> "RepairTarget | None":
         """How `tieout repair` writes for a target with these sealed settings, if it can."""
         return None
 

@@ -27,7 +27,7 @@ class Handover:
         self._temporary: TemporaryDirectory[str] | None = None
 
     def new_folder(self) -> Location:
-        """It is in the work area if Spark is the engine, and otherwise on this machine."""
+        """Make a folder: in the work area if Spark is the engine, and otherwise on this machine."""
         root = None if self._opening.duck else self._opening.scratch
         if root is None:
             self._temporary = self._temporary or TemporaryDirectory(prefix="tieout-", ignore_cleanup_errors=True)

@@ -33,7 +33,7 @@ from tieout.model.record import JsonObject
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
     from tieout.connectors.viewed import Given
-    from tieout.sql.repair import Mending
+    from tieout.sql.repair import RepairTarget
 
 CONNECTORS: tuple[Connector[Any], ...] = (
     postgres.PostgresConnector(),
@@ -70,7 +70,7 @@ def open_side(settings: SideOptions, opening: Opening) -> "Side":
 
 
 def open_given(settings: SideOptions, opening: Opening, given: "Given") -> "Side":
-    """Open a caller's table in the place of the side that the control names."""
+    """Open a caller's table in place of the side that the control names."""
     import pyarrow as pa
 
     from tieout.connectors.parquet.given import GivenTableSnapshot
@@ -89,11 +89,11 @@ def capabilities_of(side: JsonObject) -> Capabilities:
     return connector.settings.capabilities if (connector := connector_of(side)) else Capabilities()
 
 
-def mending_of(target: JsonObject) -> "Mending":
-    if (connector := connector_of(target)) and (mending := connector.mending(target)):
-        return mending
+def repair_target_of(target: JsonObject) -> "RepairTarget":
+    if (connector := connector_of(target)) and (repair_target := connector.repair_target(target)):
+        return repair_target
     raise ControlError(
-        f"no SQL can mend a target of the type {target['type']}: see `tieout discrepancies --out FILE.csv`"
+        f"no SQL can fix a target of the type {target['type']}: see `tieout discrepancies --out FILE.csv`"
     )
 
 

@@ -16,7 +16,7 @@ from tieout.sql import statements
 from tieout.sql.blocks import Blocks, Packing
 from tieout.sql.dialect import Dialect
 from tieout.sql.reading import Reading
-from tieout.sql.schema import Schema, Wanted
+from tieout.sql.schema import Schema, WantedTypes
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -30,7 +30,7 @@ class Index(NamedTuple):
 
 
 class Relation:
-    """Its columns, and how its rows are best read. A subclass may know its indexes."""
+    """A side's columns, and how its rows are best read. A subclass may know its indexes."""
 
     # Whether its driver moves whole columns already, so that blocks pay only where they are joined as blocks.
     sends_columns: ClassVar[bool] = False
@@ -77,7 +77,7 @@ class Relation:
         """Hold any further trial for `tieout check`, and say what it showed."""
         return []
 
-    def settle(self, wanted: Wanted) -> None:
+    def settle(self, wanted: WantedTypes) -> None:
         """Gives types to columns that have none, as in a CSV file."""
 
     def reading(self, plan: Plan, cutoff: datetime | None) -> Reading:
@@ -140,7 +140,7 @@ class Relation:
 
     @property
     def indexes(self) -> Sequence[Index]:
-        """Those that the system enforces and can seek in, with the primary key first."""
+        """List the indexes that the system enforces and can seek in, with the primary key first."""
         return ()
 
     def is_unique(self, plan: Plan) -> bool:

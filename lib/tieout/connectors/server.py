@@ -32,7 +32,7 @@ class ServerOptions(ServerLogin, TableOrQuery):
 
 
 class SnapshotOptions(ServerOptions):
-    """For a server on which a run holds a transaction open."""
+    """The settings of a server on which a run holds a transaction open."""
 
     lock_timeout: Duration = timedelta(seconds=10)
     snapshot_timeout: Duration = timedelta(hours=6)

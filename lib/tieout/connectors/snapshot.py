@@ -37,7 +37,7 @@ class Table(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Named:
+class SideSql:
     """What a side's settings name, as SQL that is safe to set inside a statement."""
 
     relation: str
@@ -65,13 +65,13 @@ def relation_of(role: Role, settings: SideOptions, dialect: Syntax) -> str:
 
 
 class Snapshot(ABC):
-    """From `pin` to `release`, every query and every read sees the same data."""
+    """A side at one moment: from `pin` to `release`, every query and every read sees the same data."""
 
     stands_in: ClassVar[bool] = False  # it is not what the control names, and nothing tells it from another such
 
     users_syntax: Syntax | None = None  # of the control's SQL, where that is not the side's dialect
 
-    def __init__(self, role: Role, named: Named) -> None:
+    def __init__(self, role: Role, named: SideSql) -> None:
         self.role, self.named = role, named
         self.identity: str | None = None  # equal for two sides that are not independent
         self.system = System()  # what tells it from another, from one run to the next
@@ -155,7 +155,8 @@ class Snapshot(ABC):
 
     @contextmanager
     def watched(self, witness: str, why: str) -> Iterator[None]:
-        """For a side that cannot be pinned: raise unless the statement gives the same before the block and after it."""
+        """Raise unless the statement gives the same before and after the block. This is for a side that cannot be
+        pinned."""
 
         def require_same() -> None:
             changed = self.query(witness) != before
@@ -172,7 +173,7 @@ class Snapshot(ABC):
         require_same()
 
     def interruption(self, cause: str) -> str | None:
-        """After a failure with this cause: what happened to this side, if pinning it again would mend that."""
+        """After a failure with this cause: what happened to this side, if pinning it again would fix that."""
         return None
 
     def at_the_moment(self, table: str) -> str:

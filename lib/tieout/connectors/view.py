@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from tieout.connectors.connection import Connection, Row
-from tieout.connectors.snapshot import Named, Stream
+from tieout.connectors.snapshot import SideSql, Stream
 from tieout.errors import NeedsSparkError
 from tieout.model.plan import ColumnType
 from tieout.runtime.location import Location
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Loadable(Protocol):
     """A side that can open its rows for either engine."""
 
-    named: Named
+    named: SideSql
 
     def load(self) -> "DataFrame": ...
 
@@ -39,7 +39,7 @@ class View(Connection, ABC):
         """Starts the engine, if that takes long."""
 
     @abstractmethod
-    def register(self, side: Loadable) -> Named:
+    def register(self, side: Loadable) -> SideSql:
         """Has the side load its rows. Returns what it names, in the engine's SQL."""
 
     @abstractmethod

@@ -12,7 +12,7 @@ from tieout.connectors.connection import Row
 from tieout.connectors.connector import Opening
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
-from tieout.connectors.snapshot import Named, Snapshot, Stream
+from tieout.connectors.snapshot import SideSql, Snapshot, Stream
 from tieout.connectors.view import View
 from tieout.control.sides import SideOptions
 from tieout.errors import NeedsSparkError
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
     from tieout.connectors.embedded.files import Files
 
-    Given: TypeAlias = DataFrame | pa.Table  # by a caller of `reconcile`, in the place of a side
+    Given: TypeAlias = DataFrame | pa.Table  # by a caller of `reconcile`, in place of a side
 
 
 FINER = "tieout_finer_{}"  # the name of a column that is some `ColumnType.finer`
@@ -43,14 +43,14 @@ def view_for(opening: Opening) -> View:
 
 
 class ViewedSnapshot(Snapshot):
-    """Its rows are compared in one read, whose count and money must tie to an earlier one. A user's SQL for it is
-    Spark's, on either engine."""
+    """A side that the engine itself queries. Its rows are compared in one read, whose count and money must tie to an
+    earlier one. A user's SQL for it is Spark's, on either engine."""
 
     users_syntax = Spark()
 
     def __init__(self, settings: SideOptions, opening: Opening) -> None:
         self.view = view_for(opening)
-        super().__init__(opening.role, Named.of(opening.role, settings, Spark(), self.view.name))
+        super().__init__(opening.role, SideSql.of(opening.role, settings, Spark(), self.view.name))
         self.settings, self.opening, self.spark, self._as_written = settings, opening, opening.spark, self.named
         self.declared: Declared = {}
 
@@ -95,7 +95,7 @@ class ViewedSnapshot(Snapshot):
 
 
 class GivenSnapshot(ViewedSnapshot):
-    """A caller's DataFrame, in the place of what the control names."""
+    """A caller's DataFrame, in place of what the control names."""
 
     stands_in = True
 

@@ -43,7 +43,7 @@ from tieout.model.patterns import portable
 from tieout.model.people import person
 from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
-from tieout.model.spelling import did_you_mean
+from tieout.model.words import did_you_mean
 
 RECHECK_DAYS, RECHECK_ROWS = 30, 5_000_000
 LEAST_SHIFT = Decimal(3)  # percent, for `thresholds.history`
@@ -249,8 +249,8 @@ class Control(Policy):
         for setting, names in self.named_columns().items():
             for name in names:
                 if self.columns is not None and name not in self.columns:
-                    mend = did_you_mean(name, self.columns) or "add it there"
-                    raise ValueError(f"{setting}: {name!r} is not an entry of `columns`: {mend}")
+                    fix = did_you_mean(name, self.columns) or "add it there"
+                    raise ValueError(f"{setting}: {name!r} is not an entry of `columns`: {fix}")
         if self.repeats and self.stream:
             raise ValueError("repeats: a stream follows one row for each key: remove it")
         if self.currency and not self.amount:
@@ -322,7 +322,7 @@ class Control(Policy):
 
     @property
     def patterned_columns(self) -> list[str]:
-        """Those that the rules of `matching` look at. One side may lack them."""
+        """List the columns that the rules of `matching` look at. One side may lack them."""
         return [name for rule in self.matching or () for role in ROLES for name in rule.like(role)]
 
     @property

@@ -10,7 +10,7 @@ from tieout.control.values import Day, Names, Number, Percentage, Section, Text
 from tieout.model.business_days import business_days
 from tieout.model.plan import ROLES, Role
 
-BY_HAND = "by hand"  # in the place of a rule's name
+BY_HAND = "by hand"  # in place of a rule's name
 DECIMALS = 8  # of a fee's rate, and of a rule's amounts
 _CHARGES_A_DAY, _DAYS_TO_BOOK = 5, 31
 _Days = Annotated[int, Field(ge=-366, le=366)]
@@ -25,7 +25,7 @@ class Fee(Section):
 
 
 class Rule(Section):
-    """It sees the rows that the rules before it have left."""
+    """One way to match rows. It sees only the rows that earlier rules have left unmatched."""
 
     name: Annotated[str, Field(pattern=r"^\S.{0,59}$")]
     same: Names
@@ -107,7 +107,7 @@ class Rule(Section):
         return not (self.is_charge or self.reversal)
 
     def in_words(self, also_same: Sequence[str]) -> str:
-        """Its terms, for an auditor. `also_same` are the columns that every rule compares."""
+        """Describe the rule for an auditor. `also_same` are the columns that every rule compares."""
         same, kind = ", ".join([*self.same, *also_same]), f"{self.calendar} business days" if self.calendar else "days"
         later = "the credit" if self.reversal else "the source"
         said = [

@@ -1,4 +1,4 @@
-"""Reads a control, or says which key is wrong and how to mend it. No message repeats a secret."""
+"""Reads a control, or says which key is wrong and how to fix it. No message repeats a secret."""
 
 import difflib
 import re
@@ -75,22 +75,22 @@ def _require_plain_spaces(content: bytes, origin: str) -> None:
 
 
 def _yaml_problem(error: yaml.MarkedYAMLError) -> str:
-    """The line, the cause, and the mend where the line shows one."""
+    """The line, the cause, and the fix where the line shows one."""
     mark = error.problem_mark
     number = mark.line + 1 if mark else 1
     before, line = ["", *(mark.buffer if mark and mark.buffer else "").split("\n"), ""][number - 1 : number + 1]
     if re.match(r" *\t", line):
         return f"line {number} is indented with a tab: use spaces"
-    mends = {r"[{\[].*\$\{": "Inside {…} or […], quote a ${NAME}", "\t": "Use spaces in the place of its tab"}
-    mends |= {
+    fixes = {r"[{\[].*\$\{": "Inside {…} or […], quote a ${NAME}", "\t": "Use spaces in place of its tab"}
+    fixes |= {
         r"[\u00a0\u2000-\u200b]": "Retype the spaces there: one is not a plain space",
         "[“”‘’]": "Use straight quotes",
     }
-    mend = next(
-        (mend for pattern, mend in mends.items() if re.search(pattern, f"{before}\n{line}")),
+    fix = next(
+        (fix for pattern, fix in fixes.items() if re.search(pattern, f"{before}\n{line}")),
         "Check its indentation and quotes",
     )
-    return f"line {number}: not valid YAML: {error.problem}. {mend}"
+    return f"line {number}: not valid YAML: {error.problem}. {fix}"
 
 
 def _values(node: object) -> Iterator[object]:

@@ -11,7 +11,7 @@ from tieout.errors import ControlError
 from tieout.model.formats import PROJECT_FORMAT
 from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
-from tieout.model.spelling import did_you_mean
+from tieout.model.words import did_you_mean
 
 MAX_CONTROLS = 2000
 _OWN_FOLDERS = (("output", "delta"), ("stream", "checkpoint"))  # no two controls may share one by default
@@ -51,13 +51,13 @@ def parse_project(document: Mapping[str, object], origin: str) -> ProjectFile:
         project = ProjectFile.model_validate({name: value for name, value in document.items() if value is not None})
     except ValidationError as error:
         names = dict.fromkeys(str(problem["loc"][0]) for problem in error.errors())
-        raise ControlError(f"{origin}: " + "\n".join(f"{name}: {_mend(name)}" for name in names)) from None
+        raise ControlError(f"{origin}: " + "\n".join(f"{name}: {_fix(name)}" for name in names)) from None
     if "control_id" in project.defaults:
         raise ControlError(f"{origin}: defaults.control_id: give each control its own")
     return project
 
 
-def _mend(name: str) -> str:
+def _fix(name: str) -> str:
     if name in ProjectFile.model_fields:
         return _FORMS.get(name, "give a text")
     return f"unknown key: {did_you_mean(name, ProjectFile.model_fields) or 'move it under `defaults`'}"
@@ -92,8 +92,8 @@ def settings_of(project: ProjectFile, folder: Path, own: JsonObject) -> tuple[Js
         if isinstance(side := settings.get(role), dict) and "connection" in side:
             named[role] = name = str(side.pop("connection"))
             if name not in project.connections:
-                mend = did_you_mean(name, project.connections) or "add it under `connections`"
-                raise ControlError(f"{role}.connection: there is no connection {name!r}: {mend}")
+                fix = did_you_mean(name, project.connections) or "add it under `connections`"
+                raise ControlError(f"{role}.connection: there is no connection {name!r}: {fix}")
             if "max_connections" in side:
                 raise ControlError(f"{role}.max_connections: all controls share it, so give it in connections.{name}")
             settings[role] = _merged(inherited(project.connections[name], folder), side)

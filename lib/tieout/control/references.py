@@ -57,7 +57,7 @@ def references_in(value: object) -> Iterator[str]:
 
 
 def escaped(text: str) -> str:
-    """As a control must write it, so that nothing in it is taken for a reference."""
+    """Escape a text for a control, so that nothing in it is taken for a `${…}` reference."""
     return text.replace("${", "$${")
 
 

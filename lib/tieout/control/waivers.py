@@ -6,11 +6,11 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from tieout.control.values import Cap, Count, Day, Names, Section, Text
 from tieout.model.discrepancy import NEVER_WAIVED, Cause, Class
-from tieout.model.spelling import did_you_mean
+from tieout.model.words import did_you_mean
 
 
 class Waiver(Section):
-    """It covers the differences that meet all of its `class`, `cause`, `columns`, `segments` and `keys`."""
+    """Allows the differences that meet all of its `class`, `cause`, `columns`, `segments` and `keys`."""
 
     name: Annotated[str, Field(pattern=r"^\S.{0,99}$")]
     reason: Text

@@ -12,13 +12,12 @@ from tieout.connectors.connector import require_driver
 from tieout.connectors.failure import cause_of
 from tieout.control.control import Policy
 from tieout.control.outputs import PagerDutyConfig, ServiceNowConfig
-from tieout.delivery import index, notices, timestamps
+from tieout.delivery import index, notices, runbooks, timestamps
 from tieout.delivery.history import history_of
-from tieout.delivery.incidents import open_due_incidents
 from tieout.delivery.journal import copy_journal
 from tieout.errors import RunError
 from tieout.evidence.records.follow_up import Channel, FollowUp
-from tieout.evidence.records.run import Manifest
+from tieout.evidence.records.run import Manifest, VerdictManifest
 from tieout.evidence.writer import EvidenceWriter
 from tieout.history.incidents import IncidentStatus, incidents
 
@@ -112,7 +111,7 @@ def _send_lineage(policy: Policy, evidence: EvidenceWriter) -> None:
         send_events(policy, policy.alerts.openlineage, evidence)
 
 
-def _tell(mail: notices.Mail, evidence: EvidenceWriter) -> list[str]:
+def _tell(mail: notices.PendingMessages, evidence: EvidenceWriter) -> list[str]:
     name = mail.policy.control_id
     return notices.send(name, [mail], lambda _: evidence).get(name, [])
 
@@ -138,3 +137,19 @@ def page_error(policy: Policy, period: str, cause: str) -> None:
         )
     except Exception as error:
         log.warning("%s", cause_of(error))
+
+
+def open_due_incidents(policy: Policy, evidence: EvidenceWriter) -> None:
+    """Looks at every run, since one may have been stopped between its seal and this step. Each opens once."""
+    entries = evidence.entries
+    for run in list(entries.runs):
+        if run.stream:
+            for episode in run.stream.episodes:
+                evidence.append(runbooks.of_drift(policy, episode, run.run_id), f"incident:{episode.incident_id}")
+        elif run.incident_id and not entries.find(once := f"incident:{run.incident_id}"):
+            sealed = evidence.run(run.run_id)
+            assert isinstance(sealed.manifest, VerdictManifest)
+            failed = [check for check in sealed.checks if check.failed]
+            evidence.append(runbooks.of_failure(policy, sealed.manifest, failed), once)
+        if (run.longest_latency or 0) > policy.thresholds.latency.total_seconds():
+            evidence.append(runbooks.of_lateness(policy, run), f"late:{run.period}")

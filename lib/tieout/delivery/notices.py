@@ -19,7 +19,7 @@ from tieout.evidence import canonical
 from tieout.evidence.chain import Head
 from tieout.evidence.records.follow_up import Notice
 from tieout.evidence.writer import EvidenceWriter
-from tieout.history.news import News, Tone, news
+from tieout.history.news import MessageKind, Notification, news
 from tieout.model.numbers import in_words
 from tieout.model.period import WHOLE_TABLE
 from tieout.model.verdict import Metric, RunKind
@@ -30,19 +30,24 @@ if TYPE_CHECKING:
 _LINES = 20
 _KEEP_IT = "Keep this. With it, `tieout verify` shows that nothing up to now has been removed or rewritten."
 _CURRENCY = re.compile(r"[A-Za-z]{3}|\W")
-_COUNTED = {Tone.FAILED: "failed", Tone.ERROR: "could not finish", Tone.WARNING: "warned", Tone.RECOVERED: "recovered"}
+_COUNTED = {
+    MessageKind.FAILED: "failed",
+    MessageKind.ERROR: "could not finish",
+    MessageKind.WARNING: "warned",
+    MessageKind.RECOVERED: "recovered",
+}
 
 
 @dataclass(frozen=True)
 class _Line:
     subject: str | None  # None if nothing could be sealed, so that it cannot be owed
-    tone: Tone
+    tone: MessageKind
     text: str
     taken_by: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
-class Mail:
+class PendingMessages:
     """What one control has to tell."""
 
     policy: Policy
@@ -50,19 +55,19 @@ class Mail:
     checkpoint: Head | None = None  # for `alerts.checkpoint`
 
 
-def mail_of(policy: Policy, evidence: EvidenceWriter) -> Mail:
+def mail_of(policy: Policy, evidence: EvidenceWriter) -> PendingMessages:
     checkpoint = checkpoints.owed_checkpoint(policy, evidence)
     if not policy.alerts.notify:
-        return Mail(policy, [], checkpoint)
+        return PendingMessages(policy, [], checkpoint)
     told, taken = _so_far(evidence)
     owed = news(history_of(policy, evidence), told, evidence.clock())
     lines = [_Line(each.subject, each.tone, _text(policy, each), taken[each.subject]) for each in owed]
     lines += [
-        _Line(name, Tone.WARNING, text, taken[name])
+        _Line(name, MessageKind.WARNING, text, taken[name])
         for name, text in _new_columns(policy, evidence)
         if name not in told
     ]
-    return Mail(policy, lines, checkpoint)
+    return PendingMessages(policy, lines, checkpoint)
 
 
 def _new_columns(policy: Policy, evidence: EvidenceWriter) -> Iterator[tuple[str, str]]:
@@ -85,11 +90,11 @@ def _new_columns(policy: Policy, evidence: EvidenceWriter) -> Iterator[tuple[str
         yield f"schema:{canonical.sha256(warning.encode())[:16]}", text
 
 
-def mail_of_warnings(policy: Policy, evidence: EvidenceWriter, texts: Mapping[str, str]) -> Mail:
+def mail_of_warnings(policy: Policy, evidence: EvidenceWriter, texts: Mapping[str, str]) -> PendingMessages:
     """`texts` are by subject."""
     told, taken = _so_far(evidence)
-    lines = [_Line(name, Tone.WARNING, text, taken[name]) for name, text in texts.items() if name not in told]
-    return Mail(policy, lines, checkpoints.owed_checkpoint(policy, evidence))
+    lines = [_Line(name, MessageKind.WARNING, text, taken[name]) for name, text in texts.items() if name not in told]
+    return PendingMessages(policy, lines, checkpoints.owed_checkpoint(policy, evidence))
 
 
 def _so_far(evidence: EvidenceWriter) -> tuple[set[str], dict[str, frozenset[str]]]:
@@ -104,18 +109,20 @@ def _so_far(evidence: EvidenceWriter) -> tuple[set[str], dict[str, frozenset[str
     return told, taken
 
 
-def mail_after_error(policy: Policy, evidence: EvidenceWriter | None) -> Mail:
-    """It says that the control could not finish, even if the store or the key is what is down."""
+def mail_after_error(policy: Policy, evidence: EvidenceWriter | None) -> PendingMessages:
+    """Say that the control could not finish, even if the evidence store or the key is what is down."""
     lines: Sequence[_Line] = []
     with suppress(Exception):
         lines = mail_of(policy, evidence).lines if evidence else []
-    if not any(line.tone is Tone.ERROR for line in lines):
+    if not any(line.tone is MessageKind.ERROR for line in lines):
         text = f"{policy.control_id} could not be checked.{_owner(policy)} Next: tieout check {policy.origin}"
-        lines = [*lines, _Line(None, Tone.ERROR, text)]
-    return Mail(policy, lines)
+        lines = [*lines, _Line(None, MessageKind.ERROR, text)]
+    return PendingMessages(policy, lines)
 
 
-def send(name: str, mails: Sequence[Mail], evidence_of: Callable[[Policy], EvidenceWriter]) -> dict[str, list[str]]:
+def send(
+    name: str, mails: Sequence[PendingMessages], evidence_of: Callable[[Policy], EvidenceWriter]
+) -> dict[str, list[str]]:
     """Sends each address one message, and seals who took what. Returns, by control, why anything is still owed."""
     problems = _notify(name, [mail for mail in mails if mail.lines and mail.policy.alerts.notify], evidence_of)
     for control_id, problem in _send_checkpoints(name, [mail for mail in mails if mail.checkpoint], evidence_of):
@@ -124,10 +131,10 @@ def send(name: str, mails: Sequence[Mail], evidence_of: Callable[[Policy], Evide
 
 
 def _send_checkpoints(
-    name: str, mails: Sequence[Mail], evidence_of: Callable[[Policy], EvidenceWriter]
+    name: str, mails: Sequence[PendingMessages], evidence_of: Callable[[Policy], EvidenceWriter]
 ) -> Iterator[tuple[str, str]]:
     """Yield each control whose checkpoint is still owed, and why. It is then sent to all of its addresses again."""
-    by_address, owed = defaultdict[str, list[Mail]](list), dict[str, str]()
+    by_address, owed = defaultdict[str, list[PendingMessages]](list), dict[str, str]()
     for mail in mails:
         for address in mail.policy.alerts.checkpoint or ():
             by_address[address.get_secret_value()].append(mail)
@@ -147,7 +154,9 @@ def _send_checkpoints(
     yield from owed.items()
 
 
-def _notify(name: str, mails: Sequence[Mail], evidence_of: Callable[[Policy], EvidenceWriter]) -> dict[str, list[str]]:
+def _notify(
+    name: str, mails: Sequence[PendingMessages], evidence_of: Callable[[Policy], EvidenceWriter]
+) -> dict[str, list[str]]:
     problems: dict[str, list[str]] = defaultdict(list)
     masked: dict[str, str] = {}  # the addresses that have taken theirs
     for address in dict.fromkeys(address for mail in mails for address in _addresses(mail.policy)):
@@ -182,13 +191,13 @@ def _client(address: str) -> "Apprise":
 
     client = Apprise()
     if not client.add(address):
-        raise ControlError("it is no address that Apprise knows: write one such as slack://… or mailtos://…")
+        raise ControlError("it is not an address that Apprise knows: write one such as slack://… or mailtos://…")
     for service in client if "overflow=" not in address else ():
         service.overflow_mode = OverflowMode.SPLIT  # Discord refuses a message of over 2,000 characters, each time
     return client
 
 
-def _deliver(address: str, name: str, mails: Sequence[Mail]) -> str:
+def _deliver(address: str, name: str, mails: Sequence[PendingMessages]) -> str:
     """Returns the address without its secrets."""
     client = _client(address)
     masked = " ".join(each.url(privacy=True).partition("?")[0] for each in client)  # type: ignore[no-untyped-call]
@@ -200,12 +209,12 @@ def _deliver(address: str, name: str, mails: Sequence[Mail]) -> str:
     ]
     if not owed:
         return masked
-    counts = {tone: len({control for control, line in owed if line.tone is tone}) for tone in Tone}
+    counts = {tone: len({control for control, line in owed if line.tone is tone}) for tone in MessageKind}
     title = ", ".join(f"{count:,} {_COUNTED[tone]}" for tone, count in counts.items() if count)
-    texts = list(dict.fromkeys(line.text for tone in Tone for _, line in owed if line.tone is tone))
+    texts = list(dict.fromkeys(line.text for tone in MessageKind for _, line in owed if line.tone is tone))
     rest = [f"… and {len(texts) - _LINES:,} more: see `tieout status`."] if len(texts) > _LINES else []
-    grave = counts[Tone.FAILED] or counts[Tone.ERROR]
-    kind = "failure" if grave else "warning" if counts[Tone.WARNING] else "success"
+    grave = counts[MessageKind.FAILED] or counts[MessageKind.ERROR]
+    kind = "failure" if grave else "warning" if counts[MessageKind.WARNING] else "success"
     _post(client, f"tieout, {name}: {title}", texts[:_LINES] + rest, kind)
     return masked
 
@@ -217,13 +226,13 @@ def _post(client: "Apprise", title: str, lines: Sequence[str], kind: str) -> Non
         raise RunError(f"{', '.join(str(each.service_name) for each in client)} did not take the message")
 
 
-def _digest(mail: Mail, address: str, masked: str) -> str:
+def _digest(mail: PendingMessages, address: str, masked: str) -> str:
     """Hash the masked address, so that the digest cannot be used to guess its token. Its place in the list tells apart
     two addresses that are masked alike."""
     return canonical.sha256(f"{_addresses(mail.policy).index(address)} {masked}".encode())[:16]
 
 
-def _receipts(mail: Mail, masked: Mapping[str, str]) -> Iterator[Notice]:
+def _receipts(mail: PendingMessages, masked: Mapping[str, str]) -> Iterator[Notice]:
     sealed, addresses = [line for line in mail.lines if line.subject], _addresses(mail.policy)
     took = [_digest(mail, address, masked[address]) for address in addresses if address in masked]
     for digest in [None] if len(took) == len(addresses) else took:
@@ -231,17 +240,17 @@ def _receipts(mail: Mail, masked: Mapping[str, str]) -> Iterator[Notice]:
             yield Notice(subjects=subjects, address=digest)
 
 
-def _text(policy: Policy, item: News) -> str:
+def _text(policy: Policy, item: Notification) -> str:
     name, origin, run = policy.control_id, policy.origin, item.run
     period = "the whole table" if item.period == WHOLE_TABLE else item.period
-    if item.tone is Tone.RECOVERED:
+    if item.tone is MessageKind.RECOVERED:
         return f"{name} has recovered: {period} passes again, as of {run and run.run_id}."
-    if item.tone is Tone.WARNING:
+    if item.tone is MessageKind.WARNING:
         look = f"tieout incident {origin} --id {item.subject}"
         return f"{name} warns of {'late rows' if run else 'its stream'} for {period}.{_owner(policy)} Next: {look}"
     assert run
     look = f"{_owner(policy)} Next: tieout report {origin} --run {run.run_id}"
-    if item.tone is Tone.ERROR:
+    if item.tone is MessageKind.ERROR:
         return f"{name} could not be checked for {period}.{look}"
     found = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in (run.discrepancies or {}).items())
     amounts = run.books.amounts if run.books else ()

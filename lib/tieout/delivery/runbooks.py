@@ -26,8 +26,8 @@ def of_failure(policy: Policy, manifest: VerdictManifest, failed: Sequence[Check
         "",
         f"1. Read the report: tieout report {origin} --run {run_id} --out report.html",
         f"2. List the rows: {look}",
-        f"3. Hold what depends on this period, find the cause, and mend the target{by_hand}.",
-        f"4. Check the mend: tieout rerun {origin} {run_id} --reason '…'",
+        f"3. Hold what depends on this period, find the cause, and fix the target{by_hand}.",
+        f"4. Check the fix: tieout rerun {origin} {run_id} --reason '…'",
         f"5. Pass the period: tieout rerun {origin} {run_id} --all --reason '…'",
         f"6. {_record_the_outcome(origin, name)}",
     ]
@@ -55,7 +55,7 @@ def of_drift(policy: Policy, episode: Episode, run_id: str) -> Incident:
         f"{name}: drift beyond the grace window, confirmed against PostgreSQL in run {run_id}.",
         f"1. See both rows: {look}",
         "2. Find out whether the change reached the topic, and whether the loader applied it.",
-        "3. Mend the target. The stream sees that by itself, and closes the episode.",
+        "3. Fix the target. The stream sees that by itself, and closes the episode.",
         f"4. {_record_the_outcome(policy.origin, name)}",
     ]
     summary = f"{policy.control_id} has drifted: {episode.description}. Next: {look}"

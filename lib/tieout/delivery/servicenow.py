@@ -18,7 +18,7 @@ _TRIES = 3
 _LONGEST_WAIT = 10
 _CORRELATION_CHARACTERS = 100
 _TITLE_CHARACTERS = 160
-_MENDS: dict[int, str] = {
+_FIXES: dict[int, str] = {
     HTTPStatus.UNAUTHORIZED: "check `user` and `password`, and give the user the role snc_basic_auth_api_access",
     HTTPStatus.FORBIDDEN: "give the user a role that may read and create incidents",
 }
@@ -104,8 +104,8 @@ def _call(
             wait = response.headers.get("Retry-After", "")
             raise _PassingError(f"HTTP {response.status_code}", float(wait) if wait.isdigit() else None)
         if response.status_code >= HTTPStatus.MULTIPLE_CHOICES:
-            mend = _MENDS.get(response.status_code, "check `url`")
-            raise RunError(f"ServiceNow refused the request: HTTP {response.status_code}: {mend}")
+            fix = _FIXES.get(response.status_code, "check `url`")
+            raise RunError(f"ServiceNow refused the request: HTTP {response.status_code}: {fix}")
         return response.json()["result"]
     except requests.RequestException as error:
         raise _PassingError(type(error).__name__) from None

@@ -29,7 +29,7 @@ _FAULTS = {
 
 
 def run_project_demo(server: Postgres, folder: Path) -> ProjectOutcome:
-    """In the databases of the payouts, whose addresses are in the environment."""
+    """Run a project in the payouts' databases, whose addresses are in the environment."""
     last, file, page = Calendar().last_closed_day(now()).first, folder / "tieout.yaml", folder / "overview.html"
     log.info("making %d more tables, and a project for them", len(shop.TABLES))
     shop.make(server, ("payments", "warehouse"), last, _ROWS)

@@ -114,7 +114,7 @@ def postgres_18() -> Path:
 def throwaway_postgres(
     settings: Mapping[str, str] | None = None, *, programs: Path | None = None, primary: Postgres | None = None
 ) -> Iterator[Postgres]:
-    """With `primary`, a standby that streams from it."""
+    """Start a server; or with `primary`, a standby that streams from that one."""
     password, programs = (primary.password, primary.programs) if primary else (secrets.token_hex(16), programs)
     server = Postgres(free_port(), password, programs or _postgres_programs())
     user = as_server_user()

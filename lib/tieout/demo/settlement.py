@@ -20,7 +20,7 @@ _SIGNING = 'signing: {key_id: demo, key: "${file:../signing.key}"}\n'
 
 
 def run_settlement_demo(server: Postgres, folder: Path) -> SettlementOutcome:
-    """In the database of the payouts, whose address is in the environment."""
+    """Match a month of payouts to the bank. The database's address is in the environment."""
     log.info("making a month of payouts, and the bank's lines for them")
     month, path, report = bank.generated(20), folder / "control.yaml", folder / "report.html"
     month.book(server, "payments", "bank_payouts")

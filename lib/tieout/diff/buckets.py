@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
-from tieout.model.scope import Condition, Hashed, InBuckets, KeyRange, Slice, Stripe, Striped
+from tieout.model.scope import Condition, HashSlice, InBuckets, KeyRange, RangeSlice, Slice, Stripe
 
 TILE_ROWS = 250_000
 MAX_TILES = 8192
@@ -16,7 +16,7 @@ Bound = int | str
 
 
 @dataclass(frozen=True)
-class Survey:
+class KeyQuantiles:
     """A rough picture of a table: where equal parts of its rows start, along one column of the key."""
 
     column: str
@@ -44,14 +44,14 @@ class Bucket:
 Buckets = dict[int, Bucket]
 
 
-def evenly(column: str, key_span: tuple[int, int], rows: int) -> Survey:
+def evenly(column: str, key_span: tuple[int, int], rows: int) -> KeyQuantiles:
     """The picture of whole numbers that lie so close together that it needs no sample."""
     (low, high), parts = key_span, min(MAX_TILES, max(4, rows // TILE_ROWS))
-    return Survey(column, rows, tuple(sorted({low + (high - low) * part // parts for part in range(1, parts)})))
+    return KeyQuantiles(column, rows, tuple(sorted({low + (high - low) * part // parts for part in range(1, parts)})))
 
 
 def dealt(items: Sequence[_T], hands: int) -> list[Sequence[_T]]:
-    """At most `hands` runs of neighbouring items, of nearly equal length."""
+    """Split the items into at most `hands` runs of neighbours, of nearly equal length."""
     hands = max(1, min(hands, len(items)))
     return [items[len(items) * hand // hands : len(items) * (hand + 1) // hands] for hand in range(hands)]
 
@@ -74,7 +74,7 @@ def stripes(key_span: tuple[int, int], bounds: Sequence[Bound], rows: int, bucke
 
 
 def hashed(ranges: Sequence[KeyRange], rows: int, bucket_rows: float, *, native: bool) -> list[Slice]:
-    return [Hashed(span, max(1, int(rows // len(ranges) // bucket_rows)), native) for span in ranges]
+    return [HashSlice(span, max(1, int(rows // len(ranges) // bucket_rows)), native) for span in ranges]
 
 
 def probe(pieces: Sequence[Stripe], wanted: int) -> InBuckets:
@@ -84,7 +84,7 @@ def probe(pieces: Sequence[Stripe], wanted: int) -> InBuckets:
     for stripe in pieces:
         buckets = (stripe.high - stripe.low) // stripe.width + 1
         lows |= {stripe.low + (2 * n + 1) * buckets // (2 * each) * stripe.width for n in range(each)}
-    return InBuckets(Striped(tuple(pieces)), tuple(sorted(lows)))
+    return InBuckets(RangeSlice(tuple(pieces)), tuple(sorted(lows)))
 
 
 def differing(source: Buckets, target: Buckets) -> list[int]:
@@ -131,7 +131,9 @@ def gathered(fetches: Sequence[Fetch], most_rows: int) -> list[Fetch]:
 def _joined(first: Fetch, second: Fetch) -> Fetch | None:
     """Across a gap between two stripes, a key of the gap would be taken for one of the next bucket."""
     match first.condition, second.condition:
-        case InBuckets(Striped(left), earlier), InBuckets(Striped(right), later) if left[-1].high + 1 == right[0].low:
-            condition = InBuckets(Striped(left + right), earlier + later)
+        case InBuckets(RangeSlice(left), earlier), InBuckets(RangeSlice(right), later) if (
+            left[-1].high + 1 == right[0].low
+        ):
+            condition = InBuckets(RangeSlice(left + right), earlier + later)
             return Fetch(condition, first.source_rows + second.source_rows, first.target_rows + second.target_rows)
     return None

@@ -66,7 +66,7 @@ def settled(tallies: Mapping[str, int]) -> str:
 
 
 def precision(tallies: Mapping[str, int]) -> str:
-    """In a headline's words: to what numbers were rounded or truncated, if that was the same for all."""
+    """Say, for a headline, to what precision the numbers were rounded or truncated, if it was the same for all."""
     steps = [step for step in _STEPS if _rows_at(step, tallies)]
     return {"cent": " to cents", "whole": " to whole units"}.get("".join(steps), "")
 
@@ -100,7 +100,8 @@ def _column_cause(dialect: EngineDialect, column: Column, layout: Layout) -> str
 
 
 def _is_a_placeholder(dialect: EngineDialect, text: str, column: Column) -> str:
-    """In JSON it is a string, an array's one item or a map's one entry. In an array of numbers, it is its bytes."""
+    """Write the SQL that recognises Debezium's placeholder for a large value. In JSON it is a string, an array's one
+    item or a map's one entry. In an array of numbers, it is its bytes."""
     if column.kind is not Kind.JSON:
         return f"{text} IN {PLACEHOLDERS}"
     word = _UNAVAILABLE.decode()

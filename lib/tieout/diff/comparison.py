@@ -9,18 +9,18 @@ from functools import cached_property, partial
 from tieout.connectors.side import Side
 from tieout.control.control import Control
 from tieout.diff import buckets, measures, repeats
-from tieout.diff.buckets import Survey
-from tieout.diff.counted import Chunk, Counted
-from tieout.diff.elsewhere import Elsewhere
+from tieout.diff.buckets import KeyQuantiles
+from tieout.diff.counted import Chunk, LazyTotals
+from tieout.diff.elsewhere import OtherPeriods
 from tieout.diff.engine import Engine, Match
 from tieout.diff.layout import Layout
-from tieout.diff.narrow import Fingerprinter, Narrowed, Watcher
+from tieout.diff.narrow import Fingerprinter, RowsToRead, Watcher
 from tieout.diff.pair import Pair, read_points
 from tieout.diff.read import Read
+from tieout.model.environment import Sizes
 from tieout.model.period import Period, wall_clock
 from tieout.model.plan import Column, Family, Kind
 from tieout.model.scope import During, Key, KeyRange, Outside, Scope, key_batches
-from tieout.model.surroundings import Sizes
 from tieout.model.totals import Totals, Width, merged
 from tieout.model.verdict import Strategy
 from tieout.runtime.location import Location
@@ -28,7 +28,7 @@ from tieout.sql import statements
 from tieout.sql.blocks import Blocks, Packing
 from tieout.sql.reading import Reading, fits_64_bits
 from tieout.tables.day_salt import DaySalts
-from tieout.tables.work_area import FinishedChunk, Staged
+from tieout.tables.work_area import FinishedChunk, JoinFindings
 
 log = logging.getLogger(__name__)
 _FIXED_BYTES, _SHORT_TEXT = 16, 32  # a value takes about the first, unless its type lets it pass the second
@@ -97,7 +97,7 @@ class Comparison:
         with source.unchanged(readings[0], chunk.scope), target.unchanged(readings[1], chunk.scope):
             yield
 
-    def survey(self, scope: Scope, rows: int | None = None) -> Survey:
+    def survey(self, scope: Scope, rows: int | None = None) -> KeyQuantiles:
         """Samples where equal parts of the rows start. It looks at the side that seems larger, along whichever
         column of the key has the most distinct values."""
         sized = [
@@ -111,29 +111,29 @@ class Comparison:
         for column in self.pair.plan.key:
             starts, sampled = relation.tiles(reading, scope, reading.ordered(column), parts, rows)
             bounds = sorted({int(start) if column.whole else str(start) for start in starts})
-            surveys.append(Survey(column.name, sampled, tuple(bounds[1:])))
+            surveys.append(KeyQuantiles(column.name, sampled, tuple(bounds[1:])))
             if len(bounds) == len(starts):
                 break
         return max(surveys, key=lambda survey: len(survey.bounds))
 
-    def measure(self, chunk: Chunk, *, segmented: bool = False) -> Counted:
+    def measure(self, chunk: Chunk, *, segmented: bool = False) -> LazyTotals:
         """Has each side count and sum the chunk: at once, unless it is a chunk of a long run."""
 
         def count() -> tuple[Totals, Totals]:
             totals = partial(measures.totals, scope=chunk.scope, segmented=segmented)
             return self.pair.on_both(self.readings, totals)
 
-        return Counted(chunk, count, None if chunk.survey else count())
+        return LazyTotals(chunk, count, None if chunk.survey else count())
 
     def further_totals(self, scope: Scope, *, segmented: bool = False) -> dict[str, tuple[Totals, Totals]]:
-        """Of each amount but the first, in a query of its own."""
+        """Total each amount but the first, in a query of its own."""
         totals, found = partial(measures.totals, scope=scope, segmented=segmented, span=False), {}
         for name in self.pair.plan.further_amounts:
             source, target = (replace(reading, plan=reading.plan.with_amount(name)) for reading in self.readings)
             found[name] = self.pair.on_both((source, target), totals)
         return found
 
-    def width(self, counted: Counted) -> Width:
+    def width(self, counted: LazyTotals) -> Width:
         """Samples how wide the rows are, once, and tells the engine."""
         if self._width is None and counted.about > _FEW_ROWS:
             columns, rows = self.pair.plan.columns, counted.about
@@ -147,7 +147,7 @@ class Comparison:
             self.engine.fit(self._width)
         return self._width or Width()
 
-    def narrow(self, counted: Counted, advance: Callable[[int], None] = lambda rows: None) -> Narrowed:
+    def narrow(self, counted: LazyTotals, advance: Callable[[int], None] = lambda rows: None) -> RowsToRead:
         """Decides which of the rows must be read. `advance` is told of each further stretch that is hashed."""
         narrowed = self.fingerprinter.ruled_out()
         if narrowed is None:
@@ -158,7 +158,7 @@ class Comparison:
             log.info("reading every row: %s", narrowed.reason)
         return narrowed
 
-    def match(self, counted: Counted, narrowed: Narrowed, folder: Location) -> FinishedChunk:
+    def match(self, counted: LazyTotals, narrowed: RowsToRead, folder: Location) -> FinishedChunk:
         """Has the engine join the rows that `narrow` kept, and leaves the classified keys in `folder`."""
         reads = None
         if narrowed.fetches is None and any(counted.rows):
@@ -168,7 +168,7 @@ class Comparison:
             self._expect(counted, sum(narrowed.rows) / sum(counted.rows))
             scopes = [(*counted.chunk.scope, fetch.condition) for fetch in narrowed.fetches]
             reads = self.reads((scopes, scopes), narrowed.rows)
-        staged, repeated = self._join(reads, counted.chunk, folder) if reads else (Staged(), set())
+        staged, repeated = self._join(reads, counted.chunk, folder) if reads else (JoinFindings(), set())
         for (side, reading), totals in zip(self.sides, counted.totals, strict=True):
             repeated.update(repeats.keys_on_other_days(side, reading, counted.chunk.scope, totals))
         if repeated:
@@ -184,7 +184,7 @@ class Comparison:
             counted = self.measure(chunk)
             return self.match(counted, self.narrow(counted), folder)
 
-    def all_rows(self, counted: Counted) -> tuple[Read, Read]:
+    def all_rows(self, counted: LazyTotals) -> tuple[Read, Read]:
         """The reads of every row of a chunk."""
         scope, sides = counted.chunk.scope, zip(self.sides, counted.rows, self._blocks(counted), strict=True)
         source, target = (
@@ -198,7 +198,7 @@ class Comparison:
         source, target = (Read(side.relation, reading, own, n, self._event(reading)) for side, reading, own, n in sides)
         return source, target
 
-    def _blocks(self, counted: Counted) -> list[Blocks | None]:
+    def _blocks(self, counted: LazyTotals) -> list[Blocks | None]:
         """Ask each side for a way to send the chunk in blocks, unless the rows are few or wide."""
         if self.width(counted).widest > _WIDEST_PACKED or max(counted.rows) < self.sizes.pack_from_rows:
             return [None, None]
@@ -208,7 +208,7 @@ class Comparison:
             for (side, reading), rows in zip(self.sides, counted.rows, strict=True)
         ]
 
-    def _dense_keys(self, counted: Counted) -> tuple[int, int] | None:
+    def _dense_keys(self, counted: LazyTotals) -> tuple[int, int] | None:
         """Return the lowest and highest key, if every row has a whole-number key, and there are about as many rows as
         numbers between those two."""
         totals = merged(counted.totals)
@@ -222,26 +222,26 @@ class Comparison:
         timed = self.measures_lateness and reading.period_operand.type.family is not Family.DATE
         return {"event": reading.utc_text(reading.period_operand)} if timed else {}
 
-    def _expect(self, counted: Counted, share: float) -> None:
+    def _expect(self, counted: LazyTotals, share: float) -> None:
         """Tells the engine that `share` of the chunk will be read. One of several chunks says nothing of the
         others, since drift begins at some key, so the engine is then told to expect them all."""
         survey, span = counted.chunk.survey, counted.chunk.span
         several = survey and span and span != KeyRange(span.column)
         self.engine.start(2 * survey.rows if survey and several else round(share * 2 * counted.about))
 
-    def _join(self, reads: tuple[Read, Read], chunk: Chunk, folder: Location) -> tuple[Staged, set[Key]]:
+    def _join(self, reads: tuple[Read, Read], chunk: Chunk, folder: Location) -> tuple[JoinFindings, set[Key]]:
         """Return the classified keys, and the missing keys that a side has several times on other days."""
         output = self.control.output
         days = next((condition for condition in self.scope if isinstance(condition, During | Outside)), None)
         # A key that may repeat says nothing by being in another period too.
-        elsewhere = Elsewhere(self.layout, reads, days, chunk.span) if days and not self.pair.plan.repeats else None
+        elsewhere = OtherPeriods(self.layout, reads, days, chunk.span) if days and not self.pair.plan.repeats else None
         staged = self.engine.match(Match(self.layout, reads, folder, output.mask_bytes, output.extracts, elsewhere))
         if elsewhere is None:
             return staged, set()
         fetched = staged.rows_fetched + elsewhere.rows
         return replace(staged, rows_fetched=fetched, notes=tuple(elsewhere.notes)), elsewhere.repeated
 
-    def _with_repeats(self, staged: Staged, keys: set[Key], folder: Location) -> Staged:
+    def _with_repeats(self, staged: JoinFindings, keys: set[Key], folder: Location) -> JoinFindings:
         if len(keys) > repeats.MAX_LISTED:
             note = f"more than {repeats.MAX_LISTED:,} keys {repeats.PARTLY_LISTED}"
             staged = replace(staged, notes=(*staged.notes, note))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tieout.diff.buckets import Survey
+from tieout.diff.buckets import KeyQuantiles
 from tieout.model.scope import KeyRange, Scope
 from tieout.model.totals import Totals
 
@@ -14,11 +14,11 @@ class Chunk:
 
     scope: Scope
     span: KeyRange | None = None
-    survey: Survey | None = None  # of the whole run, where it is cut along one
+    survey: KeyQuantiles | None = None  # of the whole run, where it is cut along one
 
 
 @dataclass
-class Counted:
+class LazyTotals:
     """The sides count only when their totals are first wanted, since a scan for fingerprints can bring them along.
     It must be within the same `Comparison.unchanged` as the rest of the chunk's reads."""
 

@@ -29,7 +29,7 @@ from tieout.model.scope import Scope
 from tieout.model.totals import Totals
 from tieout.tables.day_salt import DaySalts
 from tieout.tables.waivers import is_wrong
-from tieout.tables.work_area import Staged
+from tieout.tables.work_area import JoinFindings
 
 DayTotals = dict[str | None, tuple[Totals, Totals]]  # by amount; None is the first
 _MINUTE = len("2026-08-10 23:59")
@@ -59,7 +59,7 @@ class Differences:
         facts = repr((self.days[day], self.repeated[day], figures)).encode()
         return hashlib.sha256(self.salts.of(day) + facts).hexdigest()[:32]
 
-    def of_rows(self, staged: Sequence[Staged], layout: Layout) -> "Differences":
+    def of_rows(self, staged: Sequence[JoinFindings], layout: Layout) -> "Differences":
         """Go by these classified keys instead, as after some have turned out to be in flight."""
         found = replace(self, days=Counter(), shared=set(self.repeated), repeated=self.repeated.copy())
         for table in _wrong_rows(staged, layout, whole=self.totals is not None):
@@ -80,7 +80,7 @@ class Differences:
                     self.days[day] += int.from_bytes(hashlib.sha256(repr((side, row)).encode()).digest())
 
 
-def differences(comparison: Comparison, scope: Scope, staged: Sequence[Staged], *, digests: bool) -> Differences:
+def differences(comparison: Comparison, scope: Scope, staged: Sequence[JoinFindings], *, digests: bool) -> Differences:
     """Place the classified keys of a scope on their days. With `digests`, ask the sides for each day's totals too."""
     with comparison.unchanged(Chunk(scope)):
         found = Differences(totals=_totals(comparison, scope), salts=comparison.day_salts) if digests else Differences()
@@ -115,7 +115,7 @@ def _figures(totals: Totals) -> list[str]:
     return sorted(repr((g.currency, g.segment, g.rows, plain(g.amount), g.unsummable)) for g in totals.groups)
 
 
-def _wrong_rows(staged: Sequence[Staged], layout: Layout, *, whole: bool) -> Iterator[pa.Table]:
+def _wrong_rows(staged: Sequence[JoinFindings], layout: Layout, *, whole: bool) -> Iterator[pa.Table]:
     assert layout.plan.period
     columns = layout.plan.columns if whole else [layout.plan.period]
     names = [*(layout.name(side, column) for side in SIDES for column in columns), "s_n", "t_n", "class"]

@@ -17,7 +17,7 @@ _NOTHING = "CAST(NULL AS STRING)"
 
 
 @dataclass(frozen=True)
-class Keeping:
+class KeptCells:
     """Which cells the table keeps. By default, of a key that both sides have: the clear ones, and those that differ."""
 
     whole_rows: bool = False
@@ -26,7 +26,7 @@ class Keeping:
 
 
 def table_rows(
-    keys: _R, layout: Layout, tallies: Mapping[str, int], labels: Mapping[str, str], keeping: Keeping, salt: str
+    keys: _R, layout: Layout, tallies: Mapping[str, int], labels: Mapping[str, str], keeping: KeptCells, salt: str
 ) -> _R:
     """The classified keys as the table holds them. `labels` are the run id, the control id and the period.
 
@@ -98,7 +98,8 @@ def _day(dialect: EngineDialect, layout: Layout) -> str:
 
 
 def _latency(dialect: EngineDialect, layout: Layout) -> str:
-    """From the event to its arrival, for late rows. An event known only by its day is taken at that day's end."""
+    """Write the SQL for the time from a late row's event to its arrival. An event known only by its day is taken at
+    that day's end."""
     late = [side for side in SIDES if "late" in layout.extras(side)]
     if not late:
         return "CAST(NULL AS BIGINT)"

@@ -18,7 +18,7 @@ PARTLY_SEARCHED = "looked for only"  # `tieout repair` finds this in sealed note
 
 
 @dataclass
-class Elsewhere:
+class OtherPeriods:
     layout: Layout
     reads: tuple[Read, Read]
     days: During | Outside

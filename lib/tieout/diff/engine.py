@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import ClassVar, TypeVar, cast
 
-from tieout.diff.discrepancies import Keeping
+from tieout.diff.discrepancies import KeptCells
 from tieout.diff.explain import MISSING
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.read import Read
@@ -25,7 +25,7 @@ from tieout.runtime.duck import LazyDuck
 from tieout.runtime.location import Location
 from tieout.tables.discrepancies import DiscrepancyTable
 from tieout.tables.run_table import RunTable
-from tieout.tables.work_area import KeyFolder, Staged, rows_in
+from tieout.tables.work_area import JoinFindings, KeyFolder, rows_in
 
 log = logging.getLogger(__name__)
 
@@ -107,13 +107,13 @@ class Engine(ABC):
         parts: Sequence[KeyFolder],
         tallies: Mapping[str, int],
         labels: Mapping[str, str],
-        keeping: Keeping,
+        keeping: KeptCells,
     ) -> None:
         """Adds the staged keys to the table in one commit."""
 
     @abstractmethod
     def workbench(self, folder: Location) -> Workbench:
-        """It may keep its tables in the folder. The caller closes it."""
+        """Open a workbench, which may keep its tables in the folder. The caller closes it."""
 
     @abstractmethod
     def add_files(self, table: RunTable, folder: Location, run_id: str) -> None:
@@ -127,16 +127,17 @@ class Engine(ABC):
 
         return in_blocks_or_rows(write, [read], folder)
 
-    def match(self, job: Match) -> Staged:
+    def match(self, job: Match) -> JoinFindings:
         """Joins the sides, and leaves the classified keys in the job's folder. Raises RunError unless each gives
         exactly as many rows as it counts."""
 
         def taken(rows: Input, name: str) -> Input:
-            """With extracts, the rows are written out first, so that the join reads the very files that are sealed."""
+            """Make the rows an input of the join. With extracts, the rows are written out first, so that the join reads
+            the very files that are sealed."""
             wanted = job.keep_extracts and isinstance(rows, Read)
             return self.extract(layout, rows, job.mask_key, job.folder / "extracts" / name) if wanted else rows  # type: ignore[arg-type]
 
-        def join(inputs: Sequence[Input]) -> Staged:
+        def join(inputs: Sequence[Input]) -> JoinFindings:
             seen, parts = self._join(layout, inputs, mask_key, keys)
             for role, count, rows in zip(ROLES, seen, inputs, strict=True):
                 require_all(role, count, rows.rows)
@@ -160,10 +161,10 @@ class Engine(ABC):
         self,
         table: DiscrepancyTable,
         layout: Layout,
-        staged: Sequence[Staged],
+        staged: Sequence[JoinFindings],
         run_id: str,
         period: str,
-        keeping: Keeping,
+        keeping: KeptCells,
     ) -> list[Location]:
         """Adds the staged keys to the table in one commit, and returns the files that hold them."""
         table.refuse_rows_of(run_id)
@@ -197,9 +198,9 @@ def require_all(role: Role, seen: int, counted: int) -> None:
         )
 
 
-def _staged(keys: Location, parts: Sequence[Tallies], rows: int) -> Staged:
+def _staged(keys: Location, parts: Sequence[Tallies], rows: int) -> JoinFindings:
     counts: Counter[str] = Counter(kept=0)
     for part in parts:
         counts.update({name: count for name, count in part.items() if isinstance(count, int)})
     tolerated = total(Decimal(part["tolerated_amount"] or 0) for part in parts)
-    return Staged((KeyFolder(keys.uri),), dict(counts), tolerated, rows)
+    return JoinFindings((KeyFolder(keys.uri),), dict(counts), tolerated, rows)

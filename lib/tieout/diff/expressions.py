@@ -18,7 +18,7 @@ def money_type(column: Column, spare_digits: int = 0) -> str:
 
 
 def exact(dialect: EngineDialect, value: str, column: Column, *, rounded: bool = False) -> str:
-    """The value as a decimal; NULL if it is no number, or would have to be rounded and may not be."""
+    """The value as a decimal; NULL if it is not a number, or would have to be rounded and may not be."""
     number = f"TRY_CAST({value} AS {money_type(column)})"
     if column.kind is Kind.INTEGER or all(o.scale is not None and o.scale <= column.scale for o in column.operands):
         return number
@@ -36,7 +36,7 @@ def micros(dialect: EngineDialect, text: str) -> str:
 
 
 def business_day(dialect: EngineDialect, plan: Plan, value: str) -> str:
-    """From the canonical text of the plan's period."""
+    """Write the SQL for a row's business day, from the canonical text of its period."""
     period = plan.period
     assert period
     if period.kind is Kind.DATE:

@@ -12,7 +12,7 @@ ACCOUNT = "account"  # the column that is a control's `account` by default
 
 
 class OneSided(ColumnConfig):
-    """It is NULL on the side that lacks it; or, if it counts that side's rows, 1."""
+    """A column that only one side has. On the other it is NULL; or 1, if it counts that side's rows."""
 
     lacking: tuple[Role, ...]
 
@@ -92,5 +92,5 @@ def _check_patterns(control: Control, entries: Mapping[str, ColumnConfig]) -> No
             for name in rule.like(role):
                 entry = entries[loosely(name)]
                 if entry.mask or (isinstance(entry, OneSided) and role in entry.lacking):
-                    why = "is masked" if entry.mask else f"is no column of the {role}"
+                    why = "is masked" if entry.mask else f"is not a column of the {role}"
                     raise ControlError(f"matching: {rule.name!r} looks at {name!r}, which {why}: name another")

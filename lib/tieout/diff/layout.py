@@ -29,7 +29,7 @@ class Layout:
         return TypeAdapter(cls).validate_python(stored)
 
     def stored(self) -> JsonObject:
-        """As a manifest holds it."""
+        """Return the layout as a manifest stores it."""
         stored: JsonObject = TypeAdapter(Layout).dump_python(self, mode="json")
         return stored | {"source_extras": [*sorted(self.source_extras)], "target_extras": [*sorted(self.target_extras)]}
 
@@ -52,7 +52,7 @@ class Layout:
         return f"IF(s_n > 0, {self.text('s', column)}, {self.text('t', column)})"
 
     def row_schema(self, side: str, *, masked: bool) -> pa.Schema:
-        """Of one side's rows: as they are read, or with `masked`, as extracts hold them."""
+        """Return the schema of one side's rows: as they are read, or with `masked`, as extracts store them."""
 
         def type_of(column: Column) -> pa.DataType:
             return pa.string() if masked and column.mask else _AS_THEMSELVES.get(column.kind, pa.string())
@@ -62,7 +62,7 @@ class Layout:
 
     @cached_property
     def staged_schema(self) -> pa.Schema:
-        """Of the classified keys in the work area, which either engine may have left for the other."""
+        """Return the schema of the classified keys in the work area, which both engines share."""
         scale = self.plan.amount.scale if self.plan.amount else MONEY_SCALE
         rows = (
             field.with_name(f"{side}_{field.name}") for side in SIDES for field in self.row_schema(side, masked=True)

@@ -9,7 +9,7 @@ _R = TypeVar("_R", bound=Rows)
 
 
 def masked(rows: _R, plan: Plan, key: bytes | None, prefixes: tuple[str, ...] = ("",)) -> _R:
-    """With no `key`, the rows are masked already."""
+    """Replace the masked columns' cells by their hashes. With no `key`, the rows are masked already."""
 
     # A function's closure, unlike a literal, appears in no plan and no event log.
     def hashed(value: str | None) -> str | None:

@@ -9,13 +9,13 @@ from tieout.connectors.connection import Row
 from tieout.connectors.side import Side
 from tieout.diff.buckets import Bucket, Buckets
 from tieout.errors import ControlError, RunError
-from tieout.model.distribution import Ranked, Shape, shape_of
+from tieout.model.distribution import RankedAmount, Shape, shape_of
 from tieout.model.numbers import ZERO, times, total
 from tieout.model.period import day_label
 from tieout.model.scope import NullKey, Scope, Slice
 from tieout.model.totals import MAX_GROUPS, Group, GroupName, Totals, merged
 from tieout.sql import fingerprint, known_answer, statements
-from tieout.sql.fingerprint import Asked
+from tieout.sql.fingerprint import HashOptions
 from tieout.sql.reading import Reading
 
 _SUM = -6  # its place in a row of totals
@@ -85,7 +85,7 @@ def key_span(side: Side, reading: Reading, scope: Scope) -> Totals:
     return Totals((), null_keys, None if lowest is None else (int(lowest), int(highest)))
 
 
-def fingerprints(side: Side, reading: Reading, scope: Scope, piece: Slice, asked: Asked) -> tuple[Buckets, Group]:
+def fingerprints(side: Side, reading: Reading, scope: Scope, piece: Slice, asked: HashOptions) -> tuple[Buckets, Group]:
     """The buckets, and what they hold together. Its amount is not finite if one of theirs is not."""
     assert side.connection.hashing
     rows = side.snapshot.query(fingerprint.buckets(side.connection.hashing, reading, scope, piece, asked))
@@ -99,9 +99,11 @@ def fingerprints(side: Side, reading: Reading, scope: Scope, piece: Slice, asked
 
 def shapes(side: Side, reading: Reading, scope: Scope, known: Totals) -> dict[GroupName, Shape]:
     """The percentiles and the mean of each group, over the rows that were there at the cut-off."""
-    ranks: dict[GroupName, list[Ranked]] = defaultdict(list)
+    ranks: dict[GroupName, list[RankedAmount]] = defaultdict(list)
     for *labels, value, count, upto, rows in side.snapshot.query(statements.order_statistics(reading, scope)):
-        ranks[_group_of(tuple(labels), reading)].append(Ranked(money(value, reading), int(count), int(upto), int(rows)))
+        ranks[_group_of(tuple(labels), reading)].append(
+            RankedAmount(money(value, reading), int(count), int(upto), int(rows))
+        )
     return {name: shape_of(ranks[name], group) for name, group in known.by_segment().items() if group.rows_at_cutoff}
 
 

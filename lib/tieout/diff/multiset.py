@@ -22,8 +22,8 @@ def stackable(rows: _R, layout: Layout, side: str) -> _R:
 
 
 def paired(stacked: _R, layout: Layout) -> _R:
-    """From the `stackable` rows of both sides, what a full outer join gives for unique keys. `s_alike` and `t_alike`
-    say how many rows like this one each side has."""
+    """Pair the `stackable` rows of both sides, as a full outer join pairs unique keys. `s_alike` and `t_alike` say how
+    many rows like this one each side has."""
     plan = layout.plan
     slots = [plan.slot(column) for column in plan.columns]
     # A discrepancy has one day and one segment, and a later run of just those may close it.

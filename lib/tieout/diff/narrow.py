@@ -11,19 +11,19 @@ from functools import partial
 
 from tieout.connectors.failure import is_about_size
 from tieout.diff import buckets, measures
-from tieout.diff.buckets import Fetch, Survey
+from tieout.diff.buckets import Fetch, KeyQuantiles
 from tieout.diff.costs import ASSUMED_LINK, Bucketing, Costs
-from tieout.diff.counted import Counted
+from tieout.diff.counted import LazyTotals
 from tieout.diff.pair import Pair
 from tieout.errors import RunError
 from tieout.model.cached import cached_property
+from tieout.model.environment import Sizes
 from tieout.model.plan import ROLES, Kind, Role
-from tieout.model.scope import Condition, KeyRange, NullKey, Sampled, Scope, Slice, Stripe, Striped
-from tieout.model.surroundings import Sizes
+from tieout.model.scope import Condition, KeyRange, NullKey, RangeSlice, Sampled, Scope, Slice, Stripe
 from tieout.model.totals import Group, Totals, Width, merged
 from tieout.model.verdict import Strategy
 from tieout.sql import statements
-from tieout.sql.fingerprint import Asked, is_free_text
+from tieout.sql.fingerprint import HashOptions, is_free_text
 from tieout.sql.reading import Reading
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ _PROBED_KEYS = 2000
 
 
 @dataclass(frozen=True)
-class Narrowed:
+class RowsToRead:
     """Which rows must be read."""
 
     fetches: list[Fetch] | None  # None: read every row
@@ -102,20 +102,22 @@ class Fingerprinter:
                 return f"the {side.role} did not give the known fingerprint of known values"
         return None
 
-    def ruled_out(self) -> Narrowed | None:
+    def ruled_out(self) -> RowsToRead | None:
         """The decision to read every row, where it needs no look at the data."""
         if self._strategy is Strategy.ROWS:
-            return Narrowed(None)
-        return Narrowed(None, self.obstacle) if self.obstacle else None
+            return RowsToRead(None)
+        return RowsToRead(None, self.obstacle) if self.obstacle else None
 
-    def narrow(self, counted: Counted, take_survey: Callable[[], Survey], width: Width, watcher: Watcher) -> Narrowed:
+    def narrow(
+        self, counted: LazyTotals, take_survey: Callable[[], KeyQuantiles], width: Width, watcher: Watcher
+    ) -> RowsToRead:
         """Where the buckets bring the totals along, it leaves them in `counted`."""
         chunk, rows = counted.chunk, counted.about
         self._long_texts = width.long > _LONG_TEXT * sum(map(is_free_text, self._pair.plan.columns))
         seeks = self._seeks(chunk.survey.rows if chunk.survey else rows)
         weighed = self._strategy is Strategy.AUTO and rows >= self._sizes.probe_from_rows * min(1, 128 / width.mean)
         if (worth := self._worth_up_to(seeks, width) if weighed else 1) <= 0:
-            return Narrowed(None, "with this key, reading costs less than hashing")
+            return RowsToRead(None, "with this key, reading costs less than hashing")
         key_span = merged(self._outline(counted)).key_span
         dense = key_span if self._striped and key_span and key_span[1] - key_span[0] < _DENSE * counted.about else None
         survey = chunk.survey or (buckets.evenly(self._pair.plan.key[0].name, dense, rows) if dense else take_survey())
@@ -126,7 +128,7 @@ class Fingerprinter:
         try:
             share = self._probe(cut, stripes) if weighed and pieces else _LIKELY_SHARE
             if weighed and pieces and share > worth:
-                return Narrowed(None, f"a probe suggests that {share:.0%} of the buckets differ")
+                return RowsToRead(None, f"a probe suggests that {share:.0%} of the buckets differ")
             asked = [
                 replace(self._asked(role), sums=not counted.known, seek=seek)
                 for role, seek in zip(ROLES, seeks, strict=True)
@@ -135,11 +137,11 @@ class Fingerprinter:
         except RunError as error:
             if not is_about_size(str(error)):
                 raise
-            return Narrowed(None, f"a bucket was too large to hash ({error})")
+            return RowsToRead(None, f"a bucket was too large to hash ({error})")
         if not counted.known and all(group.amount.is_finite() for side in held for group in side):
             source, target = (merged(Totals((group,)) for group in side if group.rows) for side in held)
             counted.known = source, target
-        return Narrowed(buckets.gathered(fetches, self._sizes.rows_per_reader) + _left_out(counted.totals, held))
+        return RowsToRead(buckets.gathered(fetches, self._sizes.rows_per_reader) + _left_out(counted.totals, held))
 
     def _worth_up_to(self, seeks: list[bool], width: Width) -> float:
         key = self._pair.plan.key[0]
@@ -154,7 +156,7 @@ class Fingerprinter:
     def _link_speed(self) -> float:
         return min(side.snapshot.link_speed() or ASSUMED_LINK for side in self._pair.sides)
 
-    def _outline(self, counted: Counted) -> tuple[Totals, Totals]:
+    def _outline(self, counted: LazyTotals) -> tuple[Totals, Totals]:
         """The span of each side's keys. It comes with the totals, unless the buckets can bring those."""
         plan, sides = self._pair.plan, zip(self._pair.sides, self._readings, strict=True)
         brought = self._striped and not plan.currency and not counted.known
@@ -172,7 +174,7 @@ class Fingerprinter:
         return counted.totals
 
     def _pieces(
-        self, cut: _Cut, survey: Survey, key_span: tuple[int, int] | None, *, seeking: bool
+        self, cut: _Cut, survey: KeyQuantiles, key_span: tuple[int, int] | None, *, seeking: bool
     ) -> tuple[list[Stripe], Sequence[Slice]]:
         """The slices, each of which is one statement; and for a whole-number key, the stripes that they are made of."""
         if not self._striped:
@@ -181,7 +183,7 @@ class Fingerprinter:
         if key_span is None:
             return [], []
         stripes = buckets.stripes(key_span, survey.inside(cut.span), cut.rows, cut.bucket_rows)
-        return stripes, [Striped(tuple(run)) for run in buckets.dealt(stripes, len(stripes) if seeking else _SCANS)]
+        return stripes, [RangeSlice(tuple(run)) for run in buckets.dealt(stripes, len(stripes) if seeking else _SCANS)]
 
     def _seeks(self, rows: int, *, dense: bool = False) -> list[bool]:
         """Whether each side finds its buckets through the key's index, and not by sorting its rows."""
@@ -192,8 +194,10 @@ class Fingerprinter:
             for relation, own in zip(relations, self._readings, strict=True)
         ]
 
-    def _asked(self, role: Role) -> Asked:
-        return Asked(role == "target", role == "target" and self._count_keys, self._long_texts, native=self._native)
+    def _asked(self, role: Role) -> HashOptions:
+        return HashOptions(
+            role == "target", role == "target" and self._count_keys, self._long_texts, native=self._native
+        )
 
     def _probe(self, cut: _Cut, stripes: list[Stripe]) -> float:
         """The share of buckets that is likely to differ."""
@@ -212,7 +216,7 @@ class Fingerprinter:
         return float(1 - (1 - share) ** (cut.bucket_rows / rows_each))
 
     def _compare(
-        self, scope: Scope, pieces: Sequence[Slice], asked: list[Asked], watcher: Watcher, share: float
+        self, scope: Scope, pieces: Sequence[Slice], asked: list[HashOptions], watcher: Watcher, share: float
     ) -> tuple[list[Fetch], _Held]:
         """The rows to fetch, and what each side's slices hold. A slice is dropped once it is compared."""
         pools = [ThreadPoolExecutor(side.connection.readers) for side in self._pair.sides]

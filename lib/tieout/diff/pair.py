@@ -22,10 +22,10 @@ from tieout.diff.summary import summarized
 from tieout.diff.untyped import wanted_of
 from tieout.errors import ControlError, InterruptedReadError
 from tieout.evidence.records.read_point import ReadPoints
+from tieout.model.environment import Sizes
 from tieout.model.period import Period
 from tieout.model.plan import ROLES, Family, Plan, Role
 from tieout.model.scope import Before, During, Key, KeyIn, Scope, parsed_keys
-from tieout.model.surroundings import Sizes
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark

@@ -22,7 +22,7 @@ from tieout.model.plan import (
     Plan,
     Role,
 )
-from tieout.model.spelling import did_you_mean
+from tieout.model.words import did_you_mean
 from tieout.sql.dialect import CONVERTS_FROM, Dialect
 from tieout.sql.schema import Schema, loosely, require_one_currency
 
@@ -101,8 +101,8 @@ def _check_waivers(control: Control, plan: Plan) -> None:
     compared = [column.name for column in plan.values]
     for waiver in control.waivers or ():
         for name in (name for name in waiver.columns or () if name not in compared):
-            mend = did_you_mean(name, compared) or f"give one of {', '.join(compared[:40])}"
-            raise ControlError(f"waivers: {waiver.name!r} names {name!r}, which is no compared column: {mend}")
+            fix = did_you_mean(name, compared) or f"give one of {', '.join(compared[:40])}"
+            raise ControlError(f"waivers: {waiver.name!r} names {name!r}, which is not a compared column: {fix}")
 
 
 def column_entries(control: Control, source: Schema, target: Schema) -> dict[str, ColumnConfig]:
@@ -142,8 +142,8 @@ def _ignored(control: Control) -> set[str]:
 def _entry_name(name: str, entries: dict[str, ColumnConfig], setting: str) -> str:
     found = [name] if name in entries else [entry for entry in entries if loosely(entry) == loosely(name)]
     if len(found) != 1:
-        mend = " Or ".join(filter(None, [did_you_mean(name, entries), "map it under `columns`"]))
-        raise ControlError(f"{setting}: the two sides do not both have a column {name!r}: {mend}")
+        fix = " Or ".join(filter(None, [did_you_mean(name, entries), "map it under `columns`"]))
+        raise ControlError(f"{setting}: the two sides do not both have a column {name!r}: {fix}")
     return found[0]
 
 

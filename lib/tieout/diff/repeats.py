@@ -20,7 +20,7 @@ from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
 from tieout.sql import statements
 from tieout.sql.reading import Reading
-from tieout.tables.work_area import KeyFolder, Staged
+from tieout.tables.work_area import JoinFindings, KeyFolder
 
 MAX_LISTED = 50_000
 PARTLY_LISTED = "are also on other days, and only the first are listed"  # `tieout repair` looks for these words
@@ -53,8 +53,8 @@ def repeats_by_day(side: Side, reading: Reading, scope: Scope) -> Counter[str]:
     return measures.rows_by_day(side, reading, (repeated,))
 
 
-def with_repeats(staged: Staged, everywhere: Staged, layout: Layout, folder: Location) -> Staged:
-    """List the repeated keys as duplicates, in the place of whatever the join of the period made of them.
+def with_repeats(staged: JoinFindings, everywhere: JoinFindings, layout: Layout, folder: Location) -> JoinFindings:
+    """List the repeated keys as duplicates, in place of whatever the join of the period made of them.
 
     `everywhere` is the join of all their rows, on any day. A key's money stays what it adds within the period.
     """
@@ -74,7 +74,7 @@ def with_repeats(staged: Staged, everywhere: Staged, layout: Layout, folder: Loc
         yield repeats.set_column(schema.get_field_index(field.name), field, pa.array(deltas, field.type))
 
     kept = write_parquet(folder / "part-0.parquet", schema, tables())
-    return Staged(
+    return JoinFindings(
         (KeyFolder(folder.uri),),
         staged.tallies | {"kept": kept, "far_floats": 1},
         staged.tolerated_amount,

@@ -13,7 +13,7 @@ from tieout.model.scope import Key, key_text
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
 from tieout.tables.reading import batches
-from tieout.tables.work_area import KeyFolder, Staged
+from tieout.tables.work_area import JoinFindings, KeyFolder
 
 
 class StagedKey(NamedTuple):
@@ -22,12 +22,12 @@ class StagedKey(NamedTuple):
     present: tuple[bool, bool]
 
 
-def staged_keys(staged: Staged, layout: Layout) -> Iterator[StagedKey]:
+def staged_keys(staged: JoinFindings, layout: Layout) -> Iterator[StagedKey]:
     for table in staged_tables(staged, pa.schema(map(layout.staged_schema.field, key_columns(layout)))):
         yield from _keys(table, layout)
 
 
-def as_in_flight(staged: Staged, layout: Layout, keys: Collection[Key], folder: Location) -> Staged:
+def as_in_flight(staged: JoinFindings, layout: Layout, keys: Collection[Key], folder: Location) -> JoinFindings:
     """The same keys in a new folder, of which those that were seen to arrive are now of that class."""
 
     def marked(table: pa.Table) -> pa.Table:
@@ -44,7 +44,7 @@ def as_in_flight(staged: Staged, layout: Layout, keys: Collection[Key], folder: 
     return replace(staged, parts=(KeyFolder(folder.uri),))
 
 
-def staged_tables(staged: Staged, schema: pa.Schema) -> Iterator[pa.Table]:
+def staged_tables(staged: JoinFindings, schema: pa.Schema) -> Iterator[pa.Table]:
     for part in staged.parts if staged.tallies.get("kept") else ():
         for table in batches((file.open() for file in Location(part.folder).parquet_files()), schema.names):
             yield table.filter(pc.invert(pc.is_in(table["class"], pa.array(part.without, pa.string())))).cast(schema)

@@ -93,7 +93,7 @@ def _value(plan: Plan, column: Column, role: Role, dialect: Dialect, aggregate: 
 
 
 def _sum(plan: Plan, column: Column, role: Role, dialect: Dialect, aggregate: str) -> tuple[str, Operand]:
-    """The factor is applied to the sum. A value that is no number spoils its total, where SUM would skip it."""
+    """The factor is applied to the sum. A value that is not a number spoils its total, where SUM would skip it."""
     own = column.operand(role)
     if column.kind not in NUMBERS:
         raise ControlError(f"columns.{column.name}: {aggregate} needs numbers, not {column.kind}: add `as: decimal`")

@@ -5,12 +5,12 @@ from tieout.control.values import seconds
 from tieout.diff.operands import operand_of, parts_of
 from tieout.diff.planning import column_entries
 from tieout.model.plan import NATURAL_KIND, NUMBERS, Family, Kind
-from tieout.sql.schema import CURRENCY_NAMES, Schema, Wanted, loosely
+from tieout.sql.schema import CURRENCY_NAMES, Schema, WantedTypes, loosely
 
 _OF_A_PART = {"credit": Kind.DECIMAL, "debit": Kind.DECIMAL, "sign": Kind.TEXT}
 
 
-def wanted_of(control: Control, own: Schema, other: Schema) -> Wanted:
+def wanted_of(control: Control, own: Schema, other: Schema) -> WantedTypes:
     """Each column is read as the control says, or else as the other side has it."""
     role, kinds, uses = own.role, dict[str, Kind](), {}
     where = control.side(role).where
@@ -32,7 +32,7 @@ def wanted_of(control: Control, own: Schema, other: Schema) -> Wanted:
             kinds.setdefault(time, Kind.TIMESTAMP)
     currencies = [loosely(control.currency)] if control.currency else CURRENCY_NAMES
     first = control.amounts[0] if control.amounts else ""
-    return Wanted(
+    return WantedTypes(
         kinds,
         key=tuple(stored for name in control.key for stored in uses.get(loosely(name), {}).values()),
         amount=tuple(stored for part, stored in uses.get(loosely(first), {}).items() if part != "sign"),

@@ -9,7 +9,7 @@ from tieout.diff.engine import Engine
 from tieout.engines.embedded.engine import EmbeddedEngine
 from tieout.engines.spark.engine import SparkEngine
 from tieout.errors import NeedsSparkError
-from tieout.model.surroundings import Sizes
+from tieout.model.environment import Sizes
 from tieout.model.verdict import EngineName
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.spark import LazySpark
@@ -29,7 +29,7 @@ class Engines:
         in_spark = asked is EngineName.SPARK or (asked is EngineName.AUTO and spark.is_provided)
         self.current: Engine = self._in_spark if in_spark else EmbeddedEngine(duck or LazyDuck())
 
-    def can_mend(self, error: BaseException) -> bool:
+    def needs_spark_for(self, error: BaseException) -> bool:
         """Whether `run` would start over on Spark after this error."""
         may_change = self._asked is EngineName.AUTO and self.current.name is EngineName.EMBEDDED
         return may_change and isinstance(error, NeedsSparkError) and importlib.util.find_spec("pyspark") is not None
@@ -38,7 +38,7 @@ class Engines:
         try:
             return work(self.current)
         except NeedsSparkError as error:
-            if not self.can_mend(error):
+            if not self.needs_spark_for(error):
                 raise
             log.info("using Spark: %s", error.reason)
         self.current = self._in_spark

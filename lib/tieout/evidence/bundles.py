@@ -31,7 +31,7 @@ def bundles_of(length: int) -> Iterator[range]:
 
 
 def stored_bundles(length: int, paths: Collection[str]) -> Iterator[range]:
-    """Those of `bundles_of` that exist. A large one that does not may still be there in its small parts."""
+    """Yield the bundles of `bundles_of` that exist. A large one that does not may still be there in its small parts."""
     for places in bundles_of(length):
         parts = (places[at : at + _SIZES[-1]] for at in range(0, len(places), _SIZES[-1]))
         yield from [places] if bundle_path(places) in paths else (part for part in parts if bundle_path(part) in paths)

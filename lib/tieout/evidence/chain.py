@@ -17,7 +17,7 @@ from tieout.evidence.records.body import Body
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.signed import Pointer
 from tieout.evidence.signing import Keyring, Signer
-from tieout.evidence.store import Listed, ReadableStore, Store
+from tieout.evidence.store import ReadableStore, Store, StoredObject
 from tieout.model.period import stamp
 from tieout.model.record import JsonObject
 
@@ -66,7 +66,7 @@ class Chain:
         self._store, self._keyring, self._control_id = store, keyring, control_id
         self.entries = Entries()
         self.pointers: list[Pointer] = []
-        self.listing: dict[str, Listed] = {}  # as of the last refresh
+        self.listing: dict[str, StoredObject] = {}  # as of the last refresh
         self.refresh()
         self.length_when_opened = len(self.entries)
 
@@ -141,4 +141,4 @@ class Chain:
             if (path := bundle_path(places)) not in self.listing:
                 with suppress(RunError):
                     written = store.create(path, b"\n".join(self.entries[place].content for place in places))
-                    self.listing[path] = Listed(written.version_id if written else None)
+                    self.listing[path] = StoredObject(written.version_id if written else None)

@@ -13,7 +13,7 @@ from tieout.errors import EvidenceError
 from tieout.evidence import canonical
 from tieout.evidence.records.pack_index import PackIndex, PackScope
 from tieout.evidence.signing import Keyring, Signer
-from tieout.evidence.store import Listed, ReadableStore, digest_of
+from tieout.evidence.store import ReadableStore, StoredObject, digest_of
 from tieout.model.period import stamp
 from tieout.model.record import JsonObject
 
@@ -37,7 +37,7 @@ _DAMAGE = (
 def write_pack(
     out: Path,
     store: ReadableStore,
-    paths: Mapping[str, Listed],
+    paths: Mapping[str, StoredObject],
     pages: Mapping[str, bytes | Path],
     signer: Signer,
     scope: PackScope,
@@ -82,8 +82,10 @@ class Pack(ReadableStore):
         if len(self._names) != len(members):
             raise EvidenceError("it has two files of one name, so a viewer might show another than was checked")
 
-    def listing(self, prefix: str = "") -> dict[str, Listed]:
-        return {name.removeprefix(EVIDENCE): Listed() for name in self._names if name.startswith(EVIDENCE + prefix)}
+    def listing(self, prefix: str = "") -> dict[str, StoredObject]:
+        return {
+            name.removeprefix(EVIDENCE): StoredObject() for name in self._names if name.startswith(EVIDENCE + prefix)
+        }
 
     def open(self, path: str, version_id: str | None = None) -> IO[bytes]:
         return self.member(EVIDENCE + path)

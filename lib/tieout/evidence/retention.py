@@ -4,7 +4,7 @@ from datetime import datetime
 
 
 def years_after(moment: datetime, years: int) -> datetime:
-    """In calendar years: 365 days each would fall short by the leap days."""
+    """Add calendar years. Years of 365 days would fall short by the leap days."""
     try:
         return moment.replace(year=moment.year + years)
     except ValueError:  # 29 February

@@ -69,7 +69,7 @@ class EcdsaKey(Key):
     algorithm = "ECDSA-P256"
 
     def __init__(self, key_id: str, pem: bytes) -> None:
-        """From a private key, or from a public key that can only verify."""
+        """Take a private key, or a public key that can only verify."""
         super().__init__(key_id)
         public: object
         try:
@@ -139,7 +139,7 @@ def is_countersigned(entry: Signed, public_pem: str) -> bool:
 
 
 def _countersigned(entry: JsonObject) -> bytes:
-    """It covers `previous`, so it holds in no other history, and vouches for all of this one up to there."""
+    """Return the bytes that a personal key signs. They include `previous`, so the signature fits no other history."""
     names = ("control_id", "sequence", "previous", "timestamp", "kind", "body", "signed_by")
     return canonical.encode({"type": "countersignature"} | {name: entry[name] for name in names})
 
@@ -171,7 +171,7 @@ class Keyring:
         # The key decides the algorithm. Taking it from the record would let a public key serve as an HMAC secret.
         fitting = (key for key in keys if key.algorithm == document.get("signature_alg"))
         if not any(key.accepts(signed, bytes.fromhex(signature)) for key in fitting):
-            raise EvidenceError(f"its signature does not hold under the key {key_id[:80]!r}")
+            raise EvidenceError(f"its signature is not valid for the key {key_id[:80]!r}")
         if document.get("type") != expected.record_type:
             raise EvidenceError(f"it is not a {expected.record_type} record")
         return expected.parse(document, content)

@@ -20,7 +20,7 @@ _BLOCK = 1 << 20
 
 
 @dataclass(frozen=True)
-class Listed:
+class StoredObject:
     """An object as it was first written, and whatever has been laid over it since."""
 
     version_id: str | None = None
@@ -46,7 +46,7 @@ class ReadableStore(ABC):
     readers = 1  # how many objects are worth fetching at once
 
     @abstractmethod
-    def listing(self, prefix: str = "") -> dict[str, Listed]: ...
+    def listing(self, prefix: str = "") -> dict[str, StoredObject]: ...
 
     @abstractmethod
     def open(self, path: str, version_id: str | None = None) -> IO[bytes]:
@@ -76,7 +76,7 @@ class Store(ReadableStore):
         """Goes as far towards storing an object as it can without leaving one, and says how far that was."""
 
     @abstractmethod
-    def _create(self, path: str, body: IO[bytes], sha256: str, size: int) -> Listed | None:
+    def _create(self, path: str, body: IO[bytes], sha256: str, size: int) -> StoredObject | None:
         """None if the path is taken."""
 
     def create(self, path: str, content: bytes | IO[bytes]) -> Pointer | None:
@@ -132,14 +132,14 @@ class FolderStore(Store):
             require_hard_links(folder, "output.evidence")
         return "a file was written there and removed (a folder is not write-once)"
 
-    def listing(self, prefix: str = "") -> dict[str, Listed]:
+    def listing(self, prefix: str = "") -> dict[str, StoredObject]:
         start, _, name = prefix.rpartition("/")
-        found: dict[str, Listed] = {}
+        found: dict[str, StoredObject] = {}
         for top in (self._folder / start).glob(f"{name}*"):
             walk = os.walk(top) if top.is_dir() else [(str(top.parent), [], [top.name])]
             for folder, _, files in walk:
                 inner = Path(folder).relative_to(self._folder)
-                found |= {(inner / file).as_posix(): Listed() for file in files if not file.startswith(".")}
+                found |= {(inner / file).as_posix(): StoredObject() for file in files if not file.startswith(".")}
         return found
 
     def open(self, path: str, version_id: str | None = None) -> IO[bytes]:
@@ -148,7 +148,7 @@ class FolderStore(Store):
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             raise EvidenceError("it is missing") from None
 
-    def _create(self, path: str, body: IO[bytes], sha256: str, size: int) -> Listed | None:
+    def _create(self, path: str, body: IO[bytes], sha256: str, size: int) -> StoredObject | None:
         final = self._folder / path
         final.parent.mkdir(parents=True, exist_ok=True)
         # A hard link appears whole or not at all, and fails if the name is taken.
@@ -168,4 +168,4 @@ class FolderStore(Store):
             os.fsync(folder)
         finally:
             os.close(folder)
-        return Listed()
+        return StoredObject()

@@ -14,7 +14,7 @@ class Authority:
         try:
             self._roots = x509.load_pem_x509_certificates(roots.encode())
         except ValueError:
-            raise ControlError("the time stamps' root is no certificate in PEM form: get it again") from None
+            raise ControlError("the time stamps' root is not a certificate in PEM form: get it again") from None
 
     @property
     def name(self) -> str:
@@ -37,4 +37,4 @@ class Authority:
                 failure = error
             else:
                 return response.tst_info.gen_time
-        raise EvidenceError(f"its time stamp does not hold under {self.name}: {failure}")
+        raise EvidenceError(f"its time stamp is not valid under {self.name}: {failure}")

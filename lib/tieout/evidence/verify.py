@@ -166,7 +166,7 @@ class _Verifier:
     def _bundle(self, path: str, places: range) -> None:
         held = read_bundle(self._store, places, self._version(path))
         if [canonical.sha256(line) for line in held.values()] != [self._digests.get(place) for place in places]:
-            raise EvidenceError("it is no copy of the entries that it names")
+            raise EvidenceError("it is not a copy of the entries that it names")
 
     def _links(self, places: list[int]) -> None:
         result = self._result

@@ -22,9 +22,9 @@ from tieout.evidence.records.run import Claim, Context, Header, Manifest, Outcom
 from tieout.evidence.records.signed import Pointer, Signed
 from tieout.evidence.signing import Keyring, S, Signer
 from tieout.evidence.store import Store
+from tieout.model.environment import Clock
 from tieout.model.period import now, stamp
 from tieout.model.record import Record
-from tieout.model.surroundings import Clock
 
 
 class _KeyTrial(Signed):
@@ -62,7 +62,7 @@ class EvidenceWriter(EvidenceReader):
         return self.chain.append(self.signer, body, once, self.clock)
 
     def still_to_claim(self, run_ids: Iterable[str]) -> list[str]:
-        """Those of the ids that later runs of today would be given."""
+        """Return those of the ids that later runs of today would be given."""
         prefix, last = self._last_today()
         return [each for each in run_ids if each.startswith(prefix) and int(each.removeprefix(prefix)) > last]
 

@@ -23,7 +23,7 @@ _LIMITS = {f"thresholds.{name}" for name in ("rows", "count", "sum", "sum_cap")}
 
 
 @dataclass(frozen=True)
-class Blocked:
+class BlockedDay:
     """What one run's items make of one day."""
 
     state: State
@@ -35,13 +35,13 @@ class BlockingItems:
 
     def __init__(self, history: History, moment: datetime) -> None:
         self._history, self._moment = history, moment
-        self._blocked: dict[PastRun, dict[str, Blocked]] = {}
+        self._blocked: dict[PastRun, dict[str, BlockedDay]] = {}
 
-    def on(self, day: str) -> Blocked | None:
+    def on(self, day: str) -> BlockedDay | None:
         found = (self._by_day(past).get(day) for past in self._suspects if may_have_items_on(past, day))
         return next(filter(None, found), None)
 
-    def everywhere(self) -> dict[str, Blocked]:
+    def everywhere(self) -> dict[str, BlockedDay]:
         return {day: blocked for past in reversed(self._suspects) for day, blocked in self._by_day(past).items()}
 
     @cached_property
@@ -70,12 +70,12 @@ class BlockingItems:
     def _waivers(self) -> set[str]:
         return set(waivers_in_force(self._history, self._moment))
 
-    def _by_day(self, past: PastRun) -> dict[str, Blocked]:
+    def _by_day(self, past: PastRun) -> dict[str, BlockedDay]:
         if past not in self._blocked:
             self._blocked[past] = dict(self._blocks(past))
         return self._blocked[past]
 
-    def _blocks(self, past: PastRun) -> Iterator[tuple[str, Blocked]]:
+    def _blocks(self, past: PastRun) -> Iterator[tuple[str, BlockedDay]]:
         """Rows that lose their waiver are known to be wrong, and an acceptance does not stand in for that waiver. Of
         any other rows, only a new run can tell."""
         history, run_id, found = self._history, past.run.run_id, self._history.item_tables.of(past)
@@ -83,7 +83,7 @@ class BlockingItems:
         waivers = waivers_of(history, past, table, self._moment)
         lowered = lowered_caps(past.version, standard) if past.version and standard else []
         for day in _rows_by_day(table.filter(pc.is_in(waivers, pa.array(lowered, pa.string())))):
-            yield day, Blocked(State.MISSING, f"a waiver's cap was lowered after {run_id}: run it again")
+            yield day, BlockedDay(State.MISSING, f"a waiver's cap was lowered after {run_id}: run it again")
         table = table.filter(pc.is_null(waivers))
         state, why = State.FAILED, "no waiver covers them now"
         if accepted := [use for use in past.run.waivers or () if use.accepted_by and past.counts]:
@@ -96,7 +96,7 @@ class BlockingItems:
         for day, count in _rows_by_day(table).items():
             yield (
                 day,
-                Blocked(state, f"{run_id} has {counted(count, 'open item')}, and {why}: see `tieout discrepancies`"),
+                BlockedDay(state, f"{run_id} has {counted(count, 'open item')}, and {why}: see `tieout discrepancies`"),
             )
 
 

@@ -252,7 +252,7 @@ def signed_totals(history: History, moment: datetime) -> dict[Period, Books]:
 
 
 def closes_in(history: History, period: Period, moment: datetime) -> tuple[Close, ...]:
-    """Of a month, or of those months of a quarter that someone has prepared."""
+    """Return the close of a month, or of each month of a quarter that someone has prepared."""
     labels = dict.fromkeys(f"{day:%Y-%m}" for day in period.days())
     months = (Month(history, Period.month(label, period.zone), moment) for label in labels)
     return tuple(month.close() for month in months if period.is_month or month.last_prepared())

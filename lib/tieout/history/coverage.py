@@ -91,7 +91,8 @@ class PastRun:
         return list(filter(self.has, days or ()))
 
     def found_rows_on(self, day: str) -> bool:
-        """On both sides. A longer run of format 1 does not say, and is taken to have."""
+        """Tell whether the run found rows of the day on both sides. A longer run of format 1 does not say, and is taken
+        to have."""
         books, results = self.run.books, self.run.days
         if books and self.day:
             return bool(books.source_rows and books.target_rows)

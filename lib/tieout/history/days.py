@@ -15,7 +15,7 @@ from tieout.model.period import UNDATED, WHOLE_TABLE, Period, day_label
 from tieout.model.verdict import RunKind, Status
 
 
-class Need(Enum):
+class Remedy(Enum):
     """What the scheduler can do for a day whose verdict is stale."""
 
     READ = auto()  # it passes again if a read finds it as it was
@@ -26,7 +26,7 @@ class Need(Enum):
 class DayState:
     line: PeriodStatus
     verdict: Verdict | None
-    need: Need | None = None
+    need: Remedy | None = None
 
 
 def day_states(history: History, days: Iterable[str], moment: datetime) -> list[DayState]:
@@ -39,17 +39,17 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems, mo
     stands, inputs = standing(day, history.verdicts.get(day, ())), history.inputs
     line, verdict = stands.line, stands.verdict
     if verdict is None:
-        return DayState(line, None, Need.RUN if day == UNDATED and inputs.digests.get(day, NOTHING) else None)
+        return DayState(line, None, Remedy.RUN if day == UNDATED and inputs.digests.get(day, NOTHING) else None)
     line = line.model_copy(update={"checked_at": inputs.read_at(day, verdict)})
 
-    def stale(note: str | None, need: Need = Need.RUN, state: State = State.MISSING) -> DayState:
+    def stale(note: str | None, need: Remedy = Remedy.RUN, state: State = State.MISSING) -> DayState:
         return DayState(line.model_copy(update={"status": state, "note": note}), verdict, need)
 
     if line.status is State.FAILED:
-        # Someone mends a day and runs it again. A late statement, or undated rows, have no such person.
+        # Someone fixes a day and runs it again. A late statement, or undated rows, have no such person.
         follows = verdict.by.run.windows or day == UNDATED
         changed = follows and (inputs.why_changed(day, verdict) or inputs.why_unlinked(day, verdict))
-        return DayState(line, verdict, Need.RUN if changed or _is_newly_accepted(history, day, moment) else None)
+        return DayState(line, verdict, Remedy.RUN if changed or _is_newly_accepted(history, day, moment) else None)
     if blocked := blocking.on(day):
         return stale(blocked.note, state=blocked.state)
     if line.status is State.MISSING:
@@ -60,7 +60,7 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems, mo
     if window and window[0] <= closed:
         return stale(closed_window_note(window[0]))
     if note := inputs.why_unfinished(day, basis):
-        return stale(note, Need.READ)
+        return stale(note, Remedy.READ)
     return DayState(provisional(line, window[1]) if window else line, verdict)
 
 

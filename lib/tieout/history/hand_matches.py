@@ -33,7 +33,8 @@ def match_id_of(sequence: int) -> str:
 
 
 def hand_matches(entries: Entries, versions: Versions) -> dict[str, HandMatchStatus]:
-    """By id. Of two that were made at once and share a row, the second never holds."""
+    """Return the matches by hand, by id. If two were made at once and share a row, the second never applies. Of two
+    that were made at once and share a row, the second never holds."""
     found: dict[str, HandMatchStatus] = {}
     own = [*entries.of(HandMatch), *versions.signoffs(HandMatchApproval), *entries.of(HandMatchUndoing)]
     for entry in sorted(own, key=lambda entry: entry.sequence):

@@ -74,7 +74,7 @@ class History:
 
     @cached_property
     def verdicts(self) -> dict[str, list[Verdict]]:
-        """By `day_label`: what each run that met the day says of it, in the order of the chain."""
+        """Return, by `day_label`, what each run that met the day says of it, in the order of the chain."""
         found: dict[str, list[Verdict]] = {}
         for past in (past for past in self.runs if past.run.kind is not RunKind.STREAM):
             older = older_formats.is_older(past.run)

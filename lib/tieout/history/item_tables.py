@@ -16,7 +16,7 @@ from tieout.evidence.records.days import ItemCounts
 from tieout.history import older_formats
 from tieout.history.contents import RunContents
 from tieout.history.coverage import PastRun, covers, read_after, same_files, weakened
-from tieout.history.weakening import Reach, Weakening
+from tieout.history.weakening import Weakening, WeakeningScope
 from tieout.model.discrepancy import ItemState
 from tieout.model.period import stamp
 from tieout.tables.items import MOVED, OUTCOME_SCHEMA
@@ -176,9 +176,9 @@ class ItemTables:
 
 def _out_of_reach(table: pa.Table, lost: list[Weakening]) -> pa.Array:
     """Tell which discrepancies a run with these weakenings could have missed. A filter could have hidden any."""
-    columns = [each.column for each in lost if each.reach is Reach.COLUMN]
-    if not columns or any(each.reach is Reach.ANY for each in lost):
-        return pa.repeat(any(each.reach is Reach.ANY for each in lost), table.num_rows)
+    columns = [each.column for each in lost if each.reach is WeakeningScope.COLUMN]
+    if not columns or any(each.reach is WeakeningScope.ANY for each in lost):
+        return pa.repeat(any(each.reach is WeakeningScope.ANY for each in lost), table.num_rows)
     differing = table["differing_columns"].combine_chunks()
     rows = pc.list_parent_indices(differing).filter(pc.is_in(pc.list_flatten(differing), pa.array(columns)))
     return pc.is_in(table["position"], rows.cast(pa.int64()))

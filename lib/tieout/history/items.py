@@ -108,7 +108,7 @@ def items(
 
 
 def remainders_of(history: History, run_id: str) -> dict[tuple[Role, str], Remainder]:
-    """By the side and the key of each of their rows."""
+    """Return the run's remainders, by the side and the key of each of their rows."""
     manifest = history.contents.manifest(run_id)
     found = manifest.matching.remainders if isinstance(manifest, VerdictManifest) and manifest.matching else ()
     return {name: each for each in found for name in each.names}

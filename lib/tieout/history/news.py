@@ -16,8 +16,8 @@ from tieout.history.period_status import all_passed
 from tieout.model.verdict import RunKind, Status
 
 
-class Tone(Enum):
-    """In the order of a message."""
+class MessageKind(Enum):
+    """The kinds of line in a message, in the order in which it lists them."""
 
     FAILED = auto()
     ERROR = auto()
@@ -26,32 +26,34 @@ class Tone(Enum):
 
 
 @dataclass(frozen=True)
-class News:
+class Notification:
     subject: str
-    tone: Tone
+    tone: MessageKind
     period: str
     run: Run | None
 
 
-def news(history: History, told: Collection[str], moment: datetime) -> Iterator[News]:
+def news(history: History, told: Collection[str], moment: datetime) -> Iterator[Notification]:
     """Only of troubles from a time when the control had addresses, so that adding one tells of no old failure."""
     runs = {run.run_id: run for run in history.entries.runs}
-    troubles: list[tuple[News, str | None]] = []  # each with the stream's run that healed it
+    troubles: list[tuple[Notification, str | None]] = []  # each with the stream's run that healed it
     for each in incidents(history):
         if Channel.NOTIFY in each.channels:
-            tone = Tone.FAILED if each.severity is Severity.FAILURE else Tone.WARNING
-            troubles.append((News(each.incident_id, tone, each.period, runs.get(each.run_id or "")), each.healed_by))
+            tone = MessageKind.FAILED if each.severity is Severity.FAILURE else MessageKind.WARNING
+            troubles.append(
+                (Notification(each.incident_id, tone, each.period, runs.get(each.run_id or "")), each.healed_by)
+            )
     for run in runs.values():
         if run.status is Status.ERROR and not run.failed and (run.run_id in told or _had_addresses(history, run)):
-            troubles.append((News(run.run_id, Tone.ERROR, run.period, run), None))
+            troubles.append((Notification(run.run_id, MessageKind.ERROR, run.period, run), None))
     for trouble, healed_by in troubles:
         if trouble.subject not in told:
             yield trouble
         subject = f"recovery:{trouble.subject}"
-        if subject not in told and trouble.run and trouble.tone is not Tone.WARNING:
+        if subject not in told and trouble.run and trouble.tone is not MessageKind.WARNING:
             passing = runs.get(healed_by or _passed_by(history, history.by_id[trouble.run.run_id], moment) or "")
             if passing and passing.sequence > trouble.run.sequence:
-                yield News(subject, Tone.RECOVERED, trouble.period, passing)
+                yield Notification(subject, MessageKind.RECOVERED, trouble.period, passing)
 
 
 def _had_addresses(history: History, run: Run) -> bool:

@@ -105,8 +105,8 @@ def _carried_days(past: PastRun, so_far: Mapping[str, Sequence[Verdict]]) -> Ite
         if past.run.failed and str(day) in past.wrong_days:
             yield str(day), Status.FAIL
         elif last and past.run.status is not Status.ERROR:
-            mended = not last.by.has(str(day)) and not any(day in days for days in wrong.values())
-            if last.status is Status.PASS or mended:
+            fixed = not last.by.has(str(day)) and not any(day in days for days in wrong.values())
+            if last.status is Status.PASS or fixed:
                 yield str(day), Status.PASS
 
 
@@ -152,7 +152,7 @@ def may_have_compared(later: PastRun, earlier: PastRun) -> bool:
 
 def compared(items: pa.Table, earlier: PastRun, later: PastRun, contents: RunContents) -> pa.Array:
     """Tell which of the earlier run's discrepancies the later one has compared, going by its scope. One day or
-    segment cannot show that a key whose rows are spread over several was mended."""
+    segment cannot show that a key whose rows are spread over several was fixed."""
     only, period, whole = later.run.only or Only(), later.period, later.holds(earlier)
     seen = pa.repeat(later.run.compared_every_row, len(items))
     spread = pc.is_in(items["class"], pa.array(SPREAD_OVER_DAYS, pa.string()))

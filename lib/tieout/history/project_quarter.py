@@ -80,7 +80,7 @@ def belongs_to(roster: Roster, control_id: str, quarter: Period) -> bool:
 def project_summary(
     roster: Roster, quarter: Period, controls: Mapping[str, PackedControl], left_out: Sequence[str], *, has_root: bool
 ) -> ProjectSummary:
-    """With `has_root`, the time stamps of the project's own chain have been verified."""
+    """Sum up a project's quarter. With `has_root`, the time stamps of the project's own chain have been verified."""
     assured = Assurance.of_all(control.assurance for control in controls.values())
     is_dated = project_has_trusted_time(roster.entries, quarter.start, has_root=has_root)
     return ProjectSummary(

@@ -54,7 +54,7 @@ class OpenItems(Record):
 
 
 class RemovedItems(Record):
-    """Wrong rows that were not mended, but deleted."""
+    """Wrong rows that were not fixed, but deleted."""
 
     total: int = 0
     largest: tuple[Item, ...] = ()

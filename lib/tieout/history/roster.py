@@ -30,7 +30,7 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Present:
+class ListedControl:
     """A control of the project's file, as its own chain shows it."""
 
     listing: Listing
@@ -48,7 +48,7 @@ def weakened_by(change: RosterChange) -> dict[str, str]:
 
 
 @dataclass(eq=False)
-class Weakened:
+class ProjectWeakening:
     """A sealed change that weakens the project."""
 
     entry: Entry[Body]
@@ -99,8 +99,8 @@ class Roster:
         self.due_from: dict[str, date] = {}  # the earliest first day with which each was listed, from format 4 on
         self.listings: dict[str, Listing] = {}  # of every control that it has ever had
         self.since: dict[str, datetime] = {}  # when each was first listed
-        self.dropped: dict[str, Weakened] = {}
-        self.changes: dict[str, Weakened] = {}
+        self.dropped: dict[str, ProjectWeakening] = {}
+        self.changes: dict[str, ProjectWeakening] = {}
         for entry in entries:
             match entry.body:
                 case RosterChange() as change:
@@ -111,10 +111,10 @@ class Roster:
                     self.changes[name].approval = entry
 
     @property
-    def unapproved(self) -> list[Weakened]:
+    def unapproved(self) -> list[ProjectWeakening]:
         return [change for change in self.changes.values() if change.state is ChangeState.UNAPPROVED]
 
-    def differences(self, written: Collection[str] | None, present: Sequence[Present]) -> Iterator[RosterChange]:
+    def differences(self, written: Collection[str] | None, present: Sequence[ListedControl]) -> Iterator[RosterChange]:
         """The changes that the chain lacks, the weakenings first. `written` are the ids of all the controls in the
         file; or None if some cannot be read, so that nothing can be said to be dropped."""
         found: dict[tuple[str, Approvers], list[str]] = defaultdict(list)
@@ -165,6 +165,6 @@ class Roster:
         if touched:
             listings = self.listings | {each.control_id: each for each in change.left_behind}
             approvers = {approvers_of(listings[name]) for name in touched} - {()}
-            weakened = Weakened(entry, touched, approvers, entry.signed_by)
+            weakened = ProjectWeakening(entry, touched, approvers, entry.signed_by)
             self.changes[weakened.change_id] = weakened
             self.dropped |= {name: weakened for name in change.dropped if name in touched}

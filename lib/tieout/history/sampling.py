@@ -9,5 +9,5 @@ _T = TypeVar("_T")
 
 
 def drawn(population: Iterable[_T], name: Callable[[_T], str], size: int, seed: str) -> list[_T]:
-    """Those whose SHA-256 of `SEED|NAME` is lowest. A larger sample of the same seed keeps a smaller one."""
+    """Draw the members whose SHA-256 of `SEED|NAME` is lowest. A larger sample of the same seed keeps a smaller one."""
     return heapq.nsmallest(size, population, key=lambda each: hashlib.sha256(f"{seed}|{name(each)}".encode()).digest())

@@ -82,7 +82,7 @@ def _why_not(verdict: Verdict, failure: PastRun | None = None) -> str:
         change = past.stretch.waits_for or past.stretch
         return f"{run.run_id} ran under the unapproved change {change.change_id}: see `tieout changes`"
     if not past.counts:
-        lack = "read a DataFrame in the place of a side"
+        lack = "read a DataFrame in place of a side"
     elif failure and verdict.status and not read_after(past, failure):
         lack = f"began to read before {failure.run.run_id}"
     elif failure and verdict.status and not same_files(past, failure):

@@ -50,7 +50,7 @@ class OpenAmount(Record):
     gross: Money
 
 
-class Compared(Record):
+class ComparedScope(Record):
     """What one run compared."""
 
     run_id: str
@@ -86,7 +86,7 @@ class ControlSummary(Record):
     periods: tuple[PeriodStatus, ...] = ()  # those that have not passed, and those of the days that are shown
     run_id: str | None = None  # the run to look at first
     last_run_at: Stamp | None = None
-    coverage: Compared | None = None
+    coverage: ComparedScope | None = None
     warnings: tuple[str, ...] = ()  # of the run that `coverage` is about
     open_incidents: tuple[str, ...] = ()
     next: str | None = None  # the command to give, if it needs attention
@@ -107,7 +107,7 @@ class ControlSummary(Record):
 def summary_of(
     history: History, control_id: str, moment: datetime, span: tuple[date | None, date | None], shown: Sequence[date]
 ) -> ControlSummary:
-    """It is passed just when `tieout status` would pass the control for that span of days."""
+    """Sum up a control. It has passed exactly when `tieout status` would pass it for that span of days."""
     lines, labels = status.statuses(history, moment, *span), {day.isoformat() for day in shown}
     unpassed = [line for line in lines if line.status is not State.PASSED]
     failed = [line for line in unpassed if line.status is State.FAILED]
@@ -132,7 +132,8 @@ def summary_of(
     return ControlSummary(
         control_id=control_id,
         status=condition,
-        note="; ".join(filter(None, notes)) or (None if lines else "nothing was due, so nothing has passed"),
+        note="; ".join(filter(None, notes))
+        or (None if lines else "no period was due to be checked, so none has passed"),
         since=min(filter(None, starts), default=None),
         open_items=count,
         open_amounts=tuple(
@@ -180,8 +181,8 @@ def _since(history: History, line: PeriodStatus) -> datetime | None:
         if past.run.run_id == line.latest_run:
             return since or past.run.timestamp
         if past.run.period == line.period:
-            mended = past.counts and past.run.is_final and not past.run.failed
-            since = None if mended else since or (past.run.timestamp if past.run.failed else None)
+            fixed = past.counts and past.run.is_final and not past.run.failed
+            since = None if fixed else since or (past.run.timestamp if past.run.failed else None)
     return since
 
 
@@ -215,7 +216,7 @@ def _open_items(
 
 
 def _gaps(history: History, failed: Sequence[PeriodStatus]) -> dict[str | None, Decimal]:
-    """For failures that list no row: how far their totals are apart."""
+    """Return how far the totals are apart, for failures that list no row."""
     money: dict[str | None, Decimal] = {}
     wanted = {line.latest_run for line in failed}
     for run in (run for run in history.entries.runs if run.run_id in wanted and not run.discrepancies):
@@ -228,8 +229,8 @@ def _gaps(history: History, failed: Sequence[PeriodStatus]) -> dict[str | None, 
 def _whole_table_days(
     history: History, moment: datetime, shown: Sequence[date], unpassed: Sequence[PeriodStatus]
 ) -> dict[str, PeriodStatus]:
-    """For a table with no period, a day shows how the table stood after the runs of the next day. The last shows how
-    it stands now."""
+    """Give each shown day a status. For a table with no period, a day shows how the table stood after the runs of the
+    next day. The last shows how it stands now."""
     closed, day_of = history.calendar.last_closed_day(moment).first, partial(status.day_before, history)
     runs = [past for past in history.runs if past.run.period == WHOLE_TABLE]
     first, days = min(map(day_of, runs), default=date.max), {}

@@ -30,14 +30,14 @@ class TieOut(Record):
 
 
 @dataclass(frozen=True)
-class Added:
+class JournalTotals:
     """What the journal adds to the target's sealed totals."""
 
     rows: Mapping[str | None, int]  # by currency
     amounts: Mapping[str | None, Decimal]
 
 
-def added_to(run: Run | None, journal: Sequence[JournalEntry]) -> Added:
+def added_to(run: Run | None, journal: Sequence[JournalEntry]) -> JournalTotals:
     """What a day's journal entries add to the totals of its run. A run that came after an entry, and counted its
     rows as on time, has them already."""
     rows, amounts, books = {}, {}, run.books if run else None
@@ -55,10 +55,10 @@ def added_to(run: Run | None, journal: Sequence[JournalEntry]) -> Added:
             amounts[currency] = total(each.late for each in sealed)
         else:
             amounts[currency] = total(minus(entry.adjusted_value, entry.original_value) for entry in own)
-    return Added(rows, amounts)
+    return JournalTotals(rows, amounts)
 
 
-def tie_out(quarterly: Run | None, daily: Sequence[Run | None], added: Sequence[Added]) -> TieOut:
+def tie_out(quarterly: Run | None, daily: Sequence[Run | None], added: Sequence[JournalTotals]) -> TieOut:
     """`daily` has the run that stands for each due day, or None."""
     days = list(filter(None, map(_as_arrived, daily)))
     whole = _as_arrived(quarterly)
@@ -72,7 +72,8 @@ def tie_out(quarterly: Run | None, daily: Sequence[Run | None], added: Sequence[
 
 
 def _as_arrived(run: Run | None) -> Books | None:
-    """Its books, with what was in flight in the target. Where arrivals are timed, the journal brings that."""
+    """Return the run's totals, counting rows that were in flight as if they were in the target. Where arrivals are
+    timed, the journal brings that."""
     books = run.books if run else None
     if not (run and books) or run.late_events_count is not None:
         return books
@@ -92,7 +93,7 @@ def _less(whole: Books, part: Books) -> Books:
     return whole.model_copy(update=rows | {"amounts": tuple(map(less, whole.amounts))})
 
 
-def _rows(whole: Books, days: list[Books], added: Sequence[Added]) -> list[TieOutLine]:
+def _rows(whole: Books, days: list[Books], added: Sequence[JournalTotals]) -> list[TieOutLine]:
     late = sum(sum(each.rows.values()) for each in added)
     source = sum(day.source_rows for day in days), 0, whole.source_rows
     target = sum(day.target_rows for day in days), late, whole.target_rows + whole.late_rows
@@ -102,7 +103,7 @@ def _rows(whole: Books, days: list[Books], added: Sequence[Added]) -> list[TieOu
     ]
 
 
-def _amounts(whole: Books, days: list[Books], added: Sequence[Added]) -> list[TieOutLine]:
+def _amounts(whole: Books, days: list[Books], added: Sequence[JournalTotals]) -> list[TieOutLine]:
     lines = []
     for currency in sorted({amounts.currency for books in (*days, whole) for amounts in books.amounts}, key=str):
         daily = [amounts for books in days for amounts in books.in_currency(currency)]

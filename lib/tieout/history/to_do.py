@@ -24,7 +24,7 @@ def to_do(summary: QuarterSummary) -> Iterator[str]:
     if summary.tie_out.lines and any(line.remainder for line in summary.tie_out.lines):
         yield "The days and the journal do not tie to the quarterly run."
     if count := sum(band.open for band in summary.open_items.by_age):
-        yield f"Items that are neither mended nor accepted: {count:,}."
+        yield f"Items that are neither fixed nor accepted: {count:,}."
     unclosed = [each.incident_id for each in summary.incidents if each.state is IncidentState.OPEN]
     yield from _listed("Incidents with no recorded outcome", unclosed)
     unsigned = [entry.adjustment_id for entry in summary.journal if not entry.approved_by]

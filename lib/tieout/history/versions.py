@@ -105,7 +105,8 @@ class Versions:
 
     @property
     def approvers(self) -> Approvers:
-        """Those of the standard; or, until there is one, of the first version. Format 1 had none."""
+        """Return the approvers of the last approved version; or, until there is one, of the first version. Format 1 had
+        none."""
         return approvers(self._standard or (self.stretches[0].version if self.stretches else None))
 
     def signoff_refusal(self, signer: Signatory) -> str | None:

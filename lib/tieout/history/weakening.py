@@ -29,13 +29,13 @@ _NEUTRAL_IN_A_STREAM = {"bootstrap_servers", "group_id", "kafka", "start", "chec
 _STREAM_DELAYS = {"trigger", "grace", "sweep", "summary", "silence"}
 _FILE_NAME = re.compile(r"(?i)(?<=/)[^/*?\[]+\.(csv|tsv|txt|parquet|xlsx|xml|sta|mt940|940|swi|gz|zip)$")  # no pattern
 _YEAR, _MONTH, _DAY = r"(?<!\d)(19|20)\d\d", "(0[1-9]|1[0-2]|[Qq][1-4])", r"(0[1-9]|[12]\d|3[01])"
-# A year counts only with its month, or as a folder of its own: account-2001 is no date.
+# A year counts only with its month, or as a folder of its own: account-2001 is not a date.
 _DATE_IN_A_PATH = re.compile(
     rf"{_YEAR}([-_./]|/month=)?{_MONTH}(([-_./]|/day=)?{_DAY})?(?!\d)|(?:(?<=/)|(?<=/year=)){_YEAR}(?=/|$)"
 )
 
 
-class Reach(Enum):
+class WeakeningScope(Enum):
     """Which earlier discrepancies a weakening can put out of sight."""
 
     NONE = auto()
@@ -47,7 +47,7 @@ class Reach(Enum):
 class Weakening:
     setting: str
     what: str
-    reach: Reach = Reach.NONE
+    reach: WeakeningScope = WeakeningScope.NONE
     column: str | None = None
 
     def __str__(self) -> str:
@@ -65,7 +65,9 @@ def weakenings(old: ControlVersion, new: ControlVersion, first_day: date | None 
     judged = _NEUTRAL | _APPLIED | {*ROLES, "thresholds", "stream", "waivers"}
     for name in _changed(old.settings, new.settings, judged):
         if what := _setting(name, old.settings.get(name), new.settings.get(name), first_day):
-            found.append(Weakening(name, what, Reach.ANY if name in _MAY_HIDE_ANY_ITEM else Reach.NONE))
+            found.append(
+                Weakening(name, what, WeakeningScope.ANY if name in _MAY_HIDE_ANY_ITEM else WeakeningScope.NONE)
+            )
     return found
 
 
@@ -159,7 +161,8 @@ def _waivers(old: JsonValue, new: JsonValue) -> Iterator[Weakening]:
 
 
 def _is_looser(old: JsonValue, new: JsonValue, unlisted: Decimal) -> bool:
-    """Of a cap that is one figure, or one for each currency. `unlisted` is the cap of a currency that it leaves out."""
+    """Tell whether a cap was raised. It is one figure, or one for each currency. `unlisted` is the cap of a currency
+    that it leaves out."""
 
     def cap(value: JsonValue, currency: str) -> Decimal:
         own = value.get(currency) if isinstance(value, dict) else value
@@ -205,15 +208,15 @@ def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weak
     address, neutral = {name for kind in kinds for name in kind.address}, {n for kind in kinds for n in kind.neutral}
     told = was.identity and now.identity
     if was.identity != now.identity if told else any(before.get(name) != after.get(name) for name in address):
-        yield Weakening(role, "is another system", Reach.ANY)
+        yield Weakening(role, "is another system", WeakeningScope.ANY)
     if was.table != now.table if was.table and now.table else before.get("table") != after.get("table"):
-        yield Weakening(f"{role}.table", "is another table", Reach.ANY)
+        yield Weakening(f"{role}.table", "is another table", WeakeningScope.ANY)
     for name in _changed(before, after, {*address, *neutral, "name", "table"}):
         match name:
             case "path" if kinds[1].files and _series(str(before.get(name))) == _series(str(after.get(name))):
                 pass
             case "where" if name in after:
-                yield Weakening(f"{role}.where", "leaves rows out", Reach.ANY)
+                yield Weakening(f"{role}.where", "leaves rows out", WeakeningScope.ANY)
             case "arrived_at" if name in before:
                 yield Weakening(f"{role}.arrived_at", "has changed, so late rows may go unchecked")
             case "updated_at" if name in before:
@@ -221,7 +224,7 @@ def _side(role: Role, old: ControlVersion, new: ControlVersion) -> Iterator[Weak
             case "where" | "arrived_at" | "updated_at":
                 pass
             case _:
-                yield Weakening(f"{role}.{name}", "has changed", Reach.ANY)
+                yield Weakening(f"{role}.{name}", "has changed", WeakeningScope.ANY)
 
 
 def _series(path: str) -> str:
@@ -239,14 +242,18 @@ def _columns(old: ControlVersion, new: ControlVersion) -> Iterator[Weakening]:
         same = successors.get((column.source, column.target), [])
         if not any(_as_strict(each, column) for each in same):
             what = "is compared more leniently" if same else "is no longer compared as it was"
-            yield Weakening(f"columns.{name}", what, Reach.ANY if name in placing else Reach.COLUMN, name)
+            yield Weakening(
+                f"columns.{name}", what, WeakeningScope.ANY if name in placing else WeakeningScope.COLUMN, name
+            )
     for use in old.uses:
         before, after = (
             {(each.source, each.target) for each in map(version.columns.__getitem__, version.uses.get(use, ()))}
             for version in (old, new)
         )
         if not before <= after or (use == "key" and before != after):
-            yield Weakening(use, "has changed", Reach.ANY if use in ("key", "period", "account") else Reach.NONE)
+            yield Weakening(
+                use, "has changed", WeakeningScope.ANY if use in ("key", "period", "account") else WeakeningScope.NONE
+            )
 
 
 def _as_strict(new: ComparedColumn, old: ComparedColumn) -> bool:

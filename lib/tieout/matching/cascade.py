@@ -19,7 +19,7 @@ from tieout.model.plan import ROLES, Role
 
 
 @dataclass(frozen=True)
-class Decided:
+class MatchingOutcome:
     """Each row that was read is in one of these."""
 
     matched: str
@@ -65,7 +65,7 @@ def decide(
     reported: str,
     rules: Sequence[Rule],
     by_hand: Sequence[HandMatchStatus],
-) -> Decided:
+) -> MatchingOutcome:
     """`tables` are `typed`, and hold all the rows of the days that were read."""
     rows = stacked(tables)
     repeated = bench.keep(repeated_keys(terms, rows, elsewhere))
@@ -94,7 +94,7 @@ def decide(
     if charged:
         lines = f"SELECT * FROM {stacked(charged)} WHERE state = '{MATCHED}'"
         decided = charges.with_entries(bench, terms, [rule for rule in rules if rule.is_charge], lines, *decided)
-    return Decided(*decided)
+    return MatchingOutcome(*decided)
 
 
 def _unclaimed(terms: Terms, step: str) -> str:

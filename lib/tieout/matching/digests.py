@@ -33,7 +33,8 @@ def digest_of(groups: Iterable[Mapping[str, str | int]], salt: bytes = b"") -> s
 
 
 def links(bench: Workbench, terms: Terms, matched: str) -> dict[str, dict[str, str]]:
-    """For each two days: how many rows of the one are in a match that was settled on the other, and their digest.
+    """Digest the matches between days. For each two days: how many rows of the one are in a match that was settled on
+    the other, and their digest.
 
     The runs of both days must give the same. Which rule made a match is no part of it.
     """
@@ -50,7 +51,7 @@ def links(bench: Workbench, terms: Terms, matched: str) -> dict[str, dict[str, s
 
 
 def failures(bench: Workbench, terms: Terms, left: str) -> dict[str, str]:
-    """For each day that has reported rows which are unmatched and not in transit: their digest."""
+    """Digest, for each day, the reported rows that are unmatched and not in transit."""
     rows = f"(SELECT * FROM {left} WHERE reported AND class != '{Class.IN_TRANSIT}')"
     query = summed(terms, rows, "day", ["side", "key", "class", "currency", terms.amount_text])
     return {day_label(str(group["day"])): digest_of([group]) for group in bench.fetch(query).to_pylist()}

@@ -19,7 +19,7 @@ def matches(terms: Terms, matched: str) -> str:
 
 
 def withdrawn(earlier: str, matched: str) -> str:
-    """Those of the earlier matches that have lost a row."""
+    """Select the earlier matches that have lost a row."""
     lost = f"SELECT e.match_id FROM {earlier} e ANTI JOIN {matched} m ON {equal(['side', 'key', 'match_id'], 'e', 'm')}"
     return f"SELECT {', '.join(MATCH_SCHEMA.names)} FROM {earlier} WHERE match_id IN ({lost})"
 

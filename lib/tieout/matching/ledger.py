@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from tieout.diff.workbench import Workbench
-from tieout.evidence.records.balances import Balance, Cleared, Fees, Moved, OpenRow, Reason, Subtotal
+from tieout.evidence.records.balances import Balance, ClearedDay, DayMovement, Fees, OpenRow, Reason, Subtotal
 from tieout.matching.terms import Terms
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, minus, plus, total
@@ -28,16 +28,16 @@ class Ledger:
     unreported: set[date] = field(default_factory=set)  # the days whose unmatched rows are news, and so explain nothing
     _groups: list[dict[str, Any]] = field(default_factory=list)  # see `add_matched`
     _rows: list[dict[str, Any]] = field(default_factory=list)
-    _moved: list[tuple[date, Moved]] = field(default_factory=list)
+    _moved: list[tuple[date, DayMovement]] = field(default_factory=list)
     _fees: list[Fees] = field(default_factory=list)
 
-    def add_cleared(self, day: date, cleared: Cleared) -> None:
+    def add_cleared(self, day: date, cleared: ClearedDay) -> None:
         self._moved += [(day, each) for each in cleared.moved]
         self._fees += cleared.fees
 
     def add_matched(
         self, bench: Workbench, terms: Terms, matched: str, left: str, days: Collection[date]
-    ) -> dict[date, Cleared]:
+    ) -> dict[date, ClearedDay]:
         """Take in the rows of those days. Return the ones that have no row left over."""
         account = terms.plan.slot(terms.plan.account) if terms.plan.account else "NULL"
         shared = f"side, key, day, amount, currency, CAST({account} AS STRING) AS account, reported"
@@ -63,7 +63,7 @@ class Ledger:
             moved = tuple(_moved(own))
             self._moved += [(day, each) for each in moved]
             if all(each["done"] for each in own):
-                cleared[day] = Cleared(by=max(each["done"] for each in own), moved=moved, fees=_fees(own))
+                cleared[day] = ClearedDay(by=max(each["done"] for each in own), moved=moved, fees=_fees(own))
         return cleared
 
     @property
@@ -144,13 +144,13 @@ class Ledger:
         return next(name for most, name in _AGES if (self.as_of - day).days <= most)
 
 
-def _moved(groups: Collection[Mapping[str, Any]]) -> Iterable[Moved]:
+def _moved(groups: Collection[Mapping[str, Any]]) -> Iterable[DayMovement]:
     for account, currency in sorted({(each["account"], each["currency"]) for each in groups}, key=str):
         figures: dict[str, object] = {"account": account, "currency": currency}
         for side in ("source", "target"):
             own = [g for g in groups if (g["account"], g["currency"], g["side"]) == (account, currency, side)]
             figures |= {f"{side}_rows": sum(each["n"] for each in own), side: total(each["amount"] for each in own)}
-        yield Moved.model_validate(figures)
+        yield DayMovement.model_validate(figures)
 
 
 def _fees(groups: Iterable[Mapping[str, Any]]) -> tuple[Fees, ...]:

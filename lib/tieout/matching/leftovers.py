@@ -41,7 +41,8 @@ def classified(bench: Workbench, terms: Terms, rules: Sequence[Rule], unclaimed:
 
 
 def _namesakes(bench: Workbench, terms: Terms, rule: Rule, rows: str) -> str:
-    """For each reference, side and day: of the other side's rows with that reference in the window, the first `due`."""
+    """Find, for each reference, side and day, the first `due` among the other side's rows with that reference in the
+    window."""
     same = terms.reference(rule)
     keys = ", ".join([*same, "side", "day"])
     taken = {role: f"(SELECT * FROM {rows} WHERE {terms.takes(rule, role)})" for role in ROLES}

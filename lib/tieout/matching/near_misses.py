@@ -20,7 +20,7 @@ _NEAR_DAYS, _NEAR_PARTS = 7, 20  # with no reference or amount in common: within
 
 
 def oldest(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, others: str) -> tuple[Unmatched, ...]:
-    """Of the `listed` failures. Their near misses are among the `others`."""
+    """Return the oldest of the `listed` failures. Their near misses are among the `others`."""
     order = "day NULLS FIRST, side, key NULLS FIRST, amount NULLS FIRST"
     (unmatched,) = bench.fetch(f"SELECT COUNT(*) AS n FROM {others}")["n"].to_pylist()
     count = min(_MOST, max(_FEWEST, _MOST_PAIRS // max(1, unmatched)))
@@ -61,7 +61,7 @@ def oldest(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, o
 
 
 def _batches(bench: Workbench, terms: Terms, rules: Sequence[Rule], rows: str, others: str) -> dict[int, str]:
-    """For each row that the first rule with `many` and `same` could add up with others, what those come to."""
+    """Add up, for each row, the batch that the first rule with `many` and `same` could put it in."""
     rule = next((rule for rule in rules if rule.many and rule.same), None)
     if rule is None:
         return {}

@@ -32,11 +32,12 @@ class _Graph:
     targets: _Numbers
 
     def arcs(self, starts: _Numbers, ends: _Numbers) -> "csr_array[np.int32]":
-        """With two nodes to spare."""
+        """Build the graph, with two nodes to spare."""
         return csr_array((np.ones(len(starts), np.int32), (starts, ends)), shape=(len(self.rows) + 2,) * 2)
 
     def flow(self, among: _Flags) -> tuple[_Flags, _Numbers]:
-        """Of one largest matching of those nodes: which edges it could use, and how many rows it matches on each."""
+        """Find one largest matching of those nodes. Return which edges it could use, and how many rows it matches on
+        each."""
         usable, nodes = among[self.sources] & among[self.targets], np.arange(len(self.rows), dtype=np.int32)
         start, end = len(nodes), len(nodes) + 1
         starts = np.concatenate([self.sources[usable], np.where(self.is_source, start, nodes)], dtype=np.int32)
@@ -46,7 +47,7 @@ class _Graph:
         return usable, np.asarray(flow[self.sources, self.targets], np.int32)
 
     def surplus(self, among: _Flags) -> tuple[_Flags, _Flags]:
-        """For the sources, and for the targets: those that can be left over, with their candidates."""
+        """Flag the sources, and the targets, that can be left over, together with their candidates."""
         usable, matched = self.flow(among)
         size, used, found = len(self.rows), matched > 0, []
         for own, other in ((self.sources, self.targets), (self.targets, self.sources)):
@@ -59,7 +60,7 @@ class _Graph:
         return found[0], found[1]
 
     def knots(self, among: _Flags) -> _Numbers:
-        """For nodes that can all be matched: a number that those share which could swap partners."""
+        """Number the nodes, which can all be matched, so that those which could swap partners share a number."""
         usable, matched = self.flow(among)
         starts = np.concatenate([self.sources[usable], self.targets[matched > 0]])
         ends = np.concatenate([self.targets[usable], self.sources[matched > 0]])

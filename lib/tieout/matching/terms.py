@@ -112,7 +112,7 @@ class Terms:
         return all_of([f"{alias}side = '{role}'", *filled, *fitting])
 
     def fee(self, rule: Rule, total: str) -> str:
-        """On the size of the total, and rounded half up to the currency's minor unit."""
+        """Write the SQL for the fee on the total's size, rounded half up to the currency's minor unit."""
         if rule.fee is None:
             return self.money(Decimal(0))
         rate = f"CAST('{rule.fee.percent.scaleb(-2):f}' AS DECIMAL({DECIMALS + 1}, {DECIMALS}))"

@@ -35,7 +35,7 @@ def around(rules: Iterable[Rule], day: date) -> tuple[date, date]:
 
 
 def is_holiday(rules: Iterable[Rule], day: date) -> bool:
-    """On such a day neither side need have a row."""
+    """Tell whether the day is a holiday, on which neither side need have a row."""
     return any(not business_days(rule.calendar)(day) for rule in rules if rule.calendar)
 
 

@@ -20,7 +20,7 @@ def business_days(name: str) -> Callable[[date], bool]:
         kinds = set(holidays.country_holidays(code).supported_categories) & {"public", "bank", "de_facto"}
         return holidays.country_holidays(code, subdiv=region or None, categories=tuple(kinds)).is_working_day
     except NotImplementedError:
-        raise ValueError(f"{name!r} is no calendar: give a country or a market, such as DE, US-NY or ECB") from None
+        raise ValueError(f"{name!r} is not a calendar: give a country or a market, such as DE, US-NY or ECB") from None
 
 
 @cache

@@ -64,7 +64,7 @@ class Amount(NamedTuple):
 
 
 def _unwrapped(cell: str) -> str:
-    """Without the spaces around it, and the `="…"` or `'` by which a spreadsheet is told to keep it as written."""
+    """Strip the outer spaces, and the `="…"` or `'` that tells a spreadsheet to keep the cell as written."""
     text = cell.translate(_TYPOGRAPHY).strip()
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
 
@@ -80,7 +80,8 @@ def _without_mark(text: str, marks: Marks) -> tuple[str, str]:
 
 @lru_cache(maxsize=4096)
 def amount(cell: str, mark: str, marks: Marks = ((), ())) -> Amount | None:
-    """The cell's value if `mark` is the decimal mark; None if it is no number then. 120,- has a dash for its cents."""
+    """The cell's value if `mark` is the decimal mark; None if it is not a number then. 120,- has a dash for its
+    cents."""
     if len(cell.strip()) > _LONGEST_NUMBER:
         return None
     text, signs = _without_mark(" ".join(_unwrapped(cell).split()), marks)
@@ -182,7 +183,7 @@ def boolean(cell: str) -> bool | None:
 
 
 def time_of_day(cell: str) -> str | None:
-    """As canonical text."""
+    """Parse a time of day into canonical text."""
     value = moment(f"2000-01-01 {_unwrapped(cell)}", "YMD")
     if not isinstance(value, datetime) or value.tzinfo:
         return None
@@ -190,13 +191,13 @@ def time_of_day(cell: str) -> str | None:
 
 
 def binary(cell: str) -> bytes | None:
-    """From hex digits, with or without the \\x that COPY writes."""
+    """Parse hex digits, with or without the prefix that COPY writes."""
     found = re.fullmatch(r"(?:\\x|0x)?((?:[0-9a-fA-F]{2})*)", cell.strip())
     return bytes.fromhex(found[1]) if found else None
 
 
 def interval(cell: str) -> str | None:
-    """As canonical text, from that of PostgreSQL, Python, pandas or ISO 8601."""
+    """Parse an interval of PostgreSQL, Python, pandas or ISO 8601 into canonical text."""
     text = _unwrapped(cell)
     found = _INTERVAL.fullmatch(text) or _ISO_INTERVAL.fullmatch(text)
     if not found or not any(found.groups()):
@@ -207,5 +208,5 @@ def interval(cell: str) -> str | None:
 
 
 def interval_text(months: int, seconds: Decimal) -> str:
-    """As `sql.texts.duration` has it."""
+    """Write an interval as `sql.texts.duration` does."""
     return f"P{months}MT{plain(seconds)}S"

@@ -8,7 +8,7 @@ from tieout.model.totals import Group
 
 
 @dataclass(frozen=True)
-class Ranked:
+class RankedAmount:
     """An amount that `count` rows have, the last of them at rank `upto` of `total`."""
 
     value: Decimal
@@ -23,8 +23,8 @@ class Shape:
     measures: dict[str, Fraction]  # p50, p95 and mean; empty when no row has an amount
 
 
-def percentile(ranks: list[Ranked], percent: int) -> Fraction:
-    """By linear interpolation between the two nearest ranks, as SQL's PERCENTILE_CONT is defined."""
+def percentile(ranks: list[RankedAmount], percent: int) -> Fraction:
+    """Interpolate between the two nearest ranks, as SQL's PERCENTILE_CONT does."""
     total = ranks[0].total
     below, beyond = divmod(Fraction(percent * (total - 1), 100), 1)
 
@@ -34,7 +34,7 @@ def percentile(ranks: list[Ranked], percent: int) -> Fraction:
     return at(below + 1) + beyond * (at(below + 2) - at(below + 1))
 
 
-def shape_of(ranks: list[Ranked], group: Group) -> Shape:
+def shape_of(ranks: list[RankedAmount], group: Group) -> Shape:
     if not ranks:
         return Shape(group.rows_at_cutoff, {})
     mean = Fraction(group.amount_at_cutoff) / ranks[0].total

@@ -23,7 +23,7 @@ class Forecast:
 
 
 def forecast(past: Mapping[int, float]) -> Forecast | None:
-    """Of day 0, from days before it, by least squares. A holiday or an earlier fault is left out of the fit."""
+    """Predict day 0 from the days before it, by least squares. A holiday or an earlier fault is left out of the fit."""
     days = dict(past)
     for _ in range(3):
         levels, slope = _fit(days)

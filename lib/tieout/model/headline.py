@@ -13,7 +13,8 @@ from tieout.model.words import counted, listed_in_words
 
 
 def headline(bridge: Bridge, amount: str | None, precision: str, segments: Sequence[str]) -> str | None:
-    """For example: 27 rows of 2026-08-14 differ in amount, by 9.97 EUR gross. Cause: amount truncated (country DE).
+    """Explain a failure in a sentence or two. For example: 27 rows of 2026-08-14 differ in amount, by 9.97 EUR gross.
+    Cause: amount truncated (country DE).
 
     The money is gross, so that differences which cancel out still count. `precision` says to what any rounding of the
     `amount` was, and `segments` are the names of those columns.

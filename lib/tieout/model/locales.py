@@ -33,7 +33,7 @@ def month_number(name: str, language: str | None) -> int | None:
 
 def known_language(code: str) -> str:
     if not _months(code):
-        raise ValueError(f"{code!r} is no language: give its code, such as pl or hr")
+        raise ValueError(f"{code!r} is not a language: give its code, such as pl or hr")
     return code
 
 
@@ -60,7 +60,7 @@ def _months(language: str) -> dict[str, int]:
 
 
 def _folded(name: str) -> str:
-    """Without case and accents, which exports in capitals drop."""
+    """Drop case and accents, as exports in capitals do."""
     letters = unicodedata.normalize("NFKD", name.upper().casefold())
     return "".join(each for each in letters if not unicodedata.combining(each))
 

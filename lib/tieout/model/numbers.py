@@ -64,7 +64,7 @@ def grouped(value: Decimal | str, currency: str | None = None) -> str:
 
 
 def signed(value: Decimal | str, currency: str | None = None) -> str:
-    """As `grouped`, with a plus before a gain."""
+    """Format as `grouped` does, with a plus before a gain."""
     return ("+" if Decimal(value) > 0 else "") + grouped(value, currency)
 
 

@@ -31,7 +31,7 @@ _END = ((-1, -1),)  # stands for the end of the text
 
 
 @dataclass(frozen=True)
-class Portable:
+class PortablePattern:
     body: str
     group: int  # the group that holds the reference
     at_the_end: str | None = None  # None, or else the one other thing that may follow besides the text's end
@@ -43,7 +43,7 @@ class Portable:
         return f"{self.body}({self.at_the_end}|{end_of_text})" if self.at_the_end else self.body + end_of_text
 
 
-def portable(pattern: str) -> Portable:
+def portable(pattern: str) -> PortablePattern:
     """Raise ValueError, with what to change, unless the pattern means the same everywhere."""
     if len(pattern) > MAX_LENGTH:
         raise ValueError(f"a pattern has at most {MAX_LENGTH} characters")
@@ -51,11 +51,11 @@ def portable(pattern: str) -> Portable:
         with warnings.catch_warnings(action="error"):
             parsed = _parser.parse(pattern)
     except (re.error, FutureWarning, OverflowError) as error:
-        raise ValueError(f"it is no regular expression ({error}): write one such as INV-[0-9]+") from None
+        raise ValueError(f"it is not a regular expression ({error}): write one such as INV-[0-9]+") from None
     if parsed.state.flags & ~(re.IGNORECASE | re.UNICODE | re.ASCII):
         raise ValueError("its only flag can be (?i)")
     if not parsed.getwidth()[0]:
-        raise ValueError("it also matches nothing at all: make it need a character, with + in the place of *")
+        raise ValueError("it also matches nothing at all: make it need a character, with + in place of *")
     nodes, writer = list(parsed), _Writer(bool(parsed.state.flags & re.IGNORECASE))
     start, end = (str(nodes.pop(at)[1]) if str(nodes[at][0]) == "AT" else None for at in (0, -1))
     if start not in (None, "AT_BEGINNING", "AT_BOUNDARY") or end not in (None, "AT_END", "AT_BOUNDARY"):
@@ -69,7 +69,9 @@ def portable(pattern: str) -> Portable:
     body = writer.sequence(nodes, _other_than(_WORD) if end == "AT_BOUNDARY" else _END)
     if writer.wanted > _MOST_GROUPS:
         raise ValueError("too many groups and alternatives come before its first group: leave some out")
-    return Portable(f"{before}({body})", writer.wanted or whole, {None: None, "AT_END": "", "AT_BOUNDARY": gap}[end])
+    return PortablePattern(
+        f"{before}({body})", writer.wanted or whole, {None: None, "AT_END": "", "AT_BOUNDARY": gap}[end]
+    )
 
 
 class _Writer:

@@ -27,7 +27,7 @@ def stamp(moment: datetime) -> str:
 
 
 def milliseconds(value: datetime | timedelta) -> int:
-    """Of a duration, or of a moment since 1970."""
+    """Count the milliseconds of a duration, or of a moment since 1970."""
     return round(1000 * (value.timestamp() if isinstance(value, datetime) else value.total_seconds()))
 
 

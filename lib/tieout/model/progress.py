@@ -15,4 +15,4 @@ class Progress:
         """This many rows of it are done."""
 
     def finish(self) -> None:
-        """It is over, finished or not."""
+        """End the display, whether or not the work was finished."""

@@ -23,7 +23,7 @@ class During:
 
 @dataclass(frozen=True)
 class Outside:
-    """In another period, or in none."""
+    """The rows in another period, or in none."""
 
     periods: tuple[Period, ...]
 
@@ -108,14 +108,14 @@ class Stripe:
 
 
 @dataclass(frozen=True)
-class Striped:
+class RangeSlice:
     """A slice of a table with a whole-number key, bucketed by key ranges."""
 
     stripes: tuple[Stripe, ...]
 
 
 @dataclass(frozen=True)
-class Hashed:
+class HashSlice:
     """A slice of a table with any key, bucketed by a hash of the key."""
 
     range: KeyRange
@@ -123,7 +123,7 @@ class Hashed:
     native: bool  # both sides are one engine, and may use its own cheap hash
 
 
-Slice = Striped | Hashed
+Slice = RangeSlice | HashSlice
 
 
 @dataclass(frozen=True)
@@ -141,13 +141,13 @@ class Sql:
 
 Condition = (
     During | Outside | Before | KeyIn | NullKey | Equals | Sampled | Arrived | Changed | SharesKey
-    | KeyRange | Striped | Hashed | InBuckets | Sql
+    | KeyRange | RangeSlice | HashSlice | InBuckets | Sql
 )  # fmt: skip
 Scope = tuple[Condition, ...]
 
 
 def key_text(key: Key) -> str:
-    """As the discrepancy table has it."""
+    """Write a key as the discrepancy table stores it."""
     return key[0] if len(key) == 1 else json.dumps(key, ensure_ascii=False, separators=(",", ":"))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Sightings:
-    """It starts with the two versions that differed.
+    """The versions of one row that were seen on each side. It starts with the two versions that differed.
 
     The row has arrived once the target has *moved* to a version that the source has shown. If only the source moves,
     as when the target was read a moment later or the row is deleted again, both must agree and then stay so: a source

@@ -12,7 +12,7 @@ from tieout.control.references import escaped
 from tieout.engines.choice import Engines
 from tieout.model.plan import ROLES, Role
 from tieout.model.verdict import EngineName
-from tieout.onboarding.study import Student, Study
+from tieout.onboarding.profile import Profile, TableProfiler
 from tieout.run.jars import jar_names, jar_sets
 from tieout.runtime.spark import LazySpark
 
@@ -39,10 +39,10 @@ class Addresses:
             found, settings, folder, LazySpark(jar_sets(jar_names({str(r): own for r, own in settings.items()})))
         )
 
-    def study(self, key: Sequence[str], engine: EngineName, today: date, *, unconfirmed: bool = False) -> Study:
+    def profile(self, key: Sequence[str], engine: EngineName, today: date, *, unconfirmed: bool = False) -> Profile:
         with self.spark.borrowed():
             return Engines(engine, self.spark).run(
-                lambda own: Student(
+                lambda own: TableProfiler(
                     self.settings,
                     self.folder,
                     self.spark,

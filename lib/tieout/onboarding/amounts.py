@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tieout.model.cells import USUAL_MARKS
 from tieout.model.plan import ROLES, Family, Role
-from tieout.onboarding.proposals import NUMERIC, RENAMED_FROM_SHARE, Mapped, Row, entry_name, number
+from tieout.onboarding.proposals import NUMERIC, RENAMED_FROM_SHARE, ProposedColumn, Row, entry_name, number
 from tieout.sql.schema import Schema, loosely
 
 _TRIED_COLUMNS = 12
@@ -22,9 +22,12 @@ class _Reading(NamedTuple):
 
 
 def split_amounts(
-    entries: list[Mapped], schemas: Mapping[Role, Schema], key: Mapping[str, str], pairs: Sequence[tuple[Row, Row]]
+    entries: list[ProposedColumn],
+    schemas: Mapping[Role, Schema],
+    key: Mapping[str, str],
+    pairs: Sequence[tuple[Row, Row]],
 ) -> dict[Role, dict[str, object]]:
-    """Puts such entries in the place of those that agree less well. Returns the settings that they need."""
+    """Puts such entries in place of those that agree less well. Returns the settings that they need."""
     settings: dict[Role, dict[str, object]] = {role: {} for role in ROLES}
     for at, (role, other) in enumerate(zip(ROLES, ROLES[::-1], strict=True)):
         keyed = [*(key, key.values())[at]], [*(key.values(), key)[at]]
@@ -42,7 +45,7 @@ def split_amounts(
                 floats = schemas[other].columns[theirs].family is Family.FLOAT
                 options = best.options | ({"as": "decimal"} if floats else {})
                 entries[:] = [each for each in entries if each not in old and each.name != entry_name(theirs)]
-                entries.append(Mapped(entry_name(theirs), source, target, options, [why], max(shares)))
+                entries.append(ProposedColumn(entry_name(theirs), source, target, options, [why], max(shares)))
                 settings[role] |= best.settings
     return settings
 

@@ -13,8 +13,8 @@ from tieout.diff.pair import open_sides, pinned
 from tieout.diff.read import Read
 from tieout.engines.choice import Engines
 from tieout.errors import ControlError, EvidenceError, RunError, TieoutError
+from tieout.model.environment import Environment
 from tieout.model.period import label_of
-from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import EngineName, Strategy
 from tieout.onboarding import trials
 from tieout.onboarding.readiness import EvidencePlace, Readiness, ShownPlan, SigningKey, Trial, TrialStatus, shown_plan
@@ -28,19 +28,19 @@ from tieout.tables.work_area import scratch_in
 
 
 def preflight_of(
-    control: Control, surroundings: Surroundings, asked: EngineName, spark: LazySpark | None = None
+    control: Control, environment: Environment, asked: EngineName, spark: LazySpark | None = None
 ) -> "Preflight":
     """Holds the trials, on the engine that a run would use. A stream's is always Spark."""
     spark = spark or spark_for(control, kafka=control.stream is not None)
     engines = Engines(EngineName.SPARK if control.stream and asked is EngineName.AUTO else asked, spark)
-    return engines.run(lambda _: Preflight(control, surroundings, spark, engines))
+    return engines.run(lambda _: Preflight(control, environment, spark, engines))
 
 
 class Preflight:
     """Holds the trials. One's failure does not hold up another, so that one look shows all that is wrong."""
 
-    def __init__(self, control: Control, surroundings: Surroundings, spark: LazySpark, engines: Engines) -> None:
-        self._control, self._surroundings, self._spark = control, surroundings, spark
+    def __init__(self, control: Control, environment: Environment, spark: LazySpark, engines: Engines) -> None:
+        self._control, self._environment, self._spark = control, environment, spark
         self._engines, self._engine = engines, engines.current
         self._started = False
         self._tried: list[Trial] = []
@@ -53,7 +53,7 @@ class Preflight:
 
     @property
     def problem(self) -> TieoutError | None:
-        """What went wrong. A wrong control outranks damaged evidence, and both outrank what may mend by itself."""
+        """What went wrong. A wrong control outranks damaged evidence, and both outrank what may fix by itself."""
         kinds = (kind for kind in (ControlError, EvidenceError) if any(isinstance(e, kind) for e in self._errors))
         causes = [f"{trial.name}: {trial.detail}" for trial in self._tried if trial.status is TrialStatus.ERROR]
         return next(kinds, RunError)("\n".join(causes)) if causes else None
@@ -99,7 +99,7 @@ class Preflight:
             detail = trial()
             status = TrialStatus.PASS if detail else TrialStatus.UNCHECKED
         except Exception as error:
-            if self._engines.can_mend(error):
+            if self._engines.needs_spark_for(error):
                 raise
             self._errors.append(error)
             status, detail = TrialStatus.ERROR, cause_of(error)
@@ -111,12 +111,12 @@ class Preflight:
 
     def _sides(self, scratch: Location) -> str:
         control, spark = self._control, self._spark
-        period = control.calendar.last_closed_day(self._surroundings.clock()) if control.period else None
+        period = control.calendar.last_closed_day(self._environment.clock()) if control.period else None
         spark.reach(scratch)
         with pinned(control, open_sides(control, spark, scratch, duck=self._engine.duck), period) as pair:
             if control.stream:
                 check_streamable(control, pair)
-            comparison = Comparison(control, pair, self._engine, self._surroundings.sizes, period, Strategy.AUTO)
+            comparison = Comparison(control, pair, self._engine, self._environment.sizes, period, Strategy.AUTO)
             self.plan = shown_plan(comparison)
             for read in comparison.reads(([comparison.scope], [comparison.scope]), (0, 0)) if self._started else ():
                 self._try(read.relation.role, partial(self._read, comparison.layout, read))
@@ -135,7 +135,7 @@ class Preflight:
         return trials.store_a_discrepancy(self._control, self._engine, self._layout, scratch)
 
     def _evidence(self) -> str:
-        evidence = open_evidence(self._control, clock=self._surroundings.clock)
+        evidence = open_evidence(self._control, clock=self._environment.clock)
         evidence.store.preflight()
         entries, store = len(evidence.entries), evidence.store
         table = DiscrepancyTable(Location(self._control.output.delta), evidence.control_id)

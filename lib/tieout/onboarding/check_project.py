@@ -11,43 +11,43 @@ from tieout.connectors.side import Side
 from tieout.control.control import Control
 from tieout.control.sides import TableOrQuery
 from tieout.errors import TieoutError
+from tieout.model.environment import Environment
 from tieout.model.plan import ROLES
-from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import EngineName
 from tieout.onboarding.check import preflight_of
 from tieout.onboarding.readiness import Readiness
 from tieout.project.members import PROJECT, Project
 from tieout.project.roster import RosterKeeper
-from tieout.project.stopped import Stopped
+from tieout.project.stopped import StoppedControl
 from tieout.runtime.spark import LazySpark
 from tieout.sql.user_sql import name_parts, table_name, written_name
 
 
 @dataclass
-class Checked:
-    outcomes: list[Readiness | Stopped] = field(default_factory=list)
-    stopped: list[Stopped] = field(default_factory=list)
+class ProjectCheck:
+    outcomes: list[Readiness | StoppedControl] = field(default_factory=list)
+    stopped: list[StoppedControl] = field(default_factory=list)
     new_tables: list[tuple[str, str]] = field(default_factory=list)  # each with its connection
 
     def stop(self, name: str, error: Exception) -> None:
-        self.stopped.append(Stopped(name, error))
+        self.stopped.append(StoppedControl(name, error))
         self.outcomes.append(self.stopped[-1])
 
 
-def check_project(project: Project, surroundings: Surroundings, engine: EngineName) -> Checked:
-    checked = Checked()
+def check_project(project: Project, environment: Environment, engine: EngineName) -> ProjectCheck:
+    checked = ProjectCheck()
     spark = project.spark(kafka=any(member.settings.get("stream") for member in project.selected))
     with spark.borrowed():
         for member in project.selected:
             try:
-                preflight = preflight_of(member.control(), surroundings, engine, spark)
+                preflight = preflight_of(member.control(), environment, engine, spark)
             except Exception as error:
                 checked.stop(member.name, error)
                 continue
             checked.outcomes.append(preflight.readiness)
-            checked.stopped += [Stopped(member.name, preflight.problem)] if preflight.problem else []
+            checked.stopped += [StoppedControl(member.name, preflight.problem)] if preflight.problem else []
         try:
-            RosterKeeper(project, clock=surroundings.clock).evidence.preflight()
+            RosterKeeper(project, clock=environment.clock).evidence.preflight()
             checked.new_tables += [] if project.select else _new_tables(project, spark)
         except Exception as error:
             checked.stop(PROJECT, error)
@@ -55,7 +55,7 @@ def check_project(project: Project, surroundings: Surroundings, engine: EngineNa
 
 
 def _new_tables(project: Project, spark: LazySpark) -> Iterator[tuple[str, str]]:
-    """Those in a schema that some control reads from, or that `left_out` names."""
+    """Yield the tables with no control, in each schema that some control reads or that `left_out` names."""
     assert project.file
     sides: dict[str, Side] = {}
     named: dict[str, list[str]] = defaultdict(list, {name: list(own) for name, own in project.file.left_out.items()})

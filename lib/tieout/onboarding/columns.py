@@ -12,7 +12,15 @@ from statistics import StatisticsError, correlation
 from typing import NamedTuple
 
 from tieout.model.plan import MOMENTS, NATURAL_KIND, ROLES, Family, Kind
-from tieout.onboarding.proposals import MONEY_WORDS, NUMERIC, RENAMED_FROM_SHARE, Mapped, Row, entry_name, number
+from tieout.onboarding.proposals import (
+    MONEY_WORDS,
+    NUMERIC,
+    RENAMED_FROM_SHARE,
+    ProposedColumn,
+    Row,
+    entry_name,
+    number,
+)
 from tieout.sql.dialect import CONVERTS_FROM
 from tieout.sql.schema import Schema, loosely
 
@@ -35,7 +43,9 @@ class _Fit(NamedTuple):
         return len(self.agreeing) / max(len(self.values), 1)
 
 
-def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Sequence[tuple[Row, Row]]) -> list[Mapped]:
+def entries(
+    source: Schema, target: Schema, key: Mapping[str, str], pairs: Sequence[tuple[Row, Row]]
+) -> list[ProposedColumn]:
     """Return the `columns` of a control. `key` maps the source's key columns to the target's."""
     partners, why = dict(key), dict[str, str]()
     for ours in source.columns:
@@ -52,19 +62,19 @@ def entries(source: Schema, target: Schema, key: Mapping[str, str], pairs: Seque
     for _, reason, ours, theirs in sorted(signs, key=lambda sign: sign[0], reverse=True):
         if ours not in partners and theirs not in partners.values():
             partners[ours], why[ours] = theirs, reason
-    found: list[Mapped] = []
+    found: list[ProposedColumn] = []
     for ours in (name for name in source.columns if name in partners):
         name = ours if any(entry.name == entry_name(ours) for entry in found) else entry_name(ours)
         fit, types = (
             _fit(source, target, ours, partners[ours], pairs),
             (source.columns[ours], target.columns[partners[ours]]),
         )
-        found.append(Mapped(name, ours, partners[ours], dict(fit.options), [], fit.share, types))
+        found.append(ProposedColumn(name, ours, partners[ours], dict(fit.options), [], fit.share, types))
         found[-1].reasons += _reasons(found[-1], fit, why.get(ours), len(pairs))
     return found
 
 
-def _reasons(entry: Mapped, fit: _Fit, sign: str | None, sampled: int) -> Iterator[str]:
+def _reasons(entry: ProposedColumn, fit: _Fit, sign: str | None, sampled: int) -> Iterator[str]:
     """Say what is a guess in the entry, for the person who confirms it."""
     if loosely(entry.source) != loosely(entry.target):
         agree = f"{fit.share:.0%} of {sampled:,} sampled rows agree"

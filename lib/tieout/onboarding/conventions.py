@@ -9,7 +9,7 @@ from tieout.sql.dialect import Syntax
 from tieout.sql.schema import Schema
 from tieout.sql.user_sql import written_name
 
-FAR_FUTURE = date(2099, 1, 1)  # where a history table writes a date such as 9999-12-31 in the place of NULL
+FAR_FUTURE = date(2099, 1, 1)  # where a history table writes a date such as 9999-12-31 in place of NULL
 _LOADERS = {
     "_fivetran_": "Fivetran",
     "_airbyte_": "Airbyte",

@@ -116,14 +116,16 @@ def _read(file: Path) -> _Manifest:
     except OSError as error:
         raise ControlError(f"--dbt: cannot read {file}: {error.strerror}") from None
     except (ValidationError, UnicodeError):
-        raise ControlError(f"--dbt: {file} is no dbt manifest: give the target/manifest.json of `dbt parse`") from None
+        raise ControlError(
+            f"--dbt: {file} is not a dbt manifest: give the target/manifest.json of `dbt parse`"
+        ) from None
     if not manifest.sources:
         raise ControlError(f"--dbt: {file} declares no source: give --source-schema and --target-schema in its place")
     return manifest
 
 
 def _keys(manifest: _Manifest) -> dict[str, tuple[str, ...]]:
-    """By node: its `unique_key`, or else what a test holds to be unique."""
+    """Return each node's `unique_key`, or else the columns that a test declares unique."""
     keys = {name: _names(node.config.get("unique_key")) for name, node in manifest.nodes.items()}
     for node in manifest.nodes.values():
         test = node.test_metadata

@@ -29,7 +29,7 @@ def initialise(
     if out.exists():
         raise ControlError(f"{out} exists: move it away, or give another --out")
     given = Addresses.of(addresses, out.resolve().parent)
-    study = given.study(key, engine, today)
+    profile = given.profile(key, engine, today)
     found, private = writing.keep_secrets(out, given.proposals)
     (given.folder / "control.schema.json").write_text(json_schema())
     source = found["source"].settings
@@ -38,18 +38,18 @@ def initialise(
         "# yaml-language-server: $schema=control.schema.json",
         writing.ABOUT_PROPOSALS,
         f"control_id: {f'CTL-{name}'.upper()[:100]}",
-        *writing.sides(found, study),
-        *(writing.WAIVER if study.shared else ()),
-        *writing.body(study),
+        *writing.sides(found, profile),
+        *(writing.WAIVER if profile.shared else ()),
+        *writing.body(profile),
         *writing.policy(out.stem),
     ]
     out.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return Initialised(
         file=str(out),
-        columns=len(study.entries),
+        columns=len(profile.entries),
         proposals=writing.proposals_in(lines),
         secrets=private,
-        independent=not study.shared,
+        independent=not profile.shared,
     )
 
 

@@ -19,7 +19,7 @@ from tieout.onboarding.addresses import Addresses
 from tieout.onboarding.dbt import by_lineage
 from tieout.onboarding.pairing import Candidate
 from tieout.onboarding.places import Place, first_delta_table
-from tieout.onboarding.study import Student, Study
+from tieout.onboarding.profile import Profile, TableProfiler
 from tieout.onboarding.writing import yaml_text
 from tieout.runtime.spark import LazySpark
 
@@ -57,7 +57,7 @@ class InitialisedProject(Record):
 class _Pair:
     source: Table
     target: Table
-    study: Study
+    profile: Profile
     doubts: Sequence[str]  # why the target may be the wrong table
 
 
@@ -80,26 +80,28 @@ class _TablePairer:
             name = self.places["target"].names[each.table]
             log.info("looking at %s against %s", self.places["source"].names[source], name)
             try:
-                study = self._study(source, each)
+                profile = self._profile(source, each)
             except TieoutError as error:
                 self.reasons[source] = f"against {name}: {error}"
             else:
-                if study.key.pairs or pairing.is_named_after(each.table.name, source):
+                if profile.key.pairs or pairing.is_named_after(each.table.name, source):
                     twins = (t.table for t in candidates if t.table != each.table and t.table.name == each.table.name)
                     others = [f"{self.places['target'].names[twin]} has the same name" for twin in twins]
-                    return _Pair(source, each.table, study, [*each.doubts, *passed_over, *others])
+                    return _Pair(source, each.table, profile, [*each.doubts, *passed_over, *others])
                 self.reasons[source] = f"{name} has none of its sampled rows"
             passed_over += [f"{name} was passed over, as no key pairs its rows"] * pairing.is_named_after(
                 each.table.name, source
             )
         return None
 
-    def _study(self, source: Table, candidate: Candidate) -> Study:
+    def _profile(self, source: Table, candidate: Candidate) -> Profile:
         sides = {
             role: self.places[role].side(table) for role, table in zip(ROLES, (source, candidate.table), strict=True)
         }
         return self._engines.run(
-            lambda engine: Student(sides, self._folder, self._spark, engine, self._today, (), candidate.key).best()
+            lambda engine: TableProfiler(
+                sides, self._folder, self._spark, engine, self._today, (), candidate.key
+            ).best()
         )
 
 
@@ -128,7 +130,7 @@ def initialise_project(
     connections, private = writing.keep_secrets(out, connected)
     (folder / _FOLDER).mkdir(exist_ok=True)
     controls = list(_write_controls(folder, pairs, places))
-    left_out, shared = list(_left_out(pairer, pairs)), any(pair.study.shared for pair in pairs)
+    left_out, shared = list(_left_out(pairer, pairs)), any(pair.profile.shared for pair in pairs)
     out.write_text(_project_text(out.stem, connections, left_out, shared), encoding="utf-8")
     return InitialisedProject(
         file=str(out), controls=tuple(controls), left_out=tuple(left_out), secrets=private, independent=not shared
@@ -143,14 +145,16 @@ def _write_controls(folder: Path, pairs: Sequence[_Pair], places: Mapping[Role, 
         stems.add(stem)
         doubt = f"check that this is the right table: {'; '.join(pair.doubts)}" if pair.doubts else None
         sides: dict[Role, Proposal] = {
-            "source": Proposal(places["source"].own_settings(pair.source)),
-            "target": Proposal(places["target"].own_settings(pair.target), remark=doubt and writing.one_line(doubt)),
+            "source": Proposal(places["source"].own_settings(pair.source, "../")),
+            "target": Proposal(
+                places["target"].own_settings(pair.target, "../"), remark=doubt and writing.one_line(doubt)
+            ),
         }
         lines = [
             writing.ABOUT_PROPOSALS,
             f"control_id: CTL-{stem.upper()}",
-            *writing.sides(sides, pair.study),
-            *writing.body(pair.study),
+            *writing.sides(sides, pair.profile),
+            *writing.body(pair.profile),
         ]
         (folder / _FOLDER / f"{stem}.yaml").write_text("\n".join(lines) + "\n", encoding="utf-8")
         yield ProposedControl(
@@ -159,9 +163,9 @@ def _write_controls(folder: Path, pairs: Sequence[_Pair], places: Mapping[Role, 
             source=places["source"].names[pair.source],
             target=places["target"].names[pair.target],
             proposals=writing.proposals_in(lines),
-            not_compared=tuple(pair.study.left.get("source", ())),
+            not_compared=tuple(pair.profile.left.get("source", ())),
             doubts=tuple(pair.doubts),
-            has_period="period" in pair.study.roles and not pair.study.not_daily,
+            has_period="period" in pair.profile.roles and not pair.profile.not_daily,
         )
 
 

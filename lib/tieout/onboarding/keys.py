@@ -116,7 +116,7 @@ def _in_target(source: Relation, target: Relation, key: Sequence[str], sample: S
 
 
 def _paired(target: Relation, key: Sequence[str], names: Sequence[str], sample: Sequence[Row]) -> tuple[Key, int]:
-    """With how many of the target's rows have a sampled key."""
+    """Pair the sampled rows by these columns. Also return how many of the target's rows have a sampled key."""
     ours = {tuple(row[name] for name in key): row for row in sample}
     rows = rows_with(target, names, list(ours))
     theirs = {tuple(row[name] for name in names): row for row in rows}
@@ -125,7 +125,7 @@ def _paired(target: Relation, key: Sequence[str], names: Sequence[str], sample: 
 
 
 def _whole_rows(source: Relation, target: Relation, sample: Sequence[Row]) -> Key | None:
-    """For a file with no unique column, such as a statement with two equal fares: all that both sides have."""
+    """Use all shared columns as the key. This is for a file with no unique column, such as one with two equal fares."""
     names = {
         name: theirs
         for name, column in source.schema.columns.items()

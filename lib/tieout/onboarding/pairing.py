@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tieout.connectors.snapshot import Table
 from tieout.errors import ControlError
 from tieout.model.plan import Role
-from tieout.model.spelling import did_you_mean
+from tieout.model.words import did_you_mean
 
 _MARTS = ("fct_", "fact_", "dim_")
 _LAYER = re.compile(r"^(.+__|(fct|fact|dim|stg|staging|int|base|raw|src|snap|mart)_)|_(history|hist|snapshot|scd2?)$")
@@ -24,8 +24,8 @@ def in_schema(tables: Sequence[Table], schema: str, role: Role) -> list[Table]:
     schemas = {each.schema for each in tables}
     wanted = {schema} & schemas or {name for name in schemas if name.casefold() == schema.casefold()}
     if not wanted:
-        mend = did_you_mean(schema, schemas) or f"it has {', '.join(sorted(schemas)[:20]) or 'none'}"
-        raise ControlError(f"--{role}-schema: the login sees no table in a schema {schema!r}: {mend}")
+        fix = did_you_mean(schema, schemas) or f"it has {', '.join(sorted(schemas)[:20]) or 'none'}"
+        raise ControlError(f"--{role}-schema: the login sees no table in a schema {schema!r}: {fix}")
     return [each for each in tables if each.schema in wanted]
 
 
@@ -42,7 +42,7 @@ def by_name(sources: Sequence[Table], targets: Sequence[Table]) -> dict[Table, l
 
 
 def is_named_after(name: str, source: Table) -> bool:
-    """As fct_order, stg_shop__orders and public_orders are after public.orders."""
+    """Tell whether a table is named after the source, as fct_order and stg_shop__orders are after public.orders."""
     bare = _LAYER.sub("", name.lower())
     after_schema = bare.rpartition(f"{source.schema.lower()}_")[2]
     return _singular(source.name.lower()) in {_singular(each) for each in (name.lower(), bare, after_schema)}

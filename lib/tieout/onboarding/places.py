@@ -14,7 +14,7 @@ from tieout.errors import ControlError
 from tieout.model.plan import Role
 from tieout.onboarding.addresses import Addresses
 from tieout.onboarding.pairing import in_schema
-from tieout.onboarding.study import draft_of
+from tieout.onboarding.profile import draft_of
 from tieout.runtime.location import Location
 from tieout.sql.user_sql import written_name
 
@@ -47,10 +47,13 @@ class Place:
     def tables_in(self, schema: str | None) -> list[Table]:
         return in_schema(list(self.names), schema, self.role) if schema and not self.is_a_folder else list(self.names)
 
-    def own_settings(self, table: Table) -> dict[str, object]:
-        """Return what a control says of this side. The rest is in the project's connection."""
+    def own_settings(self, table: Table, up: str = "") -> dict[str, object]:
+        """Return what a control says of this side, beside the project's connection. `up` leads from the control's
+        folder to the project's."""
         name = escaped(self.names[table])
-        return {"type": self.settings["type"], "path": name} if self.is_a_folder else {"table": name}
+        if not self.is_a_folder:
+            return {"table": name}
+        return {"type": self.settings["type"], "path": name if name.startswith("s3://") else up + name}
 
     def side(self, table: Table) -> dict[str, object]:
         return {**self.settings, **self.own_settings(table)}

@@ -23,7 +23,7 @@ _HINTS = {
 
 
 @dataclass
-class Mapped:
+class ProposedColumn:
     """One entry of a control's `columns`."""
 
     name: str
@@ -35,7 +35,7 @@ class Mapped:
     types: tuple[ColumnType, ...] = ()  # the source's and the target's, where it reads one column of each
 
     def stored_names(self) -> dict[str, str]:
-        """Its `source` and `target`, as a control writes them."""
+        """Return its `source` and `target`, as a control writes them."""
         roles = (role for role in ROLES if getattr(self, role) and f"{role}_credit" not in self.options)
         return {role: escaped(getattr(self, role)) for role in roles}
 
@@ -45,12 +45,12 @@ class Mapped:
 
 
 @dataclass(frozen=True)
-class Shape:
+class ProposedShape:
     """How two sides correspond that do not hold the same rows: a bank and its books, or detail and its summary."""
 
-    entries: list[Mapped]
-    key: list[Mapped]
-    roles: dict[str, Mapped]
+    entries: list[ProposedColumn]
+    key: list[ProposedColumn]
+    roles: dict[str, ProposedColumn]
     lines: list[str]  # further ones of the control
     source_settings: Mapping[str, object] = field(default_factory=dict)
 
@@ -67,10 +67,12 @@ def entry_name(stored: str) -> str:
     return loosely(stored) if re.fullmatch(r"[\w -]+", stored) else stored
 
 
-def roles(found: Sequence[Mapped], source: Schema, key: Sequence[str], sample: Sequence[Row]) -> dict[str, Mapped]:
+def roles(
+    found: Sequence[ProposedColumn], source: Schema, key: Sequence[str], sample: Sequence[Row]
+) -> dict[str, ProposedColumn]:
     """The entries that look like the period, the amount, the currency and a segment."""
 
-    def fits(role: str, entry: Mapped) -> bool:
+    def fits(role: str, entry: ProposedColumn) -> bool:
         family = source.columns[entry.source].family
         if role == "period":
             return family in MOMENTS and not re.search("updat|modif|load|birth", entry.name)
@@ -78,7 +80,7 @@ def roles(found: Sequence[Mapped], source: Schema, key: Sequence[str], sample: S
             return family in NUMERIC and entry.source not in key and not re.search("(^|_)id$|key$", entry.name)
         return family is Family.TEXT and len({row[entry.source] for row in sample}) <= _SEGMENT_VALUES
 
-    def rank(role: str, entry: Mapped) -> int:
+    def rank(role: str, entry: ProposedColumn) -> int:
         names = f"{entry.name} {loosely(entry.target)}"
         return next((at for at, hint in enumerate(_HINTS[role]) if hint in names), len(_HINTS[role]))
 

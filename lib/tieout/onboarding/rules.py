@@ -14,7 +14,7 @@ from tieout.model.period import day_of
 from tieout.model.plan import MOMENTS, Family
 from tieout.model.words import counted
 from tieout.onboarding.keys import own_key
-from tieout.onboarding.proposals import NUMERIC, Mapped, Row, Shape, number
+from tieout.onboarding.proposals import NUMERIC, ProposedColumn, ProposedShape, Row, number
 from tieout.onboarding.samples import first_rows
 from tieout.sql.schema import CURRENCY_NAMES, loosely
 
@@ -68,7 +68,7 @@ class _Left:
         return found
 
 
-def matching_of(source: Relation, target: Relation) -> Shape | None:
+def matching_of(source: Relation, target: Relation) -> ProposedShape | None:
     """Return None unless some rule would match a fifth of the sampled lines."""
     lines, rows = first_rows(source, _SAMPLE_ROWS), first_rows(target, _SAMPLE_ROWS)
     keys = own_key(source, lines), own_key(target, rows)
@@ -77,8 +77,8 @@ def matching_of(source: Relation, target: Relation) -> Shape | None:
     if not (lines and keys[0] and keys[1] and amounts and all(days)):
         return None
     _, amount, value = amounts
-    day = Mapped("day", days[0][0], days[1][0], {"as": "date"})
-    entries = [Mapped("id", keys[0], keys[1]), day, amount, *_shared(source, target, lines, rows)]
+    day = ProposedColumn("day", days[0][0], days[1][0], {"as": "date"})
+    entries = [ProposedColumn("id", keys[0], keys[1]), day, amount, *_shared(source, target, lines, rows)]
     left = _Left(
         _entries(lines, day.source, lambda row: number(row[amount.source])),
         _entries(rows, day.target, value),
@@ -100,11 +100,13 @@ def matching_of(source: Relation, target: Relation) -> Shape | None:
         left.take("name: bare, same: []", bare, enabled=False)
     roles = {"period": day, "amount": amount} | {e.name: e for e in entries if e.name in ("currency", "account")}
     rest = f"  # {counted(len(left.lines), 'sampled line')} and {counted(len(left.rows), 'row')} are left"
-    return Shape(entries, entries[:1], roles, ["matching:", *left.rules, rest, *_balances(source, lines, day.source)])
+    return ProposedShape(
+        entries, entries[:1], roles, ["matching:", *left.rules, rest, *_balances(source, lines, day.source)]
+    )
 
 
 def _named(side: Relation, families: frozenset[Family] | set[Family]) -> list[str]:
-    """Its columns of those types, those that are named like a booking day first."""
+    """List the side's columns of those types. Those that are named like a booking day come first."""
     names = [name for name in side.schema.readable if side.schema.columns[name].family in families]
     return sorted(names, key=lambda name: not re.search("book|post|paid|^da(y|te)$", loosely(name)))
 
@@ -116,7 +118,7 @@ def _entries(rows: Sequence[Row], day: str, amount: Callable[[Row], Decimal | No
 
 def _amounts(
     source: Relation, target: Relation, lines: Sequence[Row], rows: Sequence[Row], keys: Sequence[str | None]
-) -> Iterator[tuple[int, Mapped, Callable[[Row], Decimal | None]]]:
+) -> Iterator[tuple[int, ProposedColumn, Callable[[Row], Decimal | None]]]:
     """Yield each way to read the ledger's amount, with how many amounts the two sides then share."""
     numbers = [name for name in _named(target, NUMERIC) if name != keys[1]]
     ways: list[tuple[str, str | None, str]] = [(name, None, factor) for name in numbers for factor in _FACTORS]
@@ -135,21 +137,25 @@ def _amounts(
             families = source.schema.columns[ours].family, target.schema.columns[plus].family
             options |= {"as": "decimal"} if Family.FLOAT in families else {}
             reasons = ["both sides then carry the bank's sign"] if options.keys() - {"as"} else []
-            yield (stated & Counter(map(value, rows))).total(), Mapped("amount", ours, plus, options, reasons), value
+            yield (
+                (stated & Counter(map(value, rows))).total(),
+                ProposedColumn("amount", ours, plus, options, reasons),
+                value,
+            )
 
 
-def _shared(source: Relation, target: Relation, lines: Sequence[Row], rows: Sequence[Row]) -> Iterator[Mapped]:
+def _shared(source: Relation, target: Relation, lines: Sequence[Row], rows: Sequence[Row]) -> Iterator[ProposedColumn]:
     """The currency, and the ledger's column that holds the bank's accounts."""
     ours, theirs = (next(filter(None, map(side.schema.find, CURRENCY_NAMES)), None) for side in (source, target))
     if ours and theirs:
-        yield Mapped("currency", ours, theirs)
+        yield ProposedColumn("currency", ours, theirs)
     if account := source.schema.find("account"):
         known = {line[account] for line in lines}
         if name := next((n for n in target.schema.readable if known & {row[n] for row in rows} - {None}), None):
-            yield Mapped("account", account, name)
+            yield ProposedColumn("account", account, name)
 
 
-def _by_reference(left: _Left, name: str, texts: Sequence[str], names: Sequence[str]) -> Iterator[Mapped]:
+def _by_reference(left: _Left, name: str, texts: Sequence[str], names: Sequence[str]) -> Iterator[ProposedColumn]:
     """A reference is a column of its own, or lies inside a text."""
     tried = []
     for ours, theirs in product(texts, names):
@@ -160,7 +166,7 @@ def _by_reference(left: _Left, name: str, texts: Sequence[str], names: Sequence[
                 return match[0] if match else None if pattern else row[ours]
 
             options = {"source_pattern": pattern} if pattern else {"as": "text"}
-            tried.append((left.pairs(found, lambda row, n=theirs: row[n]), Mapped(name, ours, theirs, options)))  # type: ignore[misc]
+            tried.append((left.pairs(found, lambda row, n=theirs: row[n]), ProposedColumn(name, ours, theirs, options)))  # type: ignore[misc]
     matches, entry = max(tried, key=lambda each: len(each[0]), default=([], None))
     if entry and matches:
         left.take(f"name: {name}, same: [{name}]", matches)
@@ -168,7 +174,7 @@ def _by_reference(left: _Left, name: str, texts: Sequence[str], names: Sequence[
 
 
 def _pattern(values: Sequence[str | None]) -> str | None:
-    """Of references such as INV-1 and INV-777: INV-[0-9]+."""
+    """Find the pattern of some references: INV-[0-9]+ for INV-1 and INV-777."""
     starts = Counter(
         found[1] for text in values if (found := re.fullmatch(r"([A-Za-z]+[-/ ]?)[0-9][-0-9]*", text or ""))
     )
@@ -179,7 +185,7 @@ def _pattern(values: Sequence[str | None]) -> str | None:
     return start + ("[0-9][-0-9]*" if has_dashes else "[0-9]+")
 
 
-def _by_batch(left: _Left, texts: Sequence[str], names: Sequence[str]) -> Iterator[Mapped]:
+def _by_batch(left: _Left, texts: Sequence[str], names: Sequence[str]) -> Iterator[ProposedColumn]:
     tried = []
     for ours, theirs in product(texts, names):
         batches = defaultdict(list)
@@ -193,7 +199,7 @@ def _by_batch(left: _Left, texts: Sequence[str], names: Sequence[str]) -> Iterat
                 for total, net in sums
             )
             matches = [match for match, is_fit in zip(named, fits, strict=True) if is_fit]
-            tried.append((matches, percent, fixed, Mapped("batch", ours, theirs, {"as": "text"})))
+            tried.append((matches, percent, fixed, ProposedColumn("batch", ours, theirs, {"as": "text"})))
     if (best := max(tried, key=lambda each: len(each[0]), default=None)) and len(best[0]) > (
         2 if any(best[1:3]) else 0
     ):

@@ -8,7 +8,7 @@ from tieout.connectors.relation import Relation
 from tieout.model.period import Period, day_of
 from tieout.model.plan import MOMENTS, Column, Family, Kind, Plan
 from tieout.model.scope import During
-from tieout.onboarding.proposals import NUMERIC, Mapped, Row, Shape, entry_name, number
+from tieout.onboarding.proposals import NUMERIC, ProposedColumn, ProposedShape, Row, entry_name, number
 from tieout.onboarding.samples import first_rows
 from tieout.sql.schema import CURRENCY_NAMES, loosely
 
@@ -16,7 +16,7 @@ _MOST_COLUMNS, _MOST_GROUPS, _DAYS = 12, 10_000, 3
 _FACTORS = ("1", "0.01")
 
 
-def summary_of(source: Relation, target: Relation) -> Shape | None:
+def summary_of(source: Relation, target: Relation) -> ProposedShape | None:
     """Group a few of the source's days, and see which of the target's columns hold those totals."""
     sample, kinds = first_rows(target), {name: target.schema.columns[name] for name in target.schema.readable}
     ours = {name: source.schema.columns[name] for name in source.schema.readable}
@@ -37,26 +37,28 @@ def summary_of(source: Relation, target: Relation) -> Shape | None:
             found = _grouped(source, dated, list(groups.values()), numbers[:_MOST_COLUMNS], chosen)
             pairs = [(found[key], row) for key, row in rows.items() if key in found]
             if measures := list(_measures(totals, pairs)):
-                tried.append((measures, Mapped(entry_name(day), dated, day, {"as": "date"})))
+                tried.append((measures, ProposedColumn(entry_name(day), dated, day, {"as": "date"})))
     if not tried:
         return None
     measures, period = max(tried, key=lambda each: sum(entry.agreeing for entry in each[0]))
-    key = [period, *(Mapped(entry_name(theirs), name, theirs) for theirs, name in groups.items())]
+    key = [period, *(ProposedColumn(entry_name(theirs), name, theirs) for theirs, name in groups.items())]
     # A total that disagrees everywhere is the one that matters most, so it is compared all the same.
     for name in (name for name in totals if name not in (each.target for each in measures)):
         if own := source.schema.find(name):
-            measures.append(Mapped(entry_name(name), own, name, {"aggregate": "sum"}, ["by its name: no total agrees"]))
+            measures.append(
+                ProposedColumn(entry_name(name), own, name, {"aggregate": "sum"}, ["by its name: no total agrees"])
+            )
     roles = {"period": period}
     if sums := [each for each in measures if each.options["aggregate"] == "sum"]:
         roles["amount"] = sums[0]
         roles |= dict(zip(["currency"], (each for each in key if each.name in CURRENCY_NAMES), strict=False))
-    return Shape([*key, *measures], key, roles, [], {"summarize": True})
+    return ProposedShape([*key, *measures], key, roles, [], {"summarize": True})
 
 
 def _grouped(
     source: Relation, dated: str, groups: Sequence[str], numbers: Sequence[str], days: Sequence[date]
 ) -> dict[tuple[object, ...], dict[tuple[str, str], str | None]]:
-    """For each group of those days: each aggregate of each column."""
+    """Return each aggregate of each column, for each group of those days."""
     kinds = [(dated, Kind.DATE), *((name, Kind.TEXT) for name in groups), *((name, Kind.DECIMAL) for name in numbers)]
     operands = (source.schema.column(name, source.role) for name, _ in kinds)
     columns = [Column(str(at), kind, own, own) for at, ((_, kind), own) in enumerate(zip(kinds, operands, strict=True))]
@@ -75,7 +77,7 @@ def _grouped(
 
 def _measures(
     totals: Sequence[str], pairs: Sequence[tuple[dict[tuple[str, str], str | None], Row]]
-) -> Iterator[Mapped]:
+) -> Iterator[ProposedColumn]:
     for name in totals if pairs else ():
         ways = [(*way, factor) for way in pairs[0][0] for factor in _FACTORS]
 
@@ -88,4 +90,4 @@ def _measures(
             options = {"aggregate": function} | ({"source_factor": factor} if factor != "1" else {})
             options |= {"as": "decimal"} if column else {}
             why = f"{share(best):.0%} of {len(pairs):,} sampled totals agree"
-            yield Mapped(entry_name(name), column, name, options, [why], share(best))
+            yield ProposedColumn(entry_name(name), column, name, options, [why], share(best))

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from tieout.control.control import Control
-from tieout.diff.discrepancies import Keeping
+from tieout.diff.discrepancies import KeptCells
 from tieout.diff.engine import Engine, Extract, Match
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.read import Read
@@ -41,7 +41,7 @@ def store_a_discrepancy(control: Control, engine: Engine, layout: Layout, scratc
     staged = engine.match(Match(layout, inputs, scratch, control.output.mask_bytes))
     table = DiscrepancyTable(scratch, control.control_id)
     table.ensure()
-    files = engine.append(table, layout, [staged], _TRIAL, _TRIAL, Keeping(key_mask=control.key_mask))
+    files = engine.append(table, layout, [staged], _TRIAL, _TRIAL, KeptCells(key_mask=control.key_mask))
     if bridge_of(file.open() for file in files).rows != 1:
         raise RunError(
             f"what the executors wrote to {control.output.delta} is not there: give a place that all nodes share"

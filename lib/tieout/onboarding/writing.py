@@ -11,8 +11,8 @@ from tieout.connectors.connector import Proposal
 from tieout.control.references import escaped
 from tieout.model.plan import ROLES, Role
 from tieout.onboarding.private_files import ignore_in_git, write_key_pair, write_private
-from tieout.onboarding.proposals import Mapped
-from tieout.onboarding.study import Study
+from tieout.onboarding.profile import Profile
+from tieout.onboarding.proposals import ProposedColumn
 from tieout.sql.schema import loosely
 
 ABOUT_PROPOSALS = "# Each line marked as a proposal is a guess from a sample: confirm it or change it."
@@ -47,22 +47,22 @@ def proposals_in(lines: Sequence[str]) -> tuple[str, ...]:
     return tuple(line.strip() for line in lines if "# proposal" in line)
 
 
-def sides(found: Mapping[Role, Proposal], study: Study) -> Iterator[str]:
+def sides(found: Mapping[Role, Proposal], profile: Profile) -> Iterator[str]:
     for role in ROLES:
         yield f"{role}:  # {MEANINGS[role]}"
         yield from (f"  {setting}: {yaml_text(value)}" for setting, value in found[role].settings.items())
-        for setting, value in study.settings[role].items():
-            why = {"where": study.conventions.why, "summarize": "the target holds its totals"}.get(setting, _WHY)
+        for setting, value in profile.settings[role].items():
+            why = {"where": profile.conventions.why, "summarize": "the target holds its totals"}.get(setting, _WHY)
             yield f"  {setting}: {yaml_text(value)}  # proposal: {why}"
-        yield from _updated_at(study) if role == "source" else ()
+        yield from _updated_at(profile) if role == "source" else ()
         if found[role].remark:
             yield f"  # proposal: {found[role].remark}"
 
 
-def _updated_at(study: Study) -> Iterator[str]:
+def _updated_at(profile: Profile) -> Iterator[str]:
     """A daily run searches the source by this column. Without an index, that would read the whole table each day."""
-    if study.stamps and "period" in study.roles and not (study.not_daily or study.shape):
-        name, is_indexed = max(study.stamps.items(), key=lambda stamp: stamp[1])
+    if profile.stamps and "period" in profile.roles and not (profile.not_daily or profile.shape):
+        name, is_indexed = max(profile.stamps.items(), key=lambda stamp: stamp[1])
         line = f"updated_at: {yaml_text(escaped(name))}"
         if is_indexed:
             yield f"  {line}  # proposal: each day, older rows that have changed are checked again"
@@ -70,20 +70,20 @@ def _updated_at(study: Study) -> Iterator[str]:
             yield f"  # {line}  # would check changed rows again each day; give the column an index first"
 
 
-def body(study: Study) -> list[str]:
+def body(profile: Profile) -> list[str]:
     """The lines of the control that say how the columns correspond."""
     # A column that adds rows up cannot be masked, so a secret gets no such role.
-    study = replace(study, roles={role: e for role, e in study.roles.items() if e.name not in study.sensitive})
-    lines = ["columns:", *(_entry_line(entry, study.sensitive.get(entry.name)) for entry in study.entries)]
-    if left := ", ".join(map(yaml_text, study.left.get("source", ()))):
+    profile = replace(profile, roles={role: e for role, e in profile.roles.items() if e.name not in profile.sensitive})
+    lines = ["columns:", *(_entry_line(entry, profile.sensitive.get(entry.name)) for entry in profile.entries)]
+    if left := ", ".join(map(yaml_text, profile.left.get("source", ()))):
         lines.append(f"  # proposal: NOT COMPARED, since nothing in the target is like them: {left}")
-    if left := ", ".join(map(yaml_text, study.left.get("target", ()))):
+    if left := ", ".join(map(yaml_text, profile.left.get("target", ()))):
         lines.append(f"  # not compared, only in the target: {left}")
-    if own := [escaped(name) for name in study.conventions.own_columns]:
+    if own := [escaped(name) for name in profile.conventions.own_columns]:
         lines.append(f"ignore_columns: {yaml_text(own)}  # proposal: the loader adds them")
-    names = (yaml_text(entry.name) for entry in study.key_entries)
-    lines.append(f"key: [{', '.join(names)}]" + (f"  # {study.key.why}" if study.key.why else ""))
-    lines += ["repeats: count  # proposal: equal rows are counted"] if study.key.repeats else []
+    names = (yaml_text(entry.name) for entry in profile.key_entries)
+    lines.append(f"key: [{', '.join(names)}]" + (f"  # {profile.key.why}" if profile.key.why else ""))
+    lines += ["repeats: count  # proposal: equal rows are counted"] if profile.key.repeats else []
     meanings = {
         "period": "it dates a row",
         "amount": "it is the money",
@@ -92,16 +92,16 @@ def body(study: Study) -> list[str]:
         "segments": "sums are checked by it",
     }
     for role, meaning in meanings.items():
-        if role in study.roles:
-            name = yaml_text(study.roles[role].name)
+        if role in profile.roles:
+            name = yaml_text(profile.roles[role].name)
             line = f"{role}: {f'[{name}]' if role == 'segments' else name}"
-            if role == "period" and study.not_daily:
+            if role == "period" and profile.not_daily:
                 lines.append(
-                    f"# {line}  # proposal: left off, so that all rows are checked daily: {one_line(study.not_daily)}"
+                    f"# {line}  # proposal: left off, so that all rows are checked daily: {one_line(profile.not_daily)}"
                 )
             else:
                 lines.append(f"{line}  # proposal: {meaning}")
-    return [*lines, *(study.shape.lines if study.shape else ())]
+    return [*lines, *(profile.shape.lines if profile.shape else ())]
 
 
 def policy(stem: str) -> list[str]:
@@ -131,7 +131,7 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _entry_line(entry: Mapped, why_masked: str | None) -> str:
+def _entry_line(entry: ProposedColumn, why_masked: str | None) -> str:
     names = {role: stored for role, stored in entry.stored_names().items() if loosely(stored) != entry.name}
     options = names | entry.options | ({"mask": True} if why_masked else {})
     reasons = [*entry.reasons, *filter(None, [why_masked])]

@@ -3,12 +3,12 @@
 from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.records.check import RowMode
 from tieout.history.history import History
-from tieout.history.summary import Compared
+from tieout.history.summary import ComparedScope
 from tieout.model.verdict import RunKind
 from tieout.report.wording import warnings
 
 
-def last_compared(history: History, evidence: EvidenceReader) -> tuple[Compared | None, tuple[str, ...]]:
+def last_compared(history: History, evidence: EvidenceReader) -> tuple[ComparedScope | None, tuple[str, ...]]:
     """Return the coverage and the warnings of the last run that checked a whole period."""
     asked_for = (
         past for past in reversed(history.runs) if past.run.kind in (RunKind.DAILY, RunKind.FULL, RunKind.RERUN)
@@ -18,7 +18,7 @@ def last_compared(history: History, evidence: EvidenceReader) -> tuple[Compared 
         return None, ()
     ignored, check = past.version.settings.get("ignore_columns"), books.row_check
     rows = max(books.source_rows, books.target_rows)
-    compared = Compared(
+    compared = ComparedScope(
         run_id=past.run.run_id,
         period=past.run.period,
         checked_at=past.run.timestamp,

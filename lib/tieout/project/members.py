@@ -16,7 +16,7 @@ from tieout.errors import ControlError
 from tieout.model.key_mask import KeyMask
 from tieout.model.plan import Role
 from tieout.model.record import JsonObject
-from tieout.model.spelling import did_you_mean
+from tieout.model.words import did_you_mean
 from tieout.run.jars import jar_names, jar_sets
 from tieout.run.loading import checked_control, checked_policy, masked_key_of, read_control_file
 from tieout.runtime.location import Location
@@ -26,7 +26,7 @@ from tieout.runtime.spark import LazySpark
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-PROJECT = "(project)"  # in the place of a control's id, in what concerns the project itself
+PROJECT = "(project)"  # in place of a control's id, in what concerns the project itself
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ class Member:
         return checked_policy(self._sound(), self.folder, self.written_in, delivers=delivers).named(self.origin)
 
     def key_mask(self) -> KeyMask | None:
-        """For a command that takes or gives a key. Only a control whose key is masked needs its secret for this."""
+        """Return the mask, for a command that takes or prints a key. Only a control whose key is masked needs its
+        secret for this."""
         return masked_key_of(self._sound(), self.folder)
 
     def _sound(self) -> JsonObject:
@@ -85,13 +86,14 @@ class Project:
 
     @cached_property
     def selected(self) -> list[Member]:
-        """Those with an id or a tag in `select`. One that cannot be read may have any tag, so each tag selects it."""
+        """List the members with an id or a tag in `select`. One that cannot be read may have any tag, so each tag
+        selects it."""
         wanted, ids = set(self.select), {member.name for member in self.members}
         known = ids | {tag for member in self.members for tag in member.tags}
         if unknown := sorted(wanted - known):
             broken = next((member.problem for member in self.members if member.problem), None)
-            mend = did_you_mean(unknown[0], known) or broken or "`tieout status` lists them"
-            raise ControlError(f"--select: {self.origin} has no control or tag {unknown[0]!r}: {mend}")
+            fix = did_you_mean(unknown[0], known) or broken or "`tieout status` lists them"
+            raise ControlError(f"--select: {self.origin} has no control or tag {unknown[0]!r}: {fix}")
         return [
             member
             for member in self.members
@@ -127,7 +129,7 @@ class Project:
         return places[0]
 
     def own_policy(self, *, delivers: bool = False) -> Policy:
-        """Its id is one that no control can have."""
+        """Return the policy of the project's own chain, under an id that no control can have."""
         assert self.file
         alerts = inherited(self.file.defaults, self.folder).get("alerts") or {}
         policy = checked_policy(self.own_settings | {"alerts": alerts}, self.folder, self.origin, delivers=delivers)

@@ -9,7 +9,8 @@ from tieout.project.overview import Overview
 
 
 def write_metrics(file: Path, project: str, overview: Overview | None) -> None:
-    """With no overview it says that nothing has passed, so that an earlier pass does not stay on show."""
+    """Write the metrics. With no overview, write that nothing has passed, so that an earlier pass does not stay on
+    show."""
     registry = CollectorRegistry()
 
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:

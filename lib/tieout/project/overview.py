@@ -12,17 +12,17 @@ from tieout.evidence.reader import EvidenceReader
 from tieout.evidence.tail import require_whole_tail
 from tieout.history.history import History
 from tieout.history.period_status import State
-from tieout.history.roster import Present, weakened_by
+from tieout.history.roster import ListedControl, weakened_by
 from tieout.history.summary import Condition, ControlSummary, summary_of
 from tieout.model.calendar import Calendar
+from tieout.model.environment import Clock
 from tieout.model.numbers import ZERO, grouped, in_words, total
 from tieout.model.period import ONE_DAY, day_of
-from tieout.model.surroundings import Clock
 from tieout.model.words import counted
 from tieout.project.coverage import last_compared
 from tieout.project.members import PROJECT, Member, Project
 from tieout.project.roster import RosterKeeper
-from tieout.project.stopped import Stopped, for_each
+from tieout.project.stopped import StoppedControl, for_each
 from tieout.runtime.evidence import open_evidence
 
 SHOWN_DAYS = 14
@@ -37,7 +37,7 @@ class Overview:
     made_at: datetime
     days: Sequence[date]
     controls: Sequence[ControlSummary]  # in the file's order
-    stopped: Sequence[Stopped]
+    stopped: Sequence[StoppedControl]
     links: Mapping[str, Mapping[str, str]]  # by control, then by run
     select: Sequence[str]
     ranged: bool  # it speaks only of its `days`
@@ -72,7 +72,8 @@ class Overview:
 
     @property
     def open_money(self) -> str:
-        """Of all the controls. An amount with no currency may be in any, so it is added to no other control's."""
+        """Describe the open money of all the controls. An amount with no currency may be in any, so it is added to no
+        other control's."""
         names = {name for each in self.controls for name in each.money if name}
         sums: dict[str | None, Decimal] = {n: total(each.money.get(n, ZERO) for each in self.controls) for n in names}
         unnamed = (f"{grouped(own)} in {each.control_id}" for each in self.controls if (own := each.money.get(None)))
@@ -86,14 +87,14 @@ def overview_of(
     shown_days: int = SHOWN_DAYS,
     pages: Pages = lambda policy, evidence, history, run_ids: {},
 ) -> Overview:
-    """Of the days in `span`, or else of all that are due, of which it shows the last few."""
+    """Make the overview of the days in `span`; or else of all days that are due, showing only the last few."""
     members, moment = project.selected, clock()
     days, keeper, own = _days(members, moment, span, shown_days), None, []
     try:
         keeper = RosterKeeper(project, clock=clock) if project.file else None
     except Exception as error:
-        own.append(Stopped(PROJECT, error))
-    present: list[Present] = []
+        own.append(StoppedControl(PROJECT, error))
+    present: list[ListedControl] = []
     links: dict[str, Mapping[str, str]] = {}
 
     def summarised(member: Member) -> ControlSummary:
@@ -116,12 +117,12 @@ def overview_of(
             owner=str(owners.get(each.control_id) or "") or None,
             next=_after_an_error(project, each),
         )
-        if isinstance(each, Stopped)
+        if isinstance(each, StoppedControl)
         else each
         for each in found
     ]
     controls = _with_the_roster(controls, keeper, present, project) if keeper else controls
-    stopped = [each for each in found if isinstance(each, Stopped)]
+    stopped = [each for each in found if isinstance(each, StoppedControl)]
     return Overview(project.name, moment, days, controls, stopped, links, project.select, any(span))
 
 
@@ -156,7 +157,7 @@ def _next(summary: ControlSummary, origin: str) -> str | None:
     return f"tieout daily {origin}" + (f" --from {min(days)} --to {max(days)}" if days and summary.dated else "")
 
 
-def _after_an_error(project: Project, stopped: Stopped) -> str:
+def _after_an_error(project: Project, stopped: StoppedControl) -> str:
     named = (each.origin for each in project.members if each.control_id == stopped.control_id)
     return (
         f"tieout {'verify' if isinstance(stopped.error, EvidenceError) else 'check'} {next(named, project.in_commands)}"
@@ -184,7 +185,7 @@ def _days(members: Sequence[Member], moment: datetime, span: tuple[date | None, 
 
 
 def _with_the_roster(
-    controls: Sequence[ControlSummary], keeper: RosterKeeper, present: Sequence[Present], project: Project
+    controls: Sequence[ControlSummary], keeper: RosterKeeper, present: Sequence[ListedControl], project: Project
 ) -> list[ControlSummary]:
     """An unapproved change of the project shows whatever is selected, since a dropped control has no tags left."""
     open_changes: list[tuple[str, str, datetime | None]] = [

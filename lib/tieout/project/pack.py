@@ -27,15 +27,15 @@ from tieout.evidence.records.pack_index import PackIndex, PackScope
 from tieout.evidence.verify import Level, Verification, verify
 from tieout.history.project_quarter import PackedControl, ProjectSummary, belongs_to, packed, project_summary
 from tieout.history.quarter_summary import QuarterSummary
-from tieout.history.roster import Present, Roster, weakened_by
+from tieout.history.roster import ListedControl, Roster, weakened_by
+from tieout.model.environment import Clock
 from tieout.model.formats import RULES_VERSION
 from tieout.model.period import Period
 from tieout.model.record import Record
-from tieout.model.surroundings import Clock
 from tieout.model.verdict import Validity
 from tieout.project.members import Project
 from tieout.project.roster import RosterKeeper
-from tieout.project.stopped import Stopped
+from tieout.project.stopped import StoppedControl
 from tieout.report.pages import render
 from tieout.runtime.evidence import open_evidence
 
@@ -51,7 +51,7 @@ class MadeProjectPack(Record):
 
 def make_project_pack(
     project: Project, label: str, out: Path, by: str | None, clock: Clock, *, with_values: bool = False
-) -> tuple[MadeProjectPack, list[Stopped]]:
+) -> tuple[MadeProjectPack, list[StoppedControl]]:
     """A control that cannot be packed is named in the pack, which is then not complete."""
     keeper, quarter, moment = RosterKeeper(project, by, clock), Period.audited(label, "UTC"), clock()
     roster, own = keeper.roster, keeper.evidence
@@ -60,7 +60,7 @@ def make_project_pack(
     wanted: dict[str, Callable[[], Policy]] = {member.name: member.policy for member in project.selected}
     former = [name for name in keeper.former() if belongs_to(roster, name, quarter) and not project.select]
     wanted |= {name: partial(keeper.policy_of_former, name) for name in former}
-    controls, stopped, present = {}, [], list[Present]()
+    controls, stopped, present = {}, [], list[ListedControl]()
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".tieout-") as scratch:
         pages: dict[str, bytes | Path] = {}
         for name, load in wanted.items():
@@ -73,7 +73,7 @@ def make_project_pack(
                 present += [] if name in former else [keeper.present(policy, evidence)]
                 controls[name], pages[f"{_FOLDER}{name}.zip"] = packed(_summary_in(file), roster), file
             except Exception as error:
-                stopped.append(Stopped(name, error))
+                stopped.append(StoppedControl(name, error))
         unlisted = {member.name for member in project.members} - controls.keys() - roster.listings.keys()
         left_out = [f"{name} is not in this pack." for name in sorted(unlisted)]
         unsealed = (weakened_by(change) for change in keeper.unsealed(present))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tieout.control.control import Policy
 from tieout.delivery.history import history_of
-from tieout.delivery.notices import Mail, mail_of_warnings
+from tieout.delivery.notices import PendingMessages, mail_of_warnings
 from tieout.delivery.timestamps import stamp_if_possible
 from tieout.errors import ControlError, TieoutError
 from tieout.evidence.records.follow_up import ChangeApproval, ChangeClaim
@@ -17,12 +17,12 @@ from tieout.evidence.records.roster import Enrolment, Listing, RosterChange
 from tieout.evidence.tail import require_whole_tail
 from tieout.evidence.writer import EvidenceWriter
 from tieout.history.changes import Change
-from tieout.history.roster import Present, Roster, weakened_by
+from tieout.history.roster import ListedControl, Roster, weakened_by
 from tieout.history.second_person import Signatory, approvers_in, lets_others_approve
+from tieout.model.environment import Clock
 from tieout.model.period import now
-from tieout.model.surroundings import Clock
 from tieout.project.members import Member, Project
-from tieout.project.stopped import Stopped, for_each
+from tieout.project.stopped import StoppedControl, for_each
 from tieout.runtime.evidence import open_evidence
 
 log = logging.getLogger(__name__)
@@ -41,8 +41,9 @@ class RosterKeeper:
         require_whole_tail(self.evidence, clock())
         self.roster = Roster(self.evidence.entries)
 
-    def present(self, policy: Policy, evidence: EvidenceWriter) -> Present:
-        """Its `approvers` are as last approved, or as stated if that is no weaker."""
+    def present(self, policy: Policy, evidence: EvidenceWriter) -> ListedControl:
+        """Describe a control as its chain shows it. Its `approvers` are as last approved, or as stated if that is no
+        weaker."""
         agreed = history_of(policy, evidence).versions.approvers
         stated = approvers_in(policy.model_dump(mode="json", include={"approvers"})["approvers"])
         approvers = agreed if lets_others_approve(agreed, stated) else stated
@@ -54,9 +55,11 @@ class RosterKeeper:
             keys={each.name: each.public_key for each in approvers if each.public_key} or None,
             starts_on=policy.calendar.starts_on,
         )
-        return Present(listing, {entry.body.project: entry.body.chain for entry in evidence.entries.of(Enrolment)})
+        return ListedControl(
+            listing, {entry.body.project: entry.body.chain for entry in evidence.entries.of(Enrolment)}
+        )
 
-    def unsealed(self, present: Sequence[Present]) -> list[RosterChange]:
+    def unsealed(self, present: Sequence[ListedControl]) -> list[RosterChange]:
         members = self._project.members
         written = {member.name for member in members} if all(member.control_id for member in members) else None
         return list(self.roster.differences(written, present))
@@ -70,14 +73,14 @@ class RosterKeeper:
         settled = roster.listings.keys() - roster.dropped.keys() - selected
         members = {member.name: member for member in self._project.members if member.name not in settled}
         found = for_each(members.values(), lambda member: self.present(*self._opened(member)))
-        present = {each.listing.control_id: each for each in found if isinstance(each, Present)}
+        present = {each.listing.control_id: each for each in found if isinstance(each, ListedControl)}
         changes = self.unsealed(list(present.values()))
         for change in filter(weakened_by, changes):
             behind = self._left_behind([present[name] for name in change.adopted])
             self._append(change.model_copy(update={"left_behind": behind}))
         strangers = [members[name] for name, each in present.items() if roster.identity not in each.enrolled_in]
         # One whose evidence cannot be written says so in its own run, and is listed when it can.
-        failed = {each.control_id for each in for_each(strangers, self._enrol) if isinstance(each, Stopped)}
+        failed = {each.control_id for each in for_each(strangers, self._enrol) if isinstance(each, StoppedControl)}
         for change in changes:
             if not weakened_by(change) and (
                 listed := [each for each in change.listed if each.control_id not in failed]
@@ -105,7 +108,7 @@ class RosterKeeper:
         return sorted(self.roster.listings.keys() - {member.name for member in self._project.members})
 
     def policy_of_former(self, control_id: str) -> Policy:
-        """With the project's keys, and the settings of its last run that counted."""
+        """Return the policy of a dropped control: the project's keys, and the settings of its last run that counted."""
         place = self.roster.listings[control_id].evidence or self.policy.output.evidence
         place = place if "://" in place else os.path.normpath(Path(self.policy.output.evidence, place))
         output = self.policy.output.model_copy(update={"evidence": place})
@@ -117,7 +120,7 @@ class RosterKeeper:
                 return Policy.model_validate(own | kept).named(self._project.in_commands)
         return policy
 
-    def _left_behind(self, adopted: Sequence[Present]) -> tuple[Listing, ...]:
+    def _left_behind(self, adopted: Sequence[ListedControl]) -> tuple[Listing, ...]:
         """The other controls of the projects that these come from, as far as those keep their chains here too."""
         written, found = {member.name for member in self._project.members}, dict[str, Listing]()
         for identity, chain in {pair for each in adopted for pair in each.enrolled_in.items()}:
@@ -128,7 +131,7 @@ class RosterKeeper:
                     found |= {name: each for name, each in other.listings.items() if name not in written | retired}
         return tuple(found[name] for name in sorted(found))
 
-    def mail(self) -> Mail:
+    def mail(self) -> PendingMessages:
         """A message for each weakening that waits for a second person."""
         look = f"It needs a second person. Next: tieout changes {self._project.in_commands}"
         texts = {

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 
 from tieout.control.control import Control
 from tieout.delivery import notices
-from tieout.delivery.notices import Mail
+from tieout.delivery.notices import PendingMessages
 from tieout.errors import ControlError
+from tieout.model.environment import Environment
 from tieout.model.plan import ROLES, Role
 from tieout.model.progress import WORKING_ON
-from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import EngineName, RunKind
 from tieout.project.members import PROJECT, Member, Project
 from tieout.project.roster import RosterKeeper
 from tieout.project.sharing import Job, side_by_side
-from tieout.project.stopped import Stopped, for_each
+from tieout.project.stopped import StoppedControl, for_each
 from tieout.report.result import RunResult
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.evidence import open_evidence
@@ -26,7 +26,7 @@ from tieout.runtime.spark import LazySpark
 from tieout.schedule.runner import Runner
 
 log = logging.getLogger(__name__)
-Outcome = RunResult | Stopped
+Outcome = RunResult | StoppedControl
 Work = Callable[[Runner], Iterable[RunResult]]
 _ENGINE = "the engine"
 _LEAST_SESSIONS = 2  # one holds the snapshot, and one reads
@@ -42,7 +42,7 @@ class _Task:
     pools: Mapping[Role, tuple[Hashable, int]]  # for each side with a cap on sessions: who shares that, and the cap
     large: bool
     outcomes: list[Outcome] = field(default_factory=list)
-    mail: Mail | None = None
+    mail: PendingMessages | None = None
     runner: Runner | None = None
 
     def stop(self) -> None:
@@ -57,37 +57,37 @@ class ProjectRun:
     project: Project
     spark: LazySpark
     kind: RunKind
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    environment: Environment = field(default_factory=Environment)
     engine: EngineName = EngineName.AUTO
     jobs: int | None = None
     ended: Callable[[Outcome], None] = lambda outcome: None
-    _own_mail: list[Mail] = field(default_factory=list, init=False)
+    _own_mail: list[PendingMessages] = field(default_factory=list, init=False)
 
     def run(self, work: Work) -> list[Outcome]:
-        """In the file's order, with at least one outcome for each selected control."""
+        """Run the selected controls. Return at least one outcome for each, in the file's order."""
         members, own = self.project.selected, self._seal_roster()
         tasks = for_each(members, self._task)
-        broken = [*own, *(each for each in tasks if isinstance(each, Stopped))]
+        broken = [*own, *(each for each in tasks if isinstance(each, StoppedControl))]
         for stopped in broken:
             self.ended(stopped)
         ready = [task for task in tasks if isinstance(task, _Task)]
         self._run_all(ready, work)
         mails = [*self._own_mail, *self._mails_about(broken), *(task.mail for task in ready if task.mail)]
         owed = notices.send(
-            self.project.name, mails, lambda policy: open_evidence(policy, None, self.surroundings.clock)
+            self.project.name, mails, lambda policy: open_evidence(policy, None, self.environment.clock)
         )
         for problem in dict.fromkeys(problem for problems in owed.values() for problem in problems):
             log.warning("%s; the next run or `tieout sync` tries again", problem)
         outcomes = (each for task in tasks for each in (task.outcomes if isinstance(task, _Task) else [task]))
         return [*(_with_undelivered(each, owed.get(each.control_id, [])) for each in outcomes), *own]
 
-    def _seal_roster(self) -> list[Stopped]:
+    def _seal_roster(self) -> list[StoppedControl]:
         try:
-            keeper = RosterKeeper(self.project, clock=self.surroundings.clock)
+            keeper = RosterKeeper(self.project, clock=self.environment.clock)
             keeper.seal()
             self._own_mail = [keeper.mail()]
         except Exception as error:
-            return [Stopped(PROJECT, error)]
+            return [StoppedControl(PROJECT, error)]
         return []
 
     def _task(self, member: Member) -> _Task:
@@ -98,7 +98,7 @@ class ProjectRun:
         for (name, cap), sides in Counter(pools.values()).items():
             if cap < sides * _LEAST_SESSIONS:
                 raise ControlError(f"connections.{name}.max_connections: both sides use it, so give at least 4")
-        return _Task(control, pools, self._rows_last_time(control) >= self.surroundings.sizes.alone_from_rows)
+        return _Task(control, pools, self._rows_last_time(control) >= self.environment.sizes.alone_from_rows)
 
     def _rows_last_time(self, control: Control) -> int:
         with suppress(Exception):  # its run will say what is wrong with its evidence
@@ -139,14 +139,14 @@ class ProjectRun:
                         self.ended(outcome)
         except KeyboardInterrupt as signal:
             for task in (task for task in tasks if not task.outcomes):
-                task.outcomes.append(Stopped(task.control.control_id, signal))
+                task.outcomes.append(StoppedControl(task.control.control_id, signal))
                 task.mail = notices.mail_after_error(task.control, None)
                 self.ended(task.outcomes[0])
 
     def _run(self, task: _Task, work: Work, sessions: dict[Role, int], duck: LazyDuck) -> _Task:
         control, own = (
             task.control,
-            replace(self.surroundings, sizes=replace(self.surroundings.sizes, sessions=sessions)),
+            replace(self.environment, sizes=replace(self.environment.sizes, sessions=sessions)),
         )
         WORKING_ON.set(control.control_id)
         evidence = None
@@ -156,13 +156,13 @@ class ProjectRun:
             task.outcomes.extend(work(runner))
             task.mail = notices.mail_of(control, evidence)
         except (Exception, KeyboardInterrupt) as error:
-            task.outcomes.append(Stopped(control.control_id, error))
+            task.outcomes.append(StoppedControl(control.control_id, error))
             task.mail = notices.mail_after_error(control, evidence)
         finally:
             task.runner = None  # and with it the chain, of which hundreds would not fit in memory
         return task
 
-    def _mails_about(self, broken: Sequence[Stopped]) -> list[Mail]:
+    def _mails_about(self, broken: Sequence[StoppedControl]) -> list[PendingMessages]:
         """A control that cannot be read has no addresses of its own, so the project's hear of it."""
         members, mails = {member.name: member for member in self.project.members}, []
         for stopped in broken:
@@ -176,6 +176,6 @@ class ProjectRun:
 
 
 def _with_undelivered(outcome: Outcome, problems: Sequence[str]) -> Outcome:
-    if isinstance(outcome, Stopped) or not problems:
+    if isinstance(outcome, StoppedControl) or not problems:
         return outcome
     return outcome.model_copy(update={"undelivered": (*outcome.undelivered, *problems)})

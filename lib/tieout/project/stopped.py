@@ -14,7 +14,7 @@ _READERS = 8
 
 
 @dataclass(frozen=True)
-class Stopped:
+class StoppedControl:
     control_id: str
     error: BaseException
 
@@ -26,14 +26,14 @@ class Stopped:
         return {"control_id": self.control_id, "status": "error", "error": self.cause}
 
 
-def for_each(members: Iterable[Member], work: Callable[[Member], _T]) -> list[_T | Stopped]:
+def for_each(members: Iterable[Member], work: Callable[[Member], _T]) -> list[_T | StoppedControl]:
     """Work that reads no side, on several controls at once, since their evidence may be far away."""
 
-    def attempt(member: Member) -> _T | Stopped:
+    def attempt(member: Member) -> _T | StoppedControl:
         try:
             return work(member)
         except Exception as error:
-            return Stopped(member.name, error)
+            return StoppedControl(member.name, error)
 
     pool = ThreadPoolExecutor(_READERS)
     try:

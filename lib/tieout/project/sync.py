@@ -2,16 +2,16 @@
 
 from tieout.delivery import deliver, notices
 from tieout.errors import RunError
-from tieout.model.surroundings import Clock
+from tieout.model.environment import Clock
 from tieout.project.members import PROJECT, Member, Project
 from tieout.project.roster import RosterKeeper
-from tieout.project.stopped import Stopped, for_each
+from tieout.project.stopped import StoppedControl, for_each
 from tieout.runtime.evidence import open_evidence
 
 
-def sync_project(project: Project, clock: Clock, rebuild_index: bool) -> list[Stopped]:
+def sync_project(project: Project, clock: Clock, rebuild_index: bool) -> list[StoppedControl]:
     """Returns the controls that still owe anything."""
-    mails: list[notices.Mail] = []
+    mails: list[notices.PendingMessages] = []
 
     def sync(member: Member) -> None:
         policy = member.policy(delivers=True)
@@ -25,7 +25,7 @@ def sync_project(project: Project, clock: Clock, rebuild_index: bool) -> list[St
     try:
         mails.append(RosterKeeper(project, clock=clock).mail())
     except Exception as error:
-        stopped.append(Stopped(PROJECT, error))
+        stopped.append(StoppedControl(PROJECT, error))
     mails.sort(key=lambda mail: mail.policy.control_id)
     owed = notices.send(project.name, mails, lambda policy: open_evidence(policy, clock=clock))
-    return [*stopped, *(Stopped(name, RunError("; ".join(problems))) for name, problems in owed.items())]
+    return [*stopped, *(StoppedControl(name, RunError("; ".join(problems))) for name, problems in owed.items())]

@@ -2,15 +2,15 @@
 
 from tieout.audit.verify import verify_control
 from tieout.evidence.verify import VerificationResult
-from tieout.model.surroundings import Clock
+from tieout.model.environment import Clock
 from tieout.project.members import PROJECT, Project
 from tieout.project.roster import RosterKeeper
-from tieout.project.stopped import Stopped, for_each
+from tieout.project.stopped import StoppedControl, for_each
 
 
 def verify_project(
     project: Project, kept_head: str | None, clock: Clock, *, delta: bool
-) -> list[VerificationResult | Stopped]:
+) -> list[VerificationResult | StoppedControl]:
     """`kept_head` is of the one control that is selected, or else of the project's own chain."""
     alone = bool(project.select) and len(project.selected) == 1
     results = for_each(
@@ -23,5 +23,5 @@ def verify_project(
         for name in keeper.former() if not project.select else ():
             results.append(verify_control(keeper.policy_of_former(name), None, delta=False).result())
     except Exception as error:
-        results.append(Stopped(PROJECT, error))
+        results.append(StoppedControl(PROJECT, error))
     return results

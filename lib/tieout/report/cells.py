@@ -30,7 +30,7 @@ def side_by_side(source: str | None, target: str | None, width: int, *, quoted: 
 
 
 def differing_cells(row: Discrepancy) -> str:
-    """For example: amount: '3.75' → '0'."""
+    """Describe the cells that differ, such as amount: '3.75' → '0'."""
     source, target = row.source_row or {}, row.target_row or {}
     names = row.differing_columns if source and target else ()  # under `matching`, each row stands alone
     return "; ".join(

@@ -19,7 +19,7 @@ _MAX_STEPS = 12
 
 
 @dataclass(frozen=True)
-class Step:
+class WaterfallStep:
     """One row of a waterfall: a total, or a change. Places are in percent of the track."""
 
     label: str
@@ -31,27 +31,29 @@ class Step:
     width: float = 0
 
 
-def waterfall(amounts: Amounts, lines: Sequence[Line], tolerated: Decimal | None, *, complete: bool) -> list[Step]:
+def waterfall(
+    amounts: Amounts, lines: Sequence[Line], tolerated: Decimal | None, *, complete: bool
+) -> list[WaterfallStep]:
     """The steps from the source's total to the target's, on an axis that starts at the source's."""
     steps = _steps([line for line in lines if line.currency == amounts.currency])
     if tolerated:
-        steps.append(Step("Inside a tolerance", tolerated))
+        steps.append(WaterfallStep("Inside a tolerance", tolerated))
     if rest := minus(amounts.delta, total(step.net for step in steps)):
         elsewhere = "Rows in another currency on the other side, inside a tolerance, or with a repeated key"
-        steps.append(Step(elsewhere if complete else "In rows that were not compared", rest))
+        steps.append(WaterfallStep(elsewhere if complete else "In rows that were not compared", rest))
     levels = [float(level) for level in accumulate((step.net for step in steps), plus, initial=ZERO)]
     places = [100 * (level - min(levels)) / ((max(levels) - min(levels)) or 1) for level in levels]
     return [
-        Step("Source total", total=amounts.source, left=places[0]),
+        WaterfallStep("Source total", total=amounts.source, left=places[0]),
         *(
             replace(step, left=min(a, b), width=abs(b - a))
             for step, (a, b) in zip(steps, pairwise(places), strict=True)
         ),
-        Step("Target total", total=amounts.target, left=places[-1]),
+        WaterfallStep("Target total", total=amounts.target, left=places[-1]),
     ]
 
 
-def _steps(lines: list[Line]) -> list[Step]:
+def _steps(lines: list[Line]) -> list[WaterfallStep]:
     """A step for each class and cause, the largest first."""
     by_label: dict[str, list[Line]] = {}
     for line in lines:
@@ -63,7 +65,7 @@ def _steps(lines: list[Line]) -> list[Step]:
     if len(ranked) > _MAX_STEPS:
         ranked[_MAX_STEPS:] = [("Smaller kinds", [line for _, some in ranked[_MAX_STEPS:] for line in some])]
     return [
-        Step(
+        WaterfallStep(
             label, total(each.net for each in some), sum(each.rows for each in some), total(each.gross for each in some)
         )
         for label, some in ranked
@@ -82,7 +84,7 @@ def bars(counts: Mapping[str, int]) -> Bars:
 
 
 @dataclass(frozen=True)
-class Square:
+class CalendarDay:
     """One day of a calendar."""
 
     day: date
@@ -100,12 +102,12 @@ class Square:
         return f"{self.day}: {'passed after a failure' if self.failed_run else self.state}"
 
 
-def months(days: Sequence[date], due: Sequence[Square]) -> list[list[Square]]:
+def months(days: Sequence[date], due: Sequence[CalendarDay]) -> list[list[CalendarDay]]:
     """Each of the days, month by month."""
     known = {square.day: square for square in due}
-    by_month: dict[int, list[Square]] = {}
+    by_month: dict[int, list[CalendarDay]] = {}
     for day in days:
-        by_month.setdefault(day.month, []).append(known.get(day, Square(day)))
+        by_month.setdefault(day.month, []).append(known.get(day, CalendarDay(day)))
     return list(by_month.values())
 
 

@@ -69,7 +69,7 @@ class Difference(Record):
 
 
 def markdown(found: Difference) -> str:
-    """For a comment on a pull request."""
+    """Write the result as a comment for a pull request."""
     mark = "⚠️ The rows agree, with warnings" if found.warnings else "✅ No difference"
     mark = mark if found.status is Status.PASS else "❌ The tables differ"
     sides = f"{_text(found.source)} against {_text(found.target)}, by the key {_text(', '.join(found.key))}."

@@ -31,27 +31,27 @@ WithCells = Callable[[Iterable[Discrepancy]], Iterable[Discrepancy]]
 
 
 @dataclass(frozen=True)
-class Listing:
+class RowListing:
     rows: list[list[JsonValue]]  # in the order of FIELDS in rows.js
     total: int  # of the run's discrepancies
 
 
-def listing(result: RunResult, tables: Iterable[pa.Table], with_cells: WithCells) -> Listing:
+def listing(result: RunResult, tables: Iterable[pa.Table], with_cells: WithCells) -> RowListing:
     """List the rows to fix first, by their money. Past MOST_ROWS, keep the largest and some of each kind."""
     total, rows, characters = sum(result.discrepancies.values()), [], 0
     chosen = _chosen(result, tables, only_wrong_rows=total > MOST_ROWS)
     if chosen is None:
-        return Listing([], total)
+        return RowListing([], total)
     batches = (discrepancies_in([pa.table(batch)]) for batch in chosen.to_batches(_BATCH_ROWS))
     for row, waiver in zip(with_cells(chain.from_iterable(batches)), chosen["waiver"].to_pylist(), strict=True):
         cells = list(_cells(row)) if characters < _MOST_CHARACTERS else _names_only(row)
         characters += sum(len(text or "") for cell in cells for text in cell)
         rows.append(_listed(result, row, waiver, cells))
-    return Listing(rows, total)
+    return RowListing(rows, total)
 
 
 def class_in_words(result: RunResult, class_: Class) -> str:
-    """For example "Missing in target", or under `matching`, "Only in the bank"."""
+    """Name a class: "Missing in target", or under `matching`, "Only in the bank"."""
     if result.matching and class_ in (Class.MISSING_IN_SOURCE, Class.MISSING_IN_TARGET):
         phrase = UNMATCHED[class_].format(source=result.names["source"], target=result.names["target"])
         return phrase[0].upper() + phrase[1:]

@@ -83,7 +83,7 @@ def run_page(
     )
 
 
-def _waterfalls(result: RunResult, manifest: VerdictManifest) -> list[tuple[str | None, list[charts.Step]]]:
+def _waterfalls(result: RunResult, manifest: VerdictManifest) -> list[tuple[str | None, list[charts.WaterfallStep]]]:
     complete, tolerated = manifest.books.row_check.mode is RowMode.ALL, manifest.tolerated.amount_delta
     first = [
         (amounts.currency, charts.waterfall(amounts, result.bridge, tolerated, complete=complete))

@@ -131,7 +131,7 @@ def qualifiers(result: RunResult) -> list[str]:
             f"Provisional: the period closes at {result.cutoff:%Y-%m-%d %H:%M} UTC, so this run cannot pass it."
         )
     if result.stand_in:
-        said.append("It read a caller's DataFrame in the place of a side, so it passes no period of the control.")
+        said.append("It read a caller's DataFrame in place of a side, so it does not count as a pass of any period.")
     if result.unapproved_change:
         said.append(f"This run does not count until a second person approves the change {result.unapproved_change}.")
     if only := result.only:

@@ -11,13 +11,13 @@ from tieout.diff.pair import Pair, Sides, pinned
 from tieout.errors import ClockError
 from tieout.evidence.records.days import Start
 from tieout.evidence.records.run import SealedRun
+from tieout.model.environment import Environment
 from tieout.model.period import includes, now, stamp
 from tieout.model.progress import Progress
 from tieout.model.scope import UNDATED_ROWS
-from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import Status, Strategy
 from tieout.run.baseline import Baseline
-from tieout.run.coverage import Begun
+from tieout.run.coverage import ReadStart
 from tieout.run.findings import Findings
 from tieout.run.manifest import settings_digest
 from tieout.run.outputs import Outputs
@@ -33,13 +33,13 @@ class Attempt:
         request: Request,
         baseline: Baseline,
         open_sides: Callable[[Location], Sides],
-        surroundings: Surroundings,
+        environment: Environment,
         progress: Progress,
     ) -> None:
         self.outputs, self.control, self.evidence = outputs, outputs.control, outputs.evidence
-        self.request, self.baseline, self.surroundings, self.progress = request, baseline, surroundings, progress
-        self.started_at = surroundings.clock()
-        self.begun = Begun(self.started_at, len(self.evidence.entries))
+        self.request, self.baseline, self.environment, self.progress = request, baseline, environment, progress
+        self.started_at = environment.clock()
+        self.begun = ReadStart(self.started_at, len(self.evidence.entries))
         self.work = WorkArea(Location(self.control.output.delta), self.control.control_id)
         self._open_sides = open_sides
         self.sides: Sides | None = None  # as last pinned
@@ -68,7 +68,7 @@ class Attempt:
         self.sides = self._open_sides(self.work.own)
         with pinned(self.control, self.sides, request.period) as pair:
             self._require_same_time(pair, asked_at)
-            sizes = self.surroundings.sizes
+            sizes = self.environment.sizes
             comparison = Comparison(self.control, pair, self.outputs.engine, sizes, request.period, request.strategy)
             self.restamped = self._was_restamped(comparison)
             if self.restamped:
@@ -79,7 +79,7 @@ class Attempt:
     def pin_again(self) -> Iterator[Comparison]:
         """Hold both sides at a new moment, to look up keys in any period."""
         with pinned(self.control, self._open_sides(self.work.new_folder()), self.request.period) as pair:
-            yield Comparison(self.control, pair, self.outputs.engine, self.surroundings.sizes, None, Strategy.ROWS)
+            yield Comparison(self.control, pair, self.outputs.engine, self.environment.sizes, None, Strategy.ROWS)
 
     def announce(self, days: Iterable[str]) -> None:
         """Seal which days are about to be read. If no result follows, as after a kill, their passes stop counting."""
@@ -104,7 +104,7 @@ class Attempt:
 
     def _require_same_time(self, pair: Pair, asked_at: datetime) -> None:
         """A clock that is ahead would close a day early. Each database was pinned between `asked_at` and now."""
-        tolerance = self.surroundings.clock_tolerance
+        tolerance = self.environment.clock_tolerance
         for side in pair.sides:
             theirs = side.snapshot.read_point.taken_at if side.connection.is_database else None
             if tolerance and theirs and not asked_at - tolerance <= theirs <= now() + tolerance:

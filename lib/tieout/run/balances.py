@@ -16,7 +16,7 @@ from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.diff.counted import Chunk
 from tieout.diff.expressions import any_of
-from tieout.evidence.records.balances import Balance, Brought, Cleared, Moved
+from tieout.evidence.records.balances import Balance, BroughtForward, ClearedDay, DayMovement
 from tieout.matching import digests
 from tieout.matching.ledger import Account, Ledger
 from tieout.model.numbers import ZERO, grouped, plus
@@ -34,16 +34,16 @@ from tieout.run.pool import Pool
 
 _ROWS_BETWEEN = 200_000  # two days that must be matched again are read as one, if no more than these lie between
 _NAMED = 3
-_Days = dict[date, dict[Account, Moved]]
+_Days = dict[date, dict[Account, DayMovement]]
 
 
 @dataclass(frozen=True)
-class Tied:
+class TiedBalances:
     balances: tuple[Balance, ...]
-    cleared: dict[date, Cleared]  # of the run's own days
+    cleared: dict[date, ClearedDay]  # of the run's own days
     untied: set[date]  # those of them at whose end something is unexplained
     observed: dict[str, str]  # the digests of the further days that it read
-    brought: Brought | None  # if this is the first run whose balances tie
+    brought: BroughtForward | None  # if this is the first run whose balances tie
     has_changed: bool  # whether those rows have, since
 
     def added_to(self, days: DaysRead) -> DaysRead:
@@ -69,7 +69,7 @@ def statement_day(attempt: Attempt, pool: Pool) -> date | None:
     return last if last >= max(first, start.first) else None
 
 
-def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[date], as_of: date) -> Tied:
+def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[date], as_of: date) -> TiedBalances:
     """`own` are the days whose rows the run reports, and `matched` and `left` hold those."""
     comparison, settings, start = pool.comparison, attempt.control.balances, attempt.control.starts_on
     assert settings
@@ -121,7 +121,7 @@ def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[d
             wrong = [*wrong, *(day for day in judged if day >= news[0])]
         untied |= {*wrong, *contradicted, *([as_of] if found.unexplained else [])}
         balances.append(found.model_copy(update={"problems": tuple(problems)}))
-    return Tied(
+    return TiedBalances(
         tuple(balances),
         cleared,
         untied,
@@ -161,11 +161,11 @@ def _totals_by_day(comparison: Comparison, first: date, last: date) -> _Days:
     found: _Days = defaultdict(dict)
     nothing = {name: 0 for role in ROLES for name in (role, f"{role}_rows")}
     for (day, name), own in figures.items():
-        found[day][name] = Moved.model_validate({"account": name[0], "currency": name[1], **nothing, **own})
+        found[day][name] = DayMovement.model_validate({"account": name[0], "currency": name[1], **nothing, **own})
     return dict(found)
 
 
-def _still_cleared(attempt: Attempt, totals: _Days, as_of: date) -> dict[date, Cleared]:
+def _still_cleared(attempt: Attempt, totals: _Days, as_of: date) -> dict[date, ClearedDay]:
     """Return the cleared days whose totals are unchanged, as are those of the days on which their matches rest.
 
     The bank's rows of the first days may be gone, once their statements have been put away.
@@ -174,7 +174,7 @@ def _still_cleared(attempt: Attempt, totals: _Days, as_of: date) -> dict[date, C
     lines = [day for day, accounts in totals.items() if any(each.source_rows for each in accounts.values())]
     first_line = min(lines, default=date.max) if attempt.control.source.capabilities.files else date.min
 
-    def figures(day: date, moved: Collection[Moved]) -> set[tuple[object, ...]]:
+    def figures(day: date, moved: Collection[DayMovement]) -> set[tuple[object, ...]]:
         sides = ROLES[day < first_line :]
         own = ((m, role, getattr(m, f"{role}_rows")) for m in moved for role in sides)
         return {(m.account, m.currency, role, rows, getattr(m, role)) for m, role, rows in own if rows}

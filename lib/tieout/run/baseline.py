@@ -6,7 +6,7 @@ from datetime import date
 
 import pyarrow as pa
 
-from tieout.evidence.records.balances import Cleared
+from tieout.evidence.records.balances import ClearedDay
 from tieout.evidence.records.books import Books
 from tieout.evidence.records.changing import Recheck
 from tieout.evidence.records.coverage import System
@@ -57,12 +57,12 @@ class Baseline:
     carried: tuple[date, ...] = ()  # under `matching`: the earlier days whose windows were open
     hand_matches: Sequence[HandMatchStatus] = ()  # those that are approved
     reconciling: Sequence[Entry[Acceptance]] = ()  # the acceptances in force that a second person has signed
-    cleared: Mapping[date, Cleared] = field(default_factory=dict)  # with `balances`: of the days that are not stale
+    cleared: Mapping[date, ClearedDay] = field(default_factory=dict)  # with `balances`: of the days that are not stale
     earlier: EarlierDays = EarlierDays()
 
     @property
     def reconciling_notes(self) -> dict[tuple[str | None, date], str]:
-        """By key and day."""
+        """Return the notes of the reconciling items, by key and day."""
         return {
             (entry.body.key, day): f"{entry.body.reason} (accepted by {entry.signed_by} until {entry.body.until})"
             for entry in self.reconciling

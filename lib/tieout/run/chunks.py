@@ -11,18 +11,18 @@ from datetime import datetime
 from typing import Self
 
 from tieout.diff import buckets
-from tieout.diff.buckets import Survey
+from tieout.diff.buckets import KeyQuantiles
 from tieout.diff.comparison import Comparison
 from tieout.diff.counted import Chunk
-from tieout.diff.narrow import Narrowed
+from tieout.diff.narrow import RowsToRead
 from tieout.diff.pair import read_points
 from tieout.evidence.records.check import RowMode
 from tieout.model.period import stamp
 from tieout.model.scope import KeyRange
 from tieout.run.attempt import Attempt
-from tieout.run.coverage import Begun, require_rows
+from tieout.run.coverage import ReadStart, require_rows
 from tieout.run.findings import Findings
-from tieout.run.measure import Measured
+from tieout.run.measure import Measurements
 from tieout.run.saved_chunks import SavedChunks, Schedule, resume_key
 from tieout.tables.work_area import FinishedChunk
 
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Chunks:
-    """As a context manager, it ends the display of progress."""
+    """The chunks of one run. As a context manager, it ends the display of progress."""
 
     def __init__(self, attempt: Attempt, comparison: Comparison) -> None:
         self._attempt, self._comparison = attempt, comparison
@@ -38,7 +38,7 @@ class Chunks:
         self._resumed = self._rows_done = 0
         self._count_of_chunks, self._begun = 1, attempt.begun
         self._showing = False
-        self._daily: Measured | None = None
+        self._daily: Measurements | None = None
         self._saving: tuple[SavedChunks, Schedule] | None = None  # only for a run of several chunks
 
     def __enter__(self) -> Self:
@@ -64,10 +64,10 @@ class Chunks:
             else:
                 yield Chunk((*scope, span), span, schedule.survey)
 
-    def narrow(self, measured: Measured) -> Narrowed:
+    def narrow(self, measured: Measurements) -> RowsToRead:
         """The comparison's `narrow`, with its progress shown."""
         if measured.row_check.mode is RowMode.NONE:
-            return Narrowed([])
+            return RowsToRead([])
         self._show(measured.compared.about)
         done = self._rows_done
 
@@ -78,7 +78,7 @@ class Chunks:
 
         return self._comparison.narrow(measured.compared, advance)
 
-    def finish(self, measured: Measured, matched: FinishedChunk) -> None:
+    def finish(self, measured: Measurements, matched: FinishedChunk) -> None:
         """Takes a chunk whose sides are known to have stood still, and saves it if the run has others."""
         self._daily = measured if self._attempt.request.is_daily else None
         if measured.row_check.mode is RowMode.NONE:
@@ -131,7 +131,7 @@ class Chunks:
         return any(chunk.staged.tallies.get("kept") for chunk in self._finished)
 
     def _saved(self, number: int) -> FinishedChunk | None:
-        """A chunk with discrepancies is read again if anything was found since: they may have been mended."""
+        """A chunk with discrepancies is read again if anything was found since: they may have been fixed."""
         if self._saving is None:
             return None
         saved, schedule = self._saving
@@ -144,7 +144,7 @@ class Chunks:
     def _schedule(self) -> Schedule:
         """The schedule of an earlier attempt that can be resumed, or else a new one."""
         attempt, comparison = self._attempt, self._comparison
-        key, moment = resume_key(comparison, attempt.request), attempt.surroundings.clock()
+        key, moment = resume_key(comparison, attempt.request), attempt.environment.clock()
         saved = SavedChunks(attempt.evidence, attempt.work.resume_folder(key), key)
         ours = attempt.work.hold(key)
         fresh = not ours or (attempt.request.fresh and not attempt.work.saved_chunks)
@@ -156,10 +156,10 @@ class Chunks:
             if ours:
                 saved.start(schedule)
         self._saving = (saved, schedule) if ours and len(schedule.spans) > 1 else None
-        self._begun = Begun(datetime.fromisoformat(schedule.started_at), schedule.chain_length)
+        self._begun = ReadStart(datetime.fromisoformat(schedule.started_at), schedule.chain_length)
         return schedule
 
-    def _count(self, survey: Survey) -> int:
+    def _count(self, survey: KeyQuantiles) -> int:
         chosen, pair = self._attempt.control.chunk_rows, self._comparison.pair
         count = max(1, round(survey.rows / (chosen or self._comparison.sizes.chunk_rows)))
         # Otherwise each chunk would scan all the rows, and the load would grow with their square.

@@ -13,18 +13,18 @@ from tieout.run.judge import judge
 from tieout.run.outputs import Outputs
 from tieout.run.seal import seal
 from tieout.run.sealed_rows import notes_on_erasures
-from tieout.run.store import Stored, store
+from tieout.run.store import StoredRun, store
 
 _NO_SQL = "-- The statements are not kept, since they name keys, and the key is masked"
 
 
 @dataclass(frozen=True)
-class Concluded:
+class ConcludedRun:
     run: SealedRun
-    stored: Stored
+    stored: StoredRun
 
 
-def conclude(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline) -> Concluded:
+def conclude(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline) -> ConcludedRun:
     if outputs.control.key_mask:
         findings = replace(findings, statements={role: [_NO_SQL] for role in findings.statements})
     findings = replace(findings, notes=(*findings.notes, *notes_on_erasures(outputs, findings.layout.plan)))
@@ -41,10 +41,10 @@ def conclude(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseli
         days = DayJudge(control, findings, stored.bridge, checks, baseline, moved_from).results(met)
         doubted = dict.fromkeys(passed_days_in_gaps(findings, baseline), UNKNOWN)
         findings = replace(findings, days=replace(findings.days, observed=findings.days.observed | doubted))
-    return Concluded(seal(outputs, findings, stored, checks, days, baseline), stored)
+    return ConcludedRun(seal(outputs, findings, stored, checks, days, baseline), stored)
 
 
-def _known_incident(findings: Findings, stored: Stored, baseline: Baseline) -> str | None:
+def _known_incident(findings: Findings, stored: StoredRun, baseline: Baseline) -> str | None:
     """A recheck that finds just the failures that its days had already opens no second incident for them."""
     failing = stored.bridge.failures_by_day.keys()
     if not (findings.request.is_recheck and failing and failing <= findings.days.unchanged) or stored.moved:

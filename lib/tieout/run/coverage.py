@@ -12,7 +12,7 @@ from tieout.run.request import Request
 
 
 @dataclass(frozen=True)
-class Begun:
+class ReadStart:
     """When the first row was read: by the clock, and by the chain's length."""
 
     at: datetime

@@ -25,7 +25,7 @@ from tieout.run.request import Request
 
 
 def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, moved_to: set[str]) -> DaysRead:
-    """For sides that share a key: find the days that differ. `moved_to` are those of earlier items that have moved."""
+    """Find the days that differ, for sides that share a key. `moved_to` are those of earlier items that have moved."""
     control, request = attempt.control, attempt.request
     every_row = request.reads_whole_days and findings.row_check.mode is RowMode.ALL
     scope, staged = (*comparison.scope, *request.only), [chunk.staged for chunk in findings.chunks]

@@ -25,7 +25,7 @@ from tieout.model.numbers import total
 from tieout.model.period import Period
 from tieout.model.plan import Role
 from tieout.model.totals import GroupName, Totals, currencies, merged
-from tieout.run.coverage import Begun, version_of
+from tieout.run.coverage import ReadStart, version_of
 from tieout.run.request import Request
 from tieout.runtime.location import Location
 from tieout.tables.work_area import FinishedChunk
@@ -34,7 +34,7 @@ Shapes = tuple[dict[GroupName, Shape], dict[GroupName, Shape]]
 
 
 @dataclass(frozen=True)
-class Settled:
+class MatchingFindings:
     """What a run with `matching` has found, beside its discrepancies."""
 
     folder: Location  # with its matches, and any that it withdraws
@@ -63,7 +63,7 @@ class DaysRead:
 class Findings:
     request: Request
     started_at: datetime
-    begun: Begun
+    begun: ReadStart
     version: ControlVersion | None
     layout: Layout
     columns: tuple[int, int]  # how many each side has
@@ -76,7 +76,7 @@ class Findings:
     inputs: dict[Role, Inventory] = field(default_factory=dict)  # of the sides that are files
     further: dict[str, tuple[Totals, Totals]] = field(default_factory=dict)  # `totals` of each amount but the first
     in_flight: dict[str | None, tuple[Totals, Totals]] = field(default_factory=dict)  # among those; None is the first
-    settled: Settled | None = None
+    settled: MatchingFindings | None = None
     shapes: Shapes | None = None
     days: DaysRead = field(default_factory=DaysRead)
     items: pa.Table | None = None  # the earlier items that it followed up: see `run/items.py`
@@ -88,7 +88,7 @@ class Findings:
     unfinished: bool = False  # some chunks were not read
 
     @classmethod
-    def of(cls, comparison: Comparison, request: Request, begun: Begun, chunks: list[FinishedChunk]) -> Self:
+    def of(cls, comparison: Comparison, request: Request, begun: ReadStart, chunks: list[FinishedChunk]) -> Self:
         """The findings of a run in which every row was compared. It takes the sides' statements."""
         source, target = (len(side.relation.schema.columns) for side in comparison.pair.sides)
         return cls(

@@ -113,8 +113,8 @@ def _rows_in_the_totals(table: pa.Table, period: Period | None, by_count: bool) 
 
 
 def _delta(table: pa.Table, amount: str, source: pa.Array, target: pa.Array) -> pa.Array:
-    """Null for a repeated key, of whose rows only the first is stored, and for an amount that is no number that fits.
-    Decimals past the eighteenth are cut off."""
+    """Null for a repeated key, of whose rows only the first is stored, and for an amount that is not a number that
+    fits. Decimals past the eighteenth are cut off."""
     values = []
     for role, rows in (("source", source), ("target", target)):
         text = pc.if_else(

@@ -28,7 +28,7 @@ from tieout.sql import statements
 from tieout.tables.items import MOVED, OUTCOME_SCHEMA
 from tieout.tables.reading import batches
 from tieout.tables.waivers import among, is_wrong
-from tieout.tables.work_area import Staged
+from tieout.tables.work_area import JoinFindings
 
 _NAMED = 5
 _LISTING = ["key", "class", "day", "source_count"]
@@ -36,7 +36,7 @@ _CLOSING = pa.array([ItemState.RESOLVED, ItemState.REMOVED], pa.string())
 
 
 def follow_up(
-    comparison: Comparison, items: pa.Table, only: Scope, staged: Sequence[Staged], folder: Location
+    comparison: Comparison, items: pa.Table, only: Scope, staged: Sequence[JoinFindings], folder: Location
 ) -> tuple[pa.Table, set[str]]:
     """Look everywhere for the items that the join has not listed again.
 
@@ -54,7 +54,7 @@ def _respelt(items: pa.Table, spell: Callable[[str], str]) -> pa.Table:
 
 
 def _follow_up(
-    comparison: Comparison, items: pa.Table, only: Scope, staged: Sequence[Staged], folder: Location
+    comparison: Comparison, items: pa.Table, only: Scope, staged: Sequence[JoinFindings], folder: Location
 ) -> tuple[pa.Table, set[str]]:
     items, layout = _within(items, only), comparison.layout
     scope, anywhere = (*comparison.scope, *only), comparison.of(None, Strategy.ROWS, lateness=False)
@@ -69,7 +69,7 @@ def _follow_up(
         *key_batches([*{*absent, *parsed_keys(repeated, len(layout.plan.key))}]),
         *lookups(nameless.filter(strayed), comparison),
     ]
-    found, moved_to = list[Staged](), set[str]()
+    found, moved_to = list[JoinFindings](), set[str]()
     for number, condition in enumerate(conditions):
         found.append(anywhere.compare((condition,), folder / str(number)).staged)
         if layout.plan.period:
@@ -113,7 +113,7 @@ def hidden_by_views(
 ) -> tuple[pa.Table, dict[Role, int]]:
     """Exclude the items that a redefined view no longer shows, and count them by side. A second person must agree.
 
-    Any change of the source's view may hide a wrong row. The target's view is what people read, so it may mend one;
+    Any change of the source's view may hide a wrong row. The target's view is what people read, so it may fix one;
     it hides only the rows that it drops.
     """
     closed, counts = pc.is_in(outcomes["outcome"], _CLOSING), {}
@@ -184,7 +184,7 @@ def _within(items: pa.Table, only: Scope) -> pa.Table:
     return items
 
 
-def _listed(comparison: Comparison, items: pa.Table, staged: Sequence[Staged]) -> pa.ChunkedArray:
+def _listed(comparison: Comparison, items: pa.Table, staged: Sequence[JoinFindings]) -> pa.ChunkedArray:
     return pc.is_in(items["key"], _staged_keys(comparison, staged if items.num_rows else ()))
 
 
@@ -202,7 +202,7 @@ def _in_the_source(comparison: Comparison, scope: Scope) -> set[Key]:
     return set(side.snapshot.execute(statements.keys(reading, scope)))
 
 
-def _staged_keys(comparison: Comparison, staged: Sequence[Staged]) -> pa.Array:
+def _staged_keys(comparison: Comparison, staged: Sequence[JoinFindings]) -> pa.Array:
     layout = comparison.layout
     schema = pa.schema(map(layout.staged_schema.field, key_columns(layout)))
     texts = [key_texts(table, layout) for chunk in staged for table in staged_tables(chunk, schema)]

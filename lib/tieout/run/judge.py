@@ -25,10 +25,10 @@ from tieout.run.checks import (
 )
 from tieout.run.checks.totals import Figures
 from tieout.run.findings import Findings, StreamFindings
-from tieout.run.store import Stored
+from tieout.run.store import StoredRun
 
 
-def judge(control: Control, findings: Findings, stored: Stored, baseline: Baseline) -> list[Check]:
+def judge(control: Control, findings: Findings, stored: StoredRun, baseline: Baseline) -> list[Check]:
     """Make every check of a run, in the order in which they are sealed."""
     thresholds, bridge, request = control.thresholds, stored.bridge, findings.request
     if isinstance(findings, StreamFindings) and stored.drift:
@@ -42,7 +42,7 @@ def judge(control: Control, findings: Findings, stored: Stored, baseline: Baseli
         *judge_totals(figures, baseline.month),
         *rows.row_by_row(findings, bridge, thresholds),
         *rows.moved_items(stored.moved),
-        *(() if findings.settled else rows.columns(findings)),  # a statement is no copy of the books
+        *(() if findings.settled else rows.columns(findings)),  # a statement is not a copy of the books
         *statements.continuity(findings, baseline),
         *balance.balance(findings, rows_fail=bridge.wrong_rows > thresholds.rows),
         *distribution.distribution(findings.shapes, thresholds),

@@ -47,7 +47,7 @@ def control_from(
 
 
 def checked_control(settings: Mapping[str, object], folder: Path, origin: str) -> Control:
-    """As `control_from`, and refuses an output that a cluster's driver would lose."""
+    """Load a control as `control_from` does, and refuse an output that a cluster's driver would lose."""
     control = control_from(settings, folder, origin)
     refuse_passing_folders(local_outputs(control.without_secrets()))
     return control

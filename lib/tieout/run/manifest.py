@@ -24,12 +24,12 @@ from tieout.model.scope import During, Equals, KeyIn, Scope
 from tieout.model.verdict import Status
 from tieout.run.baseline import Baseline
 from tieout.run.checks.totals import Figures
-from tieout.run.coverage import Begun
-from tieout.run.findings import Findings, Settled
+from tieout.run.coverage import ReadStart
+from tieout.run.findings import Findings, MatchingFindings
 from tieout.run.items import counts_by_run, removals
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
-from tieout.run.store import Stored
+from tieout.run.store import StoredRun
 from tieout.runtime.code import code_digest
 from tieout.tables.run_table import file_digest
 
@@ -97,7 +97,7 @@ def header(
 def coverage(
     outputs: Outputs,
     request: Request,
-    begun: Begun,
+    begun: ReadStart,
     version: ControlVersion | None = None,
     read_points: Sequence[ReadPoints] = (),
 ) -> Coverage:
@@ -116,7 +116,7 @@ def coverage(
 def outcome(
     outputs: Outputs,
     findings: Findings,
-    stored: Stored,
+    stored: StoredRun,
     checks: Sequence[Check],
     days: dict[str, DayResult],
     baseline: Baseline,
@@ -178,8 +178,8 @@ def outcome(
     )
 
 
-def _open_money(bridge: Bridge, settled: Settled) -> dict[str | None, Decimal]:
-    """Of rows that share a reference, only their difference is open: 7.83, and not both of their amounts."""
+def _open_money(bridge: Bridge, settled: MatchingFindings) -> dict[str | None, Decimal]:
+    """Add up the open money. Where rows share a reference, only their difference is open, and not both amounts."""
     money = dict(bridge.gross_by_currency)
     for each in () if any(line.waiver for line in bridge.lines) else settled.remainders:
         if each.listed_gross:

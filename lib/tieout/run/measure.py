@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from tieout.control.control import Sample
 from tieout.diff import measures
 from tieout.diff.comparison import Comparison
-from tieout.diff.counted import Chunk, Counted
+from tieout.diff.counted import Chunk, LazyTotals
 from tieout.evidence.records.check import RowCheck, RowMode
 from tieout.model.bridge import Bridge
 from tieout.model.period import label_of
@@ -19,20 +19,20 @@ from tieout.run.judge import judge_totals
 
 
 @dataclass(frozen=True)
-class Measured:
-    whole: Counted
+class Measurements:
+    whole: LazyTotals
     row_check: RowCheck
-    compared: Counted  # the rows that `row_check` picks
+    compared: LazyTotals  # the rows that `row_check` picks
     further: dict[str, tuple[Totals, Totals]]  # of the whole, for each amount but the first
     shapes: Shapes | None = None
 
 
-def measure(attempt: Attempt, comparison: Comparison, chunk: Chunk) -> Measured:
+def measure(attempt: Attempt, comparison: Comparison, chunk: Chunk) -> Measurements:
     daily = attempt.request.is_daily
     counted = comparison.measure(chunk, segmented=daily)
     further = comparison.further_totals(chunk.scope, segmented=daily)
     if not daily:
-        return Measured(counted, RowCheck(mode=RowMode.ALL), counted, further)
+        return Measurements(counted, RowCheck(mode=RowMode.ALL), counted, further)
     row_check, shapes, compared = (
         _row_check(attempt, comparison, counted, further),
         _shapes(comparison, counted),
@@ -42,11 +42,11 @@ def measure(attempt: Attempt, comparison: Comparison, chunk: Chunk) -> Measured:
         compared = comparison.measure(Chunk((*chunk.scope, Sampled(row_check.one_in, str(row_check.seed)))))
     elif row_check.mode is RowMode.NONE:
         compared = replace(counted, known=(Totals(), Totals()))
-    return Measured(counted, row_check, compared, further, shapes)
+    return Measurements(counted, row_check, compared, further, shapes)
 
 
 def _row_check(
-    attempt: Attempt, comparison: Comparison, counted: Counted, further: dict[str, tuple[Totals, Totals]]
+    attempt: Attempt, comparison: Comparison, counted: LazyTotals, further: dict[str, tuple[Totals, Totals]]
 ) -> RowCheck:
     """What the control asks for, unless the totals give a reason to compare every row."""
     control, request = attempt.control, attempt.request
@@ -67,7 +67,7 @@ def _row_check(
     return RowCheck(mode=RowMode.NONE)
 
 
-def _shapes(comparison: Comparison, counted: Counted) -> Shapes | None:
+def _shapes(comparison: Comparison, counted: LazyTotals) -> Shapes | None:
     control = comparison.control
     if comparison.pair.plan.amount is None or control.source.summarize or control.target.summarize:
         return None  # the percentiles of a few totals say nothing, and would group the detail again

@@ -18,12 +18,12 @@ from tieout.diff.staged import key_columns, key_texts, staged_tables
 from tieout.diff.versions import rows_by_key
 from tieout.model.discrepancy import Class
 from tieout.model.scope import KeyIn, NullKey, Scope, key_batches, key_text, parsed_keys
-from tieout.tables.work_area import Staged
+from tieout.tables.work_area import JoinFindings
 
 _Mark = tuple[str | None, Decimal | None]  # a key, and what its row adds to target minus source
 
 
-def has_a_row_in(items: pa.Table, staged: Sequence[Staged], layout: Layout) -> pa.Array:
+def has_a_row_in(items: pa.Table, staged: Sequence[JoinFindings], layout: Layout) -> pa.Array:
     """Tell for each item whether these classified keys have a row like its own."""
     wanted = list(zip(items["key"].to_pylist(), items["amount_delta"].to_pylist(), strict=True))
     found = set(wanted).intersection(_marks(staged if wanted else (), layout))
@@ -54,7 +54,7 @@ def have_left(items: pa.Table, comparison: Comparison, scope: Scope) -> pa.Array
     return pa.array(left, pa.bool_())
 
 
-def _marks(staged: Sequence[Staged], layout: Layout) -> Iterator[_Mark]:
+def _marks(staged: Sequence[JoinFindings], layout: Layout) -> Iterator[_Mark]:
     """A join of other days may pair the row with another, so each side's amount counts beside their difference."""
     amounts = [layout.name(side, layout.plan.amount) for side in SIDES] if layout.plan.amount else []
     schema = pa.schema(map(layout.staged_schema.field, dict.fromkeys([*key_columns(layout), "amount_delta", *amounts])))

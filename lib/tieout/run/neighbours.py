@@ -12,7 +12,7 @@ from tieout.diff.counted import Chunk
 from tieout.errors import RunError
 from tieout.evidence.records.matching import HandMatchStatus
 from tieout.matching import cascade
-from tieout.matching.cascade import Decided
+from tieout.matching.cascade import MatchingOutcome
 from tieout.matching.terms import SPAN
 from tieout.model.period import ONE_DAY, Period
 from tieout.model.plan import Role
@@ -25,7 +25,7 @@ MAX_FURTHER_ROWS = 30_000_000  # beyond those that it reads at first
 
 
 @dataclass(frozen=True)
-class Reach:
+class NeighbourDays:
     """The days on which the fates of one side's reported rows of one day depend."""
 
     side: Role
@@ -37,7 +37,7 @@ class Reach:
 
 def decide(
     attempt: Attempt, pool: Pool, reported: str, by_hand: Sequence[HandMatchStatus]
-) -> tuple[Decided, list[Reach]]:
+) -> tuple[MatchingOutcome, list[NeighbourDays]]:
     """Take the pool through the rules, and widen it until the fate of each `reported` row is sure."""
     period, rules, most = pool.comparison.period, attempt.control.matching or (), pool.rows + MAX_FURTHER_ROWS
     while True:
@@ -75,11 +75,11 @@ def widen(attempt: Attempt, pool: Pool, first: date, last: date) -> None:
     pool.read = Period.between(min(first, read.first), max(last, read.last), read.zone)
 
 
-def _reaches(pool: Pool, decided: Decided) -> list[Reach]:
+def _reaches(pool: Pool, decided: MatchingOutcome) -> list[NeighbourDays]:
     both = (
         f"SELECT side, day, since, until, {due} AS due FROM {rows} WHERE reported AND day IS NOT NULL"
         for rows, due in ((decided.matched, "COALESCE(due, day)"), (decided.left, "CAST(NULL AS DATE)"))
     )
     due = "IF(COUNT(due) = COUNT(*), MAX(due), NULL) AS due"
     query = f"SELECT side, day, {SPAN}, {due} FROM ({' UNION ALL '.join(both)}) GROUP BY side, day"
-    return [Reach(**row) for row in pool.bench.fetch(query).to_pylist()]
+    return [NeighbourDays(**row) for row in pool.bench.fetch(query).to_pylist()]

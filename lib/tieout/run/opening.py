@@ -10,7 +10,7 @@ from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.errors import ControlError
 from tieout.evidence import canonical
-from tieout.evidence.records.balances import Brought, Moved
+from tieout.evidence.records.balances import BroughtForward, DayMovement
 from tieout.evidence.records.coverage import ComparedColumn
 from tieout.matching.ledger import Account
 from tieout.model.formats import Document
@@ -27,8 +27,8 @@ from tieout.sql import statements
 class EarlierRows:
     """The books' rows before the start."""
 
-    now: Brought
-    at_first: Brought | None  # None until a run has tied the balances
+    now: BroughtForward
+    at_first: BroughtForward | None  # None until a run has tied the balances
 
     @property
     def accounts(self) -> set[Account]:
@@ -58,7 +58,7 @@ def earlier_rows(attempt: Attempt, comparison: Comparison) -> EarlierRows:
     with side.snapshot.unchanged(reading, scope):
         groups = measures.totals(side, reading, scope, segmented=True, span=False).groups
     moved = (
-        Moved(
+        DayMovement(
             account=next(iter(g.segment), None),
             currency=g.currency,
             source_rows=0,
@@ -72,7 +72,7 @@ def earlier_rows(attempt: Attempt, comparison: Comparison) -> EarlierRows:
     described: Document = {name: settings[name] for name in ("balances", "starts_on", "timezone")}
     described["rows"] = [side.snapshot.named.where, side.snapshot.system.table]
     described["columns"] = [ComparedColumn.of_column(column).target for column in columns]
-    now = Brought(settings=canonical.digest(described), moved=tuple(moved))
+    now = BroughtForward(settings=canonical.digest(described), moved=tuple(moved))
     sealed = (run.windows.brought for run in attempt.baseline.runs if run.windows)
     at_first = next((each for each in sealed if each and each.settings == now.settings), None)
     # A file may be exported again without the days before the start.

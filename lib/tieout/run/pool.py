@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tieout.diff import repeats
 from tieout.diff.comparison import Comparison
-from tieout.diff.counted import Counted
+from tieout.diff.counted import LazyTotals
 from tieout.diff.engine import in_blocks_or_rows, require_all
 from tieout.diff.layout import SIDES
 from tieout.diff.read import Read
@@ -45,7 +45,7 @@ class Pool:
         smaller = next((role for role in ROLES if _FAR_SMALLER * rows[role] < max(rows.values())), None)
         return Terms(plan, self.bench.dialect, days, self._closed, self.read, unique, smaller)
 
-    def load(self, counted: Counted) -> None:
+    def load(self, counted: LazyTotals) -> None:
         """Read a chunk's rows, and raise unless each side gives as many as it counts."""
         table, census = in_blocks_or_rows(partial(self._loaded, counted), self.comparison.all_rows(counted))
         self.tables.append(table)
@@ -53,7 +53,7 @@ class Pool:
             self._census[day_label(str(group["day"]))].append(group)
         self.rows += sum(counted.rows)
 
-    def _loaded(self, counted: Counted, reads: Sequence[Read]) -> tuple[str, list[dict[str, Any]]]:
+    def _loaded(self, counted: LazyTotals, reads: Sequence[Read]) -> tuple[str, list[dict[str, Any]]]:
         """Return the table that now holds the rows, and their census."""
         bench, layout, mask_key = self.bench, self.comparison.layout, self.comparison.control.output.mask_bytes
         loaded = [
@@ -103,7 +103,7 @@ class Pool:
     def _groups(self, day: str, role: Role) -> list[dict[str, Any]]:
         return [group for group in self._census.get(day, ()) if group["side"] == role]
 
-    def _keys_on_other_days(self, counted: Counted) -> list[str]:
+    def _keys_on_other_days(self, counted: LazyTotals) -> list[str]:
         found = [
             {"side": side.role, "key": key_text(key)}
             for (side, reading), totals in zip(self.comparison.sides, counted.totals, strict=True)

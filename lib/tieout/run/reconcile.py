@@ -75,7 +75,8 @@ def _stopped(attempt: Attempt, comparison: Comparison, findings: Findings) -> st
 
 
 def _undated_note(comparison: Comparison, rows: int) -> str:
-    """Their money is a balance too: for a processor's payments that are not paid out yet, its clearing account's."""
+    """Note the total of the undated rows. For a processor's payments that are not paid out yet, it is the clearing
+    account."""
     said = []
     for side, reading in comparison.sides if comparison.pair.plan.amount else ():
         groups = measures.totals(side, reading, (UNDATED_ROWS,), span=False).by_currency()

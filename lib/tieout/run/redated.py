@@ -20,7 +20,7 @@ from tieout.model.period import day_of
 from tieout.model.plan import ROLES, Role
 from tieout.model.scope import MAX_KEYS, key_batches, key_text, parsed_keys
 from tieout.run.items import marked
-from tieout.run.neighbours import Reach
+from tieout.run.neighbours import NeighbourDays
 from tieout.run.pool import Pool
 from tieout.sql import statements
 
@@ -29,11 +29,13 @@ _Name = tuple[Role, str]
 
 
 @dataclass(frozen=True)
-class Redated:
+class RedatedRows:
     items: pa.Table  # all that were failures, and those in transit that have changed day or are gone
     strays: dict[_Name, date]  # the rows that now lie on a day which the run does not judge, and are reported too
     overdue: list[_Name]  # the rows whose first window has closed
-    first_windows: list[Reach]  # of the other redated rows. Each keeps its first day open, so that later runs follow it
+    first_windows: list[
+        NeighbourDays
+    ]  # of the other redated rows. Each keeps its first day open, so that later runs follow it
 
     def reported(self, pool: Pool) -> list[str]:
         """Give the conditions that pick the strays."""
@@ -53,7 +55,7 @@ class Redated:
         )
 
 
-def find_redated(pool: Pool, items: pa.Table, judged: Collection[str]) -> Redated:
+def find_redated(pool: Pool, items: pa.Table, judged: Collection[str]) -> RedatedRows:
     """`judged` are the days whose rows the run reports in any case."""
     sides = pc.if_else(pc.greater(items["source_count"], 0), "source", "target")
     first_days = _not_on_their_first_day(
@@ -67,14 +69,16 @@ def find_redated(pool: Pool, items: pa.Table, judged: Collection[str]) -> Redate
     strays = near if len(near) <= MAX_KEYS else {}
     due = {name: (day, _due(rules, name[0], day)) for name, day in first_days.items() if name in now}
     overdue = [name for name, (_, end) in due.items() if end <= closed]
-    still_open = {Reach(role, day, day, end, None) for (role, _), (day, end) in due.items() if day and end > closed}
+    still_open = {
+        NeighbourDays(role, day, day, end, None) for (role, _), (day, end) in due.items() if day and end > closed
+    }
     names = pc.binary_join_element_wise(sides, items["key"], "")
 
     def among(wanted: Collection[_Name]) -> pa.ChunkedArray:
         return pc.is_in(names, pa.array(map("".join, wanted), pa.string()))
 
     followed = marked(items, among(first_days.keys() - now.keys()), among(away.keys() - strays.keys()))
-    return Redated(followed.filter(pc.or_(items["is_item"], among(first_days))), strays, overdue, [*still_open])
+    return RedatedRows(followed.filter(pc.or_(items["is_item"], among(first_days))), strays, overdue, [*still_open])
 
 
 def _not_on_their_first_day(pool: Pool, items: pa.Table) -> dict[_Name, date | None]:

@@ -59,7 +59,7 @@ class Request:
 
     @property
     def days_read(self) -> tuple[str, ...]:
-        """Its days as a `start` entry names them."""
+        """Return the request's days, as a `start` entry names them."""
         if self.period is None:
             return (self.label,)
         days = Period.between(self.period.first, self.period.last, self.period.zone).label

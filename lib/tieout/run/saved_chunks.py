@@ -7,7 +7,7 @@ from typing import ClassVar, TypeVar
 
 from pydantic import JsonValue, TypeAdapter
 
-from tieout.diff.buckets import Survey
+from tieout.diff.buckets import KeyQuantiles
 from tieout.diff.comparison import Comparison
 from tieout.errors import EvidenceError, NewerFormatError
 from tieout.evidence import canonical
@@ -31,7 +31,7 @@ class Schedule:
     """How a run is cut. A resumed run must cut it the same way."""
 
     name: str
-    survey: Survey
+    survey: KeyQuantiles
     spans: tuple[KeyRange, ...]
     started_at: str
     chain_length: int

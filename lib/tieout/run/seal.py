@@ -21,13 +21,13 @@ from tieout.model.scope import KeyIn
 from tieout.model.verdict import Status, verdict
 from tieout.run import items, manifest
 from tieout.run.baseline import Baseline
-from tieout.run.coverage import Begun
+from tieout.run.coverage import ReadStart
 from tieout.run.findings import Findings
 from tieout.run.judge import judge_error
 from tieout.run.outputs import Outputs
 from tieout.run.request import Request
 from tieout.run.sealed_rows import attach_rows
-from tieout.run.store import Stored
+from tieout.run.store import StoredRun
 from tieout.runtime.location import Location
 from tieout.tables.items import ITEMS
 
@@ -35,7 +35,7 @@ from tieout.tables.items import ITEMS
 def seal(
     outputs: Outputs,
     findings: Findings,
-    stored: Stored,
+    stored: StoredRun,
     checks: Sequence[Check],
     days: dict[str, DayResult],
     baseline: Baseline,
@@ -67,7 +67,7 @@ def seal(
 
 def seal_error(outputs: Outputs, request: Request, started_at: datetime, cause: str, points: ReadPoints) -> SealedRun:
     """Seal a run that could not finish, under an id of its own."""
-    covered = manifest.coverage(outputs, request, Begun(started_at, len(outputs.evidence.entries)))
+    covered = manifest.coverage(outputs, request, ReadStart(started_at, len(outputs.evidence.entries)))
     return outputs.evidence.seal(
         outputs.evidence.claim(request.attempt),
         manifest.context(outputs, request, started_at, error=cause),

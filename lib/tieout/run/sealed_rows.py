@@ -17,7 +17,7 @@ from tieout.model.plan import Plan
 from tieout.model.words import counted
 from tieout.run.accepted import Accepted, accepted_rows
 from tieout.run.outputs import Outputs
-from tieout.run.store import Stored
+from tieout.run.store import StoredRun
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet_to
 from tieout.tables.acceptances import is_same_difference
@@ -30,7 +30,7 @@ _WORKERS = 3  # hashing holds the interpreter's lock, so more would only wait
 _FILES_AHEAD = 18  # that may wait in TMPDIR for a slow store
 
 
-def attach_rows(outputs: Outputs, stored: Stored, plan: Plan) -> Iterator[Pointer]:
+def attach_rows(outputs: Outputs, stored: StoredRun, plan: Plan) -> Iterator[Pointer]:
     """Seal one file for each of the table's, with its rows in the same order."""
     seal = partial(_sealed, plan, accepted_rows(outputs, stored.files))
 

@@ -31,15 +31,15 @@ from tieout.run import balances, neighbours
 from tieout.run.attempt import Attempt
 from tieout.run.coverage import require_rows
 from tieout.run.days import days_to_judge
-from tieout.run.findings import DaysRead, Findings, Settled
-from tieout.run.neighbours import Reach
+from tieout.run.findings import DaysRead, Findings, MatchingFindings
+from tieout.run.neighbours import NeighbourDays
 from tieout.run.opening import opening_days
 from tieout.run.pool import Pool
 from tieout.run.redated import find_redated
 from tieout.runtime.location import Location
 from tieout.tables.matches import MATCH_SCHEMA
 from tieout.tables.sealed import SealedContents
-from tieout.tables.work_area import FinishedChunk, KeyFolder, Staged, rows_in
+from tieout.tables.work_area import FinishedChunk, JoinFindings, KeyFolder, rows_in
 
 
 def settle(attempt: Attempt, comparison: Comparison) -> Findings:
@@ -65,7 +65,7 @@ def settle(attempt: Attempt, comparison: Comparison) -> Findings:
                 neighbours.widen(attempt, pool, near.first, near.last)
             settled, days, items, notes = _match(attempt, pool, carried, folder)
     keys = folder / "keys"
-    staged = Staged((KeyFolder(keys.uri),), {"kept": rows_in(keys)}, rows_fetched=pool.rows)
+    staged = JoinFindings((KeyFolder(keys.uri),), {"kept": rows_in(keys)}, rows_fetched=pool.rows)
     finished = FinishedChunk(folder.uri, own.totals, Strategy.ROWS, None, staged, read_points(comparison.pair.sides))
     found = Findings.of(comparison, request, attempt.begun, [finished])
     return replace(found, settled=settled, days=days, items=items, notes=notes)
@@ -78,7 +78,7 @@ def _near(rules: Sequence[Rule], days: Sequence[date]) -> Period:
 
 def _match(
     attempt: Attempt, pool: Pool, earlier_days: Sequence[date], folder: Location
-) -> tuple[Settled, DaysRead, pa.Table, tuple[str, ...]]:
+) -> tuple[MatchingFindings, DaysRead, pa.Table, tuple[str, ...]]:
     """Leave the discrepancies, the matches and the withdrawn matches in the folder."""
     request, baseline, bench, layout = attempt.request, attempt.baseline, pool.bench, pool.comparison.layout
     rules, period = attempt.control.matching or (), request.period
@@ -121,7 +121,9 @@ def _match(
     items = redated.items.filter(~_on(known) | (pc.field("class") == Class.IN_TRANSIT.value))
     days = replace(days, met=frozenset(map(str, redated.strays.values())))
     notes = tuple(f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed)
-    settled = Settled(folder, unmatched, windows, oldest, pool.read, remainders(bench, terms, rules, listed, sure))
+    settled = MatchingFindings(
+        folder, unmatched, windows, oldest, pool.read, remainders(bench, terms, rules, listed, sure)
+    )
     if windows.balanced_on:
         reported_days = {*carried, *(period.days() if period else filter(None, map(day_of, pool.days())))}
         tied = balances.tie(attempt, pool, decided.matched, left, reported_days, windows.balanced_on)
@@ -140,7 +142,7 @@ def _has_lost_its_files(attempt: Attempt, pool: Pool, day: str) -> bool:
     return any(has_rows(known, role) and not pool.rows_on(day, role) for role in attempt.control.file_sides)
 
 
-def _end(rules: Sequence[Rule], reach: Reach) -> date:
+def _end(rules: Sequence[Rule], reach: NeighbourDays) -> date:
     """The last day that keeps these rows provisional.
 
     An amount that recurs links each day to the next, without end. So rows that all have partners are final once
@@ -153,7 +155,7 @@ def _days(
     attempt: Attempt,
     pool: Pool,
     judged: Sequence[str],
-    reaches: Sequence[Reach],
+    reaches: Sequence[NeighbourDays],
     failures: Mapping[str, str],
     links: Mapping[str, dict[str, str]],
 ) -> DaysRead:
@@ -218,9 +220,9 @@ def _unmatched(bench: Workbench, terms: Terms, listed: str, *, segmented: bool) 
 
 
 def _hand_matches_used(
-    bench: Workbench, matched: str, by_hand: Sequence[HandMatchStatus], reaches: Sequence[Reach]
+    bench: Workbench, matched: str, by_hand: Sequence[HandMatchStatus], reaches: Sequence[NeighbourDays]
 ) -> tuple[tuple[str, ...], list[str]]:
-    """Of those with a row on a day that bears on the reported rows: the ones that hold, and the others."""
+    """Sort the matches by hand that touch the reported rows' days into those that apply, and the others."""
     near = [
         match.match_id
         for match in by_hand

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tieout.control.control import Control
 from tieout.control.matching import BY_HAND
-from tieout.diff.discrepancies import Keeping
+from tieout.diff.discrepancies import KeptCells
 from tieout.errors import RunError
 from tieout.evidence.records.changing import WaiverUse
 from tieout.evidence.records.coverage import ComparedColumn
@@ -25,7 +25,7 @@ from tieout.model.verdict import RunKind
 from tieout.run import items
 from tieout.run.accepted import reconciling_items
 from tieout.run.baseline import Baseline
-from tieout.run.findings import Findings, Settled, StreamFindings, compared_totals
+from tieout.run.findings import Findings, MatchingFindings, StreamFindings, compared_totals
 from tieout.run.itemising import itemised
 from tieout.run.outputs import Outputs
 from tieout.runtime.location import Location
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredRun:
     run_id: str
     files: list[Location]  # the run's files in the Delta table
     bridge: Bridge  # of what was read back from them
@@ -50,7 +50,7 @@ class Stored:
     hidden: dict[Role, int] = field(default_factory=dict)  # see `Coverage`
 
 
-def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline) -> Stored:
+def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline) -> StoredRun:
     control, request, table, files = outputs.control, findings.request, outputs.table, []
     table.ensure()
     staged = [chunk.staged for chunk in findings.chunks if chunk.staged.tallies.get("kept")]
@@ -58,7 +58,7 @@ def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline)
     if found:
         log.info("storing %s discrepancies", f"{found:,}")
         erased = _erased_keys(outputs, findings.layout.plan)
-        keeping = Keeping(control.output.rows == "whole", erased, control.key_mask)
+        keeping = KeptCells(control.output.rows == "whole", erased, control.key_mask)
         files = outputs.engine.append(table, findings.layout, staged, run_id, request.label, keeping)
     # A re-run of some rows cannot tell whether all of the day's are within a cap.
     unwaived = isinstance(findings, StreamFindings) or (request.kind is RunKind.RERUN and request.only)
@@ -72,7 +72,7 @@ def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline)
             f"found {found:,} discrepancies, but the Delta table holds {bridge.rows:,}: keep to one writer per table"
         )
     drift = findings.episodes(run_id, files) if isinstance(findings, StreamFindings) else None
-    stored = _with_outcomes(Stored(run_id, files, bridge, waivers, drift=drift), control, findings, baseline)
+    stored = _with_outcomes(StoredRun(run_id, files, bridge, waivers, drift=drift), control, findings, baseline)
     if findings.settled:
         return _with_matches(outputs, stored, findings, findings.settled)
     _require_all_the_money(findings, bridge)
@@ -89,7 +89,7 @@ def _erased_keys(outputs: Outputs, plan: Plan) -> set[str]:
     return {*erased, *(map(mask.masked, clear) if mask else clear)}
 
 
-def _with_outcomes(stored: Stored, control: Control, findings: Findings, baseline: Baseline) -> Stored:
+def _with_outcomes(stored: StoredRun, control: Control, findings: Findings, baseline: Baseline) -> StoredRun:
     if not findings.items:
         return stored
     outcomes, hidden = items.outcomes_of(findings.items, stored.files, control), dict[Role, int]()
@@ -101,7 +101,7 @@ def _with_outcomes(stored: Stored, control: Control, findings: Findings, baselin
     return replace(stored, outcomes=outcomes, moved=moved.filter(pa.array(own, pa.bool_())), hidden=hidden)
 
 
-def _with_matches(outputs: Outputs, stored: Stored, findings: Findings, settled: Settled) -> Stored:
+def _with_matches(outputs: Outputs, stored: StoredRun, findings: Findings, settled: MatchingFindings) -> StoredRun:
     """Stores the matches too. The bank's bridge then ties both tables to the sides' totals."""
     run_id, held = stored.run_id, {}
     for table in outputs.tables[1:]:

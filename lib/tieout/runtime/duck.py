@@ -16,7 +16,7 @@ _COPIES = 8  # of a part, which a worker may hold while it joins, explains and w
 
 
 class LazyDuck:
-    """It can reach no file and no network: rows come and go as Arrow."""
+    """A DuckDB that starts on first use. It can reach no file and no network: rows come and go as Arrow."""
 
     def __init__(self, whole: "LazyDuck | None" = None, among: int = 1) -> None:
         self._whole, self._memory = whole, memory_limit() // among

@@ -14,8 +14,8 @@ from tieout.evidence.signing import EcdsaKey, HmacKey, Key, Keyring, Signer
 from tieout.evidence.store import FolderStore, Store
 from tieout.evidence.timestamps import Authority
 from tieout.evidence.writer import EvidenceWriter
+from tieout.model.environment import Clock
 from tieout.model.period import now
-from tieout.model.surroundings import Clock
 
 log = logging.getLogger(__name__)
 _STRONG_KEY_BYTES = 32
@@ -73,7 +73,7 @@ def _signer(policy: Policy, key: Key, name: str | None, personal_key: Path | Non
 def _personal_key(file: Path) -> EcdsaKey:
     pem = file.read_bytes()
     if b"PRIVATE KEY" not in pem:
-        raise ControlError(f"--sign-with: {file} is no private key: give the NAME.pem that `tieout keygen` wrote")
+        raise ControlError(f"--sign-with: {file} is not a private key: give the NAME.pem that `tieout keygen` wrote")
     return EcdsaKey(str(file), pem)
 
 

@@ -61,7 +61,7 @@ class SparkInstall:
 
     @property
     def line(self) -> str:
-        """Its version without the patch level, such as 4.1."""
+        """Return Spark's version without the patch level, such as 4.1."""
         return self.version.rpartition(".")[0]
 
     def own_jars(self) -> list[Path]:

@@ -78,7 +78,7 @@ class Location:
         return _s3(self.access())
 
     def open(self) -> IO[bytes]:
-        """For reading, with seeks."""
+        """Open the file for reading, with seeks."""
         return cast("IO[bytes]", self.filesystem().open_input_file(self.path))
 
     def create(self) -> IO[bytes]:

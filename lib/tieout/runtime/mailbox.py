@@ -41,7 +41,7 @@ class Mailbox:
         return bool(self._system.exists(self._at(name)))
 
     def put(self, name: str, content: bytes) -> None:
-        """It appears whole or not at all."""
+        """Write a file that appears whole or not at all."""
         draft = self._at(f"{name}.draft")
         with tempfile.NamedTemporaryFile() as file:
             file.write(content)
@@ -59,5 +59,5 @@ class Mailbox:
             return Path(folder, name).read_bytes()
 
     def remove(self, name: str = "") -> None:
-        """With no name, the mailbox itself."""
+        """Remove a file; or with no name, the mailbox itself."""
         self._system.delete(self._at(name), True)

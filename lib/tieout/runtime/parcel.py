@@ -11,8 +11,9 @@ VARIABLE = "TIEOUT_PARCEL"
 
 
 @dataclass(frozen=True)
-class Parcel:
-    """It travels as a private file: as settings of the application, its secrets would be in YARN's logs."""
+class DriverBundle:
+    """What a cluster's driver needs from the launcher. It is a private file, since Spark's settings end up in YARN's
+    logs."""
 
     arguments: list[str]  # on a container's command line, YARN would rewrite {{such}} text
     folder: str  # where the command was typed
@@ -28,9 +29,9 @@ class Parcel:
 
 
 @cache
-def received() -> Parcel | None:
+def received() -> DriverBundle | None:
     name = os.environ.get(VARIABLE)
-    return Parcel(**json.loads(Path(name).read_bytes())) if name else None
+    return DriverBundle(**json.loads(Path(name).read_bytes())) if name else None
 
 
 def as_typed(name: str | Path) -> Path:

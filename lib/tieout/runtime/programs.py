@@ -45,7 +45,7 @@ async def _install(spec: str, prefix: Path) -> None:
 
 
 def java_home() -> Path:
-    """Of a Java that Spark runs on."""
+    """Find or install a Java that Spark runs on."""
     on_path = shutil.which("java")
     homes = [os.environ.get("JAVA_HOME"), on_path and Path(on_path).resolve().parents[1]]
     for home in (*homes, *sorted(Path("/usr/lib/jvm").glob("*"))):

@@ -261,8 +261,9 @@ class LazySpark:
 
 
 def _make_active(session: "SparkSession") -> None:
-    """In a thread with no active session, Spark would build some expressions with its defaults: without ANSI casts,
-    and in the JVM's time zone. A Spark Connect session has no JVM here, and no such need."""
+    """Make the session this thread's active one. In a thread with no active session, Spark would build some expressions
+    with its defaults: without ANSI casts, and in the JVM's time zone. A Spark Connect session has no JVM here, and no
+    such need."""
     if (java := vars(session).get("_jsparkSession")) is not None:
         vars(session)["_jvm"].org.apache.spark.sql.SparkSession.setActiveSession(java)
 

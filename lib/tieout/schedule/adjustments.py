@@ -15,21 +15,21 @@ from tieout.evidence.records.books import Books
 from tieout.evidence.records.follow_up import Adjustment, Measure
 from tieout.history.history import History
 from tieout.history.journal import JournalEntry, journal
-from tieout.history.tie_out import Added, added_to
+from tieout.history.tie_out import JournalTotals, added_to
 from tieout.model.numbers import ZERO, minus, money, plus, total
 from tieout.model.period import stamp
 from tieout.model.totals import Group, Totals
 from tieout.model.words import counted
-from tieout.run.store import Stored
+from tieout.run.store import StoredRun
 
 
 @dataclass(frozen=True)
-class Booked:
+class BookedTotals:
     """What the evidence has counted of the target's day so far."""
 
     books: Books | None  # None if the day was never run
     journal: list[JournalEntry]
-    added: Added
+    added: JournalTotals
 
     @classmethod
     def of(cls, history: History, day: str) -> Self:
@@ -74,7 +74,7 @@ class Growth:
     by_totals: bool  # the late keys do not tell what is new: rows were stamped again, or keys repeat
 
 
-def adjustments(growth: Growth, booked: Booked, runs: Sequence[Stored], until: datetime) -> list[Adjustment]:
+def adjustments(growth: Growth, booked: BookedTotals, runs: Sequence[StoredRun], until: datetime) -> list[Adjustment]:
     """One for each currency that has gained rows which are equal on both sides."""
     made: list[Adjustment] = []
     shown = (lambda value: Decimal(money(value))) if growth.measure is Measure.AMOUNT else Decimal
@@ -98,7 +98,9 @@ def adjustments(growth: Growth, booked: Booked, runs: Sequence[Stored], until: d
     return made
 
 
-def _gains(growth: Growth, booked: Booked, runs: Sequence[Stored]) -> Iterator[tuple[str | None, int, Decimal]]:
+def _gains(
+    growth: Growth, booked: BookedTotals, runs: Sequence[StoredRun]
+) -> Iterator[tuple[str | None, int, Decimal]]:
     """Each currency's new rows, and its total with them. A row that is wrong is in neither."""
     wrong = any(run.bridge.wrong_rows for run in runs)
     before, after = growth.before.by_currency(), growth.after.by_currency()

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.evidence.records.balances import Cleared
+from tieout.evidence.records.balances import ClearedDay
 from tieout.evidence.records.books import Books
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.matching import HandState
@@ -15,7 +15,7 @@ from tieout.evidence.records.read_point import ReadPoints
 from tieout.evidence.records.run import Run
 from tieout.history.blocking import BlockingItems, may_have_items_on
 from tieout.history.coverage import PastRun, Verdict
-from tieout.history.days import Need, day_states, first_day
+from tieout.history.days import Remedy, day_states, first_day
 from tieout.history.history import History
 from tieout.history.items import waivers_of
 from tieout.history.older_formats import is_older
@@ -57,10 +57,10 @@ def baseline_for(history: History, request: Request, moment: datetime, *, stand_
     )
 
 
-def _cleared(history: History, verdicts: Mapping[str, Verdict], moment: datetime) -> Iterator[tuple[date, Cleared]]:
+def _cleared(history: History, verdicts: Mapping[str, Verdict], moment: datetime) -> Iterator[tuple[date, ClearedDay]]:
     days = [day for day, verdict in verdicts.items() if verdict.result.cleared and verdict.by.counts]
     for state in day_states(history, days, moment) if days else ():
-        if state.need is not Need.RUN and state.verdict and (cleared := state.verdict.result.cleared):
+        if state.need is not Remedy.RUN and state.verdict and (cleared := state.verdict.result.cleared):
             yield date.fromisoformat(state.line.period), cleared
 
 

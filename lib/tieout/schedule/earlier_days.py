@@ -28,7 +28,7 @@ def check_earlier_days(loop: Loop, request: Request, just_run: Collection[date] 
     """`just_run` are the days that a backfill has run so far; None if its last day, which looks back, is to come."""
     executor, control, period = loop.executor, loop.executor.outputs.control, request.period
     assert period
-    moment = executor.surroundings.clock()
+    moment = executor.environment.clock()
     plan = (
         _NOTHING_TO_READ
         if just_run is None

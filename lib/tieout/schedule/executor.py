@@ -11,8 +11,8 @@ from tieout.diff.pair import Sides, read_points
 from tieout.errors import ClockError, ControlError, InterruptedReadError, RunError
 from tieout.evidence.records.run import SealedRun
 from tieout.history.history import History
+from tieout.model.environment import Environment
 from tieout.model.progress import Progress
-from tieout.model.surroundings import Surroundings
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline, EarlierDays
 from tieout.run.conclude import conclude
@@ -30,7 +30,7 @@ _T = TypeVar("_T")
 _FRUITLESS_PINS, _PINS = 3, 20
 
 
-class Ended(NamedTuple):
+class RunEnd(NamedTuple):
     run: SealedRun
     stopped_by: BaseException | None = None
 
@@ -39,7 +39,7 @@ class Ended(NamedTuple):
 class Executor:
     outputs: Outputs
     open_sides: Callable[[Location], Sides]
-    surroundings: Surroundings
+    environment: Environment
     progress: Progress
     prepare: Callable[[], None]  # readies the places that a run writes to
     starts_over: Callable[[BaseException], bool]  # whether the command will try again on another engine
@@ -48,16 +48,16 @@ class Executor:
 
     @property
     def history(self) -> History:
-        """As of the entries that have been read so far."""
+        """Return the history, as of the entries that have been read so far."""
         evidence = self.outputs.evidence
         if self._history is None or self._history[0] != len(evidence.entries):
             self._history = len(evidence.entries), history_of(self.outputs.control, evidence)
         return self._history[1]
 
     def baseline(self, request: Request) -> Baseline:
-        return baseline_for(self.history, request, self.surroundings.clock(), stand_in=self.outputs.stand_in)
+        return baseline_for(self.history, request, self.environment.clock(), stand_in=self.outputs.stand_in)
 
-    def run(self, request: Request, earlier: EarlierDays | None = None) -> Ended:
+    def run(self, request: Request, earlier: EarlierDays | None = None) -> RunEnd:
         """Seal a verdict, or else the error that stood in its way."""
         attempt = self._attempt(request, replace(self.baseline(request), earlier=earlier or EarlierDays()))
         try:
@@ -73,12 +73,12 @@ class Executor:
             error = KeyboardInterrupt() if self.is_signalled() else error
             log.debug("the run failed", exc_info=error)
             try:
-                return Ended(_seal_error(attempt, error), error)
+                return RunEnd(_seal_error(attempt, error), error)
             finally:
                 _clear_unless_wanted(attempt, wanted=True)
         finally:
             attempt.work.let_go()
-        return Ended(sealed)
+        return RunEnd(sealed)
 
     def read(self, request: Request, work: Callable[[Attempt], _T]) -> _T:
         """Do work that pins the sides and is no run. Its errors are the caller's to seal."""
@@ -93,7 +93,7 @@ class Executor:
         return isinstance(error, ClockError) or self.starts_over(error)
 
     def _attempt(self, request: Request, baseline: Baseline) -> Attempt:
-        return Attempt(self.outputs, request, baseline, self.open_sides, self.surroundings, self.progress)
+        return Attempt(self.outputs, request, baseline, self.open_sides, self.environment, self.progress)
 
 
 def _pinning_again_if_need_be(attempt: Attempt, work: Callable[[Attempt], _T]) -> _T:

@@ -24,8 +24,8 @@ from tieout.run.coverage import version_of
 from tieout.run.findings import Findings
 from tieout.run.reconcile import followed_up
 from tieout.run.request import Request
-from tieout.run.store import Stored
-from tieout.schedule.adjustments import Booked, Growth, adjustments
+from tieout.run.store import StoredRun
+from tieout.schedule.adjustments import BookedTotals, Growth, adjustments
 from tieout.schedule.executor import Executor
 from tieout.tables.work_area import FinishedChunk
 
@@ -82,18 +82,18 @@ def journal(executor: Executor, late: LateArrivals, token: str | None) -> Entry[
     """Seal the late rows' runs and their adjustments, and return the sweep of the window."""
     outputs, evidence = executor.outputs, executor.outputs.evidence
 
-    def stored(read: _Read) -> Stored:
+    def stored(read: _Read) -> StoredRun:
         return conclude(outputs, evidence.claim(token), *read).stored
 
     if late.after:
-        runs: list[Stored] = []
+        runs: list[StoredRun] = []
         made: list[Adjustment] = []
         wrong = 0
         for day in late.days:
             own, whole = list(map(stored, day.keys)), [stored(day.whole)] if day.whole else []
             runs += own + whole
             wrong += max(sum(run.bridge.wrong_rows for run in each) for each in (own, whole))
-            made += adjustments(day.growth, Booked.of(executor.history, day.growth.day), own + whole, late.until)
+            made += adjustments(day.growth, BookedTotals.of(executor.history, day.growth.day), own + whole, late.until)
         if not late.counts:
             return None
         # One entry holds the window and its adjustments, so neither can exist without the other.
@@ -125,7 +125,7 @@ def _compare(executor: Executor, attempt: Attempt, today: Comparison, day: Perio
         return None
     readings = (target.relation.reading(today.pair.plan, moment) for moment in (window.after, window.until))
     before, after = (measures.totals(target, reading, earlier.scope) for reading in readings)
-    booked = Booked.of(executor.history, day.label)
+    booked = BookedTotals.of(executor.history, day.label)
     measure = Measure.AMOUNT if earlier.pair.plan.amount else Measure.ROWS
     if repeats:  # a key does not tell a late row from its others, so all of the day is checked, and its totals count
         checked = _whole_day(executor, attempt, today.of(day, Strategy.AUTO, lateness=False), day)
@@ -169,5 +169,5 @@ def _late_keys(earlier: Comparison, day: Period, arrived: Arrived) -> list[Key]:
             "Check the day with `tieout daily`, and move `starts_on` past it"
         )
     if any(None in row for row in rows):
-        raise RunError(f"a row with no key arrived late for {day.label}: mend or remove it")
+        raise RunError(f"a row with no key arrived late for {day.label}: fix or remove it")
     return [tuple(row) for row in rows]

@@ -108,7 +108,7 @@ def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[dat
 
 def _batches(attempt: Attempt, days: Collection[date]) -> Iterator[list[date]]:
     """Cut the days into reads of about one chunk each."""
-    most, batch, rows = attempt.surroundings.sizes.chunk_rows, list[date](), 0
+    most, batch, rows = attempt.environment.sizes.chunk_rows, list[date](), 0
     for day in sorted(days):
         known = attempt.baseline.days.get(str(day))
         own = (known.result.rows or 0) if known else 0

@@ -56,7 +56,7 @@ class Loop:
                 self._run(request, {day: state for day, state in days.items() if request.holds(day)})
 
     def pending(self, skipped: Collection[str] = ()) -> dict[str, DayState]:
-        stale = stale_days(self.executor.history, self.executor.surroundings.clock())
+        stale = stale_days(self.executor.history, self.executor.environment.clock())
         return {day: state for day, state in stale.items() if day not in skipped and day not in self._put_away}
 
     def _run(self, request: Request, days: dict[str, DayState]) -> None:

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from tieout.control.control import Control
 from tieout.evidence.records.books import Books
 from tieout.history.closes import signed_totals
-from tieout.history.days import DayState, Need, judged_days, once_approved, undated
+from tieout.history.days import DayState, Remedy, judged_days, once_approved, undated
 from tieout.history.history import History
 from tieout.history.inputs import input_days
 from tieout.history.period_status import State
@@ -34,13 +34,13 @@ def plan_look_back(history: History, control: Control, moment: datetime, skipped
     # An approval turns a day green without reading it, so a pass that awaits one is watched like any other.
     judged = (once_approved(history, each) for each in judged_days(history, moment))
     states = {date.fromisoformat(each.line.period): each for each in judged if each.verdict}
-    # Under `matching` a failed day is read too, since a late statement mends it.
+    # Under `matching` a failed day is read too, since a late statement fixes it.
     followed = {
         day: state
         for day, state in sorted(states.items(), reverse=True)
-        if day not in skipped and (control.matching or state.line.status is State.PASSED or state.need is Need.READ)
+        if day not in skipped and (control.matching or state.line.status is State.PASSED or state.need is Remedy.READ)
     }
-    unfinished = [day for day, state in followed.items() if state.need is Need.READ]
+    unfinished = [day for day, state in followed.items() if state.need is Remedy.READ]
     whole = {*_within(followed, followed, control.recheck_budget), *unfinished[:1]}
     whole |= {*_within(unfinished, followed, MOST_ROWS), *_turns(followed, control.recheck_every, max(skipped), moment)}
     verdicts, known = (
@@ -61,7 +61,7 @@ def plan_look_back(history: History, control: Control, moment: datetime, skipped
 def stale_days(history: History, moment: datetime) -> dict[str, DayState]:
     """Return the days that need a new run, the newest first."""
     states = [*judged_days(history, moment), *undated(history, moment)]
-    return {state.line.period: state for state in reversed(states) if state.need is Need.RUN}
+    return {state.line.period: state for state in reversed(states) if state.need is Remedy.RUN}
 
 
 def plan_rechecks(days: Mapping[str, DayState], control: Control, retried: Collection[str]) -> Iterator[Request]:

@@ -41,7 +41,7 @@ def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segme
         looked_at = wrong.filter(pc.equal(wrong["segment"], segment))
     elif not (whole or control.matching):  # a row's match depends on its neighbours
         # The rows may rightly be gone from both sides by now.
-        only = _what_was_wrong(control, wrong, request.period, runner.surroundings.sizes.rerun_keys)
+        only = _what_was_wrong(control, wrong, request.period, runner.environment.sizes.rerun_keys)
         request = replace(request, only=only, may_be_empty=request.undated or bool(only))
     result = runner.run(request)
     if result.status is Status.ERROR:

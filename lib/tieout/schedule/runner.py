@@ -19,10 +19,10 @@ from tieout.errors import ControlError, EvidenceError, RunError
 from tieout.evidence.records.run import VerdictManifest
 from tieout.evidence.writer import EvidenceWriter
 from tieout.history.incidents import references
+from tieout.model.environment import Environment
 from tieout.model.period import Period
 from tieout.model.plan import ROLES, Role
 from tieout.model.progress import Progress
-from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import EngineName, RunKind, Status
 from tieout.report.result import RunResult
 from tieout.run.attempt import sealed_already
@@ -37,7 +37,7 @@ from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark
 from tieout.schedule.earlier_days import check_earlier_days
-from tieout.schedule.executor import Ended, Executor
+from tieout.schedule.executor import Executor, RunEnd
 from tieout.schedule.loop import Loop, fails_anew, failure_in_words
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ MAX_BACKFILL_DAYS = 1000
 
 @dataclass(frozen=True)
 class _Done:
-    ended: Ended
+    ended: RunEnd
     rechecks: Sequence[VerdictManifest] = ()  # those that the run itself called for
     error: str | None = None  # why those could not be finished
 
@@ -60,22 +60,22 @@ class Runner:
 
     control: Control
     spark: LazySpark
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    environment: Environment = field(default_factory=Environment)
     progress: Progress = field(default_factory=Progress)
-    frames: Mapping[Role, "Given"] | None = None  # in the place of the control's sides
+    frames: Mapping[Role, "Given"] | None = None  # in place of the control's sides
     engine: EngineName = EngineName.AUTO
     duck: LazyDuck | None = None  # where it shares one
     notifies: bool = True  # if not, its project sends one message for all of its controls
 
     def __post_init__(self) -> None:
-        self.evidence: EvidenceWriter = open_evidence(self.control, clock=self.surroundings.clock)
-        self.engines = Engines(self.engine, self.spark, self.surroundings.sizes, self.duck)
+        self.evidence: EvidenceWriter = open_evidence(self.control, clock=self.environment.clock)
+        self.engines = Engines(self.engine, self.spark, self.environment.sizes, self.duck)
         self._signalled = False
         self._open: list[Side] = []
 
     def run(self, request: Request, just_run: Collection[date] | None = ()) -> RunResult:
         """Return the result, also of a run that ended in an error. Raise if not even that could be sealed, and after
-        sealing an error that the control's author must mend. `just_run` is for a backfill: see `check_earlier_days`."""
+        sealing an error that the control's author must fix. `just_run` is for a backfill: see `check_earlier_days`."""
         control, evidence = self.control, self.evidence
         try:
             with self.spark.borrowed():
@@ -85,7 +85,7 @@ class Runner:
             deliver.page_error(control, request.label, cause)
             if self.notifies:
                 deliver.tell_error(control, evidence)
-            if isinstance(error, ControlError | EvidenceError):  # which no retry would mend
+            if isinstance(error, ControlError | EvidenceError):  # which no retry would fix
                 raise
             raise RunError(cause) from error
         sealed, stopped_by = done.ended
@@ -107,7 +107,7 @@ class Runner:
         if not self.control.period:
             yield self.run(request)
             return
-        last = min(days.last, self.control.calendar.last_closed_day(self.surroundings.clock()).first)
+        last = min(days.last, self.control.calendar.last_closed_day(self.environment.clock()).first)
         for day in days.days():
             just_run = [earlier for earlier in days.days() if earlier < day] if day >= last else None
             yield self.run(replace(request, period=Period.day(day, self.control.timezone)), just_run)
@@ -117,7 +117,7 @@ class Runner:
     def sides(self, scratch: Location) -> Sides:
         if self._signalled:
             raise KeyboardInterrupt
-        sizes, duck = self.surroundings.sizes, self.engines.current.duck
+        sizes, duck = self.environment.sizes, self.engines.current.duck
         sides = open_sides(self.control, self.spark, scratch, self.frames, sizes, duck)
         self._open = list(sides)
         return sides
@@ -132,7 +132,7 @@ class Runner:
 
     def _work(self, request: Request, just_run: Collection[date] | None, engine: Engine) -> _Done:
         """Check earlier days, run the request, and run whatever that has made stale."""
-        control, evidence, moment = self.control, self.evidence, self.surroundings.clock()
+        control, evidence, moment = self.control, self.evidence, self.environment.clock()
         evidence.preflight()
         ours = {request.attempt, request.recheck_token} - {None}
         unsealed = [run_id for run_id, token in evidence.recover().items() if token in ours]
@@ -140,15 +140,15 @@ class Runner:
             outputs = Outputs.of(control, evidence, engine, self.sides(Location(control.output.delta)))
         except ControlError as error:
             outputs = Outputs(control, evidence, engine, ROLES[0], ROLES[1], stand_in=bool(self.frames))
-            return _Done(Ended(seal_error(outputs, request, moment, cause_of(error), {}), error))
+            return _Done(RunEnd(seal_error(outputs, request, moment, cause_of(error), {}), error))
         prepare = cache(partial(self._prepare, outputs, unsealed))
         executor = Executor(
             outputs,
             self.sides,
-            self.surroundings,
+            self.environment,
             self.progress,
             prepare,
-            self.engines.can_mend,
+            self.engines.needs_spark_for,
             lambda: self._signalled,
         )
         loop, earlier = Loop(executor, request.recheck_token), sealed_already(outputs, request, moment)
@@ -156,7 +156,7 @@ class Runner:
         follows_days = bool(control.period and request.reads_whole_days and not outputs.stand_in)
         if earlier:
             log.info("this attempt was sealed before, as %s", earlier.manifest.run_id)
-            ended, count = Ended(earlier), 0
+            ended, count = RunEnd(earlier), 0
         else:
             before = self._earlier_days(loop, request, just_run) if follows_days else EarlierDays()
             ended, count = executor.run(request, before), len(loop.runs)
@@ -171,7 +171,7 @@ class Runner:
     def _earlier_days(self, loop: Loop, request: Request, just_run: Collection[date] | None) -> EarlierDays:
         """Only the daily run of a closed day looks back."""
         period = request.period
-        closed = period and period.is_day and period.cutoff(self.control.close_out) <= self.surroundings.clock()
+        closed = period and period.is_day and period.cutoff(self.control.close_out) <= self.environment.clock()
         if not (closed and request.kind is RunKind.DAILY):
             return EarlierDays()
         try:

@@ -12,9 +12,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from tieout.model.plan import Plan
-from tieout.model.scope import InBuckets, Scope, Stripe, Striped
+from tieout.model.scope import InBuckets, RangeSlice, Scope, Stripe
 from tieout.sql import fingerprint, statements
-from tieout.sql.fingerprint import Hashing, Summary, is_free_text
+from tieout.sql.fingerprint import BucketDigest, Hashing, is_free_text
 from tieout.sql.reading import Reading
 
 SEPARATOR, NULL = chr(fingerprint.BETWEEN), chr(fingerprint.NULL)
@@ -32,12 +32,12 @@ class Packing:
     keys: tuple[int, int] | None  # the lowest and highest of both sides, if they are whole numbers with few gaps
     extra: Mapping[str, str]  # further expressions, by name
 
-    def stripes(self, most: int) -> list[Striped]:
+    def stripes(self, most: int) -> list[RangeSlice]:
         """Cut the keys into at most so many runs of whole blocks. A block has the same keys however they are cut."""
         assert self.keys
         (low, high), width = self.keys, self.block_rows
         step = width * ((high - low) // (width * most) + 1)
-        return [Striped((Stripe(at, min(at + step - 1, high), width),)) for at in range(low, high + 1, step)]
+        return [RangeSlice((Stripe(at, min(at + step - 1, high), width),)) for at in range(low, high + 1, step)]
 
     def scope_of(self, blocks: Collection[int]) -> Scope:
         """Return the scope of the rows in those blocks of keys."""
@@ -81,7 +81,9 @@ def by_key(hashing: Hashing, reading: Reading, packing: Packing, readers: int, *
     items += f", {reading.value(reading.plan.key[0])} AS k"
     most = _FULLEST * packing.block_rows
     selects = [
-        fingerprint.each_bucket(hashing, reading, packing.scope, piece, Summary(items, summary, "k", most), seek=seek)
+        fingerprint.each_bucket(
+            hashing, reading, packing.scope, piece, BucketDigest(items, summary, "k", most), seek=seek
+        )
         for piece in packing.stripes(readers)
     ]
     return Blocks(selects, by_key=packing)

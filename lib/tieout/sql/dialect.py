@@ -14,7 +14,7 @@ from typing import ClassVar, Literal
 from sqlglot import exp
 
 from tieout.model.numbers import plain
-from tieout.model.patterns import Portable
+from tieout.model.patterns import PortablePattern
 from tieout.model.period import wall_clock
 from tieout.model.plan import NATURAL_KIND, NUMBERS, Column, ColumnType, Family, Kind, Operand, Role
 from tieout.sql import texts
@@ -114,7 +114,7 @@ class Dialect(Syntax, ABC):
         """Whether the whole text matches."""
 
     @abstractmethod
-    def extract(self, text: str, pattern: Portable) -> str:
+    def extract(self, text: str, pattern: PortablePattern) -> str:
         """The pattern's group in its first match. Where there is none, NULL or empty text."""
 
     @abstractmethod
@@ -125,7 +125,7 @@ class Dialect(Syntax, ABC):
 
     @abstractmethod
     def instant_in_utc(self, instant: str) -> str:
-        """As a zoneless timestamp."""
+        """Convert an instant to a zoneless timestamp in UTC."""
 
     @abstractmethod
     def shift(self, timestamp: str, from_zone: str, to_zone: str) -> str: ...
@@ -170,7 +170,7 @@ class Dialect(Syntax, ABC):
         return f"CAST({text} AS {'DATE' if family is Family.DATE else self.timestamp_type})"
 
     def text_to_double(self, text: str) -> str:
-        """Text that is no number is an error."""
+        """Text that is not a number is an error."""
         return f"CAST({text} AS {self.double_type})"
 
     def float_digits(self, value: str, own: ColumnType) -> str:
@@ -192,7 +192,8 @@ class Dialect(Syntax, ABC):
         return f"OCTET_LENGTH({text})"
 
     def lower(self, text: str) -> str:
-        """By Unicode's rules. Systems differ on the dotted I and the final sigma, so each becomes the plain letter."""
+        """Lower the case by Unicode's rules. Systems differ on the dotted I and the final sigma, so each becomes the
+        plain letter."""
         return f"REPLACE(REPLACE({self.lower_letters(f'''REPLACE({text}, 'İ', 'i')''')}, 'i\u0307', 'i'), 'ς', 'σ')"
 
     def lower_letters(self, text: str) -> str:
@@ -272,7 +273,7 @@ class Dialect(Syntax, ABC):
         )
 
     def factor(self, operand: Operand) -> str:
-        """With a point, so that integer arithmetic cannot overflow."""
+        """Write the factor with a point, so that integer arithmetic cannot overflow."""
         return plain(operand.factor or 1, 1)
 
     def _moment(self, operand: Operand, kind: Kind, zone: str) -> str:
@@ -313,7 +314,7 @@ class Dialect(Syntax, ABC):
         return self._rendered(self.value(replace(operand, factor=None), kind, "UTC"), operand, kind)
 
     def item_text(self, item: Operand) -> str:
-        """The text of an array's item that is no number, as PostgreSQL puts it into JSON."""
+        """The text of an array's item that is not a number, as PostgreSQL puts it into JSON."""
         family = item.type.family
         text = self.render(self.stored(item), Kind.INTERVAL) if family is Family.INTERVAL else self.own_text(item)
         if family is Family.BINARY:
@@ -324,7 +325,7 @@ class Dialect(Syntax, ABC):
         return text
 
     def _rendered(self, value: str, operand: Operand, kind: Kind) -> str:
-        """With the nanoseconds, where the operand has some that its value cannot hold."""
+        """Write the value as canonical text, with any nanoseconds that the operand keeps apart from it."""
         text = self.render(value, kind)
         if kind is Kind.TIMESTAMP and operand.type.finer:
             return texts.with_digits(self, text, self.column(operand.type.finer))

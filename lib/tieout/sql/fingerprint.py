@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from tieout.model.plan import ROLES, Column, Family, Kind
-from tieout.model.scope import Scope, Slice, Striped
+from tieout.model.scope import RangeSlice, Scope, Slice
 from tieout.sql import statements
 from tieout.sql.dialect import may_not_convert
 from tieout.sql.reading import Reading
@@ -20,7 +20,7 @@ BETWEEN, NULL = 31, 30  # the characters that stand between two values, and for 
 
 
 @dataclass(frozen=True)
-class Summary:
+class BucketDigest:
     """How a bucket's rows become one row."""
 
     items: str  # selected of each row
@@ -62,13 +62,13 @@ class Hashing(ABC):
         """Return an aggregate that gives a digest of those columns of `native_cell`."""
         raise NotImplementedError
 
-    def by_seeking(self, reading: Reading, scope: Scope, piece: Striped, summary: Summary) -> str | None:
+    def by_seeking(self, reading: Reading, scope: Scope, piece: RangeSlice, summary: BucketDigest) -> str | None:
         """A statement that finds each bucket through the key's index, where the database can."""
         return None
 
 
 @dataclass(frozen=True)
-class Asked:
+class HashOptions:
     """What one side's statement does beside hashing."""
 
     # Equal buckets hold the same bytes, so one side can count for both. The copy does, to spare the source.
@@ -80,12 +80,12 @@ class Asked:
     native: bool = False  # both sides are servers of one kind
 
 
-def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, asked: Asked) -> str:
+def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, asked: HashOptions) -> str:
     """A statement that gives each bucket's id, rows and digest; how much in it needs a look even if the digests
     agree (repeated keys, and marks inside a text); its late rows; and the sums of all its rows and of the late."""
     plan, dialect = reading.plan, reading.dialect
     order = ", ".join(map(plan.slot, plan.key))
-    in_order = asked.seek and isinstance(piece, Striped)
+    in_order = asked.seek and isinstance(piece, RangeSlice)
     between, null = dialect.character(BETWEEN), dialect.character(NULL)
     items, parts, cells, suspects = [], [], [], ["0"]
     for column in plan.columns:
@@ -108,12 +108,14 @@ def buckets(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, aske
     digest = hashing.digest(hashing.joined(parts + ([hashing.native_digest(cells)] if cells else []), between))
     extra, figures = _figures(reading, sums=asked.sums)
     listed, summary = ", ".join(items + extra), f"COUNT(*) AS n, {digest} AS d, {' + '.join(suspects)} AS s, {figures}"
-    return each_bucket(hashing, reading, scope, piece, Summary(listed, summary, order), seek=asked.seek)
+    return each_bucket(hashing, reading, scope, piece, BucketDigest(listed, summary, order), seek=asked.seek)
 
 
-def each_bucket(hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, summary: Summary, *, seek: bool) -> str:
+def each_bucket(
+    hashing: Hashing, reading: Reading, scope: Scope, piece: Slice, summary: BucketDigest, *, seek: bool
+) -> str:
     """Build a statement that gives each bucket's id, and then the summary of its rows."""
-    striped = seek and isinstance(piece, Striped) and piece
+    striped = seek and isinstance(piece, RangeSlice) and piece
     if striped and (sql := hashing.by_seeking(reading, scope, striped, summary)):
         return sql
     rows = reading.select(f"{reading.bucket(piece)} AS b, {summary.items}", (*scope, piece))

@@ -4,7 +4,7 @@ import hashlib
 from decimal import Decimal
 
 from tieout.model.plan import NATURAL_KIND, Column, ColumnType, Family, Operand, Plan
-from tieout.model.scope import Hashed, KeyRange, Stripe, Striped
+from tieout.model.scope import HashSlice, KeyRange, RangeSlice, Stripe
 from tieout.sql import fingerprint
 from tieout.sql.dialect import Dialect
 from tieout.sql.reading import Reading
@@ -54,8 +54,8 @@ def question(dialect: Dialect, hashing: fingerprint.Hashing, *, native: bool, st
     digits = " UNION ALL ".join(f"SELECT {n} AS n" for n in reversed(range(_DIGITS)))  # so that they must be sorted
     keys = f"SELECT {_DIGITS} * a.n + b.n + {_KEYS[0]} AS v0 FROM ({digits}) AS a CROSS JOIN ({digits}) AS b"
     rows = f"(SELECT {', '.join(selected)} FROM ({keys}) AS known_keys) AS known"
-    piece = Striped((_STRIPE,)) if striped else Hashed(KeyRange("v0"), 1, native=native)
-    asked = fingerprint.Asked(count_marks=True, count_keys=True)
+    piece = RangeSlice((_STRIPE,)) if striped else HashSlice(KeyRange("v0"), 1, native=native)
+    asked = fingerprint.HashOptions(count_marks=True, count_keys=True)
     sql = fingerprint.buckets(
         hashing, Reading(dialect, Plan(tuple(columns), ("v0",)), "source", rows), (), piece, asked
     )

@@ -108,9 +108,9 @@ class Reading:
                 return self._shares_key(condition)
             case s.KeyRange():
                 return self._within(condition)
-            case s.Striped(stripes):
+            case s.RangeSlice(stripes):
                 return f"{self.value(self.plan.key[0])} BETWEEN {stripes[0].low} AND {stripes[-1].high}"
-            case s.Hashed():
+            case s.HashSlice():
                 return f"{self._within(condition.range)} AND {self.condition(s.NullKey(wanted=False))}"
             case s.InBuckets():
                 return self._in_buckets(condition)
@@ -119,7 +119,7 @@ class Reading:
         assert_never(condition)
 
     def bucket(self, piece: s.Slice) -> str:
-        if isinstance(piece, s.Hashed):
+        if isinstance(piece, s.HashSlice):
             return f"MOD({self._hash(self.key_text, piece.native)}, {piece.buckets})"
         key = self.value(self.plan.key[0])
         fits = fits_64_bits(piece.stripes[0].low, piece.stripes[-1].high)
@@ -197,7 +197,7 @@ class Reading:
 
     def _in_buckets(self, wanted: s.InBuckets) -> str:
         piece, buckets = wanted.slice, wanted.buckets
-        if isinstance(piece, s.Striped) and self.indexed:
+        if isinstance(piece, s.RangeSlice) and self.indexed:
             key = self.value(self.plan.key[0])
             return _any([f"{key} BETWEEN {low} AND {high}" for low, high in _key_ranges(piece, buckets)])
         lists = [buckets[at : at + _LIST_ITEMS] for at in range(0, len(buckets), _LIST_ITEMS)]
@@ -210,7 +210,7 @@ def fits_64_bits(low: int, high: int) -> bool:
     return low > -_SAFE_INTEGER and high < _SAFE_INTEGER
 
 
-def _key_ranges(piece: s.Striped, buckets: tuple[int, ...]) -> list[tuple[int, int]]:
+def _key_ranges(piece: s.RangeSlice, buckets: tuple[int, ...]) -> list[tuple[int, int]]:
     ranges: list[tuple[int, int]] = []
     for low in sorted(buckets):
         stripe = next(stripe for stripe in piece.stripes if low <= stripe.high)

@@ -1,4 +1,4 @@
-"""The statements that mend a target's row. Each holds only while the row is as it was seen, so a second run is idle."""
+"""The statements that fix a target's row. Each holds only while the row is as it was seen, so a second run is idle."""
 
 import re
 from array import array
@@ -20,18 +20,18 @@ _WRITTEN_AS_TEXT = {Kind.TEXT, Kind.DATE, Kind.TIME, Kind.BOOLEAN, Kind.UUID, Ki
 _INTEGER_BITS, _DOUBLE_DIGITS = {3: 8, 5: 16, 10: 32}, 15  # the first by a type's digits
 _DAY, _CLOCK = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "([01][0-9]|2[0-3]):[0-9:.]+"
 _ORDINARY = {Kind.DATE: _DAY, Kind.TIME: _CLOCK, Kind.TIMESTAMP: f"{_DAY} {_CLOCK}"}
-_UNMENDABLE = {
+_UNREPAIRABLE = {
     Class.DUPLICATE_KEY: "its key is there more than once, and only a person can say which row is right",
     Class.NULL_KEY: "it has no key to find it by",
 }
 
 
-class CannotMendError(ValueError):
-    """To mend it would take a guess."""
+class CannotRepairError(ValueError):
+    """Fixing this row would take a guess."""
 
 
 @dataclass(frozen=True)
-class Mending:
+class RepairTarget:
     """How a script for one system is written."""
 
     dialect: Dialect
@@ -45,49 +45,51 @@ class Mending:
 
 def table_of(settings: JsonObject, dialect: Dialect) -> str:
     if "table" not in settings:
-        raise ControlError("the target is a query, so no script can say which table to mend: give it a `table`")
+        raise ControlError("the target is a query, so no script can say which table to fix: give it a `table`")
     return table_name(str(settings["table"]), dialect, "target.table")
 
 
-class Mender:
-    def __init__(self, mending: Mending, plan: Plan, where: str | None) -> None:
-        self._mending, self._dialect = mending, mending.dialect
+class RepairWriter:
+    def __init__(self, repair_target: RepairTarget, plan: Plan, where: str | None) -> None:
+        self._repair_target, self._dialect = repair_target, repair_target.dialect
         self._plan = replace(plan, columns=tuple(map(self._in_the_dialect, plan.columns)))
-        self._reading = Reading(self._dialect, self._plan, "target", mending.table, where)
+        self._reading = Reading(self._dialect, self._plan, "target", repair_target.table, where)
         # By such a column, a row may be there and hidden, or be hidden once it is added.
         compared = {(column.target.stored_as or "").casefold() for column in plan.columns}
         self._unseen = columns_in(where, self._dialect) - compared if where else set()
 
     def statement(self, row: Discrepancy) -> str:
         statement = self._statement(row)
-        if self._mending.rewritten and (found := re.search(self._mending.rewritten, statement)):
-            raise CannotMendError(f"a name or the `where` has U+{ord(found[0][0]):04X}, which its client would rewrite")
+        if self._repair_target.rewritten and (found := re.search(self._repair_target.rewritten, statement)):
+            raise CannotRepairError(
+                f"a name or the `where` has U+{ord(found[0][0]):04X}, which its client would rewrite"
+            )
         return statement
 
     def _statement(self, row: Discrepancy) -> str:
         if self._plan.repeats:
-            raise CannotMendError("keys may repeat, so no statement can name one row")
-        if row.class_ in _UNMENDABLE:
-            raise CannotMendError(_UNMENDABLE[row.class_])
-        table, source, target = self._mending.table, row.source_row, row.target_row
+            raise CannotRepairError("keys may repeat, so no statement can name one row")
+        if row.class_ in _UNREPAIRABLE:
+            raise CannotRepairError(_UNREPAIRABLE[row.class_])
+        table, source, target = self._repair_target.table, row.source_row, row.target_row
         needed = row.differing_columns if source and target else [column.name for column in self._plan.columns]
         if any(name not in cells for name in needed for cells in filter(None, (source, target))):
-            raise CannotMendError(
+            raise CannotRepairError(
                 "its cells have been erased, or the Delta table no longer has them as they were sealed"
             )
         if source and not target:
             if self._unseen:
-                raise CannotMendError(f"the target's `where` reads {min(self._unseen)}, which is not compared")
+                raise CannotRepairError(f"the target's `where` reads {min(self._unseen)}, which is not compared")
             names, values = zip(*(self._assignment(column, source) for column in self._plan.columns), strict=True)
             absent = f"NOT EXISTS (SELECT 1 FROM {table} WHERE {self._key(source)})"
             return f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(values)} WHERE {absent}"
         assert target
         if not source:
             if masked := next((column.name for column in self._plan.columns if column.mask), None):
-                raise CannotMendError(f"{masked} is masked, so nothing could show that the row is as it was seen")
+                raise CannotRepairError(f"{masked} is masked, so nothing could show that the row is as it was seen")
             return f"DELETE FROM {table} WHERE {self._as_seen(target)}"
         if not row.differing_columns:
-            raise CannotMendError("it lies in another period, though no compared column differs")
+            raise CannotRepairError("it lies in another period, though no compared column differs")
         changes = (" = ".join(self._assignment(self._plan[name], source)) for name in row.differing_columns)
         return f"UPDATE {table} SET {', '.join(changes)} WHERE {self._as_seen(target)}"
 
@@ -99,7 +101,7 @@ class Mender:
     def _key(self, values: _Values) -> str:
         found = self._reading.condition(KeyIn((tuple(str(values[column.name]) for column in self._plan.key),)))
         if found == "FALSE":
-            raise CannotMendError("the target's key cannot hold its key")
+            raise CannotRepairError("the target's key cannot hold its key")
         return found
 
     def _as_seen(self, target: _Values) -> str:
@@ -117,13 +119,13 @@ class Mender:
 
     def _assignment(self, column: Column, source: _Values) -> tuple[str, str]:
         if reason := self._obstacle(column):
-            raise CannotMendError(f"{column.name} is {reason}")
+            raise CannotRepairError(f"{column.name} is {reason}")
         target, text = column.target, source[column.name]
         if text is None:
             return target.sql, "NULL"
         is_far = column.kind in _ORDINARY and not re.fullmatch(_ORDINARY[column.kind], text)
-        if not _holds(column, text) or (is_far and not self._mending.has_far_dates):
-            raise CannotMendError(f"{column.name}: the target's {target.type.name} cannot hold the source's value")
+        if not _holds(column, text) or (is_far and not self._repair_target.has_far_dates):
+            raise CannotRepairError(f"{column.name}: the target's {target.type.name} cannot hold the source's value")
         return target.sql, self._dialect.literal(text, target.type)
 
     def _obstacle(self, column: Column) -> str | None:
@@ -137,7 +139,7 @@ class Mender:
             return f"compared as {column.kind}, and stored as {target.type.name}"
         if target.type.family is Family.TIMESTAMP and target.zone != "UTC" and not column.same_wall_clock:
             return f"a clock time of {target.zone}, which can stand for two moments"
-        json = target.type.family is Family.JSON and self._mending.takes_json_as_text
+        json = target.type.family is Family.JSON and self._repair_target.takes_json_as_text
         return (
             None if json or column.kind in _WRITTEN_AS_TEXT else f"of the type {target.type.name}, which is not written"
         )

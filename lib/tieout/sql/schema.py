@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tieout.errors import ControlError
 from tieout.model.currencies import may_be_one
 from tieout.model.plan import ColumnType, Kind, Operand, Role
-from tieout.model.spelling import did_you_mean
+from tieout.model.words import did_you_mean
 from tieout.sql.dialect import Dialect
 from tieout.sql.user_sql import columns_not_truncated, enclosed, unquoted
 
@@ -19,7 +19,7 @@ def loosely(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedTypes:
     """What a control asks of a side whose columns have no types yet. Columns go by their stored names."""
 
     kinds: Mapping[str, Kind]
@@ -99,5 +99,5 @@ def require_one_currency(name: str, types: Sequence[ColumnType]) -> None:
     if not may_be_one(signs):
         raise ControlError(
             f"columns.{name}: its amounts are written with {' and with '.join(signs)}, which are different currencies: "
-            "mend the file, or give `as: text`"
+            "fix the file, or give `as: text`"
         )

@@ -65,8 +65,8 @@ def totals(
     span: bool = True,
     by_day: bool = False,
 ) -> str:
-    """For each currency and segment: rows, NULL keys, the sum, unsummable amounts, late rows and their
-    sum, and with `span` the lowest and highest key. With `by_day`, each group starts with its day.
+    """Write the query for a side's totals. For each currency and segment: rows, NULL keys, the sum, unsummable amounts,
+    late rows and their sum, and with `span` the lowest and highest key. With `by_day`, each group starts with its day.
 
     `hopeful` does not look for NaN and infinity, which halves the cost; one of them then shows as the sum.
     """
@@ -106,7 +106,7 @@ def widths(reading: Reading, scope: Scope, columns: Sequence[Column], sampling: 
 
 
 def order_statistics(reading: Reading, scope: Scope) -> str:
-    """For each group, the amounts at the ranks from which the percentiles follow exactly.
+    """Write the query for each group's amounts at the ranks from which its percentiles follow exactly.
 
     The databases' own percentile functions interpolate in floats, or round to the column's scale.
     """

@@ -62,7 +62,7 @@ def enclosed(sql: str, dialect: Syntax, setting: str) -> str:
 
 
 def columns_in(sql: str, dialect: Syntax) -> set[str]:
-    """In lower case. If it cannot be parsed, any of its words may be one."""
+    """Find the columns that the SQL names, in lower case. If it cannot be parsed, any of its words may be one."""
     try:
         return {column.name.casefold() for column in parse_one(sql, dialect.sqlglot_name).find_all(exp.Column)}
     except SqlglotError:

@@ -16,7 +16,7 @@ from tieout.model.scope import MAX_KEYS, Key, KeyIn, Scope, key_batches, parsed_
 from tieout.model.totals import Totals
 from tieout.model.verdict import RunKind, Strategy
 from tieout.run.baseline import Baseline
-from tieout.run.coverage import Begun
+from tieout.run.coverage import ReadStart
 from tieout.run.findings import Findings
 from tieout.run.items import follow_up, marked
 from tieout.run.outputs import Outputs
@@ -32,7 +32,7 @@ MAX_DRIFTED_KEYS = 1_000_000
 
 
 @dataclass
-class Confirmed:
+class Confirmations:
     counts: Counter[str] = field(default_factory=Counter)
     pending_keys: int = 0
     overdue_keys: int = 0  # due, and not asked about
@@ -51,10 +51,10 @@ class Confirmer:
 
     def confirm(
         self, standing: Iterable[tuple[str, ...]], episodes: Episodes, outputs: Outputs, *, may_raise: bool
-    ) -> Confirmed:
+    ) -> Confirmations:
         """Confirms or clears the keys. `standing` has each checked key's state, and then the key. PostgreSQL is
         asked about those that are due, in doubt, or known to have drifted: in that order, and one list's worth."""
-        result = Confirmed()
+        result = Confirmations()
         queued: dict[str, list[Key]] = {"due": [], "doubted": [], "healed": []}
         # The tracker sees only the clear cells of an erased key. So what the last sweep found of one is due at once,
         # and only PostgreSQL can say that it has healed.
@@ -123,12 +123,12 @@ class Confirmer:
         items = follow_up(comparison, baseline.items, request.only, staged, folder)[0]
         # A key that has healed may differ again at this instant, as any may. That is lag, and keeps no item open.
         items = marked(items.drop_columns(["gone", "moved"]), items["gone"], pa.repeat(False, len(items)))
-        findings = Findings.of(comparison, request, Begun(self.started_at, len(outputs.evidence.entries)), chunks)
+        findings = Findings.of(comparison, request, ReadStart(self.started_at, len(outputs.evidence.entries)), chunks)
         return replace(findings, items=items), baseline
 
 
 def _one_list(keys: list[Key]) -> tuple[Key, ...]:
-    """As many of the first keys as one statement takes."""
+    """Take as many of the first keys as fit one statement."""
     while len(key_batches(keys)) > 1:
         keys = keys[: len(keys) // 2]
     return tuple(keys)

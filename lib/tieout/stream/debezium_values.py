@@ -126,7 +126,8 @@ def _date(value: object, field: Field, schema: FieldSchema) -> str:
 
 
 def _since_epoch(value: object, field: Field, schema: FieldSchema) -> datetime:
-    """With no schema, the unit is that of time.precision.mode=adaptive, Debezium's default."""
+    """Read a time that is a count since 1970. With no schema, the unit is that of time.precision.mode=adaptive,
+    Debezium's default."""
     unit = schema.get("name", "Micro" if (field.type.scale or 0) > 3 else "")
     count = _typed(value, int, "a time")
     return _EPOCH + timedelta(

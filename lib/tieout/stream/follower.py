@@ -22,8 +22,8 @@ from tieout.engines.spark.engine import SparkEngine
 from tieout.errors import ControlError, RunError, TieoutError
 from tieout.evidence.records.drift import Drift, StreamSummary
 from tieout.evidence.records.read_point import unknown_positions
+from tieout.model.environment import Environment
 from tieout.model.period import milliseconds
-from tieout.model.surroundings import Surroundings
 from tieout.model.verdict import RunKind, Status, Strategy
 from tieout.run.coverage import version_of
 from tieout.run.outputs import Outputs
@@ -34,7 +34,7 @@ from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark
 from tieout.stream import topic
 from tieout.stream.episodes import ATTEMPT, Episodes
-from tieout.stream.health import Bookkeeper
+from tieout.stream.health import HealthTracker
 from tieout.stream.result import RaisedEpisode, StreamResult
 from tieout.stream.rules import TRIGGERS_TO_CONFIRM, check_streamable
 from tieout.stream.state import FRESH, State, StateStore
@@ -48,17 +48,17 @@ _LONGEST_WAIT_SECONDS = 20
 class Stream:
     """Follows one control's topic."""
 
-    def __init__(self, control: Control, spark: LazySpark, surroundings: Surroundings | None = None) -> None:
+    def __init__(self, control: Control, spark: LazySpark, environment: Environment | None = None) -> None:
         self._control, self._config, self._spark = control, check_streamable(control), spark
-        surroundings = surroundings or Surroundings()
-        self._clock, self._sizes = surroundings.clock, surroundings.sizes
+        environment = environment or Environment()
+        self._clock, self._sizes = environment.clock, environment.sizes
         self._output = Location(control.output.delta)
         self._evidence = open_evidence(control, clock=self._clock)
         place = self._config.checkpoint
         checkpoint = Location(place) if place else self._output / "_stream" / control.control_id
         self._store = StateStore(checkpoint, self._evidence)
         self._outputs = Outputs.of(control, self._evidence, SparkEngine(spark), open_sides(control, spark))
-        self._books = Bookkeeper(self._config, self._outputs)
+        self._books = HealthTracker(self._config, self._outputs)
         self._stopping, self._busy = threading.Event(), threading.Lock()
         self._failure: Exception | None = None
         self._undelivered = True

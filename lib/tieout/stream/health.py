@@ -24,7 +24,7 @@ _LASTING = ("silent", "lag", "null_keys", "empty")
 
 
 @dataclass
-class Bookkeeper:
+class HealthTracker:
     config: StreamConfig
     outputs: Outputs
     version: ControlVersion | None = None  # known once the sides are pinned

@@ -10,7 +10,7 @@ class RaisedEpisode(Episode):
 
 
 class StreamResult(Record):
-    """It also has the other levels of its last trigger, such as `lag_ms`."""
+    """What `tieout stream` prints. It also has the levels of the last trigger, such as `lag_ms`."""
 
     control_id: str
     status: Status

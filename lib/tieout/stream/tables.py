@@ -25,7 +25,7 @@ class Tables:
         return texts(self._store.locate(self._earlier[name][0]), columns) if name in self._earlier else iter(())
 
     def keep(self, name: str, frame: DataFrame) -> None:
-        """For the next trigger."""
+        """Store a frame for the next trigger."""
         place = self.place(name)
         frame.write.parquet(place.for_spark)
         self.kept[name] = f"{self._folder}/{name}", rows_in(place)

@@ -72,7 +72,7 @@ def _scaled_exactly(column: Column) -> bool:
 
 
 def _as_compared(text: str, column: Column, plan: Plan) -> str:
-    """From the canonical text of the stored value, by the same rules as for a text column of a Spark table."""
+    """Convert the canonical text of a stored value, by the same rules as for a text column of a Spark table."""
     source = column.source
     if column.kind is Kind.INTEGER:
         return f"CAST({text} AS BIGINT)"

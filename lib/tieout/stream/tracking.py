@@ -142,7 +142,7 @@ class Tracker:
         return timed.selectExpr(*self.typed(), "n", "at", "since", "doubt", "misses", "matched", "proven", state)
 
     def _matches(self, timeline: DataFrame, sighted: DataFrame, pending: DataFrame) -> DataFrame:
-        """For each key, what follows from the versions that equal a sighting or a witness."""
+        """Work out, for each key, what follows from the versions that equal a sighting or a witness."""
         row = [*self.key, *self.values, "n"]
         seen = (
             sighted.selectExpr(*row, f"{self.now}L AS at", "'now' AS how")

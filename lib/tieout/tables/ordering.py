@@ -13,7 +13,7 @@ FROM found ORDER BY class IN ('late_arrival', 'in_flight', 'in_transit'), abs(am
 
 
 def largest_first(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """By the size of the amount, then by day and key. What is no failure comes last."""
+    """Sort the discrepancies by the size of their amount, then by day and key. What is not a failure comes last."""
     duck = LazyDuck()
     filled = (table for table in tables if table.num_rows)
     if (first := next(filled, None)) is None:

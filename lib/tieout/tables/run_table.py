@@ -26,7 +26,7 @@ PARTITIONS = ("control_id", "run_id")
 
 
 def stored_schema(schema: pa.Schema) -> pa.Schema:
-    """Of a table's files."""
+    """Return the schema of a table's files."""
     return pa.schema(field for field in schema if field.name not in PARTITIONS)
 
 

@@ -43,7 +43,7 @@ class SealedContents:
         return batches(map(self.evidence.file, pointers), MATCH_SCHEMA.names, _MATCH_ROWS)
 
     def matched_rows(self, run_id: str, folder: str, key: str | None) -> Iterator[MatchedRow]:
-        """With `key`, only the matches that have it on either side."""
+        """Yield a run's matched rows; with `key`, only of the matches that have it on either side."""
         own = (t.filter(pc.equal(t["key"], key))["match_id"] for t in (self.matches(run_id, folder) if key else ()))
         wanted = pa.array([name for names in own for name in names.to_pylist()], pa.string())
         for table in self.matches(run_id, folder):

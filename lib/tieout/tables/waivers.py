@@ -17,8 +17,8 @@ def is_wrong(classes: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def waived_by(table: pa.Table, rules: Iterable[tuple[WaiverUse, ...]]) -> pa.Array:
-    """For each row, the name of a waiver that covers it, or null. Each of `rules` has the forms of one waiver, all of
-    which the row must meet."""
+    """Return, for each row, the name of a waiver that covers it, or null. Each of `rules` has the forms of one waiver,
+    all of which the row must meet."""
     names = pa.nulls(table.num_rows, pa.string())
     for forms in rules:
         covered = reduce(pc.and_, (meets(table, form) for form in forms), pc.is_null(names))

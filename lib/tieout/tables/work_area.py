@@ -35,7 +35,7 @@ class KeyFolder:
 
 
 @dataclass(frozen=True)
-class Staged:
+class JoinFindings:
     """What a join found."""
 
     parts: tuple[KeyFolder, ...] = ()
@@ -53,7 +53,7 @@ class FinishedChunk:
     totals: tuple[Totals, Totals]
     strategy: str
     reason: str | None
-    staged: Staged
+    staged: JoinFindings
     read_points: ReadPoints
     statements: dict[str, list[str]] = field(default_factory=dict)
     further: dict[str, tuple[Totals, Totals]] = field(default_factory=dict)  # of each amount but the first

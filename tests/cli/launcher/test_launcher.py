@@ -11,7 +11,7 @@ from support.lab import ROOT, finished
 from tieout.cli.launcher.command import parsed
 from tieout.cli.launcher.spark_options import SparkOptions
 from tieout.run.jars import jar_sets
-from tieout.runtime.parcel import VARIABLE, Parcel
+from tieout.runtime.parcel import VARIABLE, DriverBundle
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_a_driver_refuses_outputs_that_would_be_lost_with_its_node(lab, tmp_path
     environment = dict.fromkeys(("CONTAINER_ID", "SPARK_YARN_STAGING_DIR", "PYSPARK_GATEWAY_PORT"), "1")
     environment["LOCAL_DIRS"] = str(container)
     if why == "not shared":
-        Parcel([], str(lab.folder), {}, {}, {"output.evidence": "/only/on/the/submitter"}, "").write(
+        DriverBundle([], str(lab.folder), {}, {}, {"output.evidence": "/only/on/the/submitter"}, "").write(
             container / "parcel"
         )
         environment[VARIABLE] = str(container / "parcel")

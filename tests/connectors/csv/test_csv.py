@@ -19,7 +19,7 @@ from tieout.connectors.sheets.table import TypedTable
 from tieout.errors import ControlError
 from tieout.model import cells as csv_cells
 from tieout.model.plan import Kind
-from tieout.sql.schema import Wanted
+from tieout.sql.schema import WantedTypes
 
 KINDS = {"ref": Kind.TEXT, "amount": Kind.DECIMAL, "booked": Kind.DATE, "payee": Kind.TEXT}
 CLEAN = "ref,amount,booked,payee\n007,1234.5,2026-08-14,Müller\n008,-0.05,2026-08-03,\n"
@@ -35,7 +35,7 @@ def table_of(folder, content, kinds=KINDS, sql=(), **settings):
     sheet = open_csv(copies.files[0], config, kinds, quotable=None)
     own = {name: kinds[name.lower()] for name in sheet.heading.columns if name.lower() in kinds}
     key, amount = ([name for name in own if name.lower() == wanted] for wanted in ("ref", "amount"))
-    typed = TypedTable([sheet], config, Wanted(own, (*key,), (*amount,), sql=dict(sql)), "source")
+    typed = TypedTable([sheet], config, WantedTypes(own, (*key,), (*amount,), sql=dict(sql)), "source")
     return sheet, [tuple(row.values()) for table in typed.tables() for row in table.to_pylist()]
 
 

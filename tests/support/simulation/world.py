@@ -15,7 +15,7 @@ from tieout.diff import pair
 from tieout.errors import ControlError
 from tieout.history.items import Selection, items
 from tieout.history.status import statuses
-from tieout.model.surroundings import Surroundings
+from tieout.model.environment import Environment
 from tieout.model.verdict import EngineName, RunKind
 from tieout.run.attempt import Attempt
 from tieout.run.loading import control_from
@@ -163,7 +163,7 @@ class World:
         process, control, lenient, began = process or Process(), self.control, self.lenient, next(self._ticks)
         period, stamped = control.calendar.period(label), set(self.stamped)
         kind = kind or (RunKind.DAILY if period and period.is_day else RunKind.FULL)
-        runner = Runner(control, LazySpark(), Surroundings(self.now), engine=EngineName.EMBEDDED, duck=_DUCK)
+        runner = Runner(control, LazySpark(), Environment(self.now), engine=EngineName.EMBEDDED, duck=_DUCK)
         result = None
         with self._running(process):
             if "rerun_of" in asked:

@@ -21,7 +21,7 @@ def run_as_client(options: SparkOptions, job: str, arguments: list[str], scratch
     submit = subprocess.Popen(options.command_line(job, arguments), stdout=sys.stderr, env=os.environ | files)
 
     def pass_on(*_: object) -> None:
-        """To the job and not its JVM: the job then ends its queries and seals an error record."""
+        """Send the signal to the job, and not to its JVM, so that the job ends its queries and seals an error."""
         with suppress(ProcessLookupError):
             os.kill(int((pid.exists() and pid.read_text()) or submit.pid), signal.SIGTERM)
 

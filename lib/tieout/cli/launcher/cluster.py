@@ -21,7 +21,7 @@ from tieout.errors import RunError
 from tieout.runtime import mailbox as mail
 from tieout.runtime.evidence import login_name
 from tieout.runtime.mailbox import Mailbox
-from tieout.runtime.parcel import VARIABLE, Parcel
+from tieout.runtime.parcel import VARIABLE, DriverBundle
 
 _PARCEL = "tieout-parcel.json"
 _SECONDS_TO_STOP = 120  # a stream first finishes its trigger
@@ -38,7 +38,9 @@ def run_on_cluster(options: SparkOptions, job: str, command: Command, scratch: P
             shutil.copyfile(file, scratch / name)
         environment = {"TIEOUT_SIGNED_BY": login_name()} | command.environment
         markers = stack.enter_context(_markers(command.local_outputs))
-        parcel = Parcel(command.arguments, str(Path.cwd()), environment, files, markers, mailbox.uri, command.patterns)
+        parcel = DriverBundle(
+            command.arguments, str(Path.cwd()), environment, files, markers, mailbox.uri, command.patterns
+        )
         parcel.write(scratch / _PARCEL)
 
         tag = mailbox.uri.rpartition("/")[2]

@@ -87,7 +87,7 @@ class Command:
 
     @property
     def local_outputs(self) -> dict[str, Path]:
-        """By setting, the folder that the first control to have it writes to."""
+        """Return, for each output setting, the local folder of the first control that has it."""
         return {
             name: folder_of(setting_at(settings, name.split(".")), folder) / Path(place).expanduser()
             for settings, folder in reversed(self._controls)

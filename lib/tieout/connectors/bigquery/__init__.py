@@ -26,7 +26,7 @@ class BigQueryConfig(TableOrQuery):
     credentials: Secret | None = None
     """The JSON text of a service account's key. By default, Google's application default credentials."""
     token: Secret | None = None
-    """An OAuth access token, in the place of `credentials`."""
+    """An OAuth access token, in place of `credentials`."""
     maximum_bytes_billed: Count | None = None
     """BigQuery refuses any one query that would cost more."""
     exempt_from_policies: bool | None = None

@@ -8,7 +8,7 @@ from tieout.model.record import JsonObject
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
-    from tieout.sql.repair import Mending
+    from tieout.sql.repair import RepairTarget
 
 
 class CatalogConnector(Connector[CatalogConfig]):
@@ -21,11 +21,11 @@ class CatalogConnector(Connector[CatalogConfig]):
 
         return CatalogSnapshot(settings, opening).side(f"table:{settings.table or '(query)'}")
 
-    def mending(self, settings: JsonObject) -> "Mending | None":
+    def repair_target(self, settings: JsonObject) -> "RepairTarget | None":
         from tieout.sql.engines.spark import Spark
-        from tieout.sql.repair import Mending, table_of
+        from tieout.sql.repair import RepairTarget, table_of
 
-        return Mending(Spark(), table_of(settings, Spark()), ["SET TIME ZONE 'UTC'"])
+        return RepairTarget(Spark(), table_of(settings, Spark()), ["SET TIME ZONE 'UTC'"])
 
     def propose(self, address: Address) -> Proposal | None:
         return Proposal({"type": self.name, "table": address.table}) if address.scheme == "catalog" else None

@@ -41,7 +41,7 @@ class CatalogSnapshot(ViewedSnapshot):
             return
         row = f"to_json(struct({', '.join(statements.row_columns(reading).values())}))"
         witness = reading.select(f"COUNT(*), SUM(CAST(xxhash64({row}) AS DECIMAL(38, 0)))", scope)
-        with self.watched(witness, "is no Delta table, which could be pinned"):
+        with self.watched(witness, "is not a Delta table, which could be pinned"):
             yield
 
     def definitions_in(self, sql: str) -> dict[str, str]:

@@ -25,7 +25,7 @@ _FLOAT_ERROR = Decimal("1e-9")  # of the sum of the sizes, where the database ad
 
 
 @dataclass(frozen=True)
-class Wanted:
+class CopyRequest:
     """Some columns of some rows."""
 
     fields: tuple[Field, ...]
@@ -43,14 +43,14 @@ class Wanted:
         where = " AND ".join([*sorted(self.conditions), *conditions])
         return f"SELECT {items} FROM ({rows}) tieout_rows" + (f" WHERE {where}" if where else "")
 
-    def covers(self, other: "Wanted") -> bool:
+    def covers(self, other: "CopyRequest") -> bool:
         has_rows = self.where in (None, other.where) and self.conditions <= other.conditions and not self.limit
         return self == other or (has_rows and self.relation == other.relation and {*other.fields} <= {*self.fields})
 
 
 @dataclass
 class _Copy:
-    wanted: Wanted
+    wanted: CopyRequest
     selects: list[str]
     name: str = ""  # in the engine
     is_confirmed: bool = False
@@ -70,16 +70,16 @@ class Copies:
         self._role, self._driver, self._view, self._handover, self._keep = role, driver, view, handover, keep
         self._rows_per_reader, self._place = rows_per_reader, f"the {role} ({driver.address})"
         self._prefix = f"tieout_{role}_{uuid.uuid4().hex[:12]}"
-        self._names: dict[Wanted, int] = {}
+        self._names: dict[CopyRequest, int] = {}
         self._made: list[_Copy] = []
         self._turn = threading.RLock()
 
-    def name(self, wanted: Wanted) -> str:
+    def name(self, wanted: CopyRequest) -> str:
         """Return a name that stands for the rows in the engine's SQL, until `resolved` replaces it."""
         with self._turn:
             return f"{self._prefix}_{self._names.setdefault(wanted, len(self._names))}"
 
-    def wanted_in(self, sql: str) -> list[Wanted]:
+    def wanted_in(self, sql: str) -> list[CopyRequest]:
         return [list(self._names)[int(number)] for number in re.findall(rf"\b{self._prefix}_(\d+)\b", sql)]
 
     def resolved(self, sql: str) -> str:
@@ -95,7 +95,7 @@ class Copies:
             return re.sub(rf"\b{self._prefix}_(\d+)\b", relation, sql)
 
     def read_again(self) -> None:
-        """For a database that is not pinned: raise unless each new copy comes out the same a second time."""
+        """Read each new copy a second time, and raise if it differs. This is for a database that is not pinned."""
         with self._turn:
             for copy in (each for each in self._made if not (each.is_confirmed or each.wanted.limit)):
                 again, folder = self._copied(copy)
@@ -115,7 +115,7 @@ class Copies:
     def forget(self) -> None:
         self._made = []
 
-    def statements(self, wanted: Wanted, conditions: Sequence[str] = ()) -> tuple[str, str]:
+    def statements(self, wanted: CopyRequest, conditions: Sequence[str] = ()) -> tuple[str, str]:
         """Return the database's statements for the rows, and for their totals."""
         product = self._driver.product
         rows = wanted.select(", ".join(f"{each.sent} AS v{at}" for at, each in enumerate(wanted.fields)), conditions)
@@ -129,7 +129,7 @@ class Copies:
         totals = wanted.select(", ".join(f"{item} AS v{at}" for at, item in enumerate(items)))
         return product.first_rows.format(rows, wanted.limit) if wanted.limit else rows, totals
 
-    def _make(self, wanted: Wanted) -> _Copy:
+    def _make(self, wanted: CopyRequest) -> _Copy:
         rows, totals = self.statements(wanted)
         copy, figures = _Copy(wanted, [rows]), None
         if not wanted.limit:
@@ -193,10 +193,10 @@ class Copies:
                 "reads times otherwise than tieout does: set its sessions' time zone to UTC"
             )
 
-    def _cuts_along(self, wanted: Wanted) -> list[Field]:
+    def _cuts_along(self, wanted: CopyRequest) -> list[Field]:
         return list(wanted.cut_along) if self._driver.readers > 1 else []
 
-    def _parts(self, wanted: Wanted, rows: int, ends: Sequence[str | None]) -> list[str]:
+    def _parts(self, wanted: CopyRequest, rows: int, ends: Sequence[str | None]) -> list[str]:
         """Cut the span between the lowest and the highest value evenly. The first part also has the NULLs."""
         count, bounds = min(self._driver.readers, rows // self._rows_per_reader), list[str]()
         if count < 2 or not (ends and all(ends)):

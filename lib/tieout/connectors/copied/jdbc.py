@@ -41,11 +41,11 @@ class JdbcDriver(Driver):
         self.driver_class = ""
 
     def open(self) -> None:
-        """It finds the driver as Spark would, among the jars of the job."""
+        """Connect, with the JDBC driver that Spark would find among the job's jars."""
         if self._connection:
             return
         if (jvm := vars(self._spark.session).get("_jvm")) is None:
-            raise ControlError("Spark Connect cannot describe a JDBC table: give `url` in the place of `jdbc_url`")
+            raise ControlError("Spark Connect cannot describe a JDBC table: give `url` in place of `jdbc_url`")
         java = jvm.java
         loader = java.lang.Thread.currentThread().getContextClassLoader()
         found = java.util.ServiceLoader.load(java.lang.Class.forName("java.sql.Driver"), loader).iterator()

@@ -9,7 +9,7 @@ from tieout.sql.dialect import Syntax
 
 @dataclass
 class Product(Syntax):
-    """In a template, {0} stands for a column or a value."""
+    """The SQL of one kind of database. In a template, {0} stands for a column or a value."""
 
     sqlglot_name: str = ""
     text: str = "CAST({0} AS VARCHAR(100))"  # prints a number, a time or a UUID with all its digits

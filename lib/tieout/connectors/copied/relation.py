@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from tieout.connectors.connector import Opening
-from tieout.connectors.copied.copies import Wanted
+from tieout.connectors.copied.copies import CopyRequest
 from tieout.connectors.copied.driver import Driver, driver_errors
 from tieout.connectors.copied.fields import Field
 from tieout.connectors.copied.filters import BY_PERIOD, Filters, among
@@ -74,7 +74,7 @@ class CopiedRelation(Relation):
 
     @cached_property
     def _fields(self) -> dict[str, Field]:
-        """By alias. The control's own expressions are added as they are met."""
+        """Return the fields by alias. The control's own expressions are added as they are met."""
         snapshot, quote = self.snapshot, self.snapshot.driver.product.quote
         fields = [snapshot.field(f"tieout_v{at}", n, quote(n), own) for at, (n, own) in enumerate(snapshot.stored)]
         if where := snapshot.named.where:
@@ -98,7 +98,8 @@ class CopiedRelation(Relation):
         )
 
     def _computed(self, sql: str, setting: str) -> Field:
-        """Its alias follows from its SQL, so that a change of that is a change of the control."""
+        """Make a field of an expression. Its alias comes from its SQL, so that editing the SQL changes the control's
+        version."""
         sql = enclosed(sql, self.snapshot.driver.product, setting)
         alias = f"tieout_sql_{hashlib.sha256(sql.encode()).hexdigest()[:16]}"
         try:
@@ -123,7 +124,7 @@ class CopiedRelation(Relation):
         fields = self._fields_in(list(filter(None, operands))) + (
             [self._fields[_KEPT]] if self.snapshot.named.where else []
         )
-        wanted = Wanted(tuple(fields), self.sql, reading.where and self.snapshot.named.where, limit=reading.limit)
+        wanted = CopyRequest(tuple(fields), self.sql, reading.where and self.snapshot.named.where, limit=reading.limit)
         filters = Filters(product, self._fields, reading, wanted.select)
         by_period = [reading.condition(each) for each in scope if isinstance(each, BY_PERIOD) and filters.of((each,))]
         amounts = self._fields_in(
@@ -160,7 +161,7 @@ class CopiedRelation(Relation):
         conditions = (sql for name, texts in keys.items() for sql in among(product, schema.fields[name], texts))
         fields = tuple(each for each in schema.fields.values() if each.type.family is not Family.OTHER)
         return self.snapshot.copies.name(
-            Wanted(fields, self.sql, self.snapshot.named.where, frozenset(conditions), limit)
+            CopyRequest(fields, self.sql, self.snapshot.named.where, frozenset(conditions), limit)
         )
 
     def shown_sql(self, reading: Reading, scope: Scope) -> tuple[str, ...]:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from tieout.connectors.connection import Row
 from tieout.connectors.connector import Opening
-from tieout.connectors.copied.copies import Copies, Wanted
+from tieout.connectors.copied.copies import Copies, CopyRequest
 from tieout.connectors.copied.driver import Driver, driver_errors
 from tieout.connectors.copied.fields import Field, field_of
 from tieout.connectors.copied.known_values import known_values
 from tieout.connectors.definitions import names_in
 from tieout.connectors.handover import Handover
-from tieout.connectors.snapshot import Named, Snapshot, Stream, Table
+from tieout.connectors.snapshot import SideSql, Snapshot, Stream, Table
 from tieout.connectors.viewed import view_for
 from tieout.control.sides import EventLog, TableOrQuery
 from tieout.errors import ControlError, RunError
@@ -35,7 +35,7 @@ class CopiedSnapshot(Snapshot):
     def __init__(self, settings: TableOrQuery, opening: Opening, driver: Driver, login: str | None) -> None:
         if isinstance(settings.arrived_at, EventLog):
             raise ControlError(f"{opening.role}.arrived_at: name a column. To use an event log, join it in `query`")
-        super().__init__(opening.role, Named.of(opening.role, settings, driver.product))
+        super().__init__(opening.role, SideSql.of(opening.role, settings, driver.product))
         self.settings, self.driver, self.view = settings, driver, view_for(opening)
         self.users_syntax, self._login = driver.product, login
         self._handover, self._place = Handover(opening), f"the {self.role} ({driver.address})"
@@ -129,7 +129,7 @@ class CopiedSnapshot(Snapshot):
         }
         if not known:
             return 0
-        wanted = Wanted(tuple(known), product.one_row.format(self.named.relation), limit=1)
+        wanted = CopyRequest(tuple(known), product.one_row.format(self.named.relation), limit=1)
         texts = ", ".join(dialect.own_text(Operand(each.alias, each.type)) for each in known)
         (found,) = self.execute(f"SELECT {texts} FROM {self.copies.name(wanted)}")
         for (each, expected), text in zip(known.items(), found, strict=True):

@@ -108,14 +108,14 @@ class CsvSheet(Sheet):
 
     def misfit(self, line: int, cells: int) -> ControlError:
         short = cells < self.width
-        mend = (
+        fix = (
             "if its last cells are just left off, give `short_rows: true`"
             if short
             else f"quote a cell that holds {self._delimiter!r}"
         )
         return self.problem(
             line,
-            f"it has {counted(cells, 'cell')} under {self.width} headings: {mend}; "
+            f"it has {counted(cells, 'cell')} under {self.width} headings: {fix}; "
             "if these are closing rows such as totals, give `footer_rows`",
             {"footer_rows": (self.settings.footer_rows or 0) + 1},
             *([{"short_rows": True, "footer_rows": None}] if short else []),

@@ -9,7 +9,7 @@ from tieout.model.record import JsonObject
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
-    from tieout.sql.repair import Mending
+    from tieout.sql.repair import RepairTarget
 
 
 class DeltaConnector(Connector[DeltaConfig]):
@@ -21,12 +21,12 @@ class DeltaConnector(Connector[DeltaConfig]):
 
         return DeltaSnapshot(settings, opening).side(f"delta:{settings.path}")
 
-    def mending(self, settings: JsonObject) -> "Mending | None":
+    def repair_target(self, settings: JsonObject) -> "RepairTarget | None":
         from tieout.runtime.location import Location
         from tieout.sql.engines.spark import Spark
-        from tieout.sql.repair import Mending
+        from tieout.sql.repair import RepairTarget
 
-        return Mending(
+        return RepairTarget(
             Spark(), f"delta.{Spark().quote(Location(str(settings['path'])).for_spark)}", ["SET TIME ZONE 'UTC'"]
         )
 

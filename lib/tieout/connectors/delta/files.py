@@ -47,7 +47,8 @@ def _as_stored(field: pa.Field, mode: str) -> pa.Field:
 
 
 def _require_names_of_the_ids(files: Files) -> None:
-    """In this mode a file's column is known by its id. Only Spark reads a file in which the name says otherwise."""
+    """Hand the table to Spark if a file names a column otherwise than the column's id says. Only Spark reads a file in
+    which the name says otherwise."""
     names = {field.metadata[_ID]: field.name for field in files.dataset.schema}
     for file in files.dataset.get_fragments():
         for field in file.physical_schema:

@@ -11,7 +11,7 @@ from tieout.connectors.connection import Row
 from tieout.connectors.embedded.columns import column_type
 from tieout.connectors.embedded.deleted_rows import WithoutDeletedRows
 from tieout.connectors.embedded.files import files_of
-from tieout.connectors.snapshot import Named, Stream
+from tieout.connectors.snapshot import SideSql, Stream
 from tieout.connectors.view import Loadable, View
 from tieout.errors import NeedsSparkError, RunError
 from tieout.model.plan import ColumnType, Family, Role
@@ -37,7 +37,7 @@ class DuckView(View):
         self._renaming: str | None = None
         self._types: dict[str, ColumnType] = {}
 
-    def register(self, side: Loadable) -> Named:
+    def register(self, side: Loadable) -> SideSql:
         if side.named.event_log:
             raise NeedsSparkError(f"{self._role}.arrived_at names a table of Spark's")
         files = side.files()

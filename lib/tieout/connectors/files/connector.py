@@ -12,7 +12,7 @@ _S = TypeVar("_S", bound=FileOptions)
 
 class FileConnector(Connector[_S]):
     def propose(self, address: Address) -> Proposal | None:
-        """By what the first file holds, whatever its name is."""
+        """Recognise the format by the first file's content, whatever its name is."""
         if address.path and _format_at(address) == self.name:
             return Proposal({"type": self.name, "path": address.path})
         return None

@@ -37,7 +37,7 @@ def decoded(value: str) -> str | None:
 
 
 def values_in(file: str) -> dict[str, str | None]:
-    """From a file's name below the side's folder."""
+    """Read the `name=value` folders in a file's path."""
     parts = (folder.partition("=") for folder in file.split("/")[:-1])
     pairs = [(unquote(name), decoded(value)) for name, mark, value in parts if name and mark]
     if len({name.casefold() for name, _ in pairs}) < len(pairs):

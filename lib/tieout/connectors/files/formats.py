@@ -49,5 +49,5 @@ def format_of(file: Path) -> str:
 
 def require_format(found: str, wanted: str, name: str) -> None:
     if found != wanted:
-        mend = f"give `type: {found}`, or a `path` that leaves it out"
-        raise ControlError(f"{name} is {_NAMES[found]}: {mend}" if found in _NAMES else f"{name} is {found}")
+        fix = f"give `type: {found}`, or a `path` that leaves it out"
+        raise ControlError(f"{name} is {_NAMES[found]}: {fix}" if found in _NAMES else f"{name} is {found}")

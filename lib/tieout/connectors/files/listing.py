@@ -48,7 +48,7 @@ def is_pattern(path: str) -> bool:
 
 
 def why_left_out(name: str, size: int) -> str | None:
-    """For a file that was found, and not named."""
+    """Say why a file that was found in a folder is not read. Return None if it is read."""
     why = next((why for pattern, why in _REASONS.items() if re.search(pattern, name)), None)
     return why or (None if size else "it is empty")
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class ParsedSnapshot(ViewedSnapshot):
-    """It reads private copies, so the files may change or go while it is pinned."""
+    """A side whose files are parsed from private copies, so the originals may change while it is pinned."""
 
     settings: FileOptions
 

@@ -9,7 +9,7 @@ from tieout.model.record import JsonObject
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
-    from tieout.sql.repair import Mending
+    from tieout.sql.repair import RepairTarget
 
 
 class MySqlConfig(SnapshotOptions):
@@ -40,15 +40,15 @@ class MySqlConnector(Connector[MySqlConfig]):
 
         return mysql_side(settings, opening)
 
-    def mending(self, settings: JsonObject) -> "Mending | None":
+    def repair_target(self, settings: JsonObject) -> "RepairTarget | None":
         from tieout.connectors.mysql.dialect import SQL_MODE, MySql
-        from tieout.sql.repair import Mending, table_of
+        from tieout.sql.repair import RepairTarget, table_of
 
         dialect, database = MySql(), MySqlConfig(type="mysql", url=settings["url"], table="any").address.database  # type: ignore[arg-type]
         # A strict mode makes an error of a value that its column would cut or replace.
         session = f"SET time_zone = '+00:00', sql_mode = '{SQL_MODE},STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'"
         opening = [f"SET NAMES utf8mb4 COLLATE {dialect.collation}", f"USE {dialect.quote(database)}", session]
-        return Mending(
+        return RepairTarget(
             dialect, table_of(settings, dialect), [*opening, "START TRANSACTION"], ["COMMIT"], takes_json_as_text=True
         )
 

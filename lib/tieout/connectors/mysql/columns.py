@@ -26,7 +26,7 @@ _BINARY_CHARSET, _BYTES_A_CHARACTER = 63, 4
 
 
 def column_type(field: Any) -> ColumnType:
-    """From the server's description of a result's column."""
+    """Read a column's type from the server's description of a result."""
     code, is_unsigned = field.type_code, bool(field.flags & FLAG.UNSIGNED)
     suffix = " unsigned" * is_unsigned + " zerofill" * bool(field.flags & FLAG.ZEROFILL)
     if code in _INTEGERS:

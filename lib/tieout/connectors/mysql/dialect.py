@@ -6,13 +6,13 @@ from datetime import datetime
 from typing import Literal
 
 from tieout.connectors.mysql import zones
-from tieout.model.patterns import END_OF_TEXT, Portable
+from tieout.model.patterns import END_OF_TEXT, PortablePattern
 from tieout.model.period import wall_clock
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Role
-from tieout.model.scope import Scope, Striped
+from tieout.model.scope import RangeSlice, Scope
 from tieout.sql import fingerprint
 from tieout.sql.dialect import Dialect
-from tieout.sql.fingerprint import DIGEST_HEX, Hashing, Summary
+from tieout.sql.fingerprint import DIGEST_HEX, BucketDigest, Hashing
 from tieout.sql.reading import Reading
 
 SQL_MODE = "NO_UNSIGNED_SUBTRACTION,ALLOW_INVALID_DATES"
@@ -63,7 +63,7 @@ class MySql(Dialect):
             return f"{operand.sql} IN ({', '.join(map(self.string, sorted(set(texts))))})"
         return None
 
-    def extract(self, text: str, pattern: Portable) -> str:
+    def extract(self, text: str, pattern: PortablePattern) -> str:
         """Neither server returns a group, so the match is replaced by it. Each names a group in its own way."""
         spelt = self.string(pattern.text(END_OF_TEXT))
         group = rf"/*!80017 '${pattern.group}' */ /*M! '\\{pattern.group}' */"
@@ -85,7 +85,7 @@ class MySql(Dialect):
         return f"CASE WHEN {value} = 0 THEN '0' {tries} ELSE {self.cast_text(double)} END"
 
     def to_instant(self, text: str) -> str:
-        """As a DATETIME in UTC. MariaDB reads no offset."""
+        """Parse the text as a DATETIME in UTC."""
         clock = self.without(text, f" ?(Z$|{_OFFSET})")
         offset = self.cast_integer(f"RPAD(REPLACE(COALESCE(REGEXP_SUBSTR({text}, '{_OFFSET}'), ''), ':', ''), 5, '0')")
         return f"(CAST({clock} AS DATETIME(6)) - INTERVAL ({offset} DIV 100 * 60 + MOD({offset}, 100)) MINUTE)"
@@ -141,7 +141,7 @@ class MySqlHashing(Hashing):
         """Not CONCAT_WS, which would pass over a NULL."""
         return f"CONCAT({f', {between}, '.join(texts)})"
 
-    def by_seeking(self, reading: Reading, scope: Scope, piece: Striped, summary: Summary) -> str | None:
+    def by_seeking(self, reading: Reading, scope: Scope, piece: RangeSlice, summary: BucketDigest) -> str | None:
         """InnoDB keeps the rows in the order of the primary key, and grouping leaves them in that order."""
         in_order = replace(reading, relation=f"{reading.relation} FORCE INDEX (PRIMARY)")
         return fingerprint.each_bucket(self, in_order, scope, piece, summary, seek=False)

@@ -62,7 +62,7 @@ class MySqlRelation(Relation):
             where = f"{self.snapshot.named.where or 'TRUE'} AND {' <> '.join(lengths)}"
             if self.snapshot.execute(f"SELECT 1 FROM {self.sql} WHERE {where} LIMIT 1"):
                 raise RunError(
-                    f"the {self.role}'s {name} has a byte that is no letter in its character set: mend that row, or "
+                    f"the {self.role}'s {name} has a byte that is not a letter in its character set: fix that row, or "
                     f"compare HEX({name}) in `{self.role}_sql`"
                 )
 

@@ -32,7 +32,7 @@ class Sessions:
         self._readers: list[Session] = []
         self._idle = queue.SimpleQueue[Session]()
         self._turn, self._released = threading.RLock(), threading.Event()
-        self.interruption: str | None = None  # what happened, if pinning again would mend it
+        self.interruption: str | None = None  # what happened, if pinning again would fix it
         self.why_alone: str | None = None
 
     @property
@@ -73,8 +73,9 @@ class Sessions:
 
     @contextmanager
     def _locked(self, table: str | None) -> Iterator[bool]:
-        """With autocommit off, the lock waits for InnoDB's open transactions too. If this process freezes while it
-        holds the lock, the server ends the session within two seconds."""
+        """Lock the table against writes, if that is quick. With autocommit off, the lock waits for InnoDB's open
+        transactions too. If this process freezes while it holds the lock, the server ends the session within two
+        seconds."""
         if table is None:
             yield False
             return

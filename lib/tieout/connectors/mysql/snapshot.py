@@ -19,7 +19,7 @@ from tieout.connectors.mysql.dialect import MySql, MySqlHashing
 from tieout.connectors.mysql.position import clock_of, position_of
 from tieout.connectors.mysql.session import Session
 from tieout.connectors.mysql.sessions import Sessions
-from tieout.connectors.snapshot import Named, Snapshot, Stream, Table
+from tieout.connectors.snapshot import SideSql, Snapshot, Stream, Table
 from tieout.errors import ControlError, RunError
 from tieout.evidence.records.coverage import System
 from tieout.model.plan import ColumnType, Family
@@ -51,7 +51,7 @@ class MySqlSnapshot(Snapshot):
     """Only InnoDB has snapshots. The rows of any other storage engine are hashed before and after they are read."""
 
     def __init__(self, connection: MySqlConnection, opening: Opening) -> None:
-        super().__init__(opening.role, Named.of(opening.role, connection.config, connection.dialect))
+        super().__init__(opening.role, SideSql.of(opening.role, connection.config, connection.dialect))
         self._connection, self._opening, self._dialect = connection, opening, connection.dialect
         self._sessions, self._handover = Sessions(opening.role, connection.config), Handover(opening)
         self._unpinned: dict[str, str] = {}  # each table that may change under the snapshot, and why

@@ -13,7 +13,8 @@ _FIRST_YEAR, _LAST_YEAR = 1840, 2100  # no zone changes before the first, and al
 
 
 def shifted(timestamp: str, zone: str, *, to_utc: bool) -> str:
-    """Of an hour that the zone repeats, it takes the second, as the other systems do."""
+    """Convert a clock time of the zone. Of an hour that the zone repeats, it takes the second, as the other systems
+    do."""
     first, changes = _changes(zone)
     offsets = [first, *(offset for _, offset in changes)]
     starts = [_EPOCH + at + offset * to_utc for at, offset in changes]

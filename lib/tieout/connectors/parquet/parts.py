@@ -44,7 +44,7 @@ class Part:
         return folders.values_in(self.name)
 
     def spelling(self, name: str) -> str | None:
-        """Of that column in this file, if it has it."""
+        """Return the column's name as this file spells it, or None if the file lacks it."""
         if name in self.columns:
             return name
         return next((own for own in self.columns if own.casefold() == name.casefold()), None)

@@ -47,7 +47,7 @@ def is_unreadable(own: pa.DataType, *, nested: bool = False) -> bool:
 
 
 def with_nanoseconds(part: Part, names: Collection[str]) -> set[str]:
-    """Those of its INT96 columns in which some value has any. Spark would drop them in silence."""
+    """Find the INT96 columns in which some value has nanoseconds. Spark would drop them in silence."""
     found: set[str] = set()
     wanted = {name: spelt for name in names if (spelt := part.spelling(name)) and spelt in part.int96}
     for _, nanos in _batches(part, list(wanted.values())) if wanted else ():
@@ -132,7 +132,8 @@ def _readable(own: pa.DataType) -> pa.DataType:
 
 
 def _batches(part: Part, names: list[str]) -> Iterator[tuple[pa.RecordBatch, dict[str, pa.Array]]]:
-    """With the nanoseconds of INT96 columns. Their count wraps round, yet its last digits are still found."""
+    """Yield the file's batches, with the nanoseconds of its INT96 columns. Their count wraps round, yet its last digits
+    are still found."""
     int96, none = sorted(part.int96 & set(names)), pa.array([], pa.int64())
     with part.opened() as coarse, part.opened("ns") as fine:
         for group in range(coarse.num_row_groups):
@@ -144,7 +145,7 @@ def _batches(part: Part, names: list[str]) -> Iterator[tuple[pa.RecordBatch, dic
 
 
 def _beyond(fine: pa.Array, coarse: pa.Array) -> Iterator[pa.Array]:
-    """By how many nanoseconds two readings of a column differ, in each timestamp at any depth."""
+    """Yield the nanoseconds by which two readings of a column differ, for each timestamp at any depth."""
     own = fine.type
     if pa.types.is_timestamp(own) and own != coarse.type:
         yield pc.subtract(fine.view(pa.int64()), pc.multiply(coarse.view(pa.int64()), 1000))
@@ -161,7 +162,7 @@ def _uuids(stored: pa.Array) -> Iterator[str | None]:
 
 
 def _intervals(stored: pa.Array) -> Iterator[str | None]:
-    """From Arrow's durations, Parquet's own intervals, or Spark's counts of months or of microseconds."""
+    """Yield canonical text for Arrow's durations, Parquet's intervals, or Spark's counts of months or microseconds."""
 
     def text(value: bytes | int) -> str:
         if isinstance(value, bytes):

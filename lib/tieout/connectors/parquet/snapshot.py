@@ -28,7 +28,7 @@ from tieout.model.cached import cached_property
 from tieout.model.period import now
 from tieout.model.plan import UNTYPED, ColumnType, Family, Kind
 from tieout.runtime.location import Location
-from tieout.sql.schema import Schema, Wanted
+from tieout.sql.schema import Schema, WantedTypes
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -80,7 +80,7 @@ class ParquetSnapshot(ViewedSnapshot):
         self._kinds = {name: folders.likely_kind(values) or Kind.TEXT for name, values in self.untyped.items()}
         self.register()
 
-    def settle(self, wanted: Wanted) -> None:
+    def settle(self, wanted: WantedTypes) -> None:
         kinds = {name: wanted.kinds.get(name, kind) for name, kind in self._kinds.items()}
         if kinds != self._kinds:
             self._kinds = kinds
@@ -188,7 +188,7 @@ class ParquetSnapshot(ViewedSnapshot):
 
 
 def _is_archive(file: File) -> bool:
-    """By its content, since `.parquet.gz` is often Parquet with that codec inside."""
+    """Tell by the file's content, since `.parquet.gz` is often plain Parquet with that codec inside."""
     if not file.name.lower().endswith((".gz", ".zip")):
         return False
     with file.location.open() as stream:
@@ -224,7 +224,7 @@ class _ParquetRelation(Relation):
         likely = {name: kind for name, values in snapshot.untyped.items() if (kind := folders.likely_kind(values))}
         return replace(schema, columns=columns | dict.fromkeys(snapshot.untyped, UNTYPED), likely=likely)
 
-    def settle(self, wanted: Wanted) -> None:
+    def settle(self, wanted: WantedTypes) -> None:
         self.snapshot.settle(wanted)
         self._settled = True
         vars(self).pop("schema", None)

@@ -11,7 +11,7 @@ from tieout.runtime.jars import POSTGRESQL_JDBC, SparkInstall
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
-    from tieout.sql.repair import Mending
+    from tieout.sql.repair import RepairTarget
 
 
 class PostgresConnector(Connector[PostgresConfig]):
@@ -28,13 +28,13 @@ class PostgresConnector(Connector[PostgresConfig]):
     def jars(self, spark: SparkInstall) -> list[str]:
         return [POSTGRESQL_JDBC]
 
-    def mending(self, settings: JsonObject) -> "Mending | None":
+    def repair_target(self, settings: JsonObject) -> "RepairTarget | None":
         from tieout.connectors.postgres.dialect import SESSION, Postgres
-        from tieout.sql.repair import Mending, table_of
+        from tieout.sql.repair import RepairTarget, table_of
 
         session = (f"SET LOCAL {name} = '{value}'" for name, value in SESSION.items())
         opening = ["SET client_encoding = 'UTF8'", "BEGIN", *session]
-        return Mending(
+        return RepairTarget(
             Postgres(), table_of(settings, Postgres()), opening, ["COMMIT"], takes_json_as_text=True, has_far_dates=True
         )
 

@@ -26,7 +26,7 @@ def login_password(address: ServerAddress) -> str | None:
 
 
 def dsn_of(address: ServerAddress, name: str) -> str:
-    """For libpq. It holds the password."""
+    """Write a connection string for libpq. It holds the password."""
     return make_dsn(
         host=address.host,
         port=address.port,

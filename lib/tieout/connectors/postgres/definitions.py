@@ -3,7 +3,7 @@ for the body of a function."""
 
 import re
 
-from tieout.connectors.postgres.holder import Holder
+from tieout.connectors.postgres.holder import SnapshotHolder
 
 _NAME = re.compile(r'"((?:[^"]|"")+)"|([^\W\d][\w$]*)')
 _DEFINITIONS = """
@@ -18,6 +18,6 @@ WHERE p.proname = ANY(names) AND p.prokind = 'f' AND n.nspname NOT IN ('pg_catal
   AND (n.nspname = ANY(names) OR pg_function_is_visible(p.oid))"""
 
 
-def definitions_in(holder: Holder, sql: str) -> dict[str, str]:
+def definitions_in(holder: SnapshotHolder, sql: str) -> dict[str, str]:
     names = {quoted.replace('""', '"') or bare.lower() for quoted, bare in _NAME.findall(sql)}
     return {name: text or "" for name, text in holder.ask(_DEFINITIONS, sorted(names))}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tieout.model.patterns import Portable
+from tieout.model.patterns import PortablePattern
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Role
 from tieout.sql import texts
 from tieout.sql.dialect import Dialect
@@ -39,7 +39,7 @@ _HEADER = 4  # a type modifier counts the length word
 
 
 def column_type(name: str, category: str, modifier: int, declared: str, nullable: bool) -> ColumnType:
-    """From a row of pg_type and the column's type modifier."""
+    """Read a column's type from its row of pg_type and its type modifier."""
     family = _CATEGORIES.get(category) or _FAMILIES.get(name, Family.OTHER)
     digits, scale = _DIGITS.get(name), None
     if family is Family.INTEGER:
@@ -72,7 +72,8 @@ class Postgres(Dialect):
         return super().lower(text) if self.is_unicode else self.lower_letters(text)
 
     def lower_letters(self, text: str) -> str:
-        """Without ICU it goes by the database's locale, and in the C locale it lowers only ASCII."""
+        """Lower the text's case. Without ICU it goes by the database's locale, and in the C locale it lowers only
+        ASCII."""
         return self.in_byte_order(f'LOWER(({text}) COLLATE "{"und-x-icu" if self.has_icu else "default"}")')
 
     def stored(self, operand: Operand) -> str:
@@ -80,7 +81,7 @@ class Postgres(Dialect):
             return self.cast_text(operand.sql)  # also drops the padding of char(n)
         return f"CAST({operand.sql} AS numeric)" if operand.type.name == "money" else operand.sql
 
-    def extract(self, text: str, pattern: Portable) -> str:
+    def extract(self, text: str, pattern: PortablePattern) -> str:
         return f"(regexp_match({self.in_byte_order(text)}, {self.string(pattern.text('$'))}))[{pattern.group}]"
 
     def matches(self, text: str, pattern: str) -> str:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from tieout.model.plan import Family, Kind
-from tieout.model.scope import Scope, Sql, Striped
-from tieout.sql.fingerprint import DIGEST_HEX, Hashing, Summary
+from tieout.model.scope import RangeSlice, Scope, Sql
+from tieout.sql.fingerprint import DIGEST_HEX, BucketDigest, Hashing
 from tieout.sql.reading import Reading, fits_64_bits
 
 _LOWEST = -(2**63)
@@ -47,7 +47,7 @@ class PostgresHashing(Hashing):
         joined = ", ".join(f"string_agg({column}, CAST('' AS bytea))" for column in columns)
         return f"encode(sha256(array_send(ARRAY[{joined}])), 'hex')"
 
-    def by_seeking(self, reading: Reading, scope: Scope, piece: Striped, summary: Summary) -> str | None:
+    def by_seeking(self, reading: Reading, scope: Scope, piece: RangeSlice, summary: BucketDigest) -> str | None:
         if not fits_64_bits(piece.stripes[0].low, piece.stripes[-1].high):
             return None
         key = reading.value(reading.plan.key[0])

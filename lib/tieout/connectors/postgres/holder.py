@@ -40,9 +40,10 @@ SELECT c.oid, format('%%I.%%I', n.nspname, c.relname), pg_table_is_visible(c.oid
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY(%s::oid[])"""
 
 
-class Holder:
-    """Its transaction is READ COMMITTED, so that it sees the catalog as it is now, and exports its snapshot only
-    after it has its locks. `name` is the application_name of all the sessions that share that snapshot."""
+class SnapshotHolder:
+    """The session that holds a side's locks and snapshot. Its transaction is READ COMMITTED, so that it sees the
+    catalog as it is now, and exports its snapshot only after it has its locks. `name` is the application_name of all
+    the sessions that share that snapshot."""
 
     def __init__(self, connection: Session, name: str) -> None:
         self._connection, self._name = connection, name
@@ -102,8 +103,9 @@ class Holder:
         return name and f"found that {name} was renamed or replaced"
 
     def watch(self, longest: timedelta, let_go: Callable[[str | None], None]) -> None:
-        """From a thread, calls `let_go` once: with the reason why the side must be pinned again, or with None if
-        this session has ended, cannot see who waits, or has lasted `longest` (unless that is 0)."""
+        """Watch for DDL that waits, and for a table that is swapped. From a thread, calls `let_go` once: with the
+        reason why the side must be pinned again, or with None if this session has ended, cannot see who waits, or has
+        lasted `longest` (unless that is 0)."""
         self.ask(_WAITING, self._name)  # so that a role which may not look learns it now
         threading.Thread(target=self._watch, args=(longest, let_go), name="tieout-holder", daemon=True).start()
 

@@ -14,7 +14,7 @@ from datetime import datetime, timedelta
 import psycopg2
 
 from tieout.connectors.postgres.connection import message_of
-from tieout.connectors.postgres.holder import Holder
+from tieout.connectors.postgres.holder import SnapshotHolder
 from tieout.evidence.records.read_point import Position
 from tieout.model.period import stamp
 
@@ -57,7 +57,7 @@ class Sighting:
     timeout: timedelta  # the receiver asks a silent primary for a word, and ends if it has none by then
 
 
-def position_of(holder: Holder, cutoff: datetime | None, patience: timedelta) -> Judged:
+def position_of(holder: SnapshotHolder, cutoff: datetime | None, patience: timedelta) -> Judged:
     """Waits until a standby has all that was committed by `cutoff`, or by now if that is earlier or there is none."""
     started, standby, aurora = holder.ask(_SERVER)[0]
     needed = min(cutoff or started, started)
@@ -82,7 +82,7 @@ def position_of(holder: Holder, cutoff: datetime | None, patience: timedelta) ->
         return _unknown(None, None, f"it is a standby that would not say: {message_of(error)}")
 
 
-def _written(holder: Holder, aurora: bool) -> str | None:
+def _written(holder: SnapshotHolder, aurora: bool) -> str | None:
     try:
         rows = holder.ask(_AURORA if aurora else "SELECT NULL, pg_current_wal_lsn()::text")
     except psycopg2.Error:  # a primary is complete, whatever it says of its log
@@ -90,7 +90,7 @@ def _written(holder: Holder, aurora: bool) -> str | None:
     return rows[0][1] if rows else None
 
 
-def _of_aurora_reader(holder: Holder, needed: datetime, deadline: datetime) -> Judged | None:
+def _of_aurora_reader(holder: SnapshotHolder, needed: datetime, deadline: datetime) -> Judged | None:
     rows = holder.ask(_AURORA)
     at, lsn, lag, has_writer = rows[0] if rows else (deadline, None, None, False)
     if lag is None or lag < 0 or not has_writer:

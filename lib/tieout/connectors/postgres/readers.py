@@ -23,7 +23,7 @@ class Readers:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """For as long as this process may be opening or using a session."""
+        """Mark the time in which this process may be opening or using a session."""
         with self._turn:
             self._reading += 1
         try:
@@ -56,7 +56,7 @@ class Readers:
                 self._idle.pop()[0].close()
 
     def hand_over(self) -> None:
-        """From now on Spark's tasks may open sessions at any time, so none is kept."""
+        """Stop keeping sessions, since Spark's tasks may open their own at any time from now on."""
         self._keeps, self._handed_over = False, True
         self.close_idle()
 

@@ -12,7 +12,7 @@ from tieout.connectors.postgres.settings import PostgresConfig
 from tieout.connectors.postgres.snapshot import PostgresSnapshot
 from tieout.connectors.relation import SAMPLE_ROWS, Index, Relation
 from tieout.connectors.side import Side
-from tieout.connectors.snapshot import Named
+from tieout.connectors.snapshot import SideSql
 from tieout.model.cached import cached_property
 from tieout.model.plan import Column, ColumnType, Kind
 from tieout.model.scope import During, KeyRange, NullKey, Scope, Sql
@@ -60,7 +60,7 @@ class _Table:
 
 def postgres_side(settings: PostgresConfig, opening: Opening) -> Side:
     connection = PostgresConnection(opening.role, settings, opening.sizes.sessions.get(opening.role))
-    snapshot = PostgresSnapshot(connection, Named.of(opening.role, settings, connection.dialect))
+    snapshot = PostgresSnapshot(connection, SideSql.of(opening.role, settings, connection.dialect))
     relation = PostgresRelation(connection, snapshot, opening.sizes.rows_per_reader)
     return Side(f"{settings.address.url}/{settings.table or '(query)'}", connection, snapshot, relation)
 

@@ -25,7 +25,7 @@ from tieout.connectors.postgres.connection import PostgresConnection, connect, d
 from tieout.connectors.postgres.definitions import definitions_in
 from tieout.connectors.postgres.dialect import SESSION
 from tieout.connectors.postgres.hints import HINTS
-from tieout.connectors.postgres.holder import END_SESSIONS, LOCK_WAIT, Holder
+from tieout.connectors.postgres.holder import END_SESSIONS, LOCK_WAIT, SnapshotHolder
 from tieout.connectors.postgres.position import position_of
 from tieout.connectors.postgres.readers import Readers
 from tieout.errors import RunError
@@ -61,7 +61,7 @@ class Sessions:
         self._connection, self._config, self._role = connection, config, connection.role
         self._address = config.address
         self._name = f"tieout-{uuid.uuid4().hex[:12]}"  # the application_name of every transaction
-        self._holder: Holder | None = None
+        self._holder: SnapshotHolder | None = None
         self._releasing = threading.Lock()
         self._settings = SESSION | {
             "application_name": self._name,
@@ -74,11 +74,11 @@ class Sessions:
         self._interruption: str | None = None
         self.id = self._schemas = ""
 
-    def _opened(self) -> Holder:
+    def _opened(self) -> SnapshotHolder:
         """The holder, in a transaction that has no lock and no snapshot yet."""
         if self._holder is None:
             connection = connect(self._address, _POOLED_NAME)
-            self._holder, self._readers = Holder(connection, self._name), Readers()
+            self._holder, self._readers = SnapshotHolder(connection, self._name), Readers()
             version = connection.server_version
             if version < _OLDEST_VERSION:
                 raise RunError(f"the {self._role} is PostgreSQL {version // 10_000}: tieout needs 13 or later")
@@ -159,7 +159,7 @@ class Sessions:
                 "lower `max_connections`, or make the pooler's pool larger"
             )
 
-    def _held(self) -> Holder:
+    def _held(self) -> SnapshotHolder:
         if (holder := self._holder) is None:
             why = "the server was stopped, or has ended its session" if self._lost else "see `snapshot_timeout`"
             raise RunError(f"the {self._role}'s snapshot {self.id} does not exist any more: {why}")
@@ -178,7 +178,7 @@ class Sessions:
             raise RunError(f"the read of the {self._role} {self._interruption}")
 
     def interruption(self) -> str | None:
-        """What happened to the snapshot, if taking another would mend it."""
+        """What happened to the snapshot, if taking another would fix it."""
         if self.id:
             with suppress(RunError):
                 self.confirm()

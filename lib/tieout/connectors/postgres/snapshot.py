@@ -14,7 +14,7 @@ from tieout.connectors.postgres.columns import columns_of
 from tieout.connectors.postgres.connection import PostgresConnection, connect
 from tieout.connectors.postgres.sessions import Sessions
 from tieout.connectors.server import tls_of
-from tieout.connectors.snapshot import Named, Snapshot, Stream, Table
+from tieout.connectors.snapshot import SideSql, Snapshot, Stream, Table
 from tieout.control.server_url import TLS_FILES
 from tieout.errors import RunError
 from tieout.evidence.records.coverage import System
@@ -37,7 +37,7 @@ ORDER BY 1, 2"""
 
 
 class PostgresSnapshot(Snapshot):
-    def __init__(self, connection: PostgresConnection, named: Named) -> None:
+    def __init__(self, connection: PostgresConnection, named: SideSql) -> None:
         super().__init__(connection.role, named)
         self._connection, self.sessions = connection, Sessions(connection)
         self._handed_out_login = False

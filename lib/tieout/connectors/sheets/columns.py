@@ -67,7 +67,7 @@ class ParsingReader(Reader):
         samples, indices = distinct(cells.texts)
         values = list(map(self._parse, samples))
         if None in values:
-            raise cells.first(indices)(values.index(None)).problem(f", which is {self._what}: mend the cell")
+            raise cells.first(indices)(values.index(None)).problem(f", which is {self._what}: fix the cell")
         return [pa.array(values, self._type).take(indices)]
 
     @property
@@ -76,7 +76,7 @@ class ParsingReader(Reader):
 
 
 def sign_parser(marks: written.Marks) -> _Parser:
-    """For the column that `source_sign` names. Its cells stay as they are."""
+    """Make the parser for the column that `source_sign` names. Its cells stay as they are."""
     known = {"", *(word.strip().lower() for words in marks for word in words)}
     return (
         lambda cell: cell if cell.strip().lower() in known else None,

@@ -21,7 +21,7 @@ def likely_kinds(sheet: Sheet) -> dict[str, Kind]:
         if name and (kind := _kind(sheet, name, texts) or (_kind(sheet, name, texts[:-1]) if len(texts) > 2 else None)):
             kinds[name] = kind
             marks[name] = {mark for mark in cells.DECIMAL_MARKS if all(cells.amount(text, mark) for text in texts)}
-    # A reference such as 1875.6094 is no number in a file whose amounts have commas.
+    # A reference such as 1875.6094 is not a number in a file whose amounts have commas.
     usual = max(cells.DECIMAL_MARKS[::-1], key=lambda mark: sum(mark in own for own in marks.values()))
     return {name: kind for name, kind in kinds.items() if kind is not Kind.DECIMAL or usual in (marks[name] or usual)}
 

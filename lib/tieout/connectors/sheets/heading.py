@@ -37,7 +37,7 @@ class Heading:
 
     @property
     def columns(self) -> list[str]:
-        """With each repeated name numbered."""
+        """List the column names, with each repeated name numbered."""
         repeated, names = self.repeated, self.names
         return [
             f"{name} ({names[: at + 1].count(name)})" if name in repeated else name for at, name in enumerate(names)

@@ -12,7 +12,7 @@ from tieout.connectors.sheets.sheet import Sheet
 from tieout.model import cells
 from tieout.model.numbers import ZERO, plus
 from tieout.model.plan import NUMBERS, Kind
-from tieout.sql.schema import Wanted
+from tieout.sql.schema import WantedTypes
 
 _LAST_ROWS = 50
 _DATED = (Kind.DATE, Kind.TIMESTAMP)
@@ -32,7 +32,7 @@ class Margins:
     """What one sheet's rows of data are like."""
 
     sheet: Sheet
-    wanted: Wanted
+    wanted: WantedTypes
     places: Mapping[str, int]  # of the side's columns in this sheet
     sums: dict[str, Decimal] = field(default_factory=dict)  # of the amount's columns
     _ever_empty: set[str] = field(default_factory=set)
@@ -80,7 +80,7 @@ class Margins:
         return tuple(re.sub("[0-9]+", "9", cell) for name, cell in self._named(row).items() if name in self.wanted.key)
 
     def _is_data(self, row: Sequence[str], count: int) -> bool:
-        """In any doubt it is, since a payment that is dropped can make a false pass."""
+        """Tell whether a row is data. In doubt it is, since dropping a payment could cause a false pass."""
         named = self._named(row)
         key = {name: named[name] for name in self.wanted.key if name in named}
         amounts = {name: named[name] for name in self.wanted.amount if named.get(name)}

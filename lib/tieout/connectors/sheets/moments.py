@@ -27,7 +27,7 @@ def date_spelling(given: str | None, settings: SheetOptions) -> Spelling[date]:
     def refuse(cell: Cell, ruled_out: str) -> ControlError:
         words = "`language` for a month's name, `timezone` for a zone's, " * bool(re.search(r"[^\W\d]{3}", cell.text))
         return cell.problem(
-            f", which is not a date{ruled_out}. Mend the cell; or see the settings `date_order`, {words}"
+            f", which is not a date{ruled_out}. Fix the cell; or see the settings `date_order`, {words}"
             "`null_values` and, for closing rows, `footer_rows`",
             {"footer_rows": 1},
         )

@@ -32,7 +32,7 @@ def number_spelling(given: str | None, marks: Marks) -> Spelling[Amount]:
         words = ", and `negative_marks` and `positive_marks` for a sign in words" if signed else ""
         return cell.problem(
             f", which is not a number{ruled_out}. If its row is a total or another closing row, give `footer_rows`. "
-            f"Otherwise mend the cell, or see the settings `decimal_mark`, `null_values`{words}",
+            f"Otherwise fix the cell, or see the settings `decimal_mark`, `null_values`{words}",
             {"negative_marks": list(usual[0]), "positive_marks": list(usual[1])} if usual else {"footer_rows": 1},
         )
 

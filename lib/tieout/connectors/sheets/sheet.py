@@ -94,7 +94,7 @@ class Sheet(ABC):
         self.footer = held
 
     def _only_rows(self, block: pa.Table) -> pa.Table:
-        """Without empty lines, and without the heading where it comes again, as it does in joined exports."""
+        """Drop empty lines, and the heading where it comes again, as it does in joined exports."""
         heading = [cell.strip().lstrip("\ufeff") for cell in self.heading.cells[: self.width]]
         spaces = " \t\r\n\u00a0\ufeff"
 

@@ -38,7 +38,7 @@ class Signs:
                 if name != self._column:
                     break
                 if named:
-                    raise cells.first(places)(index).problem(f", but its {name} is {cell.strip()}: mend one of them")
+                    raise cells.first(places)(index).problem(f", but its {name} is {cell.strip()}: fix one of them")
         if not (texts.keys() - self._unfit or may_be_one(list(self._first))):
             *others, last = self._first
             raise self._first[last].problem(

@@ -17,7 +17,7 @@ from tieout.connectors.viewed import FINER
 from tieout.evidence.records.inventory import InputFile
 from tieout.model.cached import cached_property
 from tieout.model.plan import JSON_CELL, UNTYPED, Family, Kind
-from tieout.sql.schema import Schema, Wanted
+from tieout.sql.schema import Schema, WantedTypes
 
 _AS_TEXT = {Kind.TIME: "time", Kind.INTERVAL: "interval", Kind.JSON: JSON_CELL}  # their text stands for them
 
@@ -38,7 +38,7 @@ class SheetSnapshot(ParsedSnapshot):
         self.suggested = self.sheets[0].suggested
         self.record(header_line=self.sheets[0].heading.line or None, **self.sheets[0].facts())
 
-    def settle(self, wanted: Wanted) -> None:
+    def settle(self, wanted: WantedTypes) -> None:
         if wanted.guess_the_rest:
             wanted = replace(wanted, kinds=likely_kinds(self.sheets[0]) | dict(wanted.kinds))
         table = TypedTable(self.sheets, self.settings, wanted, self.role)
@@ -79,6 +79,6 @@ class _SheetRelation(Relation):
         heading_at = f"{first.unit} {first.heading.line} of {first.name}" if is_withheld else None
         return replace(schema, repeated=repeated, heading_at=heading_at)
 
-    def settle(self, wanted: Wanted) -> None:
+    def settle(self, wanted: WantedTypes) -> None:
         self.snapshot.settle(wanted)
         vars(self).pop("schema", None)

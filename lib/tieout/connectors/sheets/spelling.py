@@ -52,7 +52,7 @@ def distinct(values: pa.Array) -> tuple[list[Any], pa.Array]:
 
 
 def shapes_of(texts: pa.StringArray) -> pa.StringArray:
-    """With a 9 for each digit. A million numbers or times have a few shapes, and each shape is parsed once."""
+    """Replace each digit by 9. A million numbers or times have a few shapes, and each shape is parsed once."""
     validity, offsets, content = texts.buffers()
     nines = pa.py_buffer(content.to_pybytes().translate(_NINES))
     return pa.Array.from_buffers(texts.type, len(texts), [validity, offsets, nines], offset=texts.offset)
@@ -101,7 +101,8 @@ class Spelling(Generic[_T]):
         )
 
     def decide(self, *, alike: bool) -> str:
-        """With files that are `alike`, a cell of one may decide for another."""
+        """Choose the one spelling that fits all cells. With files that are `alike`, a cell of one may decide for
+        another."""
         for pair, cell in self._disputes.items():
             if set(pair) <= set(self.possible) or not (alike or cell.sheet is (self._narrowed_by or cell).sheet):
                 shown, quotes = partial(cell.sheet.shown, cell.heading), cell.sheet.may_quote(cell.heading)

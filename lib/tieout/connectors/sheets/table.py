@@ -20,7 +20,7 @@ from tieout.connectors.sheets.users_sql import UsedAsNumbers
 from tieout.connectors.viewed import FINER
 from tieout.errors import ControlError
 from tieout.model.plan import NUMBERS, Kind
-from tieout.sql.schema import Wanted, loosely
+from tieout.sql.schema import WantedTypes, loosely
 
 
 def columns_of(sheet: Sheet) -> dict[str, int | str | None]:
@@ -42,7 +42,7 @@ def all_columns(sheets: Sequence[Sheet]) -> list[str]:
 
 
 class TypedTable:
-    def __init__(self, sheets: Sequence[Sheet], settings: SheetOptions, wanted: Wanted, role: str) -> None:
+    def __init__(self, sheets: Sequence[Sheet], settings: SheetOptions, wanted: WantedTypes, role: str) -> None:
         self._sheets, self._settings, self._wanted, self._role = sheets, settings, wanted, role
         self._read(settings.decimal_mark, settings.date_order)
         # Files with different delimiters are from different programs, so one's spelling says nothing of another's.
@@ -60,7 +60,7 @@ class TypedTable:
         )
 
     def tables(self) -> Iterator[pa.Table]:
-        """It can be asked once."""
+        """Yield the typed rows. This works only once."""
         with self._stash as stash:
             stash.seek(0)
             for widths in self._widths:
@@ -111,7 +111,7 @@ class TypedTable:
             if found is None and (name in self._wanted.kinds or loosely(name) in sql):
                 raise ControlError(
                     f"{sheet.name} has no column {name!r}, which other files have: "
-                    "mend it, or give a `path` that leaves it out"
+                    "fix it, or give a `path` that leaves it out"
                 )
             places[name] = own[found] if found else None
         return places

@@ -8,7 +8,7 @@ from sqlglot.errors import SqlglotError
 from tieout.connectors.sheets.spelling import Cell, Cells, distinct, shapes_of
 from tieout.errors import ControlError
 from tieout.model import cells as written
-from tieout.sql.schema import Wanted, loosely
+from tieout.sql.schema import WantedTypes, loosely
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
 
@@ -16,7 +16,7 @@ _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
 class UsedAsNumbers:
     """The columns of text that SQL makes numbers of, with their points still in them."""
 
-    def __init__(self, wanted: Wanted, role: str) -> None:
+    def __init__(self, wanted: WantedTypes, role: str) -> None:
         self._role = role
         self.settings = {name: setting for setting, each in wanted.sql.items() for name in _made_numbers(*each)}
         self._pointed: dict[str, Cell] = {}

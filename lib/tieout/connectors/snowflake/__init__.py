@@ -15,7 +15,7 @@ from tieout.runtime.jars import SparkInstall
 
 if TYPE_CHECKING:
     from tieout.connectors.side import Side
-    from tieout.sql.repair import Mending
+    from tieout.sql.repair import RepairTarget
 
 _SPARK_CONNECTOR = "3.2.2"
 _JDBC = "4.0.2"  # the one that the connector is built against
@@ -39,9 +39,9 @@ class SnowflakeConnector(Connector[SnowflakeConfig]):
         driver = os.environ.get("TIEOUT_SNOWFLAKE_JDBC") or ("3.28.0" if older else _JDBC)
         return [f"net.snowflake:spark-snowflake_{spark.scala}:{connector}", f"net.snowflake:snowflake-jdbc:{driver}"]
 
-    def mending(self, settings: JsonObject) -> "Mending | None":
+    def repair_target(self, settings: JsonObject) -> "RepairTarget | None":
         from tieout.connectors.snowflake.dialect import SnowflakeScript
-        from tieout.sql.repair import Mending, table_of
+        from tieout.sql.repair import RepairTarget, table_of
         from tieout.sql.user_sql import name_parts, table_name
 
         dialect = SnowflakeScript()
@@ -52,7 +52,7 @@ class SnowflakeConnector(Connector[SnowflakeConfig]):
         opening = [f"USE SCHEMA {schema}"] if "where" in settings and settings["schema"] != "PUBLIC" else []
         formats = (f"{name}_INPUT_FORMAT = 'AUTO'" for name in ("DATE", "TIME", "TIMESTAMP"))
         opening += [f"ALTER SESSION SET TIMEZONE = 'UTC', QUOTED_IDENTIFIERS_IGNORE_CASE = FALSE, {', '.join(formats)}"]
-        return Mending(dialect, table, [*opening, "BEGIN"], ["COMMIT"], rewritten=r"&|<%")
+        return RepairTarget(dialect, table, [*opening, "BEGIN"], ["COMMIT"], rewritten=r"&|<%")
 
     def propose(self, address: Address) -> Proposal | None:
         if address.scheme != "snowflake":

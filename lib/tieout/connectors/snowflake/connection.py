@@ -156,7 +156,7 @@ class SnowflakeConnection(Connection):
 
     @contextmanager
     def cursor(self, *, wrong_sql: bool = False) -> Iterator["SnowflakeCursor"]:
-        """With `wrong_sql`, a statement that Snowflake cannot make sense of is the control's fault."""
+        """Open a cursor. With `wrong_sql`, a statement that Snowflake cannot make sense of is the control's fault."""
         from snowflake.connector import Error, ProgrammingError
 
         if self._session is None:

@@ -2,7 +2,7 @@
 
 import re
 
-from tieout.model.patterns import Portable
+from tieout.model.patterns import PortablePattern
 from tieout.model.plan import MONEY_DIGITS, MONEY_SCALE, Column, ColumnType, Family, Kind, Operand, Role
 from tieout.sql.dialect import Dialect
 from tieout.sql.fingerprint import DIGEST_HEX, Hashing
@@ -19,7 +19,7 @@ _PRODUCT_SCALE = 12  # a product is rounded to this many decimals, unless an ope
 
 
 def column_type(name: str, length: int | None, precision: int | None, scale: int | None, nullable: bool) -> ColumnType:
-    """From one entry of a result's description."""
+    """Read a column's type from a result's description."""
     family = _FAMILIES.get(name, Family.OTHER)
     if family is Family.DECIMAL:
         if precision is None or scale is None:  # the connector reports DECFLOAT as a NUMBER with no scale
@@ -80,7 +80,7 @@ class Snowflake(Dialect):
     def factor(self, operand: Operand) -> str:
         return format(operand.factor, "f")
 
-    def extract(self, text: str, pattern: Portable) -> str:
+    def extract(self, text: str, pattern: PortablePattern) -> str:
         return f"REGEXP_SUBSTR({text}, {self.string(pattern.text('$'))}, 1, 1, 'ce', {pattern.group})"
 
     def matches(self, text: str, pattern: str) -> str:
@@ -139,7 +139,8 @@ class Snowflake(Dialect):
 
 
 class SnowflakeScript(Snowflake):
-    """For a repair script. `snow sql` and SnowSQL take `&name`, `&&` and `<%` for templates, even inside quotes."""
+    """Snowflake's SQL for a repair script. `snow sql` and SnowSQL take `&name`, `&&` and `<%` for templates, even
+    inside quotes."""
 
     def string(self, value: str) -> str:
         return re.sub("[&<{]", lambda found: f"\\x{ord(found[0]):02x}", super().string(value))

@@ -16,7 +16,7 @@ from tieout.connectors.connector import Opening
 from tieout.connectors.definitions import names_in
 from tieout.connectors.relation import Relation
 from tieout.connectors.side import Side
-from tieout.connectors.snapshot import Named, Snapshot, Stream, Table
+from tieout.connectors.snapshot import SideSql, Snapshot, Stream, Table
 from tieout.connectors.snowflake.connection import QUERY_TAG, SnowflakeConnection
 from tieout.connectors.snowflake.dialect import SnowflakeHashing, column_type
 from tieout.connectors.snowflake.policies import may_rename, policies_of
@@ -45,7 +45,7 @@ WHERE table_catalog = CURRENT_DATABASE() AND UPPER(table_schema) <> 'INFORMATION
 
 def snowflake_side(settings: SnowflakeConfig, opening: Opening) -> Side:
     connection = SnowflakeConnection(opening.role, settings)
-    snapshot = SnowflakeSnapshot(connection, Named.of(opening.role, settings, connection.dialect))
+    snapshot = SnowflakeSnapshot(connection, SideSql.of(opening.role, settings, connection.dialect))
     address = f"snowflake://{settings.account}/{settings.database}/{settings.table or '(query)'}"
     return Side(address, connection, snapshot, _SnowflakeRelation(settings, connection.dialect, snapshot))
 
@@ -69,7 +69,7 @@ class _SnowflakeRelation(Relation):
 class SnowflakeSnapshot(Snapshot):
     """Where Time Travel is not available, it hashes the rows before and after they are read instead."""
 
-    def __init__(self, connection: SnowflakeConnection, named: Named) -> None:
+    def __init__(self, connection: SnowflakeConnection, named: SideSql) -> None:
         super().__init__(connection.role, named)
         self._connection = connection
         self._tables = [name for name in (named.relation if named.is_table else None, named.event_log) if name]
@@ -249,7 +249,7 @@ def _stored(parts: Sequence[exp.Expr]) -> list[str]:
 
 
 def _unions(selects: Sequence[str]) -> list[str]:
-    """As few statements as Snowflake's limit on their length allows."""
+    """Join the statements into as few as Snowflake's limit on their length allows."""
     queries = [selects[0]]
     for select in selects[1:]:
         if len(queries[-1].encode()) + len(select.encode()) < _STATEMENT_BYTES:

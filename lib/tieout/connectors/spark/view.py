@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from tieout.connectors.connection import Row
-from tieout.connectors.snapshot import Named
+from tieout.connectors.snapshot import SideSql
 from tieout.connectors.view import Loadable, View
 from tieout.errors import ControlError, RunError
 from tieout.model.plan import ColumnType, Role
@@ -28,7 +28,7 @@ class SparkView(View):
     def start(self) -> None:
         self._spark.start()
 
-    def register(self, side: Loadable) -> Named:
+    def register(self, side: Loadable) -> SideSql:
         with self._errors():
             side.load().createOrReplaceTempView(self.name)
         self._registered.add(self.name)

@@ -54,7 +54,7 @@ class SqlConnector(Connector[SqlConfig]):
         return {own} if own else set()
 
     def propose(self, address: Address) -> Proposal | None:
-        """It is asked last, and takes any URL."""
+        """Accept any URL. This connector is asked last."""
         is_jdbc = address.text.startswith("jdbc:")
         if not is_jdbc and ("://" not in address.text or address.scheme in ("s3", "s3a", "http", "https", "file")):
             return None

@@ -62,7 +62,7 @@ class SqlConfig(TableOrQuery):
 
     @property
     def address(self) -> str:
-        """It is the same whichever engine reads the side, and names both URLs, since they could lead apart."""
+        """Return one address for both engines. It names both URLs, since they could lead to different databases."""
         return " and ".join(without_login(url.get_secret_value()) for url in (self.url, self.jdbc_url) if url)
 
     @property

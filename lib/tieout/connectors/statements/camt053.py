@@ -17,7 +17,7 @@ from tieout.errors import ControlError
 from tieout.evidence.records.inventory import InputFile
 
 _OPENING, _CLOSING = ("OPBD", "PRCD"), ("CLBD",)
-_INTERIM = "ITBD"  # in the place of either, on a page of a long statement
+_INTERIM = "ITBD"  # in place of either, on a page of a long statement
 _OF_A_PAGE = "INTM"  # a subtype of either, which says the same
 _FALSE = ("false", "0")
 _NOT_GIVEN = ("NOTPROVIDED", "NONREF")
@@ -83,7 +83,7 @@ def _text(element: Element, *paths: str) -> str | None:
 
 
 def _day(element: Element, name: str) -> date | None:
-    """As the bank writes it, in its own zone."""
+    """Read the date as the bank writes it, in the bank's own zone."""
     text = _text(element, f"{name}/Dt", f"{name}/DtTm")
     return date.fromisoformat(text[:10]) if text else None
 

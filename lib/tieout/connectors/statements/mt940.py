@@ -128,7 +128,7 @@ def _parsed(fields: list[_Field], file: Copy) -> Any:
 
 def _malformed(own: _Field, file: Copy) -> ControlError:
     return ControlError(
-        f"{file.name}, line {own.first}: this is no well-formed :{own.tag}: field. Get it from the bank again"
+        f"{file.name}, line {own.first}: this is not a well-formed :{own.tag}: field. Get it from the bank again"
     )
 
 

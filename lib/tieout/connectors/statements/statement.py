@@ -60,7 +60,8 @@ class Statement:
 
 
 def checked(statement: Statement) -> Statement:
-    """With its `content`. Raises unless its opening balance and its lines add up to its closing balance."""
+    """Return the statement with its `content` filled in. Raises unless its opening balance and its lines add up to its
+    closing balance."""
     opening, closing, lines = statement.opening, statement.closing, statement.lines
     currencies = {opening.currency, closing.currency, *(line.currency for line in lines)}
     if len(currencies) > 1:
@@ -119,7 +120,7 @@ def _span(statement: Statement, days_outside: int) -> tuple[date, date]:
 
 
 def line_ids(statement: Statement) -> list[str]:
-    """These never change for a statement, and differ from those of any other."""
+    """Give each line an id that is the same in every download, and differs from those of any other statement."""
     start = f"{statement.account}/{statement.closing.day}/{statement.content[:10]}"
     return [f"{start}/{position}" for position, _ in enumerate(statement.lines, 1)]
 
@@ -175,7 +176,7 @@ def _gap(name: str, one: Statement, other: Statement, words: str, *, fails: bool
 
 
 def missing_pages(statements: Sequence[Statement]) -> Iterator[Gap]:
-    """Of messages in several files, which may break between accounts."""
+    """Find the gaps in messages that come in several files, which may break between accounts."""
     ended, followed = Counter(each.ends_page for each in statements), Counter(each.follows_page for each in statements)
     for each in statements:
         if each.follows_page and followed[each.follows_page] > ended[each.follows_page]:
@@ -209,7 +210,8 @@ def gaps_in(name: str, statements: Sequence[Statement]) -> Iterator[Gap]:
 
 
 def _in_order(statements: list[Statement]) -> list[Statement]:
-    """By their days and numbers. Where those are equal, each goes on from the balance of the one before."""
+    """Sort the statements by their days and numbers. Where those are equal, each goes on from the balance of the one
+    before."""
     left, ordered = sorted(statements, key=lambda each: each.order, reverse=True), list[Statement]()
     while left:
         equals = [each for each in left[-100:] if each.order == left[-1].order]

@@ -83,7 +83,7 @@ def _unescaped(text: str) -> str:
 
 
 def _number(number: float, shown_as: str, kind: Kind, marks: Marks) -> str:
-    """At the 15 digits that Excel has, so that a formula's 0.30000000000000004 is 0.3."""
+    """Print a number with Excel's 15 digits, so that a formula's 0.30000000000000004 is 0.3."""
     exact = isinstance(number, int) or kind is Kind.FLOAT
     text = plain(Decimal(repr(number) if exact else f"{number:.{_EXCEL_DIGITS}g}"))
     if kind not in (*NUMBERS, Kind.FLOAT):

@@ -17,13 +17,13 @@ from tieout.connectors.snapshot import Stream
 from tieout.diff import explain
 from tieout.diff.buckets import dealt
 from tieout.diff.classify import TOLERATED
-from tieout.diff.discrepancies import Keeping, table_rows
+from tieout.diff.discrepancies import KeptCells, table_rows
 from tieout.diff.engine import Engine, Input, Tallies
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
 from tieout.diff.read import Read
 from tieout.engines.embedded import blocks, join, narrowing
-from tieout.engines.embedded.pile import Pile
+from tieout.engines.embedded.pile import TableBuffer
 from tieout.engines.embedded.reads import at_once, block_streams, retrying, streams_of
 from tieout.engines.embedded.rows import DuckRows
 from tieout.engines.embedded.spool import MOST_PARTS, Spool, fitting
@@ -111,7 +111,7 @@ class EmbeddedEngine(Engine):
 
         packed = [each.by_key and each.is_faster_in_blocks for each in inputs if isinstance(each, Read)]
         in_blocks = packed == [True, True] and any(unique) and not layout.plan.repeats
-        pile = Pile(self.duck.part_bytes // 8)  # the rules take longer to plan than to apply to a few keys
+        pile = TableBuffer(self.duck.part_bytes // 8)  # the rules take longer to plan than to apply to a few keys
         with self._spooled(layout, dict(zip(SIDES, inputs, strict=True)), in_blocks=in_blocks) as spools:
             parts = self._each_part(spools, lambda own, at: list(map(match, fitting(own, at, self.duck.part_bytes))))
         done = list(chain.from_iterable(parts))
@@ -149,7 +149,7 @@ class EmbeddedEngine(Engine):
         parts: Sequence[KeyFolder],
         tallies: Mapping[str, int],
         labels: Mapping[str, str],
-        keeping: Keeping,
+        keeping: KeptCells,
     ) -> None:
         def rows_of(files: Iterable[tuple[Location, KeyFolder]]) -> Iterator[pa.Table]:
             with self.duck.cursor() as cursor:

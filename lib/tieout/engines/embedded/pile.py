@@ -6,7 +6,7 @@ from collections import defaultdict
 import pyarrow as pa
 
 
-class Pile:
+class TableBuffer:
     """Each row that is added comes back once: from `add`, or else from `rest`. Several threads may add at once."""
 
     def __init__(self, most_bytes: int) -> None:

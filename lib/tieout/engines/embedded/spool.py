@@ -27,7 +27,7 @@ class _Piece:
 
 
 class Spool:
-    """Its file has no name, so that no value outlives the process, even one that is killed."""
+    """A side's rows on disk. The file has no name, so that no value outlives the process, even if that is killed."""
 
     def __init__(self, duck: LazyDuck, schema: pa.Schema, key: Sequence[str], parts: int, depth: int = 0) -> None:
         self._duck, self.schema, self._key, self._depth = duck, schema, key, depth
@@ -114,7 +114,7 @@ class Spool:
 
 
 def fitting(spools: Sequence[Spool], part: int, most_bytes: int) -> Iterator[list[pa.Table]]:
-    """That part of each spool, in pieces that together have about `most_bytes` at most."""
+    """Yield one part of each spool, in pieces that together have about `most_bytes` at most."""
     size = sum(spool.size(part) for spool in spools)
     if size <= most_bytes or not spools[0].can_split:
         yield from [[spool.table(part) for spool in spools]] if size else ()

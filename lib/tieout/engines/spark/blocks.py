@@ -13,7 +13,7 @@ from pyspark.sql import functions as f
 from tieout.diff.classify import plainly_equal
 from tieout.diff.expressions import all_of, any_of
 from tieout.diff.layout import SIDES, Layout
-from tieout.engines.spark.schemas import type_name
+from tieout.engines.spark.reads import type_name
 from tieout.sql.blocks import MALFORMED, NULL, SEPARATOR, free_texts
 
 _NO_CELLS = "CAST(ARRAY() AS ARRAY<STRING>)"
@@ -93,7 +93,8 @@ def unequal_pairs(blocks: DataFrame, layout: Layout) -> DataFrame:
 
 
 def _places(s_key: str, t_key: str) -> str:
-    """For each of the source's keys, and then each that only the target has: its place in the target's block."""
+    """Write the SQL for each key's place in the target's block: first the source's keys, then those of the target
+    alone."""
     source = f"MAP_FROM_ARRAYS({_split(s_key)}, ARRAY_REPEAT(TRUE, s_n))"
     target = f"MAP_FROM_ARRAYS({_split(t_key)}, SLICE(SEQUENCE(0, t_n), 1, t_n))"
     return f"MAP_VALUES(MAP_ZIP_WITH({source}, {target}, (k, held, place) -> place))"

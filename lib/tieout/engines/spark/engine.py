@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from tieout.diff.discrepancies import Keeping, table_rows
+from tieout.diff.discrepancies import KeptCells, table_rows
 from tieout.diff.engine import Engine, Input, Tallies
 from tieout.diff.explain import MISSING
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
 from tieout.diff.read import Read
 from tieout.diff.workbench import Workbench
-from tieout.engines.spark.schemas import declared
+from tieout.engines.spark.reads import declared
 from tieout.errors import RunError
-from tieout.model.surroundings import Sizes
+from tieout.model.environment import Sizes
 from tieout.model.totals import Width
 from tieout.model.verdict import EngineName
 from tieout.runtime.location import Location
@@ -31,7 +31,7 @@ from tieout.tables.work_area import KeyFolder, rows_in
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from tieout.engines.spark.join import Join, Joined
+    from tieout.engines.spark.join import Join, JoinResult
 
 log = logging.getLogger(__name__)
 _ROWS_PER_FILE = 2_000_000
@@ -93,7 +93,7 @@ class SparkEngine(Engine):
             raise RunError("a key is there twice in spite of a unique index: rebuild that index")
         return done.counts, done.tallies
 
-    def _join_hopefully(self, join: "Join", inputs: Sequence[Input], folder: Location) -> "Joined | None":
+    def _join_hopefully(self, join: "Join", inputs: Sequence[Input], folder: Location) -> "JoinResult | None":
         """Try a join that costs far less than grouping each side's repeated keys. Return None if none fits.
 
         Without blocks, it is the join of rows as if no key repeated. That is worth trying where one side's keys are
@@ -136,7 +136,7 @@ class SparkEngine(Engine):
         parts: Sequence[KeyFolder],
         tallies: Mapping[str, int],
         labels: Mapping[str, str],
-        keeping: Keeping,
+        keeping: KeptCells,
     ) -> None:
         from tieout.engines.spark.rows import SparkRows
 

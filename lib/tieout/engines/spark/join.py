@@ -31,7 +31,7 @@ _MOST_BLOCKS_AGAIN = 2000  # with more repeats than that, it is simpler to read 
 
 
 @dataclass(frozen=True)
-class Joined:
+class JoinResult:
     counts: list[int]  # of each side's rows in the join
     tallies: list[Tallies]
 
@@ -46,7 +46,7 @@ class Join:
 
     def of_rows(
         self, frames: Sequence[DataFrame], grouped: Sequence[bool], folder: Location, mode: str = "overwrite"
-    ) -> Joined | None:
+    ) -> JoinResult | None:
         """A side that is `grouped` has its repeated keys made one row first. Return None if a key multiplied rows."""
         layout, before, after = self.layout, (Observation(), Observation()), Observation()
         if layout.plan.repeats:
@@ -67,9 +67,9 @@ class Join:
         tallies = self._stage(pairs, folder, mode)
         if not any(grouped) and _counts(after) != [each.get.get("n") or 0 for each in before]:
             return None
-        return Joined(_counts(after), [tallies])
+        return JoinResult(_counts(after), [tallies])
 
-    def of_blocks(self, spark: LazySpark, reads: Sequence[Read], folder: Location) -> Joined | None:
+    def of_blocks(self, spark: LazySpark, reads: Sequence[Read], folder: Location) -> JoinResult | None:
         """Join blocks of keys. The few in which a key repeats are read again, and joined as rows. Return None if
         many have repeats, or if one was too large for its database."""
         unique, counter = [read.unique for read in reads], Observation()
@@ -86,12 +86,12 @@ class Join:
             return None
         repeating = set(map(int, (counter.get.get("repeating") or "").split()))
         if not repeating:
-            return Joined(_counts(counter), [tallies])
+            return JoinResult(_counts(counter), [tallies])
         if len(repeating) > _MOST_BLOCKS_AGAIN:
             return None
         frames = [rows_of(spark, self.layout, read.only(repeating)) for read in reads]
         rest = self.of_rows(frames, (True, True), folder, "append")
-        return rest and Joined(list(map(add, _counts(counter), rest.counts)), [tallies, *rest.tallies])
+        return rest and JoinResult(list(map(add, _counts(counter), rest.counts)), [tallies, *rest.tallies])
 
     def _stage(self, pairs: DataFrame, folder: Location, mode: str) -> Tallies:
         keys, found = explain.explained(SparkRows(pairs), self.layout, self.mask_key).frame, Observation()

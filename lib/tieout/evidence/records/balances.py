@@ -66,7 +66,7 @@ class Balance(Record):
         return " ".join(filter(None, (self.account, self.currency)))
 
 
-class Moved(Record):
+class DayMovement(Record):
     """One account's rows of one day."""
 
     account: str | None
@@ -82,26 +82,26 @@ class Fees(Subtotal):
     currency: str | None
 
 
-class Cleared(Record):
+class ClearedDay(Record):
     """A day whose rows all have partners. While its totals stay the same, later statements need not match it again."""
 
     by: date  # the last day of those partners
-    moved: tuple[Moved, ...]
+    moved: tuple[DayMovement, ...]
     fees: tuple[Fees, ...]
 
 
-class Brought(Record):
+class BroughtForward(Record):
     """The books' rows before the start, but for the opening items, as they were when the balances first tied.
 
     `balances.opening` stands for them. If they change, as by a back-dated entry, so does the books' balance.
     """
 
     settings: str  # a digest of those on which it depends
-    moved: tuple[Moved, ...]
+    moved: tuple[DayMovement, ...]
 
 
 class MonthClose(Body):
-    """Its signer has prepared the month."""
+    """Records that its signer has prepared the month."""
 
     entry_kind: ClassVar[EntryKind] = EntryKind.MONTH_CLOSE
 

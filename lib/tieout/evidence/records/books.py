@@ -31,6 +31,6 @@ class Books(Record):
     segments: tuple[SegmentTotal, ...] | None = None  # of a day
 
     def in_currency(self, currency: str | None, amount: str | None = None) -> list[Amounts]:
-        """Of the first amount, unless another is named."""
+        """Return the totals in one currency: of the first amount, unless another is named."""
         own = (self.further or {}).get(amount, ()) if amount else self.amounts
         return [amounts for amounts in own if amounts.currency == currency]

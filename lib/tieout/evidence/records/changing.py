@@ -41,7 +41,7 @@ class Recheck(Record):
 
 
 class SegmentTotal(Record):
-    """Of the source."""
+    """The source's total for one segment."""
 
     currency: str | None
     segment: str

@@ -138,7 +138,7 @@ class Coverage(Record):
     read: dict[Role, ReadSpan]  # of the sides that stood still
     starts: tuple[int, ...] | None = None  # the places of its `start` entries
     hidden: dict[Role, int] | None = None  # how many wrong rows it no longer saw, under that side's redefined view
-    # Format 2 has these in the place of the run's `days`: see `history/older_formats.py`.
+    # Format 2 has these in place of the run's `days`: see `history/older_formats.py`.
     wrong_days: tuple[str, ...] | None = None
     duplicate_days: tuple[str, ...] | None = None
     filled: tuple[str, ...] | None = None

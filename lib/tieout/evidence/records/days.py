@@ -7,7 +7,7 @@ day's totals. Under `matching` it covers every row, and is the source's digest a
 from datetime import date
 from typing import ClassVar
 
-from tieout.evidence.records.balances import Cleared
+from tieout.evidence.records.balances import ClearedDay
 from tieout.evidence.records.body import Body, EntryKind
 from tieout.evidence.records.books import Books
 from tieout.evidence.records.coverage import Coverage
@@ -35,7 +35,7 @@ class DayResult(Record):
     failures: str | None = None  # a digest of its unmatched rows
     links: dict[str, str] | None = None  # for each day that shares a match with it: a count of those rows, and a digest
     books: Books | None = None  # its totals, if they have changed since its own run
-    cleared: Cleared | None = None  # with `balances`
+    cleared: ClearedDay | None = None  # with `balances`
 
 
 class ItemCounts(Record):

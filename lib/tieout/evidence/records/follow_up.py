@@ -48,7 +48,7 @@ class Approval(Body):
 
 
 class ChangeClaim(Body):
-    """Its signer is the author of a change of the control."""
+    """Records that its signer is the author of a change of the control."""
 
     entry_kind: ClassVar[EntryKind] = EntryKind.CHANGE_CLAIM
 

@@ -4,7 +4,7 @@ from datetime import date
 from enum import StrEnum
 from typing import ClassVar
 
-from tieout.evidence.records.balances import Brought, OpenRow
+from tieout.evidence.records.balances import BroughtForward, OpenRow
 from tieout.evidence.records.body import Body, EntryKind
 from tieout.model.discrepancy import Class
 from tieout.model.plan import Role
@@ -70,7 +70,7 @@ class RuleTally(Record):
 
 
 class BankBridge(Record):
-    """From the books to the bank in one currency: `books`, and each later figure added to it, come to `bank`."""
+    """Leads from the books to the bank in one currency: `books` plus each later figure comes to `bank`."""
 
     currency: str | None
     books: Money
@@ -91,7 +91,7 @@ class Windows(Record):
     closed: date  # the last day that had closed
     by_hand: tuple[str, ...]  # the matches by hand on which it rests
     balanced_on: date | None = None  # the day of its `balances`
-    brought: Brought | None = None  # in the first run whose balances tied
+    brought: BroughtForward | None = None  # in the first run whose balances tied
     brought_has_changed: bool | None = None  # it found those rows to be other than they were then
 
 
@@ -108,7 +108,8 @@ class Matching(Record):
 
 
 class HandMatch(Body):
-    """Its signer says that these rows belong together. It holds once a second person has approved it."""
+    """Records that these rows belong together. It applies once a second person has approved it. It holds once a second
+    person has approved it."""
 
     entry_kind: ClassVar[EntryKind] = EntryKind.HAND_MATCH
 

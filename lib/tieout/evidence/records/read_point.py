@@ -49,7 +49,7 @@ class ReadPoint(Record):
 
     @property
     def digests(self) -> list[str | None]:
-        """These change when a file or a table is replaced, and stay when a table is only written to."""
+        """Return digests that change when a file or a table is replaced, but not when a table is only written to."""
         return [self.sha256, self.listing_sha256, self.relations_sha256]
 
 

@@ -76,8 +76,8 @@ def against_history(day: date, today: Books, earlier: Mapping[int, Books], thres
 
 
 def _figures(books: Books, thresholds: Thresholds) -> dict[_Name, float]:
-    """As logarithms, so that growth is a straight line. A segment is held against the others, since a busy day
-    lifts them all."""
+    """Return the day's figures as logarithms, so that growth is a straight line. A segment is held against the others,
+    since a busy day lifts them all."""
     values: dict[_Name, float] = {(_ALL, None, "the count"): books.source_rows}
     values |= {(_ALL, each.currency, "the sum"): abs(float(each.source)) for each in books.amounts}
     for each in books.segments or ():

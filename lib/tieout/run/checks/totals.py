@@ -41,7 +41,7 @@ class Figures:
 
     @classmethod
     def of(cls, thresholds: Thresholds, findings: Findings, bridge: Bridge) -> list[Self]:
-        """For each amount. What a sample has set aside says nothing of the totals."""
+        """Return the totals of each amount. What a sample has set aside says nothing of the totals."""
         bridge = bridge if findings.row_check.mode is RowMode.ALL else Bridge()
         amounts = {None: (findings.totals, bridge)} | {
             name: (totals, bridge.further.get(name, Bridge())) for name, totals in findings.further.items()

@@ -16,7 +16,7 @@ from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponen
 
 from tieout.errors import ControlError, EvidenceError, RunError
 from tieout.evidence.retention import years_after
-from tieout.evidence.store import Listed, Lock, Store, digest_of
+from tieout.evidence.store import Lock, Store, StoredObject, digest_of
 from tieout.model.period import now
 from tieout.runtime.aws.session import CONNECTIONS, client, code_of, translated
 
@@ -74,7 +74,7 @@ class S3Store(Store):
                         raise
         return f"an upload with a lock of {self._years} years was begun and aborted, which leaves no object"
 
-    def listing(self, prefix: str = "") -> dict[str, Listed]:
+    def listing(self, prefix: str = "") -> dict[str, StoredObject]:
         versions: dict[str, list[str]] = {}
         marked: set[str] = set()
         with translated(f"list {self.location}"):
@@ -84,7 +84,7 @@ class S3Store(Store):
                     versions.setdefault(version["Key"], []).append(version["VersionId"])
                 marked.update(marker["Key"] for marker in page.get("DeleteMarkers", ()))
         return {
-            key.removeprefix(self._prefix): Listed(
+            key.removeprefix(self._prefix): StoredObject(
                 ids[-1], "a delete marker" if key in marked else "a newer version" if len(ids) > 1 else None
             )
             for key, ids in versions.items()
@@ -115,7 +115,7 @@ class S3Store(Store):
                 retention = {}
         return Lock(retention.get("Mode"), retention.get("RetainUntilDate"))
 
-    def _create(self, path: str, body: IO[bytes], sha256: str, size: int) -> Listed | None:
+    def _create(self, path: str, body: IO[bytes], sha256: str, size: int) -> StoredObject | None:
         if size > _MAX_OBJECT_BYTES:
             raise RunError(f"{path} is over 5 GiB, the most that one put takes: lower `chunk_rows`")
         # If-None-Match succeeds over a delete marker.
@@ -132,7 +132,7 @@ class S3Store(Store):
         lock = self.lock(path, version)
         if not version or lock.mode != "COMPLIANCE" or lock.until is None or lock.until < until:
             raise RunError(f"{self.location}/{path} was stored without the COMPLIANCE lock that was asked for")
-        return Listed(version)
+        return StoredObject(version)
 
     @retry(retry=retry_if_exception(_lost_a_race), stop=stop_after_attempt(5), wait=wait_exponential(0.1), reraise=True)
     def _put(self, path: str, body: IO[bytes], sha256: str, until: datetime) -> str | None:
@@ -149,7 +149,7 @@ class S3Store(Store):
         ).get("VersionId")
         return version
 
-    def _own_retry(self, path: str, sha256: str, size: int) -> Listed | None:
+    def _own_retry(self, path: str, sha256: str, size: int) -> StoredObject | None:
         """The object that holds the path, if it is this very one: boto3 repeats a put whose answer was lost."""
         first = self.listing(path).get(path)
         if first is None:

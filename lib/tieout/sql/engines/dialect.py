@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from tieout.model.patterns import END_OF_TEXT, Portable
+from tieout.model.patterns import END_OF_TEXT, PortablePattern
 from tieout.model.plan import JSON_CELL, MOMENTS, MONEY_SCALE, ColumnType, Family, Kind, Operand
 from tieout.sql.dialect import Dialect
 from tieout.sql.texts import plain_number
@@ -40,7 +40,7 @@ class EngineDialect(Dialect):
 
     @abstractmethod
     def sha256(self, text: str) -> str:
-        """In hex."""
+        """Write the SQL for a text's SHA-256, in hex."""
 
     @abstractmethod
     def from_hex(self, digits: str) -> str:
@@ -53,7 +53,7 @@ class EngineDialect(Dialect):
     def joined_items(self, array: str, name: str, text: str) -> str:
         """The `text` of each item, which calls it `name`, with commas between. NULL for a NULL array."""
 
-    def extract(self, text: str, pattern: Portable) -> str:
+    def extract(self, text: str, pattern: PortablePattern) -> str:
         return f"REGEXP_EXTRACT({text}, {self.string(pattern.text(END_OF_TEXT))}, {pattern.group})"
 
     def key_text(self, parts: Sequence[str]) -> str:

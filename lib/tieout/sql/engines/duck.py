@@ -28,7 +28,7 @@ class DuckDB(EngineDialect):
         return operand.sql
 
     def factor(self, operand: Operand) -> str:
-        """In 128 bits, or a product of two 64-bit decimals would stay one, and overflow."""
+        """Write the factor in 128 bits, since a product of two 64-bit decimals would overflow."""
         text = f"{operand.factor:f}"
         return f"CAST('{text}' AS DECIMAL({min(38, max(19, len(text)))}, {len(text.partition('.')[2])}))"
 
@@ -42,7 +42,7 @@ class DuckDB(EngineDialect):
         return f"TRIM({text}, ' ')"  # by default it drops every Unicode space
 
     def float_digits(self, value: str, own: ColumnType) -> str:
-        """With an exponent from 1e15, where its own begin at 1e16."""
+        """Print a float with an exponent from 1e15 on. DuckDB's own exponents begin at 1e16."""
         text = self.cast_text(value)
         return rf"REGEXP_REPLACE({text}, '^(-?[0-9])([0-9]{{15}})[.]([0-9]+)$', '\1.\2\3e+15')"
 

@@ -64,7 +64,8 @@ class Spark(EngineDialect):
         return f"CAST({instant} AS TIMESTAMP_NTZ)"
 
     def shift(self, timestamp: str, from_zone: str, to_zone: str) -> str:
-        """Of an hour that a zone repeats, Spark would take the first, and the other systems take the second."""
+        """Convert a clock time between zones. Of an hour that a zone repeats, Spark would take the first, and the other
+        systems take the second."""
 
         def plainly(value: str, start: str, end: str) -> str:
             return f"CONVERT_TIMEZONE({self.string(start)}, {self.string(end)}, {value})"

@@ -13,7 +13,7 @@ Clock = Callable[[], datetime]
 
 @dataclass(frozen=True)
 class Sizes:
-    """They decide how work is cut up, and never a verdict."""
+    """The sizes by which work is cut up. They never decide a verdict."""
 
     bucket_rows: float = 128  # with 0.01% of rows differing, 1.3% of all rows share a bucket with one
     chunk_rows: int = 10_000_000  # unless the control gives its own
@@ -29,7 +29,7 @@ class Sizes:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Environment:
     clock: Clock = now
     sizes: Sizes = field(default_factory=Sizes)
     clock_tolerance: timedelta | None = CLOCK_TOLERANCE  # against the databases' clocks; None if nothing is kept

@@ -15,15 +15,16 @@ if TYPE_CHECKING:
     from tieout.control.control import Control, Policy
     from tieout.evidence.writer import EvidenceWriter
     from tieout.project.members import Member
-    from tieout.project.stopped import Stopped
+    from tieout.project.stopped import StoppedControl
     from tieout.runtime.spark import LazySpark
     from tieout.schedule.runner import Runner
 
 _R = TypeVar("_R", bound=Record)
 
 
-class Chosen:
-    """In a project, one control's error is logged and counted, and the command goes on to the next."""
+class SelectedControls:
+    """The controls that a command works on. In a project, one control's error is logged, and the command goes on to the
+    next."""
 
     def __init__(
         self,
@@ -35,7 +36,7 @@ class Chosen:
     ) -> None:
         from tieout.project.members import read_project
 
-        self.project, self.surroundings, self._by = read_project(name, select or ()), o.surroundings(context), by
+        self.project, self.environment, self._by = read_project(name, select or ()), o.environment(context), by
         self.members, self.is_project = self.project.selected, self.project.file is not None
         self._context, self._sign_with = context, sign_with
         self._exits: list[o.Exit] = []
@@ -47,7 +48,7 @@ class Chosen:
         from tieout.runtime.evidence import open_evidence
 
         policy = (member or self.project.only()).policy(delivers=delivers)
-        evidence = open_evidence(policy, self._by, self.surroundings.clock, self._sign_with)
+        evidence = open_evidence(policy, self._by, self.environment.clock, self._sign_with)
         if policy.signing.timestamp and not delivers:  # so that whatever the command signs is stamped
             self._context.call_on_close(lambda: stamp_if_possible(policy, evidence) if evidence.has_appended else None)
         return policy, evidence
@@ -67,7 +68,7 @@ class Chosen:
         if self.is_project and not self._sealed:
             self._sealed = True
             try:
-                RosterKeeper(self.project, clock=self.surroundings.clock).seal()
+                RosterKeeper(self.project, clock=self.environment.clock).seal()
             except Exception as error:  # `tieout status` does not pass meanwhile
                 log.warning("the project's own chain: %s", cause_of(error))
         return control
@@ -77,10 +78,10 @@ class Chosen:
         from tieout.schedule.runner import Runner
 
         control = self.control(member)
-        return Runner(control, spark or spark_for(control), self.surroundings, progress(), engine=engine)
+        return Runner(control, spark or spark_for(control), self.environment, progress(), engine=engine)
 
     def records(self, work: "Callable[[Policy, EvidenceWriter], Iterable[_R]]") -> Iterator[_R]:
-        """Those of each control in turn. In a project they name their control."""
+        """Yield the records of each control in turn. In a project they name their control."""
         for member in self.members:
             try:
                 for record in work(*self.opened(member)):
@@ -105,7 +106,7 @@ class Chosen:
             print_json(documents if self.is_project else results[0])
         return results
 
-    def note(self, stopped: "Stopped") -> None:
+    def note(self, stopped: "StoppedControl") -> None:
         log.debug("it failed", exc_info=stopped.error)
         log.error("%s: %s", stopped.control_id, stopped.cause)
         self._exits.append(o.exit_for_error(stopped.error))
@@ -117,10 +118,10 @@ class Chosen:
     def columns(self, names: str) -> str:
         return f"control_id {names}" if self.is_project else names
 
-    def _stopped_by(self, member: "Member", error: Exception) -> "Stopped":
-        from tieout.project.stopped import Stopped
+    def _stopped_by(self, member: "Member", error: Exception) -> "StoppedControl":
+        from tieout.project.stopped import StoppedControl
 
         if not self.is_project:
             raise error
-        self.note(stopped := Stopped(member.name, error))
+        self.note(stopped := StoppedControl(member.name, error))
         return stopped

@@ -19,14 +19,14 @@ from tieout.onboarding.amounts import split_amounts
 from tieout.onboarding.conventions import FAR_FUTURE, Conventions, conventions_of
 from tieout.onboarding.dates import change_stamps, why_not_daily
 from tieout.onboarding.keys import Key, key_of
-from tieout.onboarding.proposals import Mapped, Row, Shape
+from tieout.onboarding.proposals import ProposedColumn, ProposedShape, Row
 from tieout.onboarding.rules import matching_of
 from tieout.onboarding.samples import first_rows
 from tieout.onboarding.sensitive import why_to_mask
 from tieout.onboarding.summaries import summary_of
 from tieout.run.loading import control_from
 from tieout.runtime.spark import LazySpark
-from tieout.sql.schema import Wanted, loosely
+from tieout.sql.schema import WantedTypes, loosely
 
 _Settings = Mapping[Role, Mapping[str, object]]
 _MOST_TRIES, _MOST_FOOTER_ROWS = 40, 3
@@ -37,16 +37,16 @@ _OUTPUTS = {"output": {"delta": "delta", "evidence": "evidence"}, "signing": {"k
 
 
 @dataclass(frozen=True)
-class Study:
+class Profile:
     settings: _Settings  # that the sides need, beyond their addresses
     key: Key
-    entries: list[Mapped]
-    roles: dict[str, Mapped]
+    entries: list[ProposedColumn]
+    roles: dict[str, ProposedColumn]
     left: dict[Role, list[str]]  # the columns that are not compared
     shared: str | None  # the system that both sides are in
     conventions: Conventions
     sensitive: Mapping[str, str]  # why each of those entries should be masked
-    shape: Shape | None = None  # unless the sides hold the same rows
+    shape: ProposedShape | None = None  # unless the sides hold the same rows
     not_daily: str | None = None  # why most days of its period would have no row to compare
     stamps: Mapping[str, bool] = field(default_factory=dict)  # the source's possible `updated_at`: is each indexed?
 
@@ -55,12 +55,12 @@ class Study:
         return len(self.key.pairs) * sum(entry.agreeing for entry in self.entries)
 
     @property
-    def key_entries(self) -> list[Mapped]:
+    def key_entries(self) -> list[ProposedColumn]:
         return self.shape.key if self.shape else [entry for entry in self.entries if entry.source in self.key.columns]
 
 
 @dataclass
-class Student:
+class TableProfiler:
     sides: _Settings
     folder: Path
     spark: LazySpark
@@ -73,37 +73,37 @@ class Student:
     _tried: list[_Settings] = field(default_factory=list)
     _role: Role = "source"  # whose files are being read
 
-    def best(self, further: _Settings | None = None) -> Study:
+    def best(self, further: _Settings | None = None) -> Profile:
         further = further or {role: {} for role in ROLES}
         self._tried.append(further)
         try:
-            return self._study(further)
+            return self._profile(further)
         except OpenChoiceError as error:
-            studies, role = [], self._role
+            profiles, role = [], self._role
             for choice in error.choices:
                 own = {name: value for name, value in {**further[role], **choice}.items() if value is not None}
                 many = int(str(own.get("footer_rows", 0))) > _MOST_FOOTER_ROWS
                 if not (many or {**further, role: own} in self._tried or len(self._tried) >= _MOST_TRIES):
                     try:
-                        studies.append(self.best({**further, role: own}))
+                        profiles.append(self.best({**further, role: own}))
                     except NeedsSparkError:
                         raise
                     except ControlError:
                         continue
-            if not studies:
+            if not profiles:
                 raise
-            return max(studies, key=lambda study: study.agreement)
+            return max(profiles, key=lambda profile: profile.agreement)
 
-    def _study(self, further: _Settings) -> Study:
+    def _profile(self, further: _Settings) -> Profile:
         """Once more if the target turns out to keep rows that the source has deleted or replaced."""
         found = self._look(further)
-        if isinstance(found, Study):
+        if isinstance(found, Profile):
             return found
         where = f"({given}) AND ({found})" if (given := self.sides["target"].get("where")) else found
-        return self._study({**further, "target": {**further["target"], "where": where}})
+        return self._profile({**further, "target": {**further["target"], "where": where}})
 
-    def _look(self, further: _Settings) -> Study | str:
-        """The study, or else the condition that the target needs first."""
+    def _look(self, further: _Settings) -> Profile | str:
+        """The profile, or else the condition that the target needs first."""
         draft = draft_of({role: {**self.sides[role], **further[role]} for role in ROLES}, self.folder)
         sides = [
             open_side(draft.side(r), Opening(r, self.spark, expected=self.key, duck=self.engine.duck)) for r in ROLES
@@ -126,40 +126,44 @@ class Student:
             for own, other in ((source, target), (target, source)):
                 self._role = own.role
                 own.settle(_as_the_other_has_them(own, other))
-            study = self._of_any_shape(source, target, further, shared_identity((sides[0], sides[1])), conventions)
-            for entry in study.entries if both_untyped else ():  # a run would take their cells for text
+            profile = self._of_any_shape(source, target, further, shared_identity((sides[0], sides[1])), conventions)
+            for entry in profile.entries if both_untyped else ():  # a run would take their cells for text
                 if entry.source and (kind := _AS.get(source.schema.columns[entry.source].family)):
                     entry.options.setdefault("as", kind)
-            return study
+            return profile
 
     def _of_any_shape(
         self, source: Relation, target: Relation, further: _Settings, shared: str | None, conventions: Conventions
-    ) -> Study:
+    ) -> Profile:
         """Look for another shape where no key pairs the rows up. A bank's statements seldom share one with a ledger."""
-        keyed: Study | ControlError
+        keyed: Profile | ControlError
         try:
             keyed = self._compared(source, target, further, shared, conventions)
         except NeedsSparkError:
             raise
         except ControlError as error:
             keyed = error
-        is_paired = isinstance(keyed, Study) and keyed.key.pairs and not keyed.key.repeats
+        is_paired = isinstance(keyed, Profile) and keyed.key.pairs and not keyed.key.repeats
         may_differ = self.any_shape and not self.key
         shape = summary_of(source, target) if may_differ and not is_paired else None
-        if may_differ and not shape and (source.snapshot.stated or not (isinstance(keyed, Study) and keyed.key.pairs)):
+        if (
+            may_differ
+            and not shape
+            and (source.snapshot.stated or not (isinstance(keyed, Profile) and keyed.key.pairs))
+        ):
             shape = matching_of(source, target)
         if shape:
             used = {name for entry in shape.entries for name in entry.columns("target")}
             left: dict[Role, list[str]] = {"target": [name for name in target.schema.columns if name not in used]}
             settings: _Settings = {**further, "source": {**further["source"], **shape.source_settings}}
-            return Study(settings, Key({}, ()), shape.entries, shape.roles, left, shared, conventions, {}, shape)
+            return Profile(settings, Key({}, ()), shape.entries, shape.roles, left, shared, conventions, {}, shape)
         if isinstance(keyed, ControlError):
             raise keyed
         return keyed
 
     def _compared(
         self, source: Relation, target: Relation, further: _Settings, shared: str | None, conventions: Conventions
-    ) -> Study:
+    ) -> Profile:
         for side in (source, target):
             side.schema = replace(side.schema, repeated=())  # each of those is offered under its numbered name
         data = {name: own for name, own in target.schema.columns.items() if name not in conventions.own_columns}
@@ -171,7 +175,7 @@ class Student:
         used = {role: {name for entry in entries for name in entry.columns(role)} for role in ROLES}
         roles = proposals.roles(entries, source.schema, [] if key.repeats else list(key.columns), sample)
         has_days = "period" in roles and not self.unconfirmed and not source.snapshot.inventory
-        return Study(
+        return Profile(
             {role: {**further[role], **marks[role]} for role in ROLES},
             key,
             entries,
@@ -192,7 +196,7 @@ def draft_of(sides: _Settings, folder: Path) -> Control:
     return control_from({"control_id": "init", "key": "none", **_OUTPUTS, **sides}, folder, "init")  # type: ignore[dict-item]
 
 
-def _sensitive(entries: Sequence[Mapped], key: Key, sample: Sequence[Row]) -> Iterator[tuple[str, str]]:
+def _sensitive(entries: Sequence[ProposedColumn], key: Key, sample: Sequence[Row]) -> Iterator[tuple[str, str]]:
     """A float or JSON cannot be masked, and a date or a flag is no secret."""
     for entry in entries:
         if all(each.family in _MASKABLE for each in entry.types) and entry.options.get("as") not in ("float", "json"):
@@ -201,8 +205,8 @@ def _sensitive(entries: Sequence[Mapped], key: Key, sample: Sequence[Row]) -> It
                 yield entry.name, why
 
 
-def _as_the_other_has_them(own: Relation, other: Relation) -> Wanted:
+def _as_the_other_has_them(own: Relation, other: Relation) -> WantedTypes:
     theirs = {loosely(name): NATURAL_KIND.get(column.family) for name, column in other.schema.columns.items()}
-    return Wanted(
+    return WantedTypes(
         {name: kind for name in own.schema.columns if (kind := theirs.get(loosely(name)))}, guess_the_rest=True
     )
