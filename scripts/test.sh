@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Sets up what is missing, then runs the linters and the tests. See docs/testing.md.
+# Sets up what is missing, then runs the linters and the tests. See docs/development/testing.md.
 #   --quick     only the tests that need no server and no JVM
 #   --all       the sweeps too
 #   ARGUMENT…   only pytest, with those arguments

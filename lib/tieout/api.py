@@ -30,10 +30,10 @@ from tieout.project.stopped import StoppedControl
 from tieout.report.result import RunResult
 from tieout.run.loading import control_from, read_control_file, spark_for
 from tieout.run.request import Request
-from tieout.runtime.disks import keep_to_tmpdir
 from tieout.runtime.evidence import open_evidence
 from tieout.runtime.location import Location
 from tieout.runtime.spark import LazySpark, active_session
+from tieout.runtime.temporary import keep_to_tmpdir
 from tieout.schedule.runner import Runner
 from tieout.tables.discrepancies import SHARED_COLUMNS, STORED_SCHEMA, DiscrepancyTable
 from tieout.tables.reading import working_rows

@@ -124,7 +124,11 @@ def test_the_documented_openssl_recipe(books, algorithm):
     (books.folder / "public.pem").write_text(public)
     (books.folder / "secret.key").write_text(KEY)
     record = (books.evidence / "runs" / books.day(10)["run_id"] / "02-sum_match.json").read_bytes()
-    blocks = dict(re.findall(r"```sh\n# (\w+)(.*?)```", (ROOT / "docs" / "evidence-format.md").read_text(), re.DOTALL))
+    blocks = dict(
+        re.findall(
+            r"```sh\n# (\w+)(.*?)```", (ROOT / "docs" / "reference" / "evidence-format.md").read_text(), re.DOTALL
+        )
+    )
     for content, holds in ((record, True), (record.replace(b'"pass"', b'"fail"'), False)):
         (books.folder / "record.json").write_bytes(content)
         done = subprocess.run(

@@ -155,9 +155,9 @@ def test_an_authority_that_is_down_delays_no_verdict_and_its_stamp_stays_owed(la
 
 def test_the_manuals_recipe_checks_a_stamp_with_openssl_alone(lab, guarded, authority):
     guarded.daily(A)
-    recipe = re.search(r"```sh\n(# Time stamp\n.*?)```", (ROOT / "docs" / "evidence-format.md").read_text(), re.DOTALL)[
-        1
-    ]
+    recipe = re.search(
+        r"```sh\n(# Time stamp\n.*?)```", (ROOT / "docs" / "reference" / "evidence-format.md").read_text(), re.DOTALL
+    )[1]
     *_, stamped, stamp = sorted((lab.evidence / "chain").iterdir())
     shutil.copy(stamp, lab.evidence / "record.json")
     (lab.evidence / "root.pem").write_text(authority.settings["root"])
@@ -250,7 +250,9 @@ def test_a_private_key_is_refused_as_a_public_one_and_never_shown(lab):
 
 
 def test_a_run_seals_the_digest_of_its_code(lab):
-    recipe = re.search(r"```sh\n(# Code\n.*?)```", (ROOT / "docs" / "evidence-format.md").read_text(), re.DOTALL)[1]
+    recipe = re.search(
+        r"```sh\n(# Code\n.*?)```", (ROOT / "docs" / "reference" / "evidence-format.md").read_text(), re.DOTALL
+    )[1]
     printed = subprocess.check_output(["bash", "-e", "-c", recipe], cwd=ROOT / "lib" / "tieout", text=True)
     assert lab.manifest(Ledger(lab).daily(A))["code_sha256"] == printed.split()[0]
 

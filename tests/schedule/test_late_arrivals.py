@@ -132,3 +132,16 @@ def test_each_late_row_of_a_key_that_repeats_is_journalled_once(loads, catching_
     for day in late if catching_up else ():
         loads.day(day)
     assert journal(loads) == [("1000.00", "1020.00", 1), ("1020.00", "1060.00", 1), ("1060.00", "1140.00", 1)]
+
+
+def test_a_second_person_approves_all_entries_with_one_reason(loads):
+    loads.day(10), loads.day(11)
+    late = "(901, 5, '2026-08-10'{0}), (902, 7, '2026-08-11'{0})"
+    loads.in_source(f"INSERT INTO {{}} VALUES {late.format('')}")
+    loads.in_target("INSERT INTO {} VALUES " + late.format(", '2026-08-12 12:00Z'"))
+    loads.day(12)
+    assert "give --reason" in loads("adjustments", "--approve-all", "--by", "controller", expect=2).err
+    loads("adjustments", "--approve-all", "--reason", "my own", expect=2)
+    loads("adjustments", "--approve-all", "--reason", "outage", "--by", "controller", expect=0)
+    approved = [(each["approved_by"], each["approved_because"]) for each in loads("adjustments").json]
+    assert approved == [("controller", "outage")] * 2

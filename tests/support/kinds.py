@@ -61,7 +61,7 @@ def _live(name):
     prefix = f"TIEOUT_LIVE_{name.upper()}_"
     login = {key.removeprefix(prefix).lower(): value for key, value in os.environ.items() if key.startswith(prefix)}
     if not login:
-        pytest.skip(f"needs a {name} account: see docs/testing.md")
+        pytest.skip(f"needs a {name} account: see docs/development/testing.md")
     return login | {"type": name}
 
 

@@ -19,7 +19,7 @@ from tieout.cli.driver import drive
 from tieout.cli.options import Exit, exit_for_error
 from tieout.model.environment import Environment
 from tieout.model.formats import CODE_VERSION
-from tieout.runtime.disks import keep_to_tmpdir
+from tieout.runtime.temporary import keep_to_tmpdir
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default of 700, collecting takes a fifth of the time to start
 

@@ -1,5 +1,5 @@
 """What it costs to hash a row and to read one, from which `auto` chooses. The figures are microseconds for a row of
-one side, as docs/performance.md measures them."""
+one side, as docs/reference/performance.md measures them."""
 
 from dataclasses import dataclass
 from enum import Enum

@@ -97,7 +97,7 @@ Values = Annotated[dict[str, str | None], BeforeValidator(dict)]  # Arrow gives 
 
 
 class Discrepancy(Record):
-    """A row of a discrepancy file. docs/daily.md describes the columns."""
+    """A row of a discrepancy file. docs/reference/daily.md describes the columns."""
 
     period: str
     key: str | None

@@ -85,11 +85,11 @@ def body(profile: Profile) -> list[str]:
     lines.append(f"key: [{', '.join(names)}]" + (f"  # {profile.key.why}" if profile.key.why else ""))
     lines += ["repeats: count  # proposal: equal rows are counted"] if profile.key.repeats else []
     meanings = {
-        "period": "it dates a row",
-        "amount": "it is the money",
-        "currency": "sums are kept apart by it",
-        "account": "no match crosses it",
-        "segments": "sums are checked by it",
+        "period": "this column says which day a row belongs to",
+        "amount": "this column is the money",
+        "currency": "each currency is summed separately",
+        "account": "rows match only within one account",
+        "segments": "sums are also checked for each value of this column",
     }
     for role, meaning in meanings.items():
         if role in profile.roles:

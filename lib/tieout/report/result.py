@@ -28,7 +28,7 @@ class FurtherAmount(Record):
 
 
 class RunResult(References):
-    """docs/commands.md describes the fields. Those that only a verdict has are empty after an error."""
+    """docs/reference/commands.md describes the fields. Those that only a verdict has are empty after an error."""
 
     run_id: str
     control_id: str

@@ -1,12 +1,10 @@
-"""The folders on this machine: keeps temporary files in TMPDIR, and says which folder is full."""
+"""Says which folder is full. The libraries that write to them do not."""
 
-import os
 import shutil
 import tempfile
 from pathlib import Path
 
 from tieout.control.control import Control
-from tieout.errors import ControlError
 
 _FULL = ("No space left on device", "Disk quota exceeded")
 
@@ -20,11 +18,3 @@ def with_free_space(cause: str, control: Control) -> str:
     free = sorted((shutil.disk_usage(path).free, name, path) for name, path in places.items() if Path(path).is_dir())
     folders = ", ".join(f"{path} ({name}) has {size // 2**20:,} MB free" for size, name, path in free)
     return f"{cause}. Make room, or choose another folder: {folders}"
-
-
-def keep_to_tmpdir() -> None:
-    """Left alone, Python takes /tmp or the working folder in silence when TMPDIR is full."""
-    if folder := os.environ.get("TMPDIR"):
-        if not Path(folder).is_dir():
-            raise ControlError(f"TMPDIR is {folder}, which is not a folder: make it, or name another")
-        tempfile.tempdir = str(Path(folder).absolute())

@@ -22,6 +22,7 @@ from tieout.model.plan import ROLES
 from tieout.model.scope import Changed, During, Key, Outside, Scope, Sql, key_batches, opposite
 from tieout.model.totals import Totals, merged
 from tieout.model.verdict import Strategy
+from tieout.model.words import counted
 from tieout.run import manifest
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
@@ -45,7 +46,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     attempt.announce(range_labels(whole | holding))
     whole |= _days_that_differ(attempt, comparison, keys) & passed
     if whole or keys:
-        log.info("looking again at %s changed rows and %d whole days", f"{len(keys):,}", len(whole))
+        log.info("looking again at %s and %s", counted(len(keys), "changed row"), counted(len(whole), "earlier day"))
     observed = {
         day: digest for days in _batches(attempt, whole) for day, digest in observe(attempt, comparison, days).items()
     }

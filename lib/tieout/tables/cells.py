@@ -53,7 +53,8 @@ def has_cells(working: pa.Table, clear: Collection[str]) -> bool:
 
 
 def digests(working: pa.Table) -> pa.Array:
-    """Hash each row's salt and cells, as docs/evidence-format.md spells them. A row with no salt has no digest."""
+    """Hash each row's salt and cells, as docs/reference/evidence-format.md spells them. A row with no salt has no
+    digest."""
     texts = pc.binary_join_element_wise(working["salt"], *(_spelt(working[name]) for name in ROWS), "|")
     spelt = texts.cast(pa.binary()).to_pylist()
     return pa.array([text and hashlib.sha256(text).digest() for text in spelt], pa.binary())

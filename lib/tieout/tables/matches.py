@@ -1,4 +1,4 @@
-"""The Delta tables `matches` and `withdrawn_matches`. docs/matching.md describes their columns."""
+"""The Delta tables `matches` and `withdrawn_matches`. docs/reference/matching.md describes their columns."""
 
 import pyarrow as pa
 

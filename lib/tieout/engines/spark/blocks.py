@@ -13,7 +13,7 @@ from pyspark.sql import functions as f
 from tieout.diff.classify import plainly_equal
 from tieout.diff.expressions import all_of, any_of
 from tieout.diff.layout import SIDES, Layout
-from tieout.engines.spark.reads import type_name
+from tieout.engines.spark.schemas import type_name
 from tieout.sql.blocks import MALFORMED, NULL, SEPARATOR, free_texts
 
 _NO_CELLS = "CAST(ARRAY() AS ARRAY<STRING>)"

@@ -15,7 +15,7 @@ from tieout.diff.layout import SIDES, Layout
 from tieout.diff.masking import masked
 from tieout.diff.read import Read
 from tieout.diff.workbench import Workbench
-from tieout.engines.spark.reads import declared
+from tieout.engines.spark.schemas import declared
 from tieout.errors import RunError
 from tieout.model.environment import Sizes
 from tieout.model.totals import Width

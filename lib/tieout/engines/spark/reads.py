@@ -1,6 +1,5 @@
-"""Reads a side into Spark, and spells an Arrow schema for it, so that it need not open a file to learn one."""
+"""Reads a side into Spark."""
 
-import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from tieout.diff.layout import Layout
@@ -17,14 +16,3 @@ def rows_of(spark: LazySpark, layout: Layout, read: Read) -> DataFrame:
 
 def blocks_of(spark: LazySpark, layout: Layout, read: Read) -> DataFrame:
     return unambiguous(read.relation.snapshot.frame_of_blocks(spark, read.block_selects()), layout, read.side)
-
-
-_TYPES = {"int32": "int", "int64": "bigint", "bool": "boolean", "date32[day]": "date"}
-
-
-def declared(schema: pa.Schema) -> str:
-    return ", ".join(f"{field.name} {type_name(field)}" for field in schema)
-
-
-def type_name(field: pa.Field) -> str:
-    return _TYPES.get(str(field.type), str(field.type).replace("decimal128", "decimal"))

@@ -9,8 +9,9 @@ from tieout.diff.layout import Layout
 from tieout.diff.masking import masked
 from tieout.diff.read import Read
 from tieout.diff.workbench import Workbench, new_name
-from tieout.engines.spark.reads import declared, rows_of
+from tieout.engines.spark.reads import rows_of
 from tieout.engines.spark.rows import SparkRows
+from tieout.engines.spark.schemas import declared
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
 from tieout.runtime.spark import LazySpark

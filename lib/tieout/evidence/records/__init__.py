@@ -1,1 +1,1 @@
-"""A class for each kind of stored record. docs/evidence-format.md describes their fields."""
+"""A class for each kind of stored record. docs/reference/evidence-format.md describes their fields."""
