@@ -81,7 +81,7 @@ def test_one_control_alone_tells_of_no_failure_from_before_it_had_an_address(boo
     assert books("check", expect=0)["tried"][-1]["name"] == "notify"
     assert len(listeners.posts) == 1
     wrong = books.change(alerts={"notify": [f"slak://{TOKEN}"]})("check", expect=2)
-    assert "no address that Apprise knows" in wrong.err
+    assert "not an address that Apprise knows" in wrong.err
     assert TOKEN not in wrong.out + wrong.err
 
 

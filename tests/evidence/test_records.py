@@ -61,7 +61,7 @@ def test_oversized_input_is_refused():
 
 def test_a_public_key_is_no_hmac_secret():
     forged = Signer(HmacKey("k", PUBLIC.encode()), "me", attested=False).sign(Note).content
-    with pytest.raises(EvidenceError, match="does not hold"):
+    with pytest.raises(EvidenceError, match="is not valid"):
         Keyring([EcdsaKey("k", PUBLIC.encode())]).open(forged, Note)
 
 

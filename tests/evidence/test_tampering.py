@@ -105,7 +105,7 @@ def test_keys_rotate_and_an_unknown_one_is_invalid(sealed):
     assert sealed.change(signing=new | {"keyring": old}).day(10)["checks"][0]["signature_alg"] == "ECDSA-P256"
     auditor = {"algorithm": "ECDSA-P256", "key_id": "second", "public_key": public, "keyring": old}
     assert sealed.change(signing=auditor, source={"url": "${NOT_SET_FOR_AUDITORS}"})("verify", expect=0)["runs"] == 4
-    assert "does not hold" in invalid(
+    assert "is not valid" in invalid(
         sealed.change(signing=auditor | {"keyring": [{"key_id": "test", "key": "some-other-key"}]})
     )
 
@@ -203,4 +203,4 @@ def test_kms_signs_and_sts_names_the_signer(books, aws, algorithm, spec, usage):
     books("verify", expect=0)
     entry = books.evidence / "chain" / "00000002.json"
     entry.write_bytes(entry.read_bytes().replace(b'"status":"pass"', b'"status":"fail"'))
-    assert "does not hold" in invalid(books)
+    assert "is not valid" in invalid(books)

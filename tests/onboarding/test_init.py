@@ -39,7 +39,7 @@ def test_two_unfamiliar_tables_get_from_init_to_a_report_in_three_commands(lab):
         ["country"],
     ]
     assert text.count("# proposal") == 8
-    assert "only in the source: internal" in text
+    assert "nothing in the target is like them: internal" in text
     assert lab.postgres.password not in text
     assert (lab.folder / "control.source.password").stat().st_mode & 0o077 == 0
     assert (outcome["discrepancies"], outcome["amount_delta"]) == ({"value_mismatch": 1}, "-5.11")

@@ -62,8 +62,8 @@ def test_each_system_finds_what_python_does(either_lab, tables, kind):
         ("[0-9]*", "matches nothing at all"),
         ("a{300}", "counts past"),
         (r"\b-1", "beside a letter"),
-        ("INV-(", "no regular expression"),
-        ("[[:digit:]]+", "no regular expression"),
+        ("INV-(", "not a regular expression"),
+        ("[[:digit:]]+", "not a regular expression"),
     ],
 )
 def test_one_that_could_be_read_in_two_ways_is_refused(pattern, words):
