@@ -1,5 +1,6 @@
 """The Python API."""
 
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pandas
@@ -94,9 +95,28 @@ def test_a_table_in_the_place_of_a_side_passes_no_day(books):
     [
         (pandas.DataFrame({"id": [1, "secret"]}), "column id with type object: give it one type"),
         ("a.csv", "Give a Spark"),
+        (
+            pandas.DataFrame({"id": [date(2026, 1, 1), datetime(2026, 1, 1, 3, tzinfo=UTC)]}),
+            "mixes dates with datetimes",
+        ),
+        (pandas.DataFrame({"id": [2**70]}), "does not fit 64 bits"),
     ],
 )
 def test_what_is_no_table_is_refused(given, message):
     with pytest.raises(tieout.ControlError, match=message) as refused:
         tieout.reconcile({"key": "id"}, source=given, target=pa.table(ROWS))
     assert "secret" not in str(refused.value)
+
+
+def test_a_named_index_is_compared():
+    source, target = (pandas.DataFrame({"id": [1, 2], "seq": [n, n + 1]}).set_index("seq") for n in (1, 11))
+    assert tieout.reconcile({"key": "id"}, source=source, target=target, engine="embedded").discrepancies == {
+        "value_mismatch": 2
+    }
+
+
+def test_a_pass_that_awaits_approval_is_false(shop):
+    assert tieout.reconcile(shop.write(), engine="embedded")
+    del shop.controls["C"]
+    result = tieout.reconcile(shop.write(), engine="embedded")
+    assert (bool(result), result.status, result.results["A"].unapproved_change[:4]) == (False, "pass", "PRJ-")

@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import pyarrow as pa
 
 from tieout.audit.run_pages import RunPages
+from tieout.connectors.frames import as_given
 from tieout.control.control import Control
 from tieout.control.project import is_project
 from tieout.errors import ControlError, EvidenceError, RunError, TieoutError
-from tieout.evidence.records.run import STAND_IN
+from tieout.evidence.records.run import STAND_IN, incident_id_of
 from tieout.model.calendar import Calendar
 from tieout.model.period import now
 from tieout.model.plan import ROLES, Role
@@ -46,7 +47,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Result:
-    """A sealed run. It is true only if the run passed."""
+    """A sealed run. It is true only if the run passed, and no change awaits approval."""
 
     run_id: str
     period: str
@@ -66,8 +67,13 @@ class Result:
     def control_id(self) -> str:
         return self._result.control_id
 
+    @property
+    def unapproved_change(self) -> str | None:
+        """The change of the control, or of its project, that awaits a second person's approval."""
+        return self._result.unapproved_change or self._result.unapproved_project_change
+
     def __bool__(self) -> bool:
-        return self.status == "pass"
+        return self.status == "pass" and not self.unapproved_change
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`, the signed checks included."""
@@ -94,8 +100,10 @@ class Result:
         return rows
 
     def report_html(self) -> str:
-        evidence = open_evidence(self._control)
-        return RunPages(self._control, evidence, commands=self._has_a_file).page(self.run_id)
+        """Return the run's page. If it passed, but another day that it checked again failed, return that one's."""
+        evidence, incident = open_evidence(self._control), self._result.incident_id
+        shown = next((run for run in self._result.rechecks or () if incident_id_of(run) == incident), self.run_id)
+        return RunPages(self._control, evidence, commands=self._has_a_file).page(shown)
 
     def _repr_html_(self) -> str:
         return _framed(self.report_html())
@@ -112,10 +120,12 @@ class ProjectResult:
 
     @property
     def status(self) -> Literal["pass", "fail", "error"]:
-        return "error" if self.errors else "pass" if all(self.results.values()) else "fail"
+        return (
+            "error" if self.errors else "fail" if "fail" in {each.status for each in self.results.values()} else "pass"
+        )
 
     def __bool__(self) -> bool:
-        return self.status == "pass"
+        return self.status == "pass" and all(self.results.values())
 
     def to_dict(self) -> list[dict[str, Any]]:
         """What the command prints with `--json`."""
@@ -166,7 +176,7 @@ def reconcile(
     if asked not in list(EngineName):
         raise ControlError(f"engine: {asked!r} is none of auto, embedded and spark")
     frames = {
-        role: _given(role, frame) for role, frame in zip(ROLES, (source, target), strict=True) if frame is not None
+        role: as_given(role, frame) for role, frame in zip(ROLES, (source, target), strict=True) if frame is not None
     }
     settings, folder, origin = _written(control)
     session = (
@@ -187,20 +197,6 @@ def reconcile(
     runner = Runner(loaded, spark_for(loaded, session), frames=frames, engine=EngineName(asked))
     result = _result(runner.run(_in_zone(request, loaded)), loaded, runner.spark)
     return replace(result, _has_a_file=not isinstance(control, Mapping))
-
-
-def _given(role: Role, frame: Any) -> "Given":
-    """Leave a Spark DataFrame as it is, and turn any other table into Arrow's."""
-    if hasattr(type(frame), "sparkSession"):
-        return frame
-    try:
-        table = pa.table(frame.to_arrow() if hasattr(type(frame), "to_arrow") else frame)
-    except (TypeError, ValueError, pa.ArrowException) as error:
-        # Arrow's own message would quote a cell.
-        column = next((text for text in error.args[1:] if str(text).startswith("Conversion failed")), None)
-        fix = f"{column}: give it one type" if column else "give a Spark, pandas, Polars or Arrow table"
-        raise ControlError(f"{role}: cannot read this {type(frame).__name__}. {fix[0].upper()}{fix[1:]}") from None
-    return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
 
 
 def _in_zone(request: Request, control: Control) -> Request:

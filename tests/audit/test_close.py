@@ -143,3 +143,14 @@ def test_an_entry_that_is_dated_before_the_start_reopens_it(cash):
     close(cash.lab)
     cash.write(*MOVES, Move("OLD", -5, None, "900.00")).daily(31, expect=3)
     assert close(cash.lab, expect=3)["state"] == "reopened"
+
+
+def test_a_month_that_only_its_quarter_has_passed_has_no_totals_to_sign(lab):
+    query = "SELECT id, 1.5 AS amount, DATE '2026-08-31' + id AS day FROM generate_series(1, 30) id"
+    lab.control(
+        lab.source.select(query), lab.target.select(query), period="day", amount="amount", starts_on="2026-09-29"
+    )
+    lab("full", "--quarter", "2026Q3", expect=0)
+    assert "run `tieout full --from 2026-09-29 --to 2026-09-30`" in close(lab, expect=3)["obstacles"][0]
+    lab("full", "--from", "2026-09-29", "--to", "2026-09-30", expect=0)
+    assert close(lab)["state"] == "prepared"

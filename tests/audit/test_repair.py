@@ -144,7 +144,7 @@ def test_a_file_cannot_be_mended(lab):
     lab.write("copy.csv", "id,day\n1,2026-08-10\n")
     lab.control(lab.source.select(PLAIN), {"type": "csv", "path": "copy.csv"}, period="day")
     run_id = lab("daily", "--date", "2026-08-10", expect=3)["run_id"]
-    assert "no SQL can fix" in lab("repair", "--run", run_id, "--out", lab.folder / "fix.sql", expect=2).err
+    assert "`repair` cannot write for" in lab("repair", "--run", run_id, "--out", lab.folder / "fix.sql", expect=2).err
     assert not list(lab.folder.glob("*fix.sql*"))
 
 

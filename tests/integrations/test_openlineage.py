@@ -41,3 +41,10 @@ def test_a_pass_that_awaits_approval_is_not_reconciled(books, listeners):
     books.change(alerts={"openlineage": {"url": f"http://127.0.0.1:{listeners.server_port}"}}).day(10)
     books.change(thresholds={"rows": 99}).day(11)
     assert [assertions(event)["period_reconciled"]["success"] for event in listeners.posts] == [True, False]
+
+
+def test_nor_is_a_range_with_empty_days_or_a_day_whose_rows_were_not_compared(books, listeners):
+    books.change(row_check="none", alerts={"openlineage": {"url": f"http://127.0.0.1:{listeners.server_port}"}}).day(10)
+    books("full", "--from", "2026-08-10", "--to", "2026-08-14", expect=0)
+    books("full", "--from", "2026-08-10", "--to", "2026-08-12", expect=0)
+    assert [assertions(event)["period_reconciled"]["success"] for event in listeners.posts] == [False, False, True]

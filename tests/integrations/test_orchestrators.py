@@ -7,7 +7,7 @@ import pytest
 
 from support.environments import apart
 from support.lab import ROOT
-from tieout.integrations.command import Outcome
+from tieout.integrations.command import Command, Outcome
 
 AIRFLOW = """
 import json, os, runpy, sys
@@ -106,6 +106,7 @@ def test_dagster_checks_the_partitions_day_and_holds_back_what_depends_on_it(one
     [
         (0, {"unapproved_change": "CHG-3"}, "CHG-3, which awaits approval", False),
         (0, {"provisional": True}, "2026-08-10 has not closed yet", True),
+        (0, {"unapproved_project_change": "PRJ-3"}, "PRJ-3 awaits approval", False),
         (3, {}, "exited with the code 3", False),
         (-9, {}, "exited with the code -9", True),
     ],
@@ -113,3 +114,7 @@ def test_dagster_checks_the_partitions_day_and_holds_back_what_depends_on_it(one
 def test_a_pass_that_does_not_count_is_no_success(code, run, problem, is_retried):
     outcome = Outcome(code, [{"control_id": "A", "status": "pass", "period": "2026-08-10"} | run])
     assert (problem in outcome.problems[0], outcome.could_not_finish) == (True, is_retried)
+
+
+def test_a_program_that_prints_no_result_is_no_success():
+    assert "could not be read" in Command(["echo"], [], {}).run().problems[0]

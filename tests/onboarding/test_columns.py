@@ -51,7 +51,23 @@ def test_columns_that_have_nothing_in_common_are_not():
     assert paired({"miles": times(1), "store_id": AMOUNTS}, {"weight": times(1, OTHERS), "store": times(7)[::-1]}) == {}
 
 
-def test_a_factor_needs_another_name_or_whole_cents():
-    assert paired({"amount": times(1)}, {"amount": times(100)}) == {"amount": ("amount", {})}
-    assert paired({"amount": AMOUNTS}, {"amount": times(0.01)}) == {"amount": ("amount", {"source_factor": "0.01"})}
-    assert paired({"usd": times(1)}, {"cents": times(100)}) == {"usd": ("cents", {"target_factor": "0.01"})}
+@pytest.mark.parametrize(
+    ("source", "target", "options"),
+    [
+        ({"amount": times(1)}, {"amount": times(100)}, {}),
+        ({"amount": times(1)}, {"amount_usd": times(100)}, {}),
+        ({"quantity": AMOUNTS}, {"quantity": times(0.01)}, {}),
+        ({"amount": AMOUNTS}, {"amount": times(0.01)}, {"source_factor": "0.01"}),
+        ({"usd": times(1)}, {"cents": times(100)}, {"target_factor": "0.01"}),
+        ({"amount_cents": AMOUNTS}, {"amount_usd": times(1)}, {"source_factor": "0.01"}),
+        ({"amount_cents": AMOUNTS}, {"amount_usd": times(0.001)}, {"source_factor": "0.01"}),
+        ({"amount_cents": AMOUNTS}, {"amount": AMOUNTS}, {}),
+    ],
+)
+def test_names_and_types_decide_a_factor_and_wrong_values_do_not(source, target, options):
+    assert list(paired(source, target).values()) == [(*target, options)]
+
+
+def test_swapped_columns_are_paired_by_their_names():
+    found = paired({"fee": times(1), "tax": times(1, OTHERS)}, {"fee_usd": times(1, OTHERS), "tax_usd": times(1)})
+    assert found == {"fee": ("fee_usd", {}), "tax": ("tax_usd", {})}

@@ -1,6 +1,7 @@
 """`init` on schemas and on a dbt manifest, and what `check` says of tables that come later."""
 
 import json
+import sqlite3
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -262,3 +263,15 @@ def test_a_project_from_what_dbt_itself_has_built(lab):
     assert [each["target"] for each in made["controls"]] == ["marts.fct_orders_v2"], made.err
     (run,) = lab("daily", expect=3).json
     assert run["discrepancies"] == {"value_mismatch": run["source_rows"]}
+
+
+def test_a_project_of_sqlite_files_with_an_empty_mart_and_names_that_clash(lab, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    rows = "CREATE TABLE {0} ({1} INTEGER PRIMARY KEY); INSERT INTO {0} VALUES (1), (2);"
+    same = "".join(rows.format(name, "id") for name in ('"Sales 2"', "sales", "sales_"))
+    sqlite3.connect("app.db").executescript(same + rows.format("orders", "id") + rows.format("logs", "id"))
+    sqlite3.connect("dw.db").executescript(same + "CREATE TABLE fct_orders (order_id INTEGER)")
+    lab.path = lab.folder / "tieout.yaml"
+    lab.command("init", "--source", "sqlite:///app.db", "--target", "sqlite:///dw.db", "--source-schema", "main")
+    assert sorted(each["status"] for each in lab("daily", expect=3).json) == ["fail", "pass", "pass", "pass"]
+    assert "1 table of the source has no control" in lab.command("status", lab.path).out

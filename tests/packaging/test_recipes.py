@@ -31,9 +31,10 @@ def test_cron(shop):
     assert not any(re.search(r"(?<!\\)%", job) for job in jobs)  # cron would end the command there
     codes = [
         subprocess.run(["/bin/sh", "-c", job.replace("\\%", "%")], env=environment, check=False).returncode
-        for job in jobs
+        for job in jobs[:-1]
     ]
-    assert codes == [1, 3, 0]
+    quarter = re.search(r'--quarter (".*")', jobs[-1])[1].replace("\\%", "%").replace("yesterday", "2026-12-31")
+    assert (codes, subprocess.getoutput(f"echo {quarter}")) == ([1, 3, 0], "2026Q4")
     assert [len(list(folder.glob(f"evidence/{name}/runs/*"))) for name in "ABC"] == [1, 2, 1]
     assert (
         'control_id="A",owner="payments",project="tieout",status="passed"} 1.0' in (folder / "tieout.prom").read_text()

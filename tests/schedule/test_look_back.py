@@ -194,3 +194,22 @@ def test_a_range_is_passed_only_while_its_days_are(lab):
     lab("status", "--from", august(B), expect=0)
     ledger.sql("source", "DELETE FROM {} WHERE id = 1").rerun(run)
     assert ledger.status(A, label) == ["passed", "passed"]
+
+
+def test_a_withdrawn_weakening_hides_no_row_that_changed_before_it(lab):
+    ledger = Ledger(lab).edit("source", updated_at="updated_at")
+    lab.change(recheck_rows=0)
+    ledger.daily(A)
+    ledger.sql("source", f"UPDATE {{}} SET amount = 1, {STAMPED} WHERE id = 1").after(14)
+    strict = dict(lab.settings["source"]), dict(lab.settings["target"])
+    ledger.edit("source", where="id <> 1").edit("target", where="id <> 1").daily(A)
+    lab.change(source=strict[0], target=strict[1])
+    ledger.after(15).daily(B, expect=3)
+    assert ledger.status(A) == ["failed"]
+
+
+def test_an_old_attempt_token_does_not_repeat_a_pass_after_a_failure(lab):
+    ledger = Ledger(lab)
+    lab("daily", "--date", A, "--attempt", "monday", expect=0)
+    ledger.sql("source", "UPDATE {} SET amount = 17 WHERE id = 1").daily(A, expect=3)
+    lab("daily", "--date", A, "--attempt", "monday", expect=3)

@@ -142,6 +142,7 @@ def audit_pack(
         say(f"Wrote {out}: {made.runs:,} runs; days {days}.")
         for each in filter(None, (*made.to_do, made.assurance.caveat)):
             say(word("warn"), each)
+        say("It is not complete yet." if made.to_do else "It is complete.")
         say(f"To check it: tieout verify --pack {out} --key KEY_FILE")
     return o.Exit.PASSED
 

@@ -33,7 +33,12 @@ def run(
         elif outcome.status is Status.ERROR:
             log.error("%s: %s", outcome.control_id, outcome.error)
         else:
-            log.info("%s: %s for %s", outcome.control_id, outcome.status, outcome.period)
+            log.info(
+                "%s: %s for %s",
+                outcome.control_id,
+                outcome.status,
+                "the whole table" if outcome.period == WHOLE_TABLE else outcome.period,
+            )
 
     project = chosen.project
     outcomes = ProjectRun(project, project.spark(), kind, chosen.environment, engine, jobs, ended).run(work)
@@ -99,13 +104,15 @@ def _show_status(overview: "Overview") -> None:
         | {"incidents": len(each.open_incidents) or None, "coverage": each.coverage and each.coverage.in_words}
         for each in overview.in_order
     ]
-    headings = {"status": "", "control_id": "control", "owner": "owner", "money": "open", "age": "for"}
+    headings = {"status": "", "control_id": "control", "owner": "owner", "money": "open money", "age": "open for"}
     headings |= {"incidents": "open incidents", "coverage": "last compared", "note": ""}
     print_table({name: heading for name, heading in headings.items() if any(row.get(name) for row in rows)}, rows)
     say()
     for each in overview.in_order:
         _show_warnings(each.control_id, each.warnings)
     say(overview.headline)
+    if overview.left_out_in_words:
+        say(overview.left_out_in_words)
     if overview.open_money:
         say(f"Open, gross: {overview.open_money}.")
     if overview.open_incidents:
@@ -180,6 +187,7 @@ def audit_pack(
         say(f"Wrote {out}, with the packs of {len(made.controls):,} controls.")
         for line in made.to_do:
             say(word("warn"), line)
+        say(f"It is not complete yet. For the reasons, open report.html in {out}." if made.to_do else "It is complete.")
         say(f"To check it: tieout verify --pack {out} --key KEY_FILE")
     return chosen.exit()
 

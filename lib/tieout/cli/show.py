@@ -64,7 +64,7 @@ def _show_findings(result: "RunResult") -> None:
         say(f"Note: {note}.")
     if result.adjustment_journal_ref:
         say(f"Journalled: {result.adjustment_journal_ref}")
-    say(f"Strategy: {result.strategy}; {result.rows_fetched:,} rows fetched.")
+    say(f"It fetched {result.rows_fetched:,} rows of the two sides (--strategy {result.strategy}).")
     say(f"Evidence: {result.evidence} ({'locked' if result.write_once else 'a folder, not write-once'})")
 
 
@@ -195,11 +195,12 @@ def show_readiness(readiness: "Readiness", plan: "ShownPlan | None") -> None:
 
 def show_verification(result: "VerificationResult") -> None:
 
-    counts = f"{result.entries:,} entries, {result.runs:,} runs, {result.objects:,} objects"
+    counts = f"{result.entries:,} entries, {result.runs:,} runs, {result.objects:,} files"
     say(word(result.status, loud=True), f"{result.control_id}: {counts}")
     for finding in result.findings:
         say(word(finding.level), f"{finding.path}: {finding.problem}")
     if result.status is Validity.VALID:
+        say("Nothing in it was altered. Whether every day has passed is in the report, and not in this result.")
         if caveat := result.assurance.caveat:
             say(word("warn"), f"{caveat}.")
         for sentence in result.proves:

@@ -127,6 +127,8 @@ def incident(
     from tieout.history.incidents import IncidentState, find_incidents, incidents, with_repairs
 
     closes = bool(cause or remediation or review)
+    if any(text and not text.strip() for text in (cause, remediation, review)):
+        raise ControlError("--cause, --remediation and --review cannot be blank")
     if (ways := bool(names) + all_open + all_repaired) > 1 or (closes and not ways):
         raise ControlError("say which incidents, in one way: give --id, --all-open or --all-repaired")
 

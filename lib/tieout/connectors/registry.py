@@ -93,7 +93,8 @@ def repair_target_of(target: JsonObject) -> "RepairTarget":
     if (connector := connector_of(target)) and (repair_target := connector.repair_target(target)):
         return repair_target
     raise ControlError(
-        f"no SQL can fix a target of the type {target['type']}: see `tieout discrepancies --out FILE.csv`"
+        f"`repair` cannot write for a target with `type: {target['type']}`. Export the rows with `tieout "
+        "discrepancies --out FILE.csv`"
     )
 
 

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from datetime import date
 from itertools import takewhile
 from urllib.parse import urlsplit
 
@@ -45,7 +46,7 @@ def send_events(policy: Policy, config: OpenLineageConfig, evidence: EvidenceWri
     transport, sent = HttpTransport(HttpConfig.from_dict(settings | login)), []
     try:
         for past in reversed(list(takewhile(is_owed, reversed(history_of(policy, evidence).runs)))):
-            transport.emit(_event(config.namespace, past, evidence.run(past.run.run_id)))
+            transport.emit(_event(config.namespace, past, evidence.run(past.run.run_id), policy.starts_on))
             sent.append(_SUBJECT + past.run.run_id)
     except requests.RequestException as error:
         answer = type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
@@ -56,23 +57,23 @@ def send_events(policy: Policy, config: OpenLineageConfig, evidence: EvidenceWri
             evidence.append(Notice(subjects=tuple(sent), address=None))
 
 
-def _event(namespace: str, past: PastRun, run: SealedRun) -> RunEvent:
+def _event(namespace: str, past: PastRun, run: SealedRun, start: date | None) -> RunEvent:
     """The event's id comes from the run's, so a server that gets it twice has one run."""
     manifest, period = run.manifest, past.period
     labels = {"run_id": manifest.run_id, "period": manifest.period, "kind": manifest.kind, "status": manifest.status}
     tags = [tags_run.TagsRunFacetFields(name, str(value), "TIEOUT") for name, value in labels.items()]
     facets: dict[str, RunFacet] = {"tags": tags_run.TagsRunFacet(tags, producer=_PRODUCER)}
     if period:
-        start, end = period.start.isoformat(), period.end.isoformat()
-        facets["nominalTime"] = nominal_time_run.NominalTimeRunFacet(start, end, producer=_PRODUCER)
+        first, end = period.start.isoformat(), period.end.isoformat()
+        facets["nominalTime"] = nominal_time_run.NominalTimeRunFacet(first, end, producer=_PRODUCER)
     checked: dict[str, InputDatasetFacet] = {
         "dataQualityAssertions": quality.DataQualityAssertionsDatasetFacet(
-            list(_assertions(past, run)), producer=_PRODUCER
+            list(_assertions(past, run, start)), producer=_PRODUCER
         )
     }
     name = f"{manifest.control_id}/{manifest.run_id}/{manifest.timestamp.isoformat()}"
     return RunEvent(
-        eventType=RunState.COMPLETE if manifest.status is Status.PASS else RunState.FAIL,
+        eventType=RunState.COMPLETE if manifest.status is Status.PASS and past.counts else RunState.FAIL,
         eventTime=manifest.timestamp.isoformat(),
         producer=_PRODUCER,
         run=LineageRun(str(uuid.uuid5(uuid.NAMESPACE_URL, name)), facets),
@@ -81,7 +82,7 @@ def _event(namespace: str, past: PastRun, run: SealedRun) -> RunEvent:
     )
 
 
-def _assertions(past: PastRun, run: SealedRun) -> Iterator[quality.Assertion]:
+def _assertions(past: PastRun, run: SealedRun, start: date | None) -> Iterator[quality.Assertion]:
     """Yield one for each check, and a last one for the run as a whole."""
     for check in run.checks:
         is_a_total = check.metric_type in _TOTALS
@@ -92,7 +93,9 @@ def _assertions(past: PastRun, run: SealedRun) -> Iterator[quality.Assertion]:
             expected=check.source_value if is_a_total else None,
             actual=check.target_value if is_a_total else None,
         )
-    passes = past.counts and past.run.is_final and past.run.status is Status.PASS
+    days = [day for day in past.period.days() if day >= (start or day)] if past.period and not past.day else []
+    each_day = all((own := (past.run.days or {}).get(str(day))) and own.verdict is Status.PASS for day in days)
+    passes = past.counts and past.verdict is Status.PASS and past.run.compared_every_row and each_day
     description = "The run passed, on all rows of a closed period, under a control that awaits no approval."
     yield quality.Assertion(assertion="period_reconciled", success=passes, severity="error", description=description)
 

@@ -9,6 +9,7 @@ from tieout.evidence.records.follow_up import Channel, Incident, Severity
 from tieout.evidence.records.run import Run, VerdictManifest, incident_id_of
 from tieout.model.numbers import grouped
 from tieout.model.period import WHOLE_TABLE
+from tieout.model.verdict import Metric
 
 
 def of_failure(policy: Policy, manifest: VerdictManifest, failed: Sequence[Check]) -> Incident:
@@ -22,17 +23,23 @@ def of_failure(policy: Policy, manifest: VerdictManifest, failed: Sequence[Check
     steps = [
         f"{name}: {manifest.source_system} against {manifest.target_system}, run {run_id}",
         manifest.headline or "No row differs; an aggregate check failed.",
-        *(f"- {c.metric_type}: source {c.source_value}, target {c.target_value}, off by {c.delta_abs}" for c in failed),
+        *map(_failed_check, failed),
         "",
         f"1. Read the report: tieout report {origin} --run {run_id} --out report.html",
         f"2. List the rows: {look}",
-        f"3. Hold what depends on this period, find the cause, and fix the target{by_hand}.",
+        f"3. Pause the reports and payments that use this period. Find the cause, and fix the target{by_hand}.",
         f"4. Check the fix: tieout rerun {origin} {run_id} --reason '…'",
         f"5. Pass the period: tieout rerun {origin} {run_id} --all --reason '…'",
         f"6. {_record_the_outcome(origin, name)}",
     ]
     summary = f"{policy.control_id} failed for {manifest.period}: {gap}{worst}. Next: {look}"
     return _incident(policy, name, manifest.period, Severity.FAILURE, summary, steps, run_id)
+
+
+def _failed_check(check: Check) -> str:
+    if check.metric_type is Metric.ROWS:
+        return f"- Row by row ({check.metric_type}): discrepancies found: {check.delta_abs}"
+    return f"- {check.metric_type}: source {check.source_value}, target {check.target_value}, off by {check.delta_abs}"
 
 
 def of_lateness(policy: Policy, run: Run) -> Incident:

@@ -94,7 +94,7 @@ class Fingerprinter:
         """Why fingerprints cannot be used, if they cannot."""
         for side in self._pair.sides:
             if side.connection.hashing is None:
-                return f"the {side.role} is not a database"
+                return f"this kind of {side.role} cannot compute fingerprints"
         if not self._native and any(column.kind is Kind.FLOAT for column in self._pair.plan.columns):
             return "the two engines print floats differently"
         for side in self._pair.sides:

@@ -81,7 +81,7 @@ def _store(found: Assurance) -> str:
 def _key(found: Assurance, entries: Sequence[Entry[Body]]) -> str:
     names = ", ".join(dict.fromkeys(entry.key_id for entry in entries))
     if found.public_key:
-        return f"The company signed it with an ECDSA key ({names}). Whoever only checks it cannot forge it."
+        return f"The company signed it with an ECDSA key (id: {names}), so an auditor can check it but cannot forge it."
     return f"The company signed some or all of it with a shared secret ({names}). Whoever can check that can forge it."
 
 

@@ -134,6 +134,9 @@ class Month:
                     f"a later line, run `tieout daily --date {period.last}`. If the bank confirms that the account "
                     f"did not move, give --idle {shlex.quote(name)}"
                 )
+        yield from self._without_totals(
+            [day for day, line in zip(days, lines, strict=False) if line.status is State.PASSED]
+        )
         for label in self._with_new_totals():
             first, _, last = label.partition("..")
             again = f"full --from {first} --to {last}" if last else f"daily --date {first}"
@@ -157,6 +160,15 @@ class Month:
         return next(
             (e for e in reversed(self.history.entries.of(MonthClose)) if e.body.month == self.period.label), None
         )
+
+    def _without_totals(self, passed: Sequence[date]) -> Iterator[str]:
+        """A run of a whole quarter passes its days, but has no totals of the month for a signature to cover."""
+        totalled = {day for own in self.sealed_totals() for day in own.days()}
+        if not self._has_balances and (bare := [day for day in passed if day not in totalled]):
+            yield (
+                f"{bare[0]} was only checked together with another month, so it has no totals to sign: "
+                f"run `tieout full --from {bare[0]} --to {bare[-1]}`"
+            )
 
     def _silent_accounts(self) -> dict[str, date | None]:
         """Return the day of the last line of each account whose feed may have stopped before the month's end."""

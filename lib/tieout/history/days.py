@@ -123,6 +123,8 @@ def judged_days(history: History, moment: datetime) -> list[DayState]:
 def once_approved(history: History, state: DayState) -> DayState:
     """Return the state that the day will have if its last run passed it under a change that awaits approval."""
     day = state.line.period
+    if state.line.status is State.PASSED or state.need is Remedy.READ:
+        return state  # it is watched already, since an earlier read. The change may yet be withdrawn
     last = next((said for said in reversed(history.verdicts[day]) if said.status in (Status.PASS, Status.FAIL)), None)
     if not (last and last.status is Status.PASS and last.by.stretch and not last.by.stretch.counts):
         return state

@@ -14,7 +14,7 @@ _FIGURES = ("control_id", "run_id", "period", "status", "source_rows", "target_r
 @dataclass(frozen=True)
 class Outcome:
     code: int
-    runs: Sequence[Mapping[str, Any]]  # as `--json` prints them. A driver on a cluster prints none here
+    runs: Sequence[Mapping[str, Any]]  # as `--json` prints them
 
     @property
     def could_not_finish(self) -> bool:
@@ -30,6 +30,8 @@ class Outcome:
     def problems(self) -> list[str]:
         """Say why this is not a pass that counts. The list is empty if it is one."""
         found = [f"{run.get('control_id', 'tieout')}: {why}" for run in self.runs if (why := _problem(run))]
+        if not (found or self.code or self.runs):
+            return ["tieout's result could not be read: `program` must print nothing else on standard output"]
         return found or ([f"tieout exited with the code {self.code}: see its log"] if self.code else [])
 
     @property
@@ -43,6 +45,8 @@ def _problem(run: Mapping[str, Any]) -> str | None:
         return str(run.get("error") or run.get("headline") or "it failed")
     if change := run.get("unapproved_change"):
         return f"it passed under the change {change}, which awaits approval: see `tieout changes`"
+    if change := run.get("unapproved_project_change"):
+        return f"the project's change {change} awaits approval: see `tieout changes`"
     return f"{run['period']} has not closed yet" if run.get("provisional") else None
 
 
@@ -61,7 +65,10 @@ class Command:
                 printed = self._process.communicate()[0]
             finally:
                 self.stop()
-        document = json.loads(printed) if printed.lstrip().startswith(("{", "[")) else []
+        try:
+            document = json.loads(printed)
+        except ValueError:
+            document = []
         return Outcome(self._process.returncode, document if isinstance(document, list) else [document])
 
     def stop(self) -> None:

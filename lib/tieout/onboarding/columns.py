@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from itertools import chain, count, product
 from statistics import StatisticsError, correlation
 from typing import NamedTuple
 
@@ -24,7 +25,8 @@ from tieout.onboarding.proposals import (
 from tieout.sql.dialect import CONVERTS_FROM
 from tieout.sql.schema import Schema, loosely
 
-_FACTORS = ("0.01", "0.001")
+_UNITS = dict.fromkeys(("cents", "cent", "minor", "pence"), "0.01") | {"mills": "0.001", "micros": "0.000001"}
+_WHOLE_UNITS = {"usd", "eur", "gbp", "chf", "dollars", "euros", "major"}
 _REFERENCES = {"id", "key", "sk"}
 _FEWEST_VALUES = 5  # distinct ones. With fewer, two columns may agree or move together by chance
 _PARTLY = 0.2  # of the sampled rows
@@ -52,19 +54,22 @@ def entries(
         if ours not in partners and (theirs := target.find(ours)) and theirs not in partners.values():
             partners[ours] = theirs
     free = [theirs for theirs in target.columns if theirs not in partners.values()]
+    left = [ours for ours in source.columns if ours not in partners]
+    alike = {(ours, theirs) for ours in left for theirs in free if _have_alike_names(source, target, ours, theirs)}
+    # If `fee` has the values of `tax_usd`, and `tax` those of `fee_usd`, the columns were swapped. That is a fault.
+    crossed = {(ours, theirs) for ours, _ in alike for _, theirs in alike} - alike
     signs = [
         (*sign, ours, theirs)
-        for ours in source.columns
-        if ours not in partners
-        for theirs in free
-        if (sign := _sign_of_a_rename(source, target, ours, theirs, pairs))
+        for ours, theirs in product(left, free)
+        if (ours, theirs) not in crossed and (sign := _sign_of_a_rename(source, target, ours, theirs, pairs))
     ]
     for _, reason, ours, theirs in sorted(signs, key=lambda sign: sign[0], reverse=True):
         if ours not in partners and theirs not in partners.values():
             partners[ours], why[ours] = theirs, reason
     found: list[ProposedColumn] = []
     for ours in (name for name in source.columns if name in partners):
-        name = ours if any(entry.name == entry_name(ours) for entry in found) else entry_name(ours)
+        names = chain((entry_name(ours), ours), (f"{entry_name(ours)}_{n}" for n in count(2)))
+        name = next(name for name in names if all(entry.name != name for entry in found))
         fit, types = (
             _fit(source, target, ours, partners[ours], pairs),
             (source.columns[ours], target.columns[partners[ours]]),
@@ -79,12 +84,12 @@ def _reasons(entry: ProposedColumn, fit: _Fit, sign: str | None, sampled: int) -
     if loosely(entry.source) != loosely(entry.target):
         agree = f"{fit.share:.0%} of {sampled:,} sampled rows agree"
         yield (
-            f"renamed, as {agree}"
+            f"renamed, because {agree}"
             if fit.share >= RENAMED_FROM_SHARE or not sign
-            else f"renamed, as {sign}; only {agree}"
+            else f"renamed, because {sign}, but {agree}"
         )
     if any(option.endswith("_factor") for option in fit.options):
-        yield "the sampled values differ by this factor"
+        yield "its name or its type suggests another unit"
     if ways := [
         way for option, way in (("trim", "outer spaces"), ("ignore_case", "letter case")) if option in fit.options
     ]:
@@ -101,17 +106,13 @@ def _sign_of_a_rename(
     """Return how strong the sign is that `theirs` is `ours` under another name, and the sign in words."""
     fit = _fit(source, target, ours, theirs, pairs)
     families = {source.columns[ours].family, target.columns[theirs].family}
-    fewer, more = sorted((set(loosely(name).split("_")) - {""} for name in (ours, theirs)), key=len)
-    is_a_reference = (more - fewer) & _REFERENCES or fewer <= _REFERENCES  # `store_id` is no `store`, and no `id`
-    is_alike = (
-        fewer <= more and not is_a_reference and (len(families) == 1 or families <= NUMERIC or families <= MOMENTS)
-    )
+    fewer, more = sorted((_words(ours), _words(theirs)), key=len)
     are_measures = families <= NUMERIC and not (fewer | more) & _REFERENCES
     together = _correlation(fit.values) if are_measures else 0.0
     signs = {
         # A column with one value throughout would agree with any other that has that value.
         "most values agree": fit.share >= RENAMED_FROM_SHARE and len({row[ours] for row, _ in pairs}) > 1,
-        "the names are alike": is_alike,
+        "the names are alike": _have_alike_names(source, target, ours, theirs),
         "some values agree": fit.share >= _PARTLY and len(set(fit.agreeing)) >= _FEWEST_VALUES,
         "the values rise and fall together": together >= _CORRELATED,
         "both names speak of money": are_measures and all(re.search(MONEY_WORDS, loosely(n)) for n in (ours, theirs)),
@@ -120,6 +121,38 @@ def _sign_of_a_rename(
     if strongest is None:
         return None
     return (-strongest, fit.share, together, -len(more - fewer)), list(signs)[strongest]
+
+
+def _words(name: str) -> set[str]:
+    return set(loosely(name).split("_")) - {""}
+
+
+def _have_alike_names(source: Schema, target: Schema, ours: str, theirs: str) -> bool:
+    """Tell whether one name has all the words of the other, apart from its unit, and their types are alike.
+
+    `amount_usd` is like `amount` and like `amount_cents`. `store_id` is neither like `store` nor like `id`.
+    """
+    fewer, more = sorted((_words(name) - _UNITS.keys() or _words(name) for name in (ours, theirs)), key=len)
+    families = {source.columns[ours].family, target.columns[theirs].family}
+    is_a_reference = (more - fewer) & _REFERENCES or fewer <= _REFERENCES
+    return fewer <= more and not is_a_reference and (len(families) == 1 or families <= NUMERIC or families <= MOMENTS)
+
+
+def _factors(names: tuple[str, str], families: tuple[Family, Family]) -> list[dict[str, str]]:
+    """List the ways in which two numbers may be scaled. The names and types decide that, and never the values.
+
+    Otherwise an amount that is 100 times too high would be explained away. `amount_cents` against `amount_usd` must
+    be divided by 100. An integer `amount` against a decimal one may be in cents, or may not.
+    """
+    units = [next((_UNITS[word] for word in _words(name) if word in _UNITS), None) for name in names]
+    if units[0] != units[1] and not all(units):
+        at = 0 if units[0] else 1
+        scaled = {f"{ROLES[at]}_factor": str(units[at])}
+        may_have_that_unit = families[1 - at] is Family.INTEGER and not _words(names[1 - at]) & _WHOLE_UNITS
+        return [{}, scaled] if may_have_that_unit else [scaled]
+    whole = [role for role, family in zip(ROLES, families, strict=True) if family is Family.INTEGER]
+    is_money = any(re.search(MONEY_WORDS, loosely(name)) for name in names)
+    return [{}, {f"{whole[0]}_factor": "0.01"}] if is_money and len(whole) == 1 and not any(units) else [{}]
 
 
 def _correlation(values: Sequence[tuple[str, str]]) -> float:
@@ -136,26 +169,19 @@ def _fit(source: Schema, target: Schema, ours: str, theirs: str, pairs: Sequence
     values = [(left, right) for a, b in pairs if (left := a[ours]) is not None and (right := b[theirs]) is not None]
     fits = [
         _Fit(options, values, [pair for pair in values if _agrees(*pair, options, bool(set(families) & NUMERIC))])
-        for options in _readings(*families, renamed=loosely(ours) != loosely(theirs))
+        for options in _readings(*families, (ours, theirs))
     ]
     # Looser options than most rows need would hide the few rows that differ.
     return next((fit for fit in fits if fit.share >= RENAMED_FROM_SHARE), fits[0])
 
 
-def _readings(source: Family, target: Family, *, renamed: bool) -> Iterator[dict[str, str]]:
-    """Yield the options under which two columns could be compared, the plainest first.
-
-    A factor needs a reason beside the values: another name, or whole cents. An `amount` that is 100 times the other
-    side's `amount`, with decimals, is a fault.
-    """
+def _readings(source: Family, target: Family, names: tuple[str, str]) -> Iterator[dict[str, str]]:
+    """Yield the options under which two columns could be compared, the plainest first."""
     families = {source, target}
     kinds = {NATURAL_KIND.get(family) for family in families}
     if families <= NUMERIC:
         base = {"as": "decimal"} if Family.FLOAT in families and len(families) > 1 else {}
-        yield base
-        sides = [role for role, own in zip(ROLES, (source, target), strict=True) if renamed or own is Family.INTEGER]
-        scalable = sides if renamed or len(sides) == 1 else ()
-        yield from (base | {f"{role}_factor": factor} for factor in _FACTORS for role in scalable)
+        yield from (base | factor for factor in _factors(names, (source, target)))
     elif families == {Family.TEXT}:
         yield from ({}, {"trim": "true"}, {"ignore_case": "true"}, {"trim": "true", "ignore_case": "true"})
     elif (len(kinds) == 1 and None not in kinds) or kinds == {Kind.UUID, Kind.TEXT}:

@@ -84,6 +84,7 @@ def by_lineage(
     for name, loaded in manifest.sources.items():
         origins = _origins(loaded, sources)
         for source in origins:
+            paired.setdefault(source, [])
             named = {
                 each for each, node in models.items() if name in lineage(each)[0] and is_named_after(node.name, source)
             }
@@ -96,7 +97,9 @@ def by_lineage(
                     doubts.append(f"dbt builds {'.'.join(node.table)} in {node.database}, which is another database")
                 elif node.table in built:
                     candidate = Candidate(built[node.table], keys.get(each, ()), tuple(doubts))
-                    paired.setdefault(source, []).append(candidate)
+                    paired[source].append(candidate)
+                elif each in named:
+                    doubts.append(f"dbt's model {'.'.join(node.table)} has no table")
     return paired
 
 

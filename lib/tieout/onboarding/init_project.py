@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import chain, count
 from pathlib import Path
 
 from tieout.connectors.connector import Proposal
@@ -141,7 +142,7 @@ def _write_controls(folder: Path, pairs: Sequence[_Pair], places: Mapping[Role, 
     stems: set[str] = set()
     for pair in pairs:
         stem = re.sub(r"[^a-z0-9]+", "-", pair.source.name.lower()).strip("-")[:80] or "table"
-        stem = f"{stem}-{len(stems)}" if stem in stems else stem
+        stem = next(each for each in chain([stem], (f"{stem}-{n}" for n in count(2))) if each not in stems)
         stems.add(stem)
         doubt = f"check that this is the right table: {'; '.join(pair.doubts)}" if pair.doubts else None
         sides: dict[Role, Proposal] = {
@@ -202,4 +203,9 @@ def _project_text(stem: str, sides: Mapping[Role, Proposal], left_out: Sequence[
             f"    - {yaml_text(each.table)}  # {writing.one_line(each.why)}" for each in left_out if each.side == role
         ]
         lines += [f"  {name}:", *tables] if tables else []
+    lines += [
+        writing.one_line(f"# The {each.side}'s {each.table} has no control: {each.why}")
+        for each in left_out
+        if each.side not in names
+    ]
     return "\n".join(lines) + "\n"

@@ -58,6 +58,10 @@ def key_of(
         return replace(found, why=why)
     if found := unpaired or (None if declared else _whole_rows(source, target, sample)):
         return found
+    # An empty copy must be compared, and fail. It has no row to show which column its key is, so take the likeliest.
+    ours = next(iter([declared] if declared else guessed), [])
+    if len(ours) == 1 and not first_rows(target, 1) and (names := _likeliest(_fit_for_a_key(target))):
+        return Key({ours[0]: names[0]}, [], "proposal: by its name, since the target is empty")
     raise ControlError("found no key that both tables have: name the source's with --key, or write the control by hand")
 
 

@@ -106,6 +106,7 @@ def body(profile: Profile) -> list[str]:
 
 def policy(stem: str) -> list[str]:
     return [
+        "# starts_on: 2026-09-01  # set the first day to check, or an audit pack expects every day of its quarter",
         "timezone: UTC  # where the business day starts",
         "close_out: 4h  # how long after its end a day closes",
         "thresholds: {count: 0, sum: 0.01%, rows: 0, distribution: 5%}",

@@ -41,6 +41,7 @@ class Overview:
     links: Mapping[str, Mapping[str, str]]  # by control, then by run
     select: Sequence[str]
     ranged: bool  # it speaks only of its `days`
+    left_out: int = 0  # how many tables of the source have no control
 
     @property
     def passed(self) -> bool:
@@ -65,6 +66,11 @@ class Overview:
             return "No control is due, so nothing has passed."
         days = f" from {self.days[0]} to {self.days[-1]}" if self.ranged and self.days else ""
         return f"{f'All {due:,} controls have' if due > 1 else 'Its one control has'} passed all that is due{days}."
+
+    @property
+    def left_out_in_words(self) -> str | None:
+        tables = counted(self.left_out, "table of the source has", "tables of the source have")
+        return f"{tables} no control: see `left_out` in the project's file." if self.left_out else None
 
     @property
     def open_incidents(self) -> int:
@@ -123,7 +129,11 @@ def overview_of(
     ]
     controls = _with_the_roster(controls, keeper, present, project) if keeper else controls
     stopped = [each for each in found if isinstance(each, StoppedControl)]
-    return Overview(project.name, moment, days, controls, stopped, links, project.select, any(span))
+    sources = {member.connections.get("source") for member in project.members}
+    left_out = (
+        sum(len(tables) for name, tables in project.file.left_out.items() if name in sources) if project.file else 0
+    )
+    return Overview(project.name, moment, days, controls, stopped, links, project.select, any(span), left_out)
 
 
 def summarised_control(
@@ -146,7 +156,7 @@ def _next(summary: ControlSummary, origin: str) -> str | None:
     if summary.status is Condition.FAILED and summary.open_items:
         return f"tieout discrepancies {origin}"
     if summary.status is Condition.FAILED:
-        return f"tieout report {origin} --run {summary.run_id}"
+        return f"tieout rerun {origin} {summary.run_id} --all --reason fixed"
     if summary.status is Condition.UNAPPROVED:
         return f"tieout changes {origin}"
     if summary.status is not Condition.MISSING:

@@ -62,6 +62,7 @@ class ProjectRun:
     jobs: int | None = None
     ended: Callable[[Outcome], None] = lambda outcome: None
     _own_mail: list[PendingMessages] = field(default_factory=list, init=False)
+    _unapproved: str | None = field(default=None, init=False)
 
     def run(self, work: Work) -> list[Outcome]:
         """Run the selected controls. Return at least one outcome for each, in the file's order."""
@@ -79,13 +80,14 @@ class ProjectRun:
         for problem in dict.fromkeys(problem for problems in owed.values() for problem in problems):
             log.warning("%s; the next run or `tieout sync` tries again", problem)
         outcomes = (each for task in tasks for each in (task.outcomes if isinstance(task, _Task) else [task]))
-        return [*(_with_undelivered(each, owed.get(each.control_id, [])) for each in outcomes), *own]
+        return [*(_with_notes(each, owed.get(each.control_id, []), self._unapproved) for each in outcomes), *own]
 
     def _seal_roster(self) -> list[StoppedControl]:
         try:
             keeper = RosterKeeper(self.project, clock=self.environment.clock)
             keeper.seal()
             self._own_mail = [keeper.mail()]
+            self._unapproved = next((change.change_id for change in keeper.roster.unapproved), None)
         except Exception as error:
             return [StoppedControl(PROJECT, error)]
         return []
@@ -175,7 +177,8 @@ class ProjectRun:
         return mails
 
 
-def _with_undelivered(outcome: Outcome, problems: Sequence[str]) -> Outcome:
-    if isinstance(outcome, StoppedControl) or not problems:
+def _with_notes(outcome: Outcome, undelivered: Sequence[str], unapproved: str | None) -> Outcome:
+    if isinstance(outcome, StoppedControl):
         return outcome
-    return outcome.model_copy(update={"undelivered": (*outcome.undelivered, *problems)})
+    notes = {"undelivered": (*outcome.undelivered, *undelivered), "unapproved_project_change": unapproved}
+    return outcome.model_copy(update=notes)

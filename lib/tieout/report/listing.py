@@ -14,7 +14,7 @@ from tieout.evidence.records.changing import WaiverState
 from tieout.model.discrepancy import NO_FAILURES, UNMATCHED, Class, Discrepancy
 from tieout.model.numbers import signed
 from tieout.model.plan import ROLES
-from tieout.model.words import in_plain_words
+from tieout.model.words import counted, in_plain_words
 from tieout.report.cells import side_by_side
 from tieout.report.result import RunResult
 from tieout.tables.reading import discrepancies_in
@@ -95,8 +95,11 @@ def _cells(row: Discrepancy) -> Iterator[list[str | None]]:
             else:
                 yield [name, None, None]
     else:
-        for name, text in list((row.source_row or row.target_row or {}).items())[:_CELLS_OF_A_WHOLE_ROW]:
+        cells = list((row.source_row or row.target_row or {}).items())
+        for name, text in cells[:_CELLS_OF_A_WHOLE_ROW]:
             yield [name, side_by_side(text, None, _CELL_CHARACTERS)[0]]
+        if rest := cells[_CELLS_OF_A_WHOLE_ROW:]:
+            yield ["Not in this page", f"{counted(len(rest), 'more column')}; the export has them"]
 
 
 def _names_only(row: Discrepancy) -> list[list[str | None]]:

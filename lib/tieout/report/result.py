@@ -76,6 +76,7 @@ class RunResult(References):
     new: int | None = None
     rechecks: tuple[str, ...] | None = None  # of a run that has just ended: the runs of other days that it called for
     unapproved_change: str | None = None  # what keeps it from counting
+    unapproved_project_change: str | None = None  # such as a control that was dropped from its project
 
     names: dict[Role, str] = Field(exclude=True)  # of the sides
     has_balances: bool = Field(exclude=True)

@@ -22,7 +22,7 @@ TITLES = {
     Metric.SCHEMA: "Columns",
     Metric.STATEMENTS: "Gaps between statements",
     Metric.BALANCE: "Balance",
-    Metric.HISTORY: "Against its own history",
+    Metric.HISTORY: "Compared with earlier days",
     Metric.CHANGED_HISTORY: "Earlier days that fail now",
     Metric.MOVED_ITEMS: "Wrong rows that moved to another day",
     Metric.LATE_EVENTS: "Late rows of earlier days",
@@ -97,7 +97,7 @@ def _figure(check: Check, text: str | None) -> str:
 
 def _difference(check: Check) -> str:
     if check.metric_type is Metric.HISTORY:
-        return "too few days" if check.note else percentage(check.delta_pct)
+        return "needs 28 days" if check.note else percentage(check.delta_pct)
     difference = _figure(check, check.raw_delta or check.delta_abs)
     if check.unexplained_delta not in (None, check.raw_delta):
         which = "unflagged" if check.metric_type is Metric.MONTH_TO_DATE else "unexplained"

@@ -135,6 +135,11 @@ def sealed_already(outputs: Outputs, request: Request, moment: datetime) -> Seal
     for run in evidence.entries.runs if request.attempt and not request.is_recheck else ():
         if (run.attempt, run.period, run.kind, run.rerun_of, run.partial, run.provisional) != ours:
             continue
+        others = (
+            each for each in evidence.entries.runs if each.attempt not in (request.attempt, request.recheck_token)
+        )
+        if run.status is Status.PASS and any(each.failed and each.sequence > run.sequence for each in others):
+            continue  # that pass may be out of date, so compare again
         same = run.control_sha256 == settings_digest(control)
         if run.status is not Status.ERROR and same and (not run.coverage or run.coverage.asked == request.digest):
             return evidence.run(run.run_id)

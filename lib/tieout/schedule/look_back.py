@@ -46,7 +46,12 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     attempt.announce(range_labels(whole | holding))
     whole |= _days_that_differ(attempt, comparison, keys) & passed
     if whole or keys:
-        log.info("looking again at %s and %s", counted(len(keys), "changed row"), counted(len(whole), "earlier day"))
+        log.info(
+            "looking back at %s",
+            " and ".join(
+                counted(len(own), what) for own, what in ((keys, "changed row"), (whole, "earlier day")) if own
+            ),
+        )
     observed = {
         day: digest for days in _batches(attempt, whole) for day, digest in observe(attempt, comparison, days).items()
     }

@@ -171,4 +171,4 @@ class CopiedSnapshot(Snapshot):
     def warnings(self) -> list[str]:
         if self.read_point.time_travel:
             return []
-        return [f"the {self.role} cannot be pinned, so its rows are read twice, and a change meanwhile is an error"]
+        return [f"the {self.role} has no snapshots, so its rows are read twice to be sure that they did not change"]

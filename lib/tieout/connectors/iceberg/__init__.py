@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_serializer, f
 
 from tieout.connectors.connector import Address, Connector, Opening, Proposal, require_driver
 from tieout.connectors.urls import anchored, has_secret, is_secret, without_login
+from tieout.control.references import folder_of
 from tieout.control.sides import SideOptions
 from tieout.control.values import Text
 from tieout.errors import ControlError
@@ -38,13 +39,21 @@ class IcebergConfig(SideOptions):
     snapshot: Annotated[str, BeforeValidator(str), Field(pattern=r"^\d{1,19}$")] | None = None
     """The id of the snapshot to read; by default the newest when the run starts."""
 
+    @field_validator("catalog", mode="before")
+    @classmethod
+    def _anchored(cls, catalog: object, info: ValidationInfo) -> object:
+        if not isinstance(catalog, dict):
+            return catalog
+        folder = (info.context or {}).get("folder", Path())
+        return {n: anchored(v, folder_of(v, folder)) if isinstance(v, str) else v for n, v in catalog.items()}
+
     @field_validator("catalog")
     @classmethod
-    def _anchored(cls, catalog: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+    def _without_logins(cls, catalog: dict[str, str]) -> dict[str, str]:
         for name, value in catalog.items():
             secrets.remember(value if is_secret(name) else "")
             without_login(value)
-        return {name: anchored(value, (info.context or {}).get("folder", Path())) for name, value in catalog.items()}
+        return catalog
 
     @field_serializer("catalog")
     def _without_secrets(self, catalog: dict[str, str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, ValidationInfo, field_serializer, field_validator, model_validator
 
 from tieout.connectors.urls import anchored, user_in, without_login
+from tieout.control.references import folder_of
 from tieout.control.sides import Capabilities, TableOrQuery
 from tieout.control.values import Duration, Names, Secret, Text
 
@@ -30,9 +31,15 @@ class SqlConfig(TableOrQuery):
     statement_timeout: Duration = timedelta(minutes=30)
     """With `jdbc_url`."""
 
+    @field_validator("url", "jdbc_url", mode="before")
+    @classmethod
+    def _anchored(cls, url: object, info: ValidationInfo) -> object:
+        folder = folder_of(url, (info.context or {}).get("folder", Path()))
+        return anchored(url.strip(), folder) if isinstance(url, str) else url
+
     @field_validator("url", "jdbc_url")
     @classmethod
-    def _anchored(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+    def _well_formed(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
         if url is None:
             return None
         text = url.get_secret_value().strip()
@@ -41,7 +48,7 @@ class SqlConfig(TableOrQuery):
             text.startswith("jdbc:") or "://" in text
         ):
             raise ValueError("write `url` as dialect+driver://user:password@host/database, and `jdbc_url` as jdbc:…")
-        return SecretStr(anchored(text, (info.context or {}).get("folder", Path())))
+        return SecretStr(text)
 
     @field_validator("jars")
     @classmethod
