@@ -43,7 +43,7 @@ SESSION = """
 3 | full C --quarter 2026Q3 --strategy rows --fresh --attempt b --json | "value_mismatch": 1
 0 | full C --from 2026-08-11 --to 2026-08-12 | PASS CTL-1 · 2026-08-11..2026-08-12
 3 | rerun C RUN --reason why --all --strategy auto --attempt c --json | "remaining": 1
-0 | rerun C RUN --reason why --key 9 --keys keys.txt | Partial: it read only 2 key(s)
+0 | rerun C RUN --reason why --key 9 --keys keys.txt | Partial: it read only 2 keys
 0 | rerun C RUN --reason why --segment FR | Partial: it read only the segment FR
 3 | status C --quarter 2026Q3 | failed
 3 | status C --from 2026-08-11 --to 2026-08-12 --json | "status": "passed"

@@ -131,11 +131,11 @@ def test_in_sparks_sql(lab, spark, monkeypatch):
 
 def test_in_snowflakes_sql(lab, snowflake):
     tables = SnowflakeTables(snowflake.login)
-    tables.sql("CREATE TABLE MENDED (ID INT, AMOUNT NUMBER(12, 2), NAME TEXT, DAY DATE)")
-    tables.sql(f"INSERT INTO MENDED VALUES {FAULTY}")
+    tables.sql("CREATE TABLE FIXED (ID INT, AMOUNT NUMBER(12, 2), NAME TEXT, DAY DATE)")
+    tables.sql(f"INSERT INTO FIXED VALUES {FAULTY}")
     lab.control(lab.source.select(PLAIN), snowflake.login | {"table": "fixed"}, period="day")
     repaired(lab)
-    for statement in (each for each in statements(lab) if "MENDED" in each):  # the stand-in has a session for each
+    for statement in (each for each in statements(lab) if "FIXED" in each):  # the stand-in has a session for each
         tables.sql(statement)
     lab("daily", "--date", "2026-08-10", expect=0)
 

@@ -210,6 +210,6 @@ def test_a_withdrawn_weakening_hides_no_row_that_changed_before_it(lab):
 
 def test_an_old_attempt_token_does_not_repeat_a_pass_after_a_failure(lab):
     ledger = Ledger(lab)
-    lab("daily", "--date", A, "--attempt", "monday", expect=0)
+    lab("daily", "--date", "2026-08-10", "--attempt", "monday", expect=0)
     ledger.sql("source", "UPDATE {} SET amount = 17 WHERE id = 1").daily(A, expect=3)
-    lab("daily", "--date", A, "--attempt", "monday", expect=3)
+    lab("daily", "--date", "2026-08-10", "--attempt", "monday", expect=3)

@@ -90,7 +90,8 @@ def resolve(value: object, where: str, folder: Path, fetchers: Fetchers) -> obje
 
     fetched = any(":" in reference for reference in references_in(value))
     replaced = partial(_REFERENCE.sub, replacement, str(value))
-    return RenewableSecret(replaced) if where in _EXPIRING and fetched else replaced()
+    resolved = RenewableSecret(replaced) if where in _EXPIRING and fetched else replaced()
+    return Inherited(resolved, folder) if isinstance(value, Inherited) and type(resolved) is str else resolved
 
 
 def read_text(path: str) -> str:

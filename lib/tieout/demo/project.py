@@ -49,5 +49,5 @@ def run_project_demo(server: Postgres, folder: Path) -> ProjectOutcome:
         file=str(file),
         overview=str(page),
         controls=len(overview.controls),
-        failed=tuple(found),
+        failed=tuple(sorted(found)),
     )
