@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tieout.model.period import stamp
+from tieout.model.period import WHOLE_TABLE, stamp
 from tieout.model.progress import WORKING_ON, Progress
 from tieout.model.record import Record
 from tieout.model.secrets import scrub
@@ -131,7 +131,7 @@ class _LogLines(Progress):
     def start(self, label: str, total_rows: int) -> None:
         self._label, self._total = label, total_rows
         self._started = self._said = time.monotonic()
-        log.info("%s: comparing about %s rows", label, f"{total_rows:,}")
+        log.info("%s: comparing about %s rows", "the whole table" if label == WHOLE_TABLE else label, f"{total_rows:,}")
 
     def reach(self, rows: int) -> None:
         if rows and (now := time.monotonic()) - self._said >= _LOG_EVERY_SECONDS:

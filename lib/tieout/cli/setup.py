@@ -179,7 +179,7 @@ def _show_project(made: "InitialisedProject") -> None:
         say(word("warn"), f"the {each.side}'s {each.table} has no control: {each.why}")
     say(f"Keep these private (.gitignore lists them): {', '.join(made.secrets)}")
     waiver = f"Both sides are in one database: give `independence_waiver` in {made.file}"
-    say(f"Next: tieout daily {made.file}" if made.independent else waiver)
+    say(f"Next: set `starts_on` in {made.file}, and run: tieout daily {made.file}" if made.independent else waiver)
     if any(control.has_period for control in made.controls):
         say(f"That checks yesterday's rows. To check all earlier rows once: tieout full {made.file}")
 

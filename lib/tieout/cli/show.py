@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from tieout.cli.console import log, print_table, say, word
 from tieout.model.discrepancy import Cause
 from tieout.model.numbers import grouped
+from tieout.model.period import WHOLE_TABLE
 from tieout.model.verdict import Status, Validity
 from tieout.model.words import counted, listed_in_words
 
@@ -27,7 +28,8 @@ def show_run(result: "RunResult", origin: str) -> None:
     from tieout.report.wording import verdict
 
     said = verdict(result.status, result.unapproved_change)
-    say(word(said, loud=True), f"{result.control_id} · {result.period} · {result.run_id}")
+    period = "whole table" if result.period == WHOLE_TABLE else result.period
+    say(word(said, loud=True), f"{result.control_id} · {period} · {result.run_id}")
     if result.source_rows is not None:
         _show_findings(result)
     if steps := next_steps(result, origin):

@@ -92,8 +92,7 @@ def _people(found: Assurance, history: History) -> str:
         names = ", ".join(dict.fromkeys(f"{each.name} ({fingerprint(str(each.public_key))})" for each in signers))
         return f"These approvers signed with keys of their own: {names}. Ask each whether that key is theirs alone."
     return (
-        "Not every approval was signed with a key of the approver's own, or none has been signed yet. Whoever holds "
-        "the company's key could have approved under any name."
+        "Approvals are not protected by personal keys, so whoever holds the company's key could approve under any name."
     )
 
 

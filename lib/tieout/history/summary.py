@@ -23,7 +23,7 @@ from tieout.model.period import WHOLE_TABLE
 from tieout.model.plan import Role
 from tieout.model.record import Money, Record, Stamp
 from tieout.model.verdict import Status
-from tieout.model.words import counted
+from tieout.model.words import counted, listed_in_words
 from tieout.tables.waivers import among
 
 _NAMED_PERIODS = 2
@@ -167,7 +167,8 @@ def _note(lines: Sequence[PeriodStatus], word: str) -> str | None:
         return None
     names = ["the whole table" if line.period == WHOLE_TABLE else line.period for line in lines[-_NAMED_PERIODS:]]
     more = f" and {len(lines) - len(names):,} more" if len(lines) > len(names) else ""
-    return f"{', '.join(names)}{more} {word}" + (f" ({lines[-1].note})" if lines[-1].note else "")
+    listed = ", ".join(names) if more else listed_in_words(names)
+    return f"{listed}{more} {word}" + (f" ({lines[-1].note})" if lines[-1].note else "")
 
 
 def _since(history: History, line: PeriodStatus) -> datetime | None:

@@ -39,7 +39,7 @@ def keep_secrets(out: Path, found: Mapping[Role, Proposal]) -> tuple[dict[Role, 
             private.append(f"{out.stem}.{role}.password")
             write_private(folder / private[-1], proposal.password)
             sides[role] = replace(proposal, settings={**proposal.settings, "password": f"${{file:{private[-1]}}}"})
-    ignore_in_git(folder, [*private, "out/", "report.html"])
+    ignore_in_git(folder, [*private, "env", "out/", "site/", "report.html", "status.txt"])
     return sides, tuple(private)
 
 
