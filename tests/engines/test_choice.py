@@ -46,6 +46,7 @@ def test_a_command_that_compares_nothing_loads_no_engine(books, command):
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in imports.splitlines()}
     assert "tieout" in loaded
     assert not loaded & {"pyspark", "adbc_driver_manager", "duckdb"}
+    assert command == "verify" or not loaded & {"filelock", "rfc3161_client"}
     assert command != "--help" or not loaded & {"pyarrow", "deltalake", "psycopg2", "sqlglot", "boto3"}
 
 

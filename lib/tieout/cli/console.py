@@ -10,7 +10,6 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import TextIO
 
-from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -142,6 +141,8 @@ class _LogLines(Progress):
 
 class _Bar(Progress):
     def start(self, label: str, total_rows: int) -> None:
+        from rich import progress as bars
+
         self._started = time.monotonic()
         self._bar = bars.Progress(
             bars.SpinnerColumn(),

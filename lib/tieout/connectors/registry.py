@@ -58,10 +58,7 @@ CONNECTORS: tuple[Connector[Any], ...] = (
 def control_model() -> type[Control]:
     """Control, with sides that are each of one of these kinds."""
     kinds = reduce(operator.or_, (connector.settings for connector in CONNECTORS))
-    sides: dict[str, Any] = {
-        role: Annotated[kinds, Field(discriminator="type", description=Control.model_fields[role].description)]
-        for role in ROLES
-    }
+    sides: dict[str, Any] = dict.fromkeys(ROLES, Annotated[kinds, Field(discriminator="type")])
     return create_model("Control", __base__=Control, __doc__=Control.__doc__, **sides)
 
 

@@ -1,10 +1,14 @@
 """The small typed values of a control, each with a message that says how to write it."""
 
+import ast
+import inspect
 import re
+import sys
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import partial
-from typing import Annotated
+from itertools import pairwise
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
@@ -28,8 +32,21 @@ _NUMBER = r"\d{1,30}(?:\.\d{1,30})?"
 _SECONDS = {"us": "0.000001", "ms": "0.001", "s": "1", "m": "60", "h": "3600", "d": "86400"}
 
 
+def _describe_fields(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """Put each field's docstring in the JSON Schema. `use_attribute_docstrings` would do so at every command's start,
+    and take a tenth of it."""
+    for base in reversed(model.__mro__):
+        if issubclass(base, Section) and getattr(sys.modules[base.__module__], base.__name__, None) is base:
+            (source,) = ast.parse(inspect.getsource(base)).body
+            for pair in pairwise(ast.iter_child_nodes(source)):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        field = schema["properties"][model.model_fields[name].alias or name]
+                        field["description"] = inspect.cleandoc(text)
+
+
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, json_schema_extra=_describe_fields, defer_build=True)
 
 
 def seconds(text: object) -> Decimal | None:

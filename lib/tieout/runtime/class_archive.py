@@ -13,8 +13,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from tieout.runtime.programs import cache_folder
 
 log = logging.getLogger(__name__)
@@ -24,6 +22,8 @@ _KEPT_ARCHIVES = 3  # of about 200 MB each
 
 def archive_options(java_home: Path, jars: Sequence[Path]) -> str:
     """The Java options for a JVM whose class path starts with these jars."""
+    from filelock import FileLock, Timeout
+
     java = java_home / "bin" / "java"
     files = repr([(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in (java, *jars)])
     folder = cache_folder() / "class-archives" / hashlib.sha256(files.encode()).hexdigest()[:16]

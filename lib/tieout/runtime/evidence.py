@@ -6,16 +6,19 @@ import os
 import socket
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tieout.control.control import Policy
 from tieout.control.outputs import ApproverConfig, KeyConfig
 from tieout.errors import ControlError
 from tieout.evidence.signing import EcdsaKey, HmacKey, Key, Keyring, Signer
 from tieout.evidence.store import FolderStore, Store
-from tieout.evidence.timestamps import Authority
 from tieout.evidence.writer import EvidenceWriter
 from tieout.model.environment import Clock
 from tieout.model.period import now
+
+if TYPE_CHECKING:
+    from tieout.evidence.timestamps import Authority
 
 log = logging.getLogger(__name__)
 _STRONG_KEY_BYTES = 32
@@ -29,8 +32,12 @@ def open_evidence(
     return EvidenceWriter(_store(policy), Keyring(keys), policy.control_id, signer, clock)
 
 
-def authority_of(policy: Policy) -> Authority | None:
-    return Authority(policy.signing.timestamp.root) if policy.signing.timestamp else None
+def authority_of(policy: Policy) -> "Authority | None":
+    if not policy.signing.timestamp:
+        return None
+    from tieout.evidence.timestamps import Authority
+
+    return Authority(policy.signing.timestamp.root)
 
 
 def _key(config: KeyConfig) -> Key:

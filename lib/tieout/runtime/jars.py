@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
-from filelock import FileLock
-
 from tieout.errors import RunError
 from tieout.runtime.programs import cache_folder, java_home
 
@@ -104,6 +102,8 @@ class SparkInstall:
         needed = [jar for each in sets for jar in each(self)]
         wanted = {name: folder / "{1}-{2}.jar".format(*name.split(":")) for name in needed if isinstance(name, str)}
         if not all(jar.exists() for jar in wanted.values()):
+            from filelock import FileLock
+
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / ".lock"):
                 self.fetch([name for name, jar in wanted.items() if not jar.exists()], folder)

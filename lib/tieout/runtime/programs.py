@@ -8,8 +8,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from filelock import FileLock
-
 from tieout.errors import RunError
 
 log = logging.getLogger(__name__)
@@ -25,6 +23,8 @@ def cache_folder() -> Path:
 
 def installed(package: str, version: str, parent: Path | None = None) -> Path:
     """The prefix that holds the package."""
+    from filelock import FileLock
+
     prefix = (parent or cache_folder()) / f"{package}-{version}"
     with FileLock(f"{prefix}.lock"):
         if not (prefix / ".complete").exists():
