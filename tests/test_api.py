@@ -99,6 +99,7 @@ def test_a_table_in_the_place_of_a_side_passes_no_day(books):
             pandas.DataFrame({"id": [date(2026, 1, 1), datetime(2026, 1, 1, 3, tzinfo=UTC)]}),
             "mixes dates with datetimes",
         ),
+        ({"id": [1]}, "a dict is not a table"),
         (pandas.DataFrame({"id": [2**70]}), "does not fit 64 bits"),
     ],
 )

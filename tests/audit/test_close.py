@@ -154,3 +154,69 @@ def test_a_month_that_only_its_quarter_has_passed_has_no_totals_to_sign(lab):
     assert "run `tieout full --from 2026-09-29 --to 2026-09-30`" in close(lab, expect=3)["obstacles"][0]
     lab("full", "--from", "2026-09-29", "--to", "2026-09-30", expect=0)
     assert close(lab)["state"] == "prepared"
+
+
+def two_rows_a_day(lab, start):
+    """They are at 00:00 and 12:00. The key 58 is the first of 29 September."""
+    query = (
+        "SELECT id, 1.5 AS amount, TIMESTAMP '2026-08-31' + id * INTERVAL '12 hours' AS booked "
+        "FROM generate_series(2, 67) id"
+    )
+    sides = lab.source.select(query), lab.target.select(query)
+    lab.control(*sides, period="booked", amount="amount", starts_on=str(september(start)))
+    lab.at(morning_after(september(33)))
+    return sides
+
+
+def full(lab, first, last):
+    return lab("full", "--from", september(first), "--to", september(last), expect=0)
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+@pytest.mark.parametrize(
+    ("signed", "later"),
+    [
+        ([(27, 28), (29, 30)], [(27, 30)]),
+        ([(27, 30)], [(27, 28), (29, 30)]),
+        ([(27, 28), (29, 30)], [(29, 29), (30, 30)]),
+    ],
+)
+@pytest.mark.in_memory
+def test_later_runs_reopen_it_if_their_totals_do_not_add_up_to_the_signed_ones(lab, signed, later, is_changed):
+    sides = two_rows_a_day(lab, 27)
+    for days in signed:
+        full(lab, *days)
+    close(lab)
+    for tables, side in zip((lab.source, lab.target), sides, strict=True) if is_changed else ():
+        tables.sql(f"UPDATE {side['table']} SET amount = 2.5 WHERE id = 58")
+    for days in later:
+        full(lab, *days)
+    assert close(lab, "--show", expect=None)["state"] == ("reopened" if is_changed else "prepared")
+
+
+@pytest.mark.in_memory
+def test_a_run_of_one_hour_gives_its_day_no_totals(lab):
+    two_rows_a_day(lab, 29)
+    lab("daily", "--date", september(30), "--hour", 12, expect=0)
+    lab("full", "--quarter", "2026Q3", expect=0)
+    assert "--from 2026-09-29 --to 2026-09-30" in close(lab, expect=3)["obstacles"][0]
+    full(lab, 29, 30), close(lab)
+    lab("daily", "--date", september(31), expect=0)
+    assert close(lab, "--show")["state"] == "prepared"
+
+
+def test_a_row_that_is_voided_on_both_sides_reopens_it(lab):
+    query = (
+        "SELECT id, 1.5 AS amount, DATE '2026-09-29' + id / 2 AS day, FALSE AS void, TIMESTAMPTZ '2026-09-01Z' AS at"
+    )
+    sides = [own.select(f"{query} FROM generate_series(0, 7) id") for own in (lab.source, lab.target)]
+    source, target = (side | {"where": "NOT void"} for side in sides)
+    lab.control(source | {"updated_at": "at"}, target, period="day", amount="amount", recheck_rows=0)
+    lab.change(starts_on=str(september(29)), columns=dict.fromkeys(["id", "amount", "day"]))
+    for day in (29, 30):
+        lab.at(morning_after(september(day)))("daily", "--date", september(day), expect=0)
+    close(lab)
+    for tables, side in zip((lab.source, lab.target), sides, strict=True):
+        tables.sql(f"UPDATE {side['table']} SET void = TRUE, at = '2026-10-01 12:00Z' WHERE id = 0")
+    lab.at(morning_after(september(31)))("daily", "--date", september(31), expect=0)
+    assert close(lab, "--show", expect=3)["state"] == "reopened"

@@ -10,7 +10,7 @@ from support.lab import ROOT
 from tieout.integrations.command import Command, Outcome
 
 AIRFLOW = """
-import json, os, runpy, sys
+import json, os, pendulum, sys
 from datetime import UTC, datetime, timedelta
 from airflow.utils.db import initdb
 initdb()
@@ -20,7 +20,9 @@ found = {}
 for name, day in json.loads(sys.argv[1]):
     for task in dags[name].tasks:
         task.retries, task.retry_delay = 1, timedelta()
-    moment = datetime.fromisoformat(day).replace(hour=6, tzinfo=UTC)
+    dags[name].timezone = pendulum.timezone("Asia/Tokyo")  # where it is still the day before in UTC at 06:00
+    moment = datetime.fromisoformat(day).replace(hour=6, tzinfo=dags[name].timezone).astimezone(UTC)
+    moment += timedelta(hours=9) * (name == "tieout_quarterly")
     (task,) = dags[name].test(logical_date=moment, run_after=moment).get_task_instances()
     found[day] = [str(task.state), task.try_number]
 print(json.dumps(found))
@@ -41,6 +43,17 @@ for day, control in json.loads(sys.argv[1]):
     run = dg.materialize([earnings, payroll, tieout_check(earnings, control)], partition_key=day, raise_on_error=False)
     checks = [[each.passed, each.metadata["runs"].data[0]["period"]] for each in run.get_asset_check_evaluations()]
     found[day] = [checks, len(run.get_asset_materialization_events())]
+
+@dg.asset
+def staged(): ...
+
+@dg.asset(deps=[staged])
+def mart():
+    open(sys.argv[3], "a").write("2,99.00\\n")
+
+checks = [tieout_check(each, sys.argv[2]) for each in (staged, mart)]
+run = dg.materialize([staged, mart, *checks], raise_on_error=False)
+found |= {each.asset_key.path[-1]: each.passed for each in run.get_asset_check_evaluations()}
 print(json.dumps(found))
 """
 
@@ -93,11 +106,17 @@ def test_airflow_runs_it_by_spark_submit(one_wrong_day):
 def test_dagster_checks_the_partitions_day_and_holds_back_what_depends_on_it(one_wrong_day):
     path = str(one_wrong_day.path)
     runs = json.dumps([("2026-08-10", path), ("2026-08-11", path), ("2026-08-12", "no-such-control.yaml")])
-    printed = apart("dagster", one_wrong_day.write("run.py", DAGSTER), runs, DAGSTER_DISABLE_TELEMETRY="1")
+    files = {role: one_wrong_day.write(f"{role}.csv", "id,amount\n1,10.00\n") for role in ("source", "target")}
+    other = {name: one_wrong_day.settings[name] for name in ("output", "signing")} | {"control_id": "B", "key": "id"}
+    other |= {role: {"type": "csv", "path": str(file)} for role, file in files.items()}
+    arguments = runs, one_wrong_day.write("other.yaml", json.dumps(other)), files["target"]
+    printed = apart("dagster", one_wrong_day.write("run.py", DAGSTER), *arguments, DAGSTER_DISABLE_TELEMETRY="1")
     assert last_line(printed) == {
         "2026-08-10": [[[True, "2026-08-10"]], 2],
         "2026-08-11": [[[False, "2026-08-11"]], 1],
         "2026-08-12": [[], 1],
+        "staged": True,
+        "mart": False,  # the same control in the same run, after the data has changed
     }
 
 

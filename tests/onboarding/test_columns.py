@@ -1,22 +1,29 @@
 """`init` pairs a renamed column however wrong its values are, and invents no pair."""
 
 import random
+from datetime import datetime, timedelta
 
 import pytest
 
 from tieout.model.plan import ColumnType, Family
+from tieout.onboarding.amounts import split_amounts
 from tieout.onboarding.columns import entries
 from tieout.sql.engines.spark import Spark
 from tieout.sql.schema import Schema
 
 AMOUNTS = random.Random(1).sample(range(100, 9999), 40)
 OTHERS = random.Random(2).sample(range(100, 9999), 40)
-FAMILIES = {int: Family.INTEGER, float: Family.DECIMAL, str: Family.TEXT}
+MOMENTS = [datetime.fromisoformat("2026-08-01") + timedelta(minutes=n) for n in AMOUNTS]
+LATER = [each + timedelta(hours=2) for each in MOMENTS]
+FAMILIES = {datetime: Family.TIMESTAMP, int: Family.INTEGER, float: Family.DECIMAL, str: Family.TEXT}
 
 
 def paired(source, target):
     """Each side is its columns' values by their names. Return the partner and the options of each of the source's."""
-    found = entries(*map(schema_of, (source, target)), {}, list(zip(rows_of(source), rows_of(target), strict=True)))
+    schemas = {"source": schema_of(source), "target": schema_of(target)}
+    pairs = list(zip(rows_of(source), rows_of(target), strict=True))
+    found = entries(*schemas.values(), {}, pairs)
+    split_amounts(found, schemas, {}, pairs)
     return {entry.source: (entry.target, entry.options) for entry in found}
 
 
@@ -39,6 +46,10 @@ def times(factor, values=AMOUNTS):
         ({"fare": times(1)}, {"paid": times(1.08), "miles": times(1, OTHERS)}, "paid"),
         ({"fare": times(1)}, {"paid": times(-1)}, "paid"),
         ({"amount": times(1)}, {"amount_tax": times(1, OTHERS), "amount_usd": times(1.08)}, "amount_usd"),
+        ({"amount": times(1)}, {"amount_usd": times(1.08), "total": times(1)}, "amount_usd"),
+        ({"amount": times(1)}, {"amount": times(1.08), "original": times(1), "refund": times(0)}, "amount"),
+        ({"created_at": MOMENTS}, {"created_ts": LATER[::-1]}, "created_ts"),
+        ({"created_at": MOMENTS}, {"booked": LATER}, "booked"),
         ({"amount": times(1)}, {"revenue": times(0)}, "revenue"),
         ({"payee": [f"p{n}" for n in AMOUNTS]}, {"driver": [f"p{n}" for n in AMOUNTS[:12] + OTHERS[12:]]}, "driver"),
     ],
@@ -62,6 +73,9 @@ def test_columns_that_have_nothing_in_common_are_not():
         ({"amount_cents": AMOUNTS}, {"amount_usd": times(1)}, {"source_factor": "0.01"}),
         ({"amount_cents": AMOUNTS}, {"amount_usd": times(0.001)}, {"source_factor": "0.01"}),
         ({"amount_cents": AMOUNTS}, {"amount": AMOUNTS}, {}),
+        ({"amount_usd": times(0.01)}, {"amount_usd": AMOUNTS}, {}),
+        ({"fee_cents": AMOUNTS}, {"fee_micros": AMOUNTS}, {"source_factor": "0.01", "target_factor": "0.000001"}),
+        ({"amount": times(1)}, {"amount_usd": list(map(str, times(1.08)))}, {"as": "decimal"}),
     ],
 )
 def test_names_and_types_decide_a_factor_and_wrong_values_do_not(source, target, options):
@@ -71,3 +85,17 @@ def test_names_and_types_decide_a_factor_and_wrong_values_do_not(source, target,
 def test_swapped_columns_are_paired_by_their_names():
     found = paired({"fee": times(1), "tax": times(1, OTHERS)}, {"fee_usd": times(1, OTHERS), "tax_usd": times(1)})
     assert found == {"fee": ("fee_usd", {}), "tax": ("tax_usd", {})}
+
+
+@pytest.mark.parametrize("name", ["{}_usd", "order_{}"])
+def test_a_column_that_was_filled_from_another_is_paired_by_its_name(name):
+    source = {"amount": times(1), "list_price": times(1, OTHERS)}
+    assert paired(source, {name.format("amount"): times(1, OTHERS)}) == {"amount": (name.format("amount"), {})}
+    source = {"amount": times(1), "amount_tax": times(1, OTHERS)}
+    swapped = {name.format("amount"): times(1, OTHERS), name.format("amount_tax"): times(1)}
+    assert paired(source, swapped) == {each: (name.format(each), {}) for each in source}
+
+
+def test_values_tell_a_rename_from_a_column_that_merely_shares_a_word():
+    names, stores = ([f"n{n}" for n in own] for own in (AMOUNTS, OTHERS))
+    assert paired({"name": names}, {"store_name": stores, "title": names}) == {"name": ("title", {})}

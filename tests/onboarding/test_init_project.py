@@ -275,3 +275,27 @@ def test_a_project_of_sqlite_files_with_an_empty_mart_and_names_that_clash(lab, 
     lab.command("init", "--source", "sqlite:///app.db", "--target", "sqlite:///dw.db", "--source-schema", "main")
     assert sorted(each["status"] for each in lab("daily", expect=3).json) == ["fail", "pass", "pass", "pass"]
     assert "1 table of the source has no control" in lab.command("status", lab.path).out
+
+
+@pytest.mark.parametrize(
+    ("rows", "with_dbt"),
+    [("SELECT * FROM stg_orders WHERE FALSE", True), ("SELECT s.* FROM stg_orders s, (VALUES (1), (2))", False)],
+    ids=["empty and versioned", "doubled by a join"],
+)
+def test_a_damaged_mart_does_not_give_way_to_its_staging_table(lab, rows, with_dbt):
+    mart = "fct_orders_v2" if with_dbt else "fct_orders"
+    orders = "CREATE TABLE {0} (id INTEGER PRIMARY KEY, payee TEXT); INSERT INTO {0} VALUES "
+    orders += ", ".join(f"({n}, 'payee {n % 7}')" for n in range(1, 51))
+    copy = f"CREATE TABLE {mart} (order_id INTEGER, payee TEXT); INSERT INTO {mart} {rows}"
+    sqlite3.connect(lab.folder / "app.db").executescript(orders.format("orders"))
+    sqlite3.connect(lab.folder / "dw.db").executescript(f"{orders.format('stg_orders')}; {copy}")
+    staged = {"name": "stg_orders", "schema": "main", "depends_on": {"nodes": ["source.orders"]}}
+    versioned = staged | {"name": "fct_orders", "alias": mart, "depends_on": {"nodes": ["model.staged"]}}
+    manifest = {"sources": {"source.orders": {"name": "orders", "schema": "main"}}}
+    manifest["nodes"] = {"model.staged": staged, "model.mart": versioned}
+    options = ["--dbt", lab.write("manifest.json", json.dumps(manifest))] if with_dbt else ["--source-schema", "main"]
+    lab.path = lab.folder / "tieout.yaml"
+    source, target = (f"sqlite:///{lab.folder / name}" for name in ("app.db", "dw.db"))
+    made = lab.command("init", "--source", source, "--target", target, *options, "--out", lab.path, "--json")
+    assert made["controls"][0]["target"].endswith(mart)
+    lab("daily", expect=3)

@@ -202,3 +202,11 @@ def test_the_audit_pack_holds_every_control_and_verifies_offline(shop):
         for name in set(whole.namelist()) - {"controls/D.zip"}:
             copy.writestr(name, whole.read(name))
     assert shop.lab.command("verify", "--pack", cut, "--key", key).code == 3
+
+
+def test_a_projects_last_line_counts_no_pass_that_awaits_approval(shop):
+    shop("daily")
+    shop.add("A", 5000)
+    shop.controls["A"] |= {"thresholds": {"rows": 99, "sum": "100%", "distribution": "100%"}}
+    printed = shop.lab.command("daily", shop.write()).out
+    assert "2 passed, 1 awaits approval, 0 failed" in printed

@@ -1,5 +1,6 @@
 """A daily run finds what has changed on earlier days, on every kind of side."""
 
+import re
 from datetime import date
 from decimal import Decimal
 
@@ -208,8 +209,19 @@ def test_a_withdrawn_weakening_hides_no_row_that_changed_before_it(lab):
     assert ledger.status(A) == ["failed"]
 
 
-def test_an_old_attempt_token_does_not_repeat_a_pass_after_a_failure(lab):
+@pytest.mark.parametrize("command", [("daily", "--date", "2026-08-10"), ("full", "--attempt", "monday")])
+def test_an_old_attempt_token_does_not_repeat_a_pass_after_a_failure(lab, command):
     ledger = Ledger(lab)
     lab("daily", "--date", "2026-08-10", "--attempt", "monday", expect=0)
-    ledger.sql("source", "UPDATE {} SET amount = 17 WHERE id = 1").daily(A, expect=3)
+    ledger.sql("source", "UPDATE {} SET amount = 17 WHERE id = 1")
+    lab(*command, expect=3)
     lab("daily", "--date", "2026-08-10", "--attempt", "monday", expect=3)
+
+
+def test_the_next_commands_name_the_recheck_that_failed(lab):
+    (ledger := Ledger(lab)).daily(A)
+    ledger.sql("source", "UPDATE {} SET amount = 17 WHERE id = 1")
+    printed = lab.command("daily", lab.path, "--date", "2026-08-11").out
+    failed = [line["latest_run"] for line in lab("status").json if line["status"] == "failed"]
+    assert re.findall(r"(\S+) --all", printed) == failed
+    assert f"--run {failed[0]}" in printed

@@ -80,8 +80,13 @@ def _show_runs(outcomes: Sequence["Outcome"], origin: str) -> None:
         _show_warnings(name, warnings(last.checks))
     for problem in dict.fromkeys(owed):
         say(word("warn"), f"not delivered: {problem}")
-    counts = {name: sum(row["status"] == name for row in rows) for name in (Status.PASS, Status.FAIL, Status.ERROR)}
-    say("{:,} passed, {:,} failed, {:,} could not be checked.".format(*counts.values()))
+    results = [each for each in outcomes if not isinstance(each, StoppedControl)]
+    for change in dict.fromkeys(filter(None, (each.unapproved_project_change for each in results))):
+        say(word("warn"), f"{change} weakens the project, and awaits approval: see `tieout changes {origin}`")
+    passed, failed, errors = (sum(row["status"] == s for row in rows) for s in (Status.PASS, Status.FAIL, Status.ERROR))
+    waiting = sum(each.status is Status.PASS and bool(each.unapproved_change) for each in results)
+    awaits = f"{counted(waiting, 'awaits', 'await')} approval, " if waiting else ""
+    say(f"{passed - waiting:,} passed, {awaits}{failed:,} failed, {errors:,} could not be checked.")
     say(f"Next: tieout report {origin} --out overview.html")
 
 
@@ -185,9 +190,14 @@ def audit_pack(
         print_json(made)
     else:
         say(f"Wrote {out}, with the packs of {len(made.controls):,} controls.")
+        reasons = {each.control_id: each.to_do[0] for each in made.controls if each.needs_attention and each.to_do}
         for line in made.to_do:
-            say(word("warn"), line)
-        say(f"It is not complete yet. For the reasons, open report.html in {out}." if made.to_do else "It is complete.")
+            say(word("warn"), line, *filter(None, [reasons.get(line.partition(" ")[0])]))
+        say(
+            f"It is not complete yet. For all the reasons, open report.html in {out}."
+            if made.to_do
+            else "It is complete."
+        )
         say(f"To check it: tieout verify --pack {out} --key KEY_FILE")
     return chosen.exit()
 

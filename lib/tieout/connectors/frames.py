@@ -1,5 +1,6 @@
 """Turns a caller's pandas or Polars table into Arrow's, and refuses what would lose a value on the way."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,8 @@ def as_given(role: Role, frame: Any) -> "Given":
     try:
         if hasattr(kind, "select_dtypes"):
             return _from_pandas(role, frame)
+        if isinstance(frame, Mapping):  # Arrow would guess each list's type, and may drop the time of a datetime
+            raise ControlError(f"{role}: a {kind.__name__} is not a table: make a pandas, Polars or Arrow table of it")
         return pa.table(frame.to_arrow() if hasattr(kind, "to_arrow") else frame)
     except OverflowError:
         fix = "An integer does not fit 64 bits: make its column Decimal or text"

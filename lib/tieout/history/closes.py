@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from decimal import Decimal
 from enum import StrEnum
+from functools import cached_property
 
 from tieout.evidence import canonical
 from tieout.evidence.records.balances import Balance, MonthClose, MonthReview
@@ -23,8 +23,9 @@ from tieout.history.history import History
 from tieout.history.journal import journal
 from tieout.history.period_status import State
 from tieout.history.second_person import Signatory
+from tieout.history.source_totals import RunningTotals, source_totals
 from tieout.model.formats import Document
-from tieout.model.numbers import money, total
+from tieout.model.numbers import money
 from tieout.model.people import person
 from tieout.model.period import Period
 from tieout.model.plan import Role
@@ -67,7 +68,7 @@ class Month:
         reviewed = next(self._reviews(prepared), None) if prepared else None
         note = self._why_reopened(prepared) if prepared else None
         signed = CloseState.REVIEWED if reviewed else CloseState.PREPARED if prepared else CloseState.OPEN
-        statement = self._statement()
+        statement = self._statement
         return Close(
             month=self.period.label,
             state=CloseState.REOPENED if note else signed,
@@ -83,8 +84,17 @@ class Month:
         )
 
     def to_be_signed(self, idle: Collection[str] = ()) -> MonthClose:
-        statement, days = self._statement(), [str(day) for day in self.period.days()]
-        books = {day: run.books for day in days if (run := self.history.books_of(day)) and run.books}
+        return MonthClose(
+            month=self.period.label,
+            totals=self._digest(self._days_with_totals()),
+            statement=self._statement.run.run_id if self._statement else None,
+            idle=tuple(name for name in self._silent_accounts() if name in idle) or None,
+        )
+
+    def _digest(self, totalled: Collection[date]) -> str:
+        """Digest the totals of those days, the month's journal entries, and its balances."""
+        statement, days = self._statement, [str(day) for day in self.period.days()]
+        books = {day: run.books for day in map(str, totalled) if (run := self.history.books_of(day)) and run.books}
         totals: Document = {
             "days": {
                 day: [
@@ -97,12 +107,7 @@ class Month:
             "journal": [entry.adjustment_id for entry in journal(self.history) if entry.period in days],
             "balances": [each.model_dump(mode="json", include=_SIGNED) for each in self._balances(statement)],
         }
-        return MonthClose(
-            month=self.period.label,
-            totals=canonical.digest(totals),
-            statement=statement.run.run_id if statement else None,
-            idle=tuple(name for name in self._silent_accounts() if name in idle) or None,
-        )
+        return canonical.digest(totals)
 
     def obstacles(self, idle: Collection[str] = ()) -> Iterator[str]:
         """Yield what keeps it from being closed now, each with its fix. `idle` names accounts that did not move."""
@@ -125,14 +130,14 @@ class Month:
         for entry in journal(history):
             if not entry.approved_by and str(period.first) <= entry.period <= str(period.last):
                 yield f"nobody has approved {entry.adjustment_id}: see `tieout adjustments`"
-        if self._has_balances and not self._statement():
+        if self._has_balances and not self._statement:
             yield f"no run has tied its balances as they are now: run `tieout daily --date {period.last}`"
-        for name, until in self._silent_accounts().items():
+        for name, since in self._silent_accounts().items():
             if name not in idle:
                 yield (
-                    f"the bank's file has no line for {name} after {until}, so its feed may have stopped. Once it has "
-                    f"a later line, run `tieout daily --date {period.last}`. If the bank confirms that the account "
-                    f"did not move, give --idle {shlex.quote(name)}"
+                    f"the bank's file has no line for {name} {' or '.join(since)}, so its feed may have stopped. "
+                    f"Once it has a later line, run `tieout daily --date {period.last}`. If the bank confirms that "
+                    f"the account did not move, give --idle {shlex.quote(name)}"
                 )
         yield from self._without_totals(
             [day for day, line in zip(days, lines, strict=False) if line.status is State.PASSED]
@@ -144,12 +149,26 @@ class Month:
 
     def sealed_totals(self) -> dict[Period, Books]:
         """Return the totals that stand for each of its days, and for each range that has a day with none of its own."""
-        history, inside = self.history, set(self.period.days())
-        periods = {past.period: past.run.period for past in history.runs if past.period and past.run.is_final}
-        runs = {own: history.books_of(label) for own, label in periods.items() if inside.issuperset(own.days())}
-        books = {own: run.books for own, run in runs.items() if run and run.books}
-        by_day = {own.first for own in books if own.is_day}
+        prepared = self.last_prepared()
+        by_day = self._days_with_totals(prepared.sequence if prepared else None)
+        runs = {period: self.history.books_of(past.run.period) for period, past, _ in self._totalled}
+        books = {period: run.books for period, run in runs.items() if run and run.books}
         return {own: totals for own, totals in books.items() if own.is_day or not by_day.issuperset(own.days())}
+
+    @cached_property
+    def _totalled(self) -> list[tuple[Period, PastRun, Books]]:
+        """List the runs that have the totals of one or more of its whole days, the oldest first."""
+        return [
+            (period, past, past.run.books)
+            for past in self.history.runs
+            if (period := past.period) and past.run.books and past.run.is_final and past.counts
+            if period.hour is None and self.period.first <= period.first and period.last <= self.period.last
+        ]
+
+    def _days_with_totals(self, before: int | None = None) -> set[date]:
+        """Return the days that have had a run of their own, or had by that place in the chain."""
+        runs = (period for period, past, _ in self._totalled if before is None or past.sequence < before)
+        return {period.first for period in runs if period.is_day}
 
     def review_refusal(self, prepared: Entry[MonthClose], signer: Signatory) -> str | None:
         if person(prepared.signed_by) == person(signer.name):
@@ -170,10 +189,15 @@ class Month:
                 f"run `tieout full --from {bare[0]} --to {bare[-1]}`"
             )
 
-    def _silent_accounts(self) -> dict[str, date | None]:
-        """Return the day of the last line of each account whose feed may have stopped before the month's end."""
-        balances = self._balances(self._statement())
-        return {each.account or "the account": each.bank_until for each in balances if each.may_have_stopped}
+    def _silent_accounts(self) -> dict[str, list[str]]:
+        """Return each account whose feed may have stopped before the month's end, with its last line in each currency.
+        `--idle` speaks for all of those, so its message must name them all."""
+        found: dict[str, list[str]] = {}
+        for each in self._balances(self._statement):
+            if each.may_have_stopped:
+                currency = f"in {each.currency} " if each.currency else ""
+                found.setdefault(each.account or "the account", []).append(f"{currency}after {each.bank_until}")
+        return found
 
     def _with_new_totals(self) -> list[str]:
         """List its days and ranges in which a look-back has found other totals than their last run did."""
@@ -199,24 +223,26 @@ class Month:
             return note
         if obstacle := next(self.obstacles(prepared.body.idle or ()), None):
             return obstacle
-        is_same = self.to_be_signed().totals == prepared.body.totals and self._ranges_agree(prepared.sequence)
+        signed = self._days_with_totals(prepared.sequence)
+        is_same = self._digest(signed) == prepared.body.totals and self._other_runs_agree(prepared.sequence, signed)
         return None if is_same else "its totals have changed since"
 
-    def _ranges_agree(self, signed_at: int) -> bool:
-        """Tell whether each later run of several of its days has the totals of that range, or of those days, before."""
-        before: dict[str, Books] = {}
-        for past in self.history.runs:
-            run, period = past.run, past.period
-            if not (period and run.books and run.is_final and past.counts):
+    def _other_runs_agree(self, signed_at: int, signed: Collection[date]) -> bool:
+        """Tell whether the later runs of its ranges, and of days whose own totals were not signed, fit those before."""
+        before = {period: (past, books) for period, past, books in self._totalled if past.sequence < signed_at}
+        known = RunningTotals()
+        for period, (_, books) in sorted(before.items(), key=lambda each: -each[1][0].sequence):
+            own = self.history.books_of(period.label) if period.is_day else None  # a longer run may have renewed them
+            known.add(period, (own and own.books) or books)
+        for period, past, books in self._totalled:
+            if past.sequence < signed_at or (period.is_day and period.first in signed):
                 continue
-            if past.sequence < signed_at:
-                before[run.period] = run.books
-            elif self.period.first <= period.first < period.last <= self.period.last:
-                labels = [run.period] if run.period in before else list(map(str, period.days()))
-                # A longer run has a later cut-off, by which fewer rows are late.
-                is_known = before.keys() >= set(labels) and (run.period in before or run.late_events_count is None)
-                if is_known and source_totals([before[label] for label in labels]) != source_totals([run.books]):
+            if period in before:
+                if source_totals(books) != source_totals(before[period][1]):
                     return False
+            # A longer run has a later cut-off, by which fewer rows are late. So such totals do not add up.
+            elif past.run.late_events_count is None and not known.add(period, books):
+                return False
         return True
 
     @property
@@ -228,6 +254,7 @@ class Month:
         first = "" if self._has_balances else str(self.period.first)
         return [day for day in self.history.verdicts if first <= day <= str(self.period.last)]
 
+    @cached_property
     def _statement(self) -> PastRun | None:
         """Return the last run that gave the balances at its end, if those tie, and no earlier row has changed since."""
         history = self.history
@@ -248,12 +275,6 @@ class Month:
     def _balances(self, past: PastRun | None) -> tuple[Balance, ...]:
         manifest = self.history.contents.manifest(past.run.run_id) if past else None
         return (manifest.balances if isinstance(manifest, VerdictManifest) else None) or ()
-
-
-def source_totals(books: Sequence[Books]) -> tuple[int, dict[str | None, Decimal]]:
-    amounts = [each for own in books for each in own.amounts if each.source]
-    sums = {each.currency: total(a.source for a in amounts if a.currency == each.currency) for each in amounts}
-    return sum(own.source_rows for own in books), {currency: amount for currency, amount in sums.items() if amount}
 
 
 def signed_totals(history: History, moment: datetime) -> dict[Period, Books]:

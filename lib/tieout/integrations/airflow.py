@@ -16,8 +16,8 @@ class TieoutOperator(BaseOperator):  # type: ignore[misc]
     A run that could not finish is retried, and all of its tries give one verdict. A failed check or a wrong control
     fails the task at once. Clear the task after a fix, and it compares the data again.
 
-    With no `options`, `daily` checks the day before the DAG run's. `program` starts tieout, as
-    ["/opt/tieout/spark-submit.sh"] does. The task's XCom is a list with the ids and counts of each run.
+    With no `options`, `daily` checks the day before the DAG run's, in the DAG's time zone. `program` starts tieout,
+    as ["/opt/tieout/spark-submit.sh"] does. The task's XCom is a list with the ids and counts of each run.
     """
 
     template_fields = ("control", "options", "env")
@@ -42,7 +42,7 @@ class TieoutOperator(BaseOperator):  # type: ignore[misc]
         task, options = context["ti"], list(map(str, self.options))
         if self.command == "daily" and not any(each.startswith(("--date", "--from", "--hour")) for each in options):
             moment = context["dag_run"].data_interval_end or context["dag_run"].run_after
-            options += ["--date", f"{moment - timedelta(days=1):%Y-%m-%d}"]
+            options += ["--date", str(moment.astimezone(self.dag.timezone).date() - timedelta(days=1))]
         # Clearing a task raises its `max_tries`, so it then gets a new verdict.
         token = f"{task.dag_id}/{task.task_id}/{task.run_id}/{task.map_index}/{task.max_tries}"
         arguments = [self.command, self.control, *options, "--engine", self.engine, "--attempt", token]

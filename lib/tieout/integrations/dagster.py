@@ -33,7 +33,8 @@ def tieout_check(
 
     @dg.asset_check(asset=asset.key, name=name, blocking=blocking, retry_policy=retry_policy)  # type: ignore[untyped-decorator]
     def check(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
-        days, token = _days(asset.partitions_def, context.run.tags), f"{context.run.run_id}/{name}"
+        days = _days(asset.partitions_def, context.run.tags)
+        token = f"{context.run.run_id}/{asset.key.to_user_string()}/{name}"
         arguments = [command, control, *days, *options, "--engine", engine, "--attempt", token]
         outcome = Command(program, arguments, env or {}).run()
         problems = "\n".join(outcome.problems)

@@ -93,7 +93,7 @@ def decide(
     decided = f"({' UNION ALL '.join(matched)})", bench.keep(left)
     if charged:
         lines = f"SELECT * FROM {stacked(charged)} WHERE state = '{MATCHED}'"
-        decided = charges.with_entries(bench, terms, [rule for rule in rules if rule.is_charge], lines, *decided)
+        decided = charges.with_entries(bench, terms, rules, lines, *decided)
     return MatchingOutcome(*decided)
 
 

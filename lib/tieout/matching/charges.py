@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
-from tieout.control.matching import Rule
+from tieout.control.matching import CHARGE_WORDS, Rule
 from tieout.diff.expressions import any_of
 from tieout.diff.workbench import Workbench
 from tieout.matching.terms import MARK, MATCHED, OUTCOME, SPAN, Terms, among, equal
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO
-from tieout.model.plan import Role
+from tieout.model.plan import Kind, Role
 
 _BOOKED = pa.schema(
     [
@@ -38,20 +39,22 @@ def apply(bench: Workbench, terms: Terms, rule: Rule, pool: str) -> str:
 
 
 def with_entries(
-    bench: Workbench, terms: Terms, rules: Sequence[Rule], charges: str, matched: str, left: str
+    bench: Workbench, terms: Terms, every_rule: Sequence[Rule], charges: str, matched: str, left: str
 ) -> tuple[str, str]:
     """Return the matched and the left rows, once each overdue row of the books has taken a charge of its amount.
 
     An entry takes the latest charge that no earlier one has. That depends only on the days between the two, so a
     charge that recurs links no days together. The charge's own day needs no new run: the entry settles on its own.
     """
-    is_entry = f"p.class = '{Class.MISSING_IN_SOURCE}' AND {any_of(_takes(terms, r, 'target') for r in rules)}"
+    rules = [rule for rule in every_rule if rule.is_charge]
+    may_book = [_may_book(terms, rule, every_rule) for rule in rules]
+    is_entry = f"p.class = '{Class.MISSING_IN_SOURCE}' AND {any_of(may_book)}"
     if not bench.fetch(f"SELECT key FROM {left} p WHERE reported AND {is_entry} LIMIT 1").num_rows:
         return matched, left
     alike, charges = [*terms.identity(rules[0]), "amount"], bench.keep(charges)
     kin = terms.dialect.json_array([f"CAST({name} AS STRING)" for name in alike])
     shared = f"{kin} AS kin, key, day, since, until"
-    flags = "".join(f", {_takes(terms, rule, 'target')} AS r{at}" for at, rule in enumerate(rules))
+    flags = "".join(f", {condition} AS r{at}" for at, condition in enumerate(may_book))
     # A row that is still in transit may yet turn out to be an entry, so its charge is kept for it.
     waiting = bench.keep(
         f"SELECT * FROM {left} WHERE side = 'target' AND class IN ('{Class.MISSING_IN_SOURCE}', '{Class.IN_TRANSIT}')"
@@ -77,6 +80,22 @@ def with_entries(
 
 def _takes(terms: Terms, rule: Rule, role: Role) -> str:
     return f"({terms.takes(rule, role, 'p.')} AND ABS(p.amount) <= {terms.money(rule.charges_up_to or ZERO)})"
+
+
+def _may_book(terms: Terms, rule: Rule, every_rule: Sequence[Rule]) -> str:
+    """Write the SQL for whether a row of the books can be the entry for one of the rule's charges.
+
+    An equal amount is not enough, or a payout of 9.50 that never reached the bank would hide behind a fee of 9.50.
+    So without `target_like`, a row that another rule looks for by its reference must say that it is a charge.
+    """
+    takes, plan, account = _takes(terms, rule, "target"), terms.plan, set(terms.identity(rule))
+    by_reference = (each for each in every_rule if each.is_two_sided and set(terms.same(each)) - account)
+    if rule.target_like or not (is_expected := [terms.takes(each, "target", "p.") for each in by_reference]):
+        return takes
+    patterns = [*chain.from_iterable(rule.like("source").values()), *(f"*{word}*" for word in CHARGE_WORDS)]
+    texts = (f"p.{plan.slot(column)}" for column in plan.columns if column.kind is Kind.TEXT and not column.mask)
+    says_so = (terms.fits(text, pattern) for text in texts for pattern in patterns)
+    return f"({takes} AND {any_of([f'NOT COALESCE({any_of(is_expected)}, FALSE)', *says_so])})"
 
 
 def _booked(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tieout.model.cells import USUAL_MARKS
 from tieout.model.plan import ROLES, Family, Role
+from tieout.onboarding.columns import are_namesakes
 from tieout.onboarding.proposals import NUMERIC, RENAMED_FROM_SHARE, ProposedColumn, Row, entry_name, number
 from tieout.sql.schema import Schema, loosely
 
@@ -39,7 +40,9 @@ def split_amounts(
             held = sum(number(own[getattr(e, role)]) == number(row[theirs]) for e in old for own, row in rows) / len(
                 rows
             )
-            if max(shares) >= RENAMED_FROM_SHARE and max(shares) > held:
+            # A namesake that disagrees is the fault to find, so no other columns may stand in for it.
+            is_displaced = any(getattr(e, role) != best.column and are_namesakes(e.source, e.target) for e in old)
+            if max(shares) >= RENAMED_FROM_SHARE and max(shares) > held and not is_displaced:
                 source, target = (best.column, theirs) if role == "source" else (theirs, best.column)
                 why = f"so {max(shares):.0%} of {len(rows):,} sampled rows agree"
                 floats = schemas[other].columns[theirs].family is Family.FLOAT

@@ -5,8 +5,10 @@ run then fails on the values. Only a column with no such sign is left out.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import chain, count, product
 from statistics import StatisticsError, correlation
@@ -27,6 +29,9 @@ from tieout.sql.schema import Schema, loosely
 
 _UNITS = dict.fromkeys(("cents", "cent", "minor", "pence"), "0.01") | {"mills": "0.001", "micros": "0.000001"}
 _WHOLE_UNITS = {"usd", "eur", "gbp", "chf", "dollars", "euros", "major"}
+_UNIT_WORDS = {*_UNITS, *_WHOLE_UNITS, "local"}
+_TIME_WORDS = {"at", "on", "ts", "timestamp", "time", "datetime", "date", "dt", "utc"}
+_WIDEST_ZONE = timedelta(hours=14)
 _REFERENCES = {"id", "key", "sk"}
 _FEWEST_VALUES = 5  # distinct ones. With fewer, two columns may agree or move together by chance
 _PARTLY = 0.2  # of the sampled rows
@@ -55,17 +60,8 @@ def entries(
             partners[ours] = theirs
     free = [theirs for theirs in target.columns if theirs not in partners.values()]
     left = [ours for ours in source.columns if ours not in partners]
-    alike = {(ours, theirs) for ours in left for theirs in free if _have_alike_names(source, target, ours, theirs)}
-    # If `fee` has the values of `tax_usd`, and `tax` those of `fee_usd`, the columns were swapped. That is a fault.
-    crossed = {(ours, theirs) for ours, _ in alike for _, theirs in alike} - alike
-    signs = [
-        (*sign, ours, theirs)
-        for ours, theirs in product(left, free)
-        if (ours, theirs) not in crossed and (sign := _sign_of_a_rename(source, target, ours, theirs, pairs))
-    ]
-    for _, reason, ours, theirs in sorted(signs, key=lambda sign: sign[0], reverse=True):
-        if ours not in partners and theirs not in partners.values():
-            partners[ours], why[ours] = theirs, reason
+    for ours, (theirs, reason) in _renamed(source, target, left, free, pairs).items():
+        partners[ours], why[ours] = theirs, reason
     found: list[ProposedColumn] = []
     for ours in (name for name in source.columns if name in partners):
         names = chain((entry_name(ours), ours), (f"{entry_name(ours)}_{n}" for n in count(2)))
@@ -79,6 +75,40 @@ def entries(
     return found
 
 
+def _renamed(
+    source: Schema, target: Schema, left: Sequence[str], free: Sequence[str], pairs: Sequence[tuple[Row, Row]]
+) -> dict[str, tuple[str, str]]:
+    """Give columns of the source their partners under other names, each with the sign that they belong together.
+
+    Values alone could explain a fault away. If `order_amount` was filled from `list_price` by mistake, they would pair
+    those two and leave `amount` out. So a column that is left over takes its namesake from one less like it.
+    """
+    apart = {names: n for names in product(left, free) if (n := _words_apart(source, target, *names)) is not None}
+    # If `fee` has the values of `order_tax`, and `tax` those of `order_fee`, the columns were swapped. That is a fault.
+    crossed = {(ours, theirs) for ours, _ in apart for _, theirs in apart} - apart.keys()
+    signs = {
+        names: sign
+        for names in product(left, free)
+        if names not in crossed and (sign := _sign_of_a_rename(source, target, *names, pairs))
+    }
+    by_name: list[tuple[str, str]] = []
+    while True:
+        owners: dict[str, str] = {}
+        for ours, theirs in (*by_name, *sorted(signs, key=lambda names: signs[names][0], reverse=True)):
+            if theirs not in owners and ours not in owners.values():
+                owners[theirs] = ours
+        claims = [
+            (ours, theirs)
+            for (ours, theirs), words in apart.items()
+            if ours not in owners.values()
+            and (ours, theirs) not in by_name
+            and words < apart.get((owners[theirs], theirs), words + 1)
+        ]
+        if not claims:
+            return {ours: (theirs, signs[ours, theirs][1]) for theirs, ours in owners.items()}
+        by_name.insert(0, min(claims, key=apart.__getitem__))
+
+
 def _reasons(entry: ProposedColumn, fit: _Fit, sign: str | None, sampled: int) -> Iterator[str]:
     """Say what is a guess in the entry, for the person who confirms it."""
     if loosely(entry.source) != loosely(entry.target):
@@ -86,7 +116,7 @@ def _reasons(entry: ProposedColumn, fit: _Fit, sign: str | None, sampled: int) -
         yield (
             f"renamed, because {agree}"
             if fit.share >= RENAMED_FROM_SHARE or not sign
-            else f"renamed, because {sign}, but {agree}"
+            else f"renamed, because {sign}; but only {agree}"
         )
     if any(option.endswith("_factor") for option in fit.options):
         yield "its name or its type suggests another unit"
@@ -109,33 +139,54 @@ def _sign_of_a_rename(
     fewer, more = sorted((_words(ours), _words(theirs)), key=len)
     are_measures = families <= NUMERIC and not (fewer | more) & _REFERENCES
     together = _correlation(fit.values) if are_measures else 0.0
+    apart = _words_apart(source, target, ours, theirs)
     signs = {
+        "the names nearly match": apart == 0,
         # A column with one value throughout would agree with any other that has that value.
         "most values agree": fit.share >= RENAMED_FROM_SHARE and len({row[ours] for row, _ in pairs}) > 1,
-        "the names are alike": _have_alike_names(source, target, ours, theirs),
+        "the names are alike": apart is not None,
         "some values agree": fit.share >= _PARTLY and len(set(fit.agreeing)) >= _FEWEST_VALUES,
         "the values rise and fall together": together >= _CORRELATED,
+        "the times are a time zone apart": families <= MOMENTS and _are_a_zone_apart(fit.values),
         "both names speak of money": are_measures and all(re.search(MONEY_WORDS, loosely(n)) for n in (ours, theirs)),
     }
     strongest = next((at for at, holds in enumerate(signs.values()) if holds), None)
     if strongest is None:
         return None
-    return (-strongest, fit.share, together, -len(more - fewer)), list(signs)[strongest]
+    keeps_the_time = fit.options.get("as") != "date"
+    return (-strongest, keeps_the_time, fit.share, together, -len(more - fewer)), list(signs)[strongest]
 
 
 def _words(name: str) -> set[str]:
     return set(loosely(name).split("_")) - {""}
 
 
-def _have_alike_names(source: Schema, target: Schema, ours: str, theirs: str) -> bool:
-    """Tell whether one name has all the words of the other, apart from its unit, and their types are alike.
+def are_namesakes(ours: str, theirs: str) -> bool:
+    """Tell whether two amounts have the same name, apart from their units."""
+    return _words(ours) - _UNIT_WORDS == _words(theirs) - _UNIT_WORDS
 
-    `amount_usd` is like `amount` and like `amount_cents`. `store_id` is neither like `store` nor like `id`.
+
+def _words_apart(source: Schema, target: Schema, ours: str, theirs: str) -> int | None:
+    """If one name has all the words of the other, count its further words. Words for a unit or a type do not count.
+
+    `amount_usd` is 0 from `amount_cents`, and `order_amount` is 1 from it. `created_ts` is 0 from `created_at`.
+    `store_id` is like neither `store` nor `id`, and a text `status_name` is not like a number `status`.
     """
-    fewer, more = sorted((_words(name) - _UNITS.keys() or _words(name) for name in (ours, theirs)), key=len)
     families = {source.columns[ours].family, target.columns[theirs].family}
+    units = _TIME_WORDS if families <= MOMENTS else _UNIT_WORDS
+    fewer, more = sorted((_words(name) - units or _words(name) for name in (ours, theirs)), key=len)
     is_a_reference = (more - fewer) & _REFERENCES or fewer <= _REFERENCES
-    return fewer <= more and not is_a_reference and (len(families) == 1 or families <= NUMERIC or families <= MOMENTS)
+    are_comparable = fewer == more or len(families) == 1 or families <= NUMERIC or families <= MOMENTS
+    return len(more - fewer) if fewer <= more and are_comparable and not is_a_reference else None
+
+
+def _are_a_zone_apart(values: Sequence[tuple[str, str]]) -> bool:
+    """Tell whether most times differ by the same gap. Daylight saving time may change it for the rest."""
+    gaps = Counter[timedelta]()
+    for ours, theirs in set(values):
+        with suppress(ValueError):
+            gaps[datetime.fromisoformat(ours[:19]) - datetime.fromisoformat(theirs[:19])] += 1
+    return any(abs(gap) <= _WIDEST_ZONE and n >= max(_FEWEST_VALUES, gaps.total() / 2) for gap, n in gaps.items())
 
 
 def _factors(names: tuple[str, str], families: tuple[Family, Family]) -> list[dict[str, str]]:
@@ -145,14 +196,17 @@ def _factors(names: tuple[str, str], families: tuple[Family, Family]) -> list[di
     be divided by 100. An integer `amount` against a decimal one may be in cents, or may not.
     """
     units = [next((_UNITS[word] for word in _words(name) if word in _UNITS), None) for name in names]
-    if units[0] != units[1] and not all(units):
+    if units[0] != units[1] and all(units):
+        return [{f"{role}_factor": str(unit) for role, unit in zip(ROLES, units, strict=True)}]
+    if units[0] != units[1]:
         at = 0 if units[0] else 1
         scaled = {f"{ROLES[at]}_factor": str(units[at])}
         may_have_that_unit = families[1 - at] is Family.INTEGER and not _words(names[1 - at]) & _WHOLE_UNITS
         return [{}, scaled] if may_have_that_unit else [scaled]
-    whole = [role for role, family in zip(ROLES, families, strict=True) if family is Family.INTEGER]
+    whole = [at for at, family in enumerate(families) if family is Family.INTEGER]
     is_money = any(re.search(MONEY_WORDS, loosely(name)) for name in names)
-    return [{}, {f"{whole[0]}_factor": "0.01"}] if is_money and len(whole) == 1 and not any(units) else [{}]
+    may_be_cents = is_money and len(whole) == 1 and not any(units) and not _words(names[whole[0]]) & _WHOLE_UNITS
+    return [{}, {f"{ROLES[whole[0]]}_factor": "0.01"}] if may_be_cents else [{}]
 
 
 def _correlation(values: Sequence[tuple[str, str]]) -> float:

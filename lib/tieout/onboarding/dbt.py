@@ -96,7 +96,8 @@ def by_lineage(
                 if not is_here(node):
                     doubts.append(f"dbt builds {'.'.join(node.table)} in {node.database}, which is another database")
                 elif node.table in built:
-                    candidate = Candidate(built[node.table], keys.get(each, ()), tuple(doubts))
+                    is_named = each in named or is_named_after(node.table[1], source)
+                    candidate = Candidate(built[node.table], is_named, keys.get(each, ()), tuple(doubts))
                     paired[source].append(candidate)
                 elif each in named:
                     doubts.append(f"dbt's model {'.'.join(node.table)} has no table")

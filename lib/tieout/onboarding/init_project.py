@@ -85,14 +85,12 @@ class _TablePairer:
             except TieoutError as error:
                 self.reasons[source] = f"against {name}: {error}"
             else:
-                if profile.key.pairs or pairing.is_named_after(each.table.name, source):
+                if profile.key.pairs or each.is_named_after_it:
                     twins = (t.table for t in candidates if t.table != each.table and t.table.name == each.table.name)
                     others = [f"{self.places['target'].names[twin]} has the same name" for twin in twins]
                     return _Pair(source, each.table, profile, [*each.doubts, *passed_over, *others])
                 self.reasons[source] = f"{name} has none of its sampled rows"
-            passed_over += [f"{name} was passed over, as no key pairs its rows"] * pairing.is_named_after(
-                each.table.name, source
-            )
+            passed_over += [f"{name} was passed over, as no key pairs its rows"] * each.is_named_after_it
         return None
 
     def _profile(self, source: Table, candidate: Candidate) -> Profile:
@@ -101,7 +99,14 @@ class _TablePairer:
         }
         return self._engines.run(
             lambda engine: TableProfiler(
-                sides, self._folder, self._spark, engine, self._today, (), candidate.key
+                sides,
+                self._folder,
+                self._spark,
+                engine,
+                self._today,
+                (),
+                candidate.key,
+                is_a_copy=candidate.is_named_after_it,
             ).best()
         )
 

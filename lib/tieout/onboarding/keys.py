@@ -33,6 +33,7 @@ def key_of(
     likely: Sequence[str],
     *,
     by_name: bool,
+    is_a_copy: bool,
 ) -> Key:
     """`named` is the key that the user gave, and `likely` one to try first if the source declares none. With `by_name`,
     a key that the target has under the same name is never taken for another of its columns."""
@@ -58,11 +59,21 @@ def key_of(
         return replace(found, why=why)
     if found := unpaired or (None if declared else _whole_rows(source, target, sample)):
         return found
-    # An empty copy must be compared, and fail. It has no row to show which column its key is, so take the likeliest.
     ours = next(iter([declared] if declared else guessed), [])
-    if len(ours) == 1 and not first_rows(target, 1) and (names := _likeliest(_fit_for_a_key(target))):
-        return Key({ours[0]: names[0]}, [], "proposal: by its name, since the target is empty")
+    if len(ours) == 1 and (found := _of_a_damaged_copy(target, ours[0], sample, is_a_copy=is_a_copy)):
+        return found
     raise ControlError("found no key that both tables have: name the source's with --key, or write the control by hand")
+
+
+def _of_a_damaged_copy(target: Relation, key: str, sample: Sequence[Row], *, is_a_copy: bool) -> Key | None:
+    """Take the likeliest column of a copy that has lost or repeated many rows. It must be compared, and fail."""
+    names = _likeliest(_fit_for_a_key(target))
+    if names and not first_rows(target, 1):
+        return Key({key: names[0]}, [], "proposal: by its name, since the target is empty")
+    tried = (_paired(target, [key], [name], sample)[0] for name in names if is_a_copy)
+    best = max(tried, key=lambda each: len(each.pairs), default=None)
+    why = "proposal: it has the most sampled keys, but many are missing or repeated"
+    return replace(best, why=why) if best and best.pairs else None
 
 
 def _declared_keys(source: Relation, target: Relation, declared: list[str], sample: Sequence[Row]) -> list[list[str]]:

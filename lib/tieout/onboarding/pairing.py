@@ -16,6 +16,7 @@ _LAYER = re.compile(r"^(.+__|(fct|fact|dim|stg|staging|int|base|raw|src|snap|mar
 @dataclass(frozen=True)
 class Candidate:
     table: Table
+    is_named_after_it: bool  # so it is meant as the source's copy, whatever its rows are
     key: tuple[str, ...] = ()  # that a dbt project declares for it
     doubts: tuple[str, ...] = ()  # why it may be the wrong table
 
@@ -37,7 +38,7 @@ def by_name(sources: Sequence[Table], targets: Sequence[Table]) -> dict[Table, l
         same = [each for each in targets if each.name.lower() == source.name.lower()]
         alike = [each for each in targets if each.name.lower() not in taken and is_named_after(each.name, source)]
         alike.sort(key=lambda each: not each.name.lower().startswith(_MARTS))
-        paired[source] = [Candidate(each) for each in same + alike]
+        paired[source] = [Candidate(each, is_named_after_it=True) for each in same + alike]
     return paired
 
 

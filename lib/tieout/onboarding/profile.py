@@ -70,6 +70,7 @@ class TableProfiler:
     likely_key: Sequence[str] = ()
     unconfirmed: bool = False  # nobody will read its guesses before they are used
     any_shape: bool = False  # it may propose `matching` or `summarize`
+    is_a_copy: bool = False  # the target is known to be meant as a copy of the source, row for row
     _tried: list[_Settings] = field(default_factory=list)
     _role: Role = "source"  # whose files are being read
 
@@ -169,7 +170,9 @@ class TableProfiler:
         data = {name: own for name, own in target.schema.columns.items() if name not in conventions.own_columns}
         target.schema = replace(target.schema, columns=data)
         sample, schemas = first_rows(source), {side.role: side.schema for side in (source, target)}
-        key = key_of(source, target, self.key, sample, self.likely_key, by_name=self.unconfirmed)
+        key = key_of(
+            source, target, self.key, sample, self.likely_key, by_name=self.unconfirmed, is_a_copy=self.is_a_copy
+        )
         entries = columns.entries(source.schema, target.schema, key.columns, key.pairs)
         marks = split_amounts(entries, schemas, key.columns, key.pairs)
         used = {role: {name for entry in entries for name in entry.columns(role)} for role in ROLES}

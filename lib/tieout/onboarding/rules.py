@@ -9,6 +9,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from itertools import product
 
 from tieout.connectors.relation import Relation
+from tieout.control.matching import CHARGE_WORDS
 from tieout.model.numbers import ZERO, plain
 from tieout.model.period import day_of
 from tieout.model.plan import MOMENTS, Family
@@ -22,7 +23,6 @@ _SAMPLE_ROWS = 20_000
 _FARTHEST = 45  # days between a row and its line
 _RIVALS = 100
 _FACTORS = ("1", "-1", "0.01", "-0.01")
-_CHARGES = ("fee", "charge", "commission", "entgelt", "gebühr", "frais", "comisión")
 _CENT = Decimal("0.01")
 
 
@@ -222,7 +222,7 @@ def _fees(sums: Sequence[tuple[Decimal, Decimal]]) -> Iterator[tuple[Decimal, De
 def _charges(left: _Left, texts: Sequence[str]) -> None:
     tried = (
         ([line for line in left.lines if re.search(rf"\b\w*{word}", (line.row[name] or "").lower())], name, word)
-        for name, word in product(texts, _CHARGES)
+        for name, word in product(texts, CHARGE_WORDS)
     )
     found, name, word = max(tried, key=lambda each: len(each[0]), default=([], "", ""))
     if found and re.fullmatch(r"\w+", name):

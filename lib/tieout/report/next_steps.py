@@ -17,13 +17,15 @@ def next_steps(result: RunResult, origin: str) -> list[Step]:
     run, steps = result.run_id, []
     if result.status is Status.ERROR:
         steps.append(Step("Find what is in the way", f"tieout check {origin}"))
+    failed = result.failed_runs or [run] * (result.status is Status.FAIL)
+    steps += [Step("List another day's rows", f"tieout discrepancies {origin} --run {r}") for r in failed if r != run]
     if result.discrepancies.keys() - set(NO_FAILURES):
         steps.append(Step("List the rows", f"tieout discrepancies {origin} --run {run}"))
         steps.append(Step("Export them", f"tieout discrepancies {origin} --run {run} --out {run}.csv"))
     if result.incident_id:
         steps.append(Step("Read the runbook of the incident", f"tieout incident {origin} --id {result.incident_id}"))
-    if result.status is Status.FAIL and not result.stand_in:
-        steps.append(Step("Once it is fixed, check again", f"tieout rerun {origin} {run} --all --reason fixed"))
+    for each in () if result.stand_in else failed:
+        steps.append(Step("Once it is fixed, check again", f"tieout rerun {origin} {each} --all --reason fixed"))
     if result.unapproved_change:
         steps.append(Step("See the change that waits for approval", f"tieout changes {origin}"))
     return steps

@@ -80,6 +80,7 @@ class RunResult(References):
 
     names: dict[Role, str] = Field(exclude=True)  # of the sides
     has_balances: bool = Field(exclude=True)
+    failed_runs: tuple[str, ...] = Field(default=(), exclude=True)  # of a command: its failed rechecks, and its own run
     follow_ups: dict[str | None, References] = Field(exclude=True)  # of the incidents that the checks name
 
     @field_serializer("checks")

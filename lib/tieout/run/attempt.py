@@ -136,7 +136,9 @@ def sealed_already(outputs: Outputs, request: Request, moment: datetime) -> Seal
         if (run.attempt, run.period, run.kind, run.rerun_of, run.partial, run.provisional) != ours:
             continue
         others = (
-            each for each in evidence.entries.runs if each.attempt not in (request.attempt, request.recheck_token)
+            each
+            for each in evidence.entries.runs
+            if (each.attempt, each.kind) != (request.attempt, request.kind) and each.attempt != request.recheck_token
         )
         if run.status is Status.PASS and any(each.failed and each.sequence > run.sequence for each in others):
             continue  # that pass may be out of date, so compare again

@@ -6,7 +6,7 @@ It seals only what it saw. A day that is not as its verdict had it is then stale
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Set
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
 from tieout.control.control import Control
@@ -16,7 +16,7 @@ from tieout.diff.days import differences, rows_by_day
 from tieout.diff.pair import read_points
 from tieout.evidence.records.books import Books
 from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, has_rows
-from tieout.history.closes import source_totals
+from tieout.history.source_totals import source_totals
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stretches
 from tieout.model.plan import ROLES
 from tieout.model.scope import Changed, During, Key, Outside, Scope, Sql, key_batches, opposite
@@ -35,22 +35,28 @@ log = logging.getLogger(__name__)
 MAX_CHANGED_KEYS = 100_000
 
 
+@dataclass
+class _Changed:
+    keys: set[Key] = field(default_factory=set)
+    days: set[date] = field(default_factory=set)  # of those rows, also of ones that the side's `where` now leaves out
+    crowded: set[date] = field(default_factory=set)  # must be read whole, as their keys are too many or NULL
+
+
 def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> LookBack:
     control = attempt.control
     since = plan.changed_since if has_stamps(control) else None
     gone = days_put_away(attempt, comparison, plan.whole | (plan.passed if since else set()))
     passed, whole = plan.passed - gone if since else set(), set(plan.whole - gone)
-    keys, crowded = _changed(attempt, comparison, passed, plan.failed, since) if since and passed else (set(), set())
-    whole |= crowded
+    changed = _changed(attempt, comparison, passed, plan.failed, since) if since and passed else _Changed()
+    keys = changed.keys
+    whole |= changed.crowded & passed
     holding = _days_of_keys(comparison, keys) & passed
     attempt.announce(range_labels(whole | holding))
     whole |= _days_that_differ(attempt, comparison, keys) & passed
     if whole or keys:
         log.info(
             "looking back at %s",
-            " and ".join(
-                counted(len(own), what) for own, what in ((keys, "changed row"), (whole, "earlier day")) if own
-            ),
+            " and ".join(counted(len(own), what) for own, what in ((keys, "changed row"), (whole, "other day")) if own),
         )
     observed = {
         day: digest for days in _batches(attempt, whole) for day, digest in observe(attempt, comparison, days).items()
@@ -64,7 +70,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         searched=range_labels(passed),
         changed_since=since,
         changed_rows=len(keys),
-        new_totals=tuple(_with_new_totals(comparison, plan.signed, whole | holding)) or None,
+        new_totals=tuple(_with_new_totals(comparison, plan.signed, whole | holding | changed.days & passed)) or None,
     )
 
 
@@ -91,7 +97,7 @@ def _with_new_totals(comparison: Comparison, signed: Mapping[Period, Books], day
         for period in periods:
             now = merged(by_day.get(str(day), Totals()) for day in period.days())
             amounts = {name: own.amount_at_cutoff for name, own in now.by_currency().items() if own.amount_at_cutoff}
-            if (now.all.rows_at_cutoff, amounts) != source_totals([signed[period]]):
+            if (now.all.rows_at_cutoff, amounts) != source_totals(signed[period]):
                 yield period.label
 
 
@@ -128,8 +134,8 @@ def _batches(attempt: Attempt, days: Collection[date]) -> Iterator[list[date]]:
 
 def _changed(
     attempt: Attempt, comparison: Comparison, passed: Collection[date], failed: Collection[date], since: datetime
-) -> tuple[set[Key], set[date]]:
-    """Return the changed keys; and the days that must be read whole, as their keys are too many or NULL.
+) -> _Changed:
+    """Find the rows that say they have changed since then.
 
     A change may take a row out of the side's `where`, or to any date or none, so neither bounds the search. It leaves
     out only the rows that a run still to come will read, since that looks for its missing keys on other days. No
@@ -140,7 +146,7 @@ def _changed(
     tomorrow = max(attempt.started_at.date() + ONE_DAY, max(passed) + ONE_DAY)
     to_come = Outside((period, Period.between(max(passed) + ONE_DAY, tomorrow, zone)))
     failed_since = tuple(stretches({day for day in failed if day > max(passed)}, zone))
-    keys, whole = set[Key](), set[date | None]()
+    found = _Changed()
     for side in comparison.pair.sides:
         filtered = side.relation.reading(comparison.pair.plan, since if side.relation.role == "source" else None)
         reading = replace(filtered, where=None)
@@ -155,11 +161,12 @@ def _changed(
         for scope in scopes:
             rows = side.snapshot.execute(statements.keys(reading, scope, MAX_CHANGED_KEYS + 1, with_days=True))
             if len(rows) > MAX_CHANGED_KEYS:
-                whole.update(map(day_of, measures.rows_by_day(side, reading, scope)))
+                found.crowded.update(filter(None, map(day_of, measures.rows_by_day(side, reading, scope))))
             else:
-                keys |= {tuple(key) for *key, _ in rows if None not in key}
-                whole |= {day_of(day) for *key, day in rows if None in key}
-    return keys, {day for day in passed if day in whole}
+                found.keys |= {tuple(key) for *key, _ in rows if None not in key}
+                found.days.update(filter(None, (day_of(day) for *_, day in rows)))
+                found.crowded.update(filter(None, (day_of(day) for *key, day in rows if None in key)))
+    return found
 
 
 def _days_of_keys(comparison: Comparison, keys: Collection[Key]) -> set[date]:

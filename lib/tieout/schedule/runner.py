@@ -52,6 +52,7 @@ class _Done:
     ended: RunEnd
     rechecks: Sequence[VerdictManifest] = ()  # those that the run itself called for
     error: str | None = None  # why those could not be finished
+    before: Sequence[VerdictManifest] = ()  # the rechecks of its look-back, for which its own checks answer
 
 
 @dataclass
@@ -165,8 +166,8 @@ class Runner:
         try:
             loop.run_stale_days()
         except (Exception, KeyboardInterrupt) as error:
-            return _Done(ended, loop.runs[count:], self._cause_of(executor, error))
-        return _Done(ended, loop.runs[count:])
+            return _Done(ended, loop.runs[count:], self._cause_of(executor, error), loop.runs[:count])
+        return _Done(ended, loop.runs[count:], before=loop.runs[:count])
 
     def _earlier_days(self, loop: Loop, request: Request, just_run: Collection[date] | None) -> EarlierDays:
         """Only the daily run of a closed day looks back."""
@@ -204,6 +205,8 @@ def _with_rechecks(result: RunResult, done: _Done) -> RunResult:
     failed = [manifest for manifest in done.rechecks if fails_anew(manifest)]
     sentences = list(map(failure_in_words, failed))
     update: dict[str, object] = {"rechecks": tuple(manifest.run_id for manifest in done.rechecks) or None}
+    own = [result.run_id] if result.status is Status.FAIL else []
+    update["failed_runs"] = (*(manifest.run_id for manifest in (*filter(fails_anew, done.before), *failed)), *own)
     if failed and result.status is Status.PASS:
         update |= {"status": Status.FAIL, "headline": f"{sentences.pop(0)}.", "incident_id": failed[0].incident_id}
     elif done.error and result.status is Status.PASS:

@@ -108,8 +108,7 @@ class Matching(Record):
 
 
 class HandMatch(Body):
-    """Records that these rows belong together. It applies once a second person has approved it. It holds once a second
-    person has approved it."""
+    """Records that these rows belong together. It applies once a second person has approved it."""
 
     entry_kind: ClassVar[EntryKind] = EntryKind.HAND_MATCH
 
