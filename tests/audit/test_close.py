@@ -163,7 +163,8 @@ def two_rows_a_day(lab, start):
         "FROM generate_series(2, 67) id"
     )
     sides = lab.source.select(query), lab.target.select(query)
-    lab.control(*sides, period="booked", amount="amount", starts_on=str(september(start)))
+    timed = sides[1] | {"arrived_at": "booked"}
+    lab.control(sides[0], timed, period="booked", amount="amount", starts_on=str(september(start)))
     lab.at(morning_after(september(33)))
     return sides
 
@@ -192,6 +193,7 @@ def test_later_runs_reopen_it_if_their_totals_do_not_add_up_to_the_signed_ones(l
     for days in later:
         full(lab, *days)
     assert close(lab, "--show", expect=None)["state"] == ("reopened" if is_changed else "prepared")
+    assert close(lab, expect=None).code == 3 * is_changed, "the earlier runs' totals must not be signed again"
 
 
 @pytest.mark.in_memory

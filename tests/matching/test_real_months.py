@@ -46,7 +46,13 @@ def test_a_charge_that_is_booked_later_matches_its_entry(either_lab):
 
 @pytest.mark.parametrize(
     ("reference", "settings", "lost"),
-    [("PO-7", {}, True), ("", {}, False), ("JE-7", {"target_like": {"reference": "JE-*"}}, False)],
+    [
+        ("PO-7", {}, True),
+        ("Coffee", {}, True),
+        ("Bank charges", {}, False),
+        ("", {}, False),
+        ("JE-7", {"target_like": {"reference": "JE-*"}}, False),
+    ],
 )
 def test_a_payout_that_never_reached_the_bank_cannot_hide_behind_a_charge(lab, reference, settings, lost):
     moves = Move("FEE", None, 1, "-9.50"), Move("E", 2, None, "-9.50"), Move("P", 3, 3, "5.00")

@@ -1,7 +1,7 @@
 """`init` pairs a renamed column however wrong its values are, and invents no pair."""
 
 import random
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 import pytest
 
@@ -15,7 +15,8 @@ AMOUNTS = random.Random(1).sample(range(100, 9999), 40)
 OTHERS = random.Random(2).sample(range(100, 9999), 40)
 MOMENTS = [datetime.fromisoformat("2026-08-01") + timedelta(minutes=n) for n in AMOUNTS]
 LATER = [each + timedelta(hours=2) for each in MOMENTS]
-FAMILIES = {datetime: Family.TIMESTAMP, int: Family.INTEGER, float: Family.DECIMAL, str: Family.TEXT}
+DAYS = [each.date() for each in MOMENTS]
+FAMILIES = {date: Family.DATE, datetime: Family.TIMESTAMP, int: Family.INTEGER, float: Family.DECIMAL, str: Family.TEXT}
 
 
 def paired(source, target):
@@ -50,6 +51,10 @@ def times(factor, values=AMOUNTS):
         ({"amount": times(1)}, {"amount": times(1.08), "original": times(1), "refund": times(0)}, "amount"),
         ({"created_at": MOMENTS}, {"created_ts": LATER[::-1]}, "created_ts"),
         ({"created_at": MOMENTS}, {"booked": LATER}, "booked"),
+        ({"timestamp": MOMENTS}, {"event_timestamp": LATER[::-1]}, "event_timestamp"),
+        ({"created_at": MOMENTS}, {"created_date": DAYS, "order_created_at": LATER}, "order_created_at"),
+        ({"amount": times(1)}, {"amount_cad": times(1.08), "total": times(1)}, "amount_cad"),
+        ({"amount_usd": times(1)}, {"amount_local": times(1, OTHERS), "revenue_usd": times(1)}, "revenue_usd"),
         ({"amount": times(1)}, {"revenue": times(0)}, "revenue"),
         ({"payee": [f"p{n}" for n in AMOUNTS]}, {"driver": [f"p{n}" for n in AMOUNTS[:12] + OTHERS[12:]]}, "driver"),
     ],
@@ -98,4 +103,21 @@ def test_a_column_that_was_filled_from_another_is_paired_by_its_name(name):
 
 def test_values_tell_a_rename_from_a_column_that_merely_shares_a_word():
     names, stores = ([f"n{n}" for n in own] for own in (AMOUNTS, OTHERS))
-    assert paired({"name": names}, {"store_name": stores, "title": names}) == {"name": ("title", {})}
+    assert paired({"name": names}, {"store_name": stores, "name_local": stores, "title": names}) == {
+        "name": ("title", {})
+    }
+
+
+@pytest.mark.parametrize(
+    "partners",
+    [
+        {"amount_usd_cents": "amount_usd", "amount_local_cents": "amount_local"},
+        {"amount_usd": "order_amount_usd", "amount_eur": "order_amount_eur"},
+        {"amount_cents": "amount", "amount_usd_cents": "amount_usd"},
+    ],
+)
+def test_amounts_in_swapped_currencies_are_paired_by_their_names(partners):
+    factor = 0.01 if "cents" in str(partners) else 1
+    target = dict(zip(partners.values(), (times(factor, OTHERS), times(factor)), strict=True))
+    found = paired(dict(zip(partners, (AMOUNTS, OTHERS), strict=True)), target)
+    assert {ours: theirs for ours, (theirs, _) in found.items()} == partners

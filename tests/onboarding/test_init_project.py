@@ -35,6 +35,11 @@ def test_names_pair_whatever_their_layer():
     ]
 
 
+def test_a_table_of_snapshots_may_repeat_its_keys():
+    (found,) = by_name([Table("a", "orders")], [Table("b", "orders_snapshot"), Table("b", "stg_orders")]).values()
+    assert [each.has_each_row_once for each in found] == [False, True]
+
+
 def test_what_has_no_control_is_listed_and_check_names_what_comes_later(lab):
     databases = warehouse(lab.postgres, (Copy("orders", "orders", "fivetran"),))
     rare = """CREATE TABLE {}."Rare: #1" AS SELECT id, current_date - id * 9 AS day FROM generate_series(1, 9) id"""

@@ -29,11 +29,13 @@ def test_statements_and_a_ledger_get_rules_that_match_what_they_say(lab):
         for n, total in enumerate((1000, 2500, 40000, 700))
         for half in (0, 1)
     ]
-    ledger = lab.write("ledger.csv", "\n".join(["entry_id,posted,cents,ref,iban,payout", *rows]))
+    rows = [*(f"{row},Payout" for row in rows), "990,2026-09-04,1250,JE-1,A,,Monthly fee"]
+    ledger = lab.write("ledger.csv", "\n".join(["entry_id,posted,cents,ref,iban,payout,memo", *rows]))
     (lab.folder / "in" / "A1.txt").rename(lab.folder / "in" / "A1.xml")
     text = initialised(lab, "--source", lab.folder / "in", "--target", ledger)
     assert [rule["name"] for rule in lab.settings["matching"]] == ["reference", "batch", "charges"]
     assert lab.settings["matching"][1]["fee"] == {"percent": "1.4%", "fixed": "0.25"}
+    assert lab.settings["matching"][2]["target_like"] == {"memo": "*fee*"}
     assert lab.settings["account"] == "account"
     for tally in lab("full", expect=0)["matching"]["rules"]:
         line = next(line for line in text.splitlines() if f"name: {tally['rule']}," in line)

@@ -218,6 +218,14 @@ def test_an_old_attempt_token_does_not_repeat_a_pass_after_a_failure(lab, comman
     lab("daily", "--date", "2026-08-10", "--attempt", "monday", expect=3)
 
 
+def test_nor_does_it_repeat_a_range_after_a_longer_one_has_failed(lab):
+    ledger, days = Ledger(lab), ("--from", "2026-08-10", "--to", "2026-08-11")
+    lab("full", *days, "--attempt", "monday", expect=0)
+    ledger.sql("source", "UPDATE {} SET amount = 17 WHERE id = 1")
+    lab("full", "--attempt", "monday", expect=3)
+    lab("full", *days, "--attempt", "monday", expect=3)
+
+
 def test_the_next_commands_name_the_recheck_that_failed(lab):
     (ledger := Ledger(lab)).daily(A)
     ledger.sql("source", "UPDATE {} SET amount = 17 WHERE id = 1")

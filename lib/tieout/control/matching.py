@@ -12,7 +12,6 @@ from tieout.model.plan import ROLES, Role
 
 BY_HAND = "by hand"  # in place of a rule's name
 DECIMALS = 8  # of a fee's rate, and of a rule's amounts
-CHARGE_WORDS = ("fee", "charge", "commission", "entgelt", "gebühr", "frais", "comisión")
 _CHARGES_A_DAY, _DAYS_TO_BOOK = 5, 31
 _Days = Annotated[int, Field(ge=-366, le=366)]
 _Amount = Annotated[Number, Field(ge=0, lt=10**12, decimal_places=DECIMALS)]

@@ -142,7 +142,7 @@ class Month:
         yield from self._without_totals(
             [day for day, line in zip(days, lines, strict=False) if line.status is State.PASSED]
         )
-        for label in self._with_new_totals():
+        for label in dict.fromkeys([*self._with_new_totals(), *self._contradicted()]):
             first, _, last = label.partition("..")
             again = f"full --from {first} --to {last}" if last else f"daily --date {first}"
             yield f"the totals of {label} have changed on both sides since its run: run `tieout {again}`"
@@ -208,6 +208,12 @@ class Month:
         own = (period.label for period in self.sealed_totals()) if found else ()
         return [label for label in own if (run := history.books_of(label)) and run.sequence < found.get(label, 0)]
 
+    def _contradicted(self) -> list[str]:
+        """List its days and ranges whose totals do not fit those that later runs have read."""
+        known, last = RunningTotals(), {period: past.sequence for period, past, _ in self._totalled}
+        newest_first = sorted(self.sealed_totals().items(), key=lambda each: -last[each[0]])
+        return [period.label for period, books in newest_first if self._totals_add_up and not known.add(period, books)]
+
     def _reviews(self, prepared: Entry[MonthClose]) -> Iterator[Entry[MonthReview]]:
         for entry in self.history.versions.signoffs(MonthReview):
             if entry.body.close == prepared.sequence and not self.review_refusal(prepared, Signatory.of_entry(entry)):
@@ -240,10 +246,16 @@ class Month:
             if period in before:
                 if source_totals(books) != source_totals(before[period][1]):
                     return False
-            # A longer run has a later cut-off, by which fewer rows are late. So such totals do not add up.
-            elif past.run.late_events_count is None and not known.add(period, books):
+            elif self._totals_add_up and not known.add(period, books):
                 return False
+            before.setdefault(period, (past, books))
         return True
+
+    @property
+    def _totals_add_up(self) -> bool:
+        """They do not if the source times its rows: a longer run has a later cut-off, by which fewer rows are late."""
+        standard = self.history.versions.standard
+        return not (standard and standard.section("source").get("arrived_at"))
 
     @property
     def _has_balances(self) -> bool:

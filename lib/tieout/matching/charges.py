@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
-from tieout.control.matching import CHARGE_WORDS, Rule
+from tieout.control.matching import Rule
 from tieout.diff.expressions import any_of
 from tieout.diff.workbench import Workbench
 from tieout.matching.terms import MARK, MATCHED, OUTCOME, SPAN, Terms, among, equal
@@ -15,6 +14,8 @@ from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO
 from tieout.model.plan import Kind, Role
 
+# As a word of its own, or at the end of a German one. So neither "Coffee" nor "Chargeback" is a charge.
+_NAMES_A_CHARGE = "((.*[^a-z])?(bank)?(fees?|charges?|frais)|.*(entgelte?|gebühr(en)?))([^a-z].*)?"
 _BOOKED = pa.schema(
     [
         *((name, pa.string()) for name in ("entry", "rule", "match_id")),
@@ -92,9 +93,9 @@ def _may_book(terms: Terms, rule: Rule, every_rule: Sequence[Rule]) -> str:
     by_reference = (each for each in every_rule if each.is_two_sided and set(terms.same(each)) - account)
     if rule.target_like or not (is_expected := [terms.takes(each, "target", "p.") for each in by_reference]):
         return takes
-    patterns = [*chain.from_iterable(rule.like("source").values()), *(f"*{word}*" for word in CHARGE_WORDS)]
-    texts = (f"p.{plan.slot(column)}" for column in plan.columns if column.kind is Kind.TEXT and not column.mask)
-    says_so = (terms.fits(text, pattern) for text in texts for pattern in patterns)
+    apart = (plan.account, plan.currency)
+    texts = [f"p.{plan.slot(c)}" for c in plan.columns if c.kind is Kind.TEXT and not c.mask and c not in apart]
+    says_so = (terms.dialect.matches(terms.dialect.lower(text), _NAMES_A_CHARGE) for text in texts)
     return f"({takes} AND {any_of([f'NOT COALESCE({any_of(is_expected)}, FALSE)', *says_so])})"
 
 

@@ -106,7 +106,7 @@ class Terms:
             ends = ((">=", rule.from_), ("<=", rule.until))
             filled += [f"{alias}day {sign} DATE '{day}'" for sign, day in ends if day]
         fitting = (
-            any_of(self.fits(alias + self.plan.slot(self.column(name)), pattern) for pattern in patterns)
+            any_of(self._fits(alias + self.plan.slot(self.column(name)), pattern) for pattern in patterns)
             for name, patterns in rule.like(role).items()
         )
         return all_of([f"{alias}side = '{role}'", *filled, *fitting])
@@ -163,7 +163,7 @@ class Terms:
         items = (f"IF({state} = '{MATCHED}', {sql}, NULL) AS {column}" for column, sql in of_a_match.items())
         return ", ".join([f"{state} AS state", *items])
 
-    def fits(self, slot: str, pattern: str) -> str:
+    def _fits(self, slot: str, pattern: str) -> str:
         literal = "".join(f"!{each}" if each in "!%_" else "%" if each == "*" else each for each in pattern)
         lower = self.dialect.lower
         return f"{lower(f'CAST({slot} AS STRING)')} LIKE {lower(self.dialect.string(literal))} ESCAPE '!'"

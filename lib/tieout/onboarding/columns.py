@@ -28,8 +28,9 @@ from tieout.sql.dialect import CONVERTS_FROM
 from tieout.sql.schema import Schema, loosely
 
 _UNITS = dict.fromkeys(("cents", "cent", "minor", "pence"), "0.01") | {"mills": "0.001", "micros": "0.000001"}
-_WHOLE_UNITS = {"usd", "eur", "gbp", "chf", "dollars", "euros", "major"}
-_UNIT_WORDS = {*_UNITS, *_WHOLE_UNITS, "local"}
+_CURRENCIES = "usd eur gbp chf cad aud nzd jpy cny inr brl mxn sek nok dkk pln sgd hkd zar dollars euros"
+_WHOLE_UNITS = {*_CURRENCIES.split(), "major"}
+_CURRENCY_WORDS = {*_WHOLE_UNITS, "local"}
 _TIME_WORDS = {"at", "on", "ts", "timestamp", "time", "datetime", "date", "dt", "utc"}
 _WIDEST_ZONE = timedelta(hours=14)
 _REFERENCES = {"id", "key", "sk"}
@@ -48,6 +49,12 @@ class _Fit(NamedTuple):
     @property
     def share(self) -> float:
         return len(self.agreeing) / max(len(self.values), 1)
+
+
+class _Sign(NamedTuple):
+    rank: tuple[float, ...]  # the higher, the stronger
+    in_words: str
+    loses_the_time: bool  # one is a timestamp, and the other only a date
 
 
 def entries(
@@ -91,10 +98,13 @@ def _renamed(
         for names in product(left, free)
         if names not in crossed and (sign := _sign_of_a_rename(source, target, *names, pairs))
     }
+    # A date that is derived from a timestamp must not keep the timestamp's own copy from being compared.
+    exact = {ours for (ours, _), sign in signs.items() if not sign.loses_the_time}
+    ranks = {names: (not (sign.loses_the_time and names[0] in exact), sign.rank) for names, sign in signs.items()}
     by_name: list[tuple[str, str]] = []
     while True:
         owners: dict[str, str] = {}
-        for ours, theirs in (*by_name, *sorted(signs, key=lambda names: signs[names][0], reverse=True)):
+        for ours, theirs in (*by_name, *sorted(ranks, key=ranks.__getitem__, reverse=True)):
             if theirs not in owners and ours not in owners.values():
                 owners[theirs] = ours
         claims = [
@@ -105,7 +115,7 @@ def _renamed(
             and words < apart.get((owners[theirs], theirs), words + 1)
         ]
         if not claims:
-            return {ours: (theirs, signs[ours, theirs][1]) for theirs, ours in owners.items()}
+            return {ours: (theirs, signs[ours, theirs].in_words) for theirs, ours in owners.items()}
         by_name.insert(0, min(claims, key=apart.__getitem__))
 
 
@@ -132,8 +142,8 @@ def _reasons(entry: ProposedColumn, fit: _Fit, sign: str | None, sampled: int) -
 
 def _sign_of_a_rename(
     source: Schema, target: Schema, ours: str, theirs: str, pairs: Sequence[tuple[Row, Row]]
-) -> tuple[tuple[float, ...], str] | None:
-    """Return how strong the sign is that `theirs` is `ours` under another name, and the sign in words."""
+) -> _Sign | None:
+    """Return the strongest sign that `theirs` is `ours` under another name."""
     fit = _fit(source, target, ours, theirs, pairs)
     families = {source.columns[ours].family, target.columns[theirs].family}
     fewer, more = sorted((_words(ours), _words(theirs)), key=len)
@@ -141,7 +151,7 @@ def _sign_of_a_rename(
     together = _correlation(fit.values) if are_measures else 0.0
     apart = _words_apart(source, target, ours, theirs)
     signs = {
-        "the names nearly match": apart == 0,
+        "the names nearly match": apart is not None and apart < 1,
         # A column with one value throughout would agree with any other that has that value.
         "most values agree": fit.share >= RENAMED_FROM_SHARE and len({row[ours] for row, _ in pairs}) > 1,
         "the names are alike": apart is not None,
@@ -153,8 +163,8 @@ def _sign_of_a_rename(
     strongest = next((at for at, holds in enumerate(signs.values()) if holds), None)
     if strongest is None:
         return None
-    keeps_the_time = fit.options.get("as") != "date"
-    return (-strongest, keeps_the_time, fit.share, together, -len(more - fewer)), list(signs)[strongest]
+    rank = -strongest, -(apart or 0) * (strongest == 0), fit.share, together, -len(more - fewer)
+    return _Sign(rank, list(signs)[strongest], loses_the_time=fit.options.get("as") == "date")
 
 
 def _words(name: str) -> set[str]:
@@ -162,22 +172,24 @@ def _words(name: str) -> set[str]:
 
 
 def are_namesakes(ours: str, theirs: str) -> bool:
-    """Tell whether two amounts have the same name, apart from their units."""
-    return _words(ours) - _UNIT_WORDS == _words(theirs) - _UNIT_WORDS
+    """Tell whether two amounts have the same name, apart from their units and currencies."""
+    return _words(ours) ^ _words(theirs) <= _CURRENCY_WORDS | _UNITS.keys()
 
 
-def _words_apart(source: Schema, target: Schema, ours: str, theirs: str) -> int | None:
-    """If one name has all the words of the other, count its further words. Words for a unit or a type do not count.
+def _words_apart(source: Schema, target: Schema, ours: str, theirs: str) -> float | None:
+    """If one name has all the words of the other, count its further words. A unit is none, and a currency is half.
 
-    `amount_usd` is 0 from `amount_cents`, and `order_amount` is 1 from it. `created_ts` is 0 from `created_at`.
-    `store_id` is like neither `store` nor `id`, and a text `status_name` is not like a number `status`.
+    From `amount_cents`, `amount` is 0, `amount_usd` is 0.5 and `order_amount` is 1. `created_ts` is 0 from
+    `created_at`. `store_id` is like neither `store` nor `id`, and a text `status_name` is not like a number `status`.
     """
     families = {source.columns[ours].family, target.columns[theirs].family}
-    units = _TIME_WORDS if families <= MOMENTS else _UNIT_WORDS
-    fewer, more = sorted((_words(name) - units or _words(name) for name in (ours, theirs)), key=len)
-    is_a_reference = (more - fewer) & _REFERENCES or fewer <= _REFERENCES
-    are_comparable = fewer == more or len(families) == 1 or families <= NUMERIC or families <= MOMENTS
-    return len(more - fewer) if fewer <= more and are_comparable and not is_a_reference else None
+    names = _words(ours), _words(theirs)
+    bare = [name - (_TIME_WORDS if families <= MOMENTS else _UNITS.keys()) for name in names]
+    fewer, more = sorted(bare if all(bare) else names, key=len)
+    if not fewer <= more or (more - fewer) & _REFERENCES or fewer <= _REFERENCES:
+        return None
+    apart = sum(0.5 if word in _CURRENCY_WORDS and families & NUMERIC else 1 for word in more - fewer)
+    return apart if apart < 1 or len(families) == 1 or families <= NUMERIC or families <= MOMENTS else None
 
 
 def _are_a_zone_apart(values: Sequence[tuple[str, str]]) -> bool:

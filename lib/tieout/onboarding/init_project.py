@@ -106,7 +106,7 @@ class _TablePairer:
                 self._today,
                 (),
                 candidate.key,
-                is_a_copy=candidate.is_named_after_it,
+                is_a_copy=candidate.has_each_row_once,
             ).best()
         )
 

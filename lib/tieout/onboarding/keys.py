@@ -55,11 +55,11 @@ def key_of(
             if key.pairs:
                 return replace(key, why=why if candidate == declared or not declared else _WITHOUT_ITS_DATE)
             unpaired = unpaired or replace(key, why=why)
-    if declared and (found := _from_the_target(source, target, declared, by_name=by_name)):
+    ours = next(iter([declared] if declared else guessed), [])
+    if ours and (declared or is_a_copy) and (found := _from_the_target(source, target, ours, by_name=by_name)):
         return replace(found, why=why)
     if found := unpaired or (None if declared else _whole_rows(source, target, sample)):
         return found
-    ours = next(iter([declared] if declared else guessed), [])
     if len(ours) == 1 and (found := _of_a_damaged_copy(target, ours[0], sample, is_a_copy=is_a_copy)):
         return found
     raise ControlError("found no key that both tables have: name the source's with --key, or write the control by hand")

@@ -10,7 +10,8 @@ from tieout.model.plan import Role
 from tieout.model.words import did_you_mean
 
 _MARTS = ("fct_", "fact_", "dim_")
-_LAYER = re.compile(r"^(.+__|(fct|fact|dim|stg|staging|int|base|raw|src|snap|mart)_)|_(history|hist|snapshot|scd2?)$")
+_HISTORY = re.compile("^snap_|_(history|hist|snapshot|scd2?)$")
+_LAYER = re.compile(f"^(.+__|(fct|fact|dim|stg|staging|int|base|raw|src|mart)_)|{_HISTORY.pattern}")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Candidate:
     is_named_after_it: bool  # so it is meant as the source's copy, whatever its rows are
     key: tuple[str, ...] = ()  # that a dbt project declares for it
     doubts: tuple[str, ...] = ()  # why it may be the wrong table
+
+    @property
+    def has_each_row_once(self) -> bool:
+        """Tell whether its name says so. A table of snapshots has a row for each version."""
+        return self.is_named_after_it and not _HISTORY.search(self.table.name.lower())
 
 
 def in_schema(tables: Sequence[Table], schema: str, role: Role) -> list[Table]:

@@ -9,7 +9,6 @@ from decimal import ROUND_HALF_UP, Decimal
 from itertools import product
 
 from tieout.connectors.relation import Relation
-from tieout.control.matching import CHARGE_WORDS
 from tieout.model.numbers import ZERO, plain
 from tieout.model.period import day_of
 from tieout.model.plan import MOMENTS, Family
@@ -23,6 +22,7 @@ _SAMPLE_ROWS = 20_000
 _FARTHEST = 45  # days between a row and its line
 _RIVALS = 100
 _FACTORS = ("1", "-1", "0.01", "-0.01")
+_CHARGES = ("fee", "charge", "commission", "entgelt", "gebühr", "frais", "comisión")
 _CENT = Decimal("0.01")
 
 
@@ -90,7 +90,7 @@ def matching_of(source: Relation, target: Relation) -> ProposedShape | None:
     for name in ("reference", "second_reference"):
         entries += _by_reference(left, name, texts, names)
     entries += _by_batch(left, texts, names)
-    _charges(left, texts)
+    _charges(left, texts, _entries_for_charges(left, rows, _named(target, {Family.TEXT})))
     if not left.rules or 5 * len(left.lines) > 4 * left.sampled:
         bare = left.pairs(lambda _: "any", lambda _: "any")
         if 5 * len(bare) < left.sampled:
@@ -219,17 +219,28 @@ def _fees(sums: Sequence[tuple[Decimal, Decimal]]) -> Iterator[tuple[Decimal, De
             yield from [(percent, fixed)] if 0 <= percent < 100 and fixed >= 0 else ()
 
 
-def _charges(left: _Left, texts: Sequence[str]) -> None:
+def _entries_for_charges(left: _Left, rows: Sequence[Row], texts: Sequence[str]) -> str:
+    """Write a `target_like`, if some unmatched rows of the ledger name a charge and no matched row does."""
+    unmatched = [each.row for each in left.rows]
+    for name, word in product((name for name in texts if re.fullmatch(r"\w+", name)), _CHARGES):
+        waiting, every = (sum(word in (row[name] or "").lower() for row in own) for own in (unmatched, rows))
+        if 0 < waiting == every:
+            return f', target_like: {{{name}: "*{word}*"}}'
+    return ""
+
+
+def _charges(left: _Left, texts: Sequence[str], entries: str) -> None:
     tried = (
         ([line for line in left.lines if re.search(rf"\b\w*{word}", (line.row[name] or "").lower())], name, word)
-        for name, word in product(texts, CHARGE_WORDS)
+        for name, word in product(texts, _CHARGES)
     )
     found, name, word = max(tried, key=lambda each: len(each[0]), default=([], "", ""))
     if found and re.fullmatch(r"\w+", name):
         usual = sorted(abs(line.amount) for line in found)[len(found) // 2]
         small: list[_Match] = [(line, []) for line in found if abs(line.amount) <= 2 * usual]
         most = max(abs(line.amount) for line, _ in small)
-        left.take(f'name: charges, source_like: {{{name}: "*{word}*"}}, charges_up_to: "{plain(most)}"', small)
+        rule = f'name: charges, source_like: {{{name}: "*{word}*"}}{entries}, charges_up_to: "{plain(most)}"'
+        left.take(rule, small)
 
 
 def _balances(source: Relation, lines: Sequence[Row], day: str) -> Iterator[str]:

@@ -10,12 +10,12 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.pair import Pair, Sides, pinned
 from tieout.errors import ClockError
 from tieout.evidence.records.days import Start
-from tieout.evidence.records.run import SealedRun
+from tieout.evidence.records.run import Run, SealedRun
 from tieout.model.environment import Environment
 from tieout.model.period import includes, now, stamp
 from tieout.model.progress import Progress
 from tieout.model.scope import UNDATED_ROWS
-from tieout.model.verdict import Status, Strategy
+from tieout.model.verdict import RunKind, Status, Strategy
 from tieout.run.baseline import Baseline
 from tieout.run.coverage import ReadStart
 from tieout.run.findings import Findings
@@ -135,14 +135,16 @@ def sealed_already(outputs: Outputs, request: Request, moment: datetime) -> Seal
     for run in evidence.entries.runs if request.attempt and not request.is_recheck else ():
         if (run.attempt, run.period, run.kind, run.rerun_of, run.partial, run.provisional) != ours:
             continue
-        others = (
-            each
-            for each in evidence.entries.runs
-            if (each.attempt, each.kind) != (request.attempt, request.kind) and each.attempt != request.recheck_token
-        )
+        others = (each for each in evidence.entries.runs if not _is_of_the_same_command(each, request))
         if run.status is Status.PASS and any(each.failed and each.sequence > run.sequence for each in others):
             continue  # that pass may be out of date, so compare again
         same = run.control_sha256 == settings_digest(control)
         if run.status is not Status.ERROR and same and (not run.coverage or run.coverage.asked == request.digest):
             return evidence.run(run.run_id)
     return None
+
+
+def _is_of_the_same_command(run: Run, request: Request) -> bool:
+    """Tell whether the run is a recheck that the request called for, or another day of the same backfill."""
+    is_another_day = run.kind is request.kind is RunKind.DAILY and run.period[:10] != request.label[:10]
+    return run.attempt == request.recheck_token or (run.attempt == request.attempt and is_another_day)
