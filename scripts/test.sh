@@ -8,6 +8,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 scripts/setup.sh dev
 export PATH=$PWD/.venv/bin:$PATH
 unset PYTHONDONTWRITEBYTECODE # or each process that a test starts would compile its libraries again
+export GLIBC_TUNABLES=glibc.malloc.hugetlb=1 # fewer page faults, which are dear on a virtual machine
 case "$*" in
   --quick) chosen=(-m "not slow and not sweep") ;;
   "") chosen=(-m "not sweep" --durations 10) ;;

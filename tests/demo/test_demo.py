@@ -25,6 +25,7 @@ def test_the_daily_control(demo, tmp_path):
     assert "the month is reviewed" in (tmp_path / outcome["month_end"]["report"]).read_text()
 
 
+@pytest.mark.sweep
 def test_the_stream_through_real_debezium(demo):
     outcome = demo("--stream")
     assert outcome.code == 0, outcome.err[-3000:]

@@ -20,7 +20,7 @@ STEPS = 5
 NO_LOOK_BACK = LookBackPlan(frozenset(), frozenset(), None)
 FIRST, _, LAST = os.environ.get("TIEOUT_TEST_SEEDS", "0-299").partition("-")
 SEEDS = [
-    pytest.param(seed, marks=[] if seed < 4 else pytest.mark.slow if seed < 12 else pytest.mark.sweep)
+    pytest.param(seed, marks=[] if seed < 4 else pytest.mark.slow if seed < 6 else pytest.mark.sweep)
     for seed in range(int(FIRST), int(LAST or FIRST) + 1)
 ]
 
@@ -69,6 +69,7 @@ RULES = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
+@pytest.mark.by_default("stale|read again|left alone")
 def test_the_simulation_notices_a_broken_rule(tmp_path, monkeypatch, rule):
     fault, seed = RULES[rule]
     monkeypatch.setattr(*fault)

@@ -22,7 +22,6 @@ NEEDED = (
     mysql_servers.mariadb_programs,
     environments.chromium,
     *(partial(environments.pinned, name) for name in ("airflow", "dagster", "dbt")),
-    environments.spark_3_5,
 )
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ _QUICK = (
     "ReservedCodeCacheSize=512m",
     "+UnlockDiagnosticVMOptions",
     "-BytecodeVerificationRemote",
+    "+UseTransparentHugePages",  # page faults are dear on a virtual machine
 )
 QUICK_JVM = {"JAVA_TOOL_OPTIONS": " ".join(f"-XX:{option}" for option in _QUICK)}
 
