@@ -73,7 +73,14 @@ def test_a_keyed_month_reopens_when_its_totals_change(lab, again):
     for tables, side in zip((lab.source, lab.target), sides, strict=True):
         tables.sql(f"UPDATE {side['table']} SET amount = 2.5 WHERE id = 29")
     lab(*again, expect=0)
+    assert close(lab, "--show", expect=3)["state"] == "reopened"
+    if again[0] == "full":
+        assert "run `tieout daily --from 2026-09-29 --to 2026-09-30`" in close(lab, expect=3)["obstacles"][0]
+        lab("daily", "--date", "2026-09-30", expect=0)
+        close(lab, expect=3)
+        lab("daily", "--date", "2026-09-29", expect=0)
     assert close(lab, "--show", expect=3)["note"] == "its totals have changed since"
+    assert close(lab)["state"] == "prepared"
 
 
 @pytest.mark.parametrize("command", ["daily", "full"])
@@ -194,6 +201,17 @@ def test_later_runs_reopen_it_if_their_totals_do_not_add_up_to_the_signed_ones(l
         full(lab, *days)
     assert close(lab, "--show", expect=None)["state"] == ("reopened" if is_changed else "prepared")
     assert close(lab, expect=None).code == 3 * is_changed, "the earlier runs' totals must not be signed again"
+
+
+@pytest.mark.in_memory
+def test_a_day_that_changes_after_the_run_of_a_range_needs_only_its_own_run(lab):
+    sides = two_rows_a_day(lab, 29)
+    lab("daily", "--from", september(29), "--to", september(30), expect=0)
+    full(lab, 29, 30)
+    for tables, side in zip((lab.source, lab.target), sides, strict=True):
+        tables.sql(f"UPDATE {side['table']} SET amount = 2.5 WHERE id = 58")
+    lab("daily", "--date", september(29), expect=0)
+    assert close(lab)["state"] == "prepared"
 
 
 @pytest.mark.in_memory

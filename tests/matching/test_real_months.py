@@ -49,6 +49,7 @@ def test_a_charge_that_is_booked_later_matches_its_entry(either_lab):
     [
         ("PO-7", {}, True),
         ("Coffee", {}, True),
+        ("a3fee91c07", {}, True),
         ("Bank charges", {}, False),
         ("", {}, False),
         ("JE-7", {"target_like": {"reference": "JE-*"}}, False),

@@ -56,6 +56,10 @@ def times(factor, values=AMOUNTS):
         ({"amount": times(1)}, {"amount_cad": times(1.08), "total": times(1)}, "amount_cad"),
         ({"amount_usd": times(1)}, {"amount_local": times(1, OTHERS), "revenue_usd": times(1)}, "revenue_usd"),
         ({"amount": times(1)}, {"revenue": times(0)}, "revenue"),
+        ({"tax_usd": times(1)}, {"order_tax": times(0)}, "order_tax"),
+        ({"tax_local": times(1)}, {"tax_gbp": times(0)}, "tax_gbp"),
+        ({"tax_usd": times(1)}, {"order_tax_usd": times(0), "tax_eur": times(1)}, "order_tax_usd"),
+        ({"amount_usd": times(1), "list_price": times(1, OTHERS)}, {"order_amount": times(1, OTHERS)}, "order_amount"),
         ({"payee": [f"p{n}" for n in AMOUNTS]}, {"driver": [f"p{n}" for n in AMOUNTS[:12] + OTHERS[12:]]}, "driver"),
     ],
 )
@@ -114,10 +118,26 @@ def test_values_tell_a_rename_from_a_column_that_merely_shares_a_word():
         {"amount_usd_cents": "amount_usd", "amount_local_cents": "amount_local"},
         {"amount_usd": "order_amount_usd", "amount_eur": "order_amount_eur"},
         {"amount_cents": "amount", "amount_usd_cents": "amount_usd"},
+        {"fee_usd": "order_fee", "tax_usd": "order_tax"},
+        {"net_local": "net_eur", "gross_local": "gross_eur"},
+        {"fee_dollars": "fee_usd", "tax_dollars": "tax_usd"},
+        {"owed_usd": "due_usd", "owed_eur": "due_eur"},
     ],
 )
-def test_amounts_in_swapped_currencies_are_paired_by_their_names(partners):
+def test_swapped_amounts_with_currencies_are_paired_by_their_names(partners):
     factor = 0.01 if "cents" in str(partners) else 1
     target = dict(zip(partners.values(), (times(factor, OTHERS), times(factor)), strict=True))
     found = paired(dict(zip(partners, (AMOUNTS, OTHERS), strict=True)), target)
     assert {ours: theirs for ours, (theirs, _) in found.items()} == partners
+
+
+@pytest.mark.parametrize(("days_off", "partner"), [(0, "valid_from"), (1, "created_date")])
+def test_a_wrong_date_is_compared_rather_than_some_copy_of_its_timestamp(days_off, partner):
+    target = {"created_date": [day + timedelta(days=days_off) for day in DAYS], "valid_from": MOMENTS}
+    assert paired({"created_at": MOMENTS}, target)["created_at"][0] == partner
+
+
+def test_a_date_does_not_stand_in_for_another_time_of_its_day():
+    source = {"created_at": MOMENTS, "paid_at": [each + timedelta(seconds=1) for each in MOMENTS[:20]] + MOMENTS[20:]}
+    found = paired(source, {"created_date": DAYS, "payment_ts": MOMENTS})
+    assert found.get("paid_at", [None])[0] != "created_date"

@@ -36,8 +36,14 @@ def test_names_pair_whatever_their_layer():
 
 
 def test_a_table_of_snapshots_may_repeat_its_keys():
-    (found,) = by_name([Table("a", "orders")], [Table("b", "orders_snapshot"), Table("b", "stg_orders")]).values()
-    assert [each.has_each_row_once for each in found] == [False, True]
+    sources = [Table("a", name) for name in ("orders", "order_history", "price_history")]
+    names = ["orders_snapshot", "fct_order_history", "stg_orders", "price_history"]
+    paired = by_name(sources, [Table("b", name) for name in names])
+    assert [[(each.table.name, each.has_each_row_once(own)) for each in paired[own]] for own in sources] == [
+        [("stg_orders", True), ("orders_snapshot", False)],
+        [("fct_order_history", True)],
+        [("price_history", True)],
+    ]
 
 
 def test_what_has_no_control_is_listed_and_check_names_what_comes_later(lab):

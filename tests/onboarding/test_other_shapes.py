@@ -33,13 +33,27 @@ def test_statements_and_a_ledger_get_rules_that_match_what_they_say(lab):
     ledger = lab.write("ledger.csv", "\n".join(["entry_id,posted,cents,ref,iban,payout,memo", *rows]))
     (lab.folder / "in" / "A1.txt").rename(lab.folder / "in" / "A1.xml")
     text = initialised(lab, "--source", lab.folder / "in", "--target", ledger)
-    assert [rule["name"] for rule in lab.settings["matching"]] == ["reference", "batch", "charges"]
+    assert [rule["name"] for rule in lab.settings["matching"]] == ["reference", "batch"]
+    lab.path.write_text(text.replace("# - {name: charges", "- {name: charges"))
+    lab.settings = yaml.safe_load(lab.path.read_text())
     assert lab.settings["matching"][1]["fee"] == {"percent": "1.4%", "fixed": "0.25"}
-    assert lab.settings["matching"][2]["target_like"] == {"memo": "*fee*"}
+    assert lab.settings["matching"][2]["target_like"] == {"memo": ["monthly fee"]}
     assert lab.settings["account"] == "account"
     for tally in lab("full", expect=0)["matching"]["rules"]:
         line = next(line for line in text.splitlines() if f"name: {tally['rule']}," in line)
         assert f"would match {tally['source_rows']} of {len(moves)} sampled lines" in line
+
+
+def test_a_line_that_the_books_lack_fails_until_a_person_calls_it_a_charge(lab):
+    lines = [f"L{n},2026-09-01,-{100 + n}.00,Payment INV-{n}" for n in range(30)]
+    lost = {"X1": "Chargeback order 77", "X2": "Blue Bottle Coffee", "X3": "Account fee 09/2026"}
+    lines += [f"{key},2026-09-02,-9.50,{text}" for key, text in lost.items()]
+    rows = [f"E{n},2026-09-01,-{100 + n}.00,INV-{n}" for n in range(30)]
+    bank = lab.write("bank.csv", "\n".join(["line_id,booked,amount,text", *lines]))
+    ledger = lab.write("ledger.csv", "\n".join(["entry_id,posted,value,ref", *rows]))
+    text = initialised(lab, "--source", bank, "--target", ledger)
+    assert sorted(row["key"] for row in lab.rows(lab("full", expect=3))) == list(lost)
+    assert '# - {name: charges, source_like: {"text": ["account fee *"]}, charges_up_to: "9.5' in text
 
 
 def test_a_target_of_totals_gets_summarize(lab):

@@ -13,7 +13,6 @@ from functools import cached_property
 from tieout.evidence import canonical
 from tieout.evidence.records.balances import Balance, MonthClose, MonthReview
 from tieout.evidence.records.books import Books
-from tieout.evidence.records.days import LookBack
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.run import VerdictManifest
 from tieout.history import status
@@ -21,9 +20,9 @@ from tieout.history.coverage import PastRun
 from tieout.history.days import due_days, undated
 from tieout.history.history import History
 from tieout.history.journal import journal
+from tieout.history.month_totals import MonthTotals
 from tieout.history.period_status import State
 from tieout.history.second_person import Signatory
-from tieout.history.source_totals import RunningTotals, source_totals
 from tieout.model.formats import Document
 from tieout.model.numbers import money
 from tieout.model.people import person
@@ -86,7 +85,7 @@ class Month:
     def to_be_signed(self, idle: Collection[str] = ()) -> MonthClose:
         return MonthClose(
             month=self.period.label,
-            totals=self._digest(self._days_with_totals()),
+            totals=self._digest(self.totals.days_with_totals()),
             statement=self._statement.run.run_id if self._statement else None,
             idle=tuple(name for name in self._silent_accounts() if name in idle) or None,
         )
@@ -142,33 +141,12 @@ class Month:
         yield from self._without_totals(
             [day for day, line in zip(days, lines, strict=False) if line.status is State.PASSED]
         )
-        for label in dict.fromkeys([*self._with_new_totals(), *self._contradicted()]):
-            first, _, last = label.partition("..")
-            again = f"full --from {first} --to {last}" if last else f"daily --date {first}"
-            yield f"the totals of {label} have changed on both sides since its run: run `tieout {again}`"
-
-    def sealed_totals(self) -> dict[Period, Books]:
-        """Return the totals that stand for each of its days, and for each range that has a day with none of its own."""
-        prepared = self.last_prepared()
-        by_day = self._days_with_totals(prepared.sequence if prepared else None)
-        runs = {period: self.history.books_of(past.run.period) for period, past, _ in self._totalled}
-        books = {period: run.books for period, run in runs.items() if run and run.books}
-        return {own: totals for own, totals in books.items() if own.is_day or not by_day.issuperset(own.days())}
+        yield from self.totals.outdated()
 
     @cached_property
-    def _totalled(self) -> list[tuple[Period, PastRun, Books]]:
-        """List the runs that have the totals of one or more of its whole days, the oldest first."""
-        return [
-            (period, past, past.run.books)
-            for past in self.history.runs
-            if (period := past.period) and past.run.books and past.run.is_final and past.counts
-            if period.hour is None and self.period.first <= period.first and period.last <= self.period.last
-        ]
-
-    def _days_with_totals(self, before: int | None = None) -> set[date]:
-        """Return the days that have had a run of their own, or had by that place in the chain."""
-        runs = (period for period, past, _ in self._totalled if before is None or past.sequence < before)
-        return {period.first for period in runs if period.is_day}
+    def totals(self) -> MonthTotals:
+        prepared = self.last_prepared()
+        return MonthTotals(self.history, self.period, prepared.sequence if prepared else None)
 
     def review_refusal(self, prepared: Entry[MonthClose], signer: Signatory) -> str | None:
         if person(prepared.signed_by) == person(signer.name):
@@ -182,7 +160,7 @@ class Month:
 
     def _without_totals(self, passed: Sequence[date]) -> Iterator[str]:
         """A run of a whole quarter passes its days, but has no totals of the month for a signature to cover."""
-        totalled = {day for own in self.sealed_totals() for day in own.days()}
+        totalled = {day for own in self.totals.standing for day in own.days()}
         if not self._has_balances and (bare := [day for day in passed if day not in totalled]):
             yield (
                 f"{bare[0]} was only checked together with another month, so it has no totals to sign: "
@@ -199,21 +177,6 @@ class Month:
                 found.setdefault(each.account or "the account", []).append(f"{currency}after {each.bank_until}")
         return found
 
-    def _with_new_totals(self) -> list[str]:
-        """List its days and ranges in which a look-back has found other totals than their last run did."""
-        history = self.history
-        found = {
-            label: entry.sequence for entry in history.entries.of(LookBack) for label in entry.body.new_totals or ()
-        }
-        own = (period.label for period in self.sealed_totals()) if found else ()
-        return [label for label in own if (run := history.books_of(label)) and run.sequence < found.get(label, 0)]
-
-    def _contradicted(self) -> list[str]:
-        """List its days and ranges whose totals do not fit those that later runs have read."""
-        known, last = RunningTotals(), {period: past.sequence for period, past, _ in self._totalled}
-        newest_first = sorted(self.sealed_totals().items(), key=lambda each: -last[each[0]])
-        return [period.label for period, books in newest_first if self._totals_add_up and not known.add(period, books)]
-
     def _reviews(self, prepared: Entry[MonthClose]) -> Iterator[Entry[MonthReview]]:
         for entry in self.history.versions.signoffs(MonthReview):
             if entry.body.close == prepared.sequence and not self.review_refusal(prepared, Signatory.of_entry(entry)):
@@ -229,33 +192,9 @@ class Month:
             return note
         if obstacle := next(self.obstacles(prepared.body.idle or ()), None):
             return obstacle
-        signed = self._days_with_totals(prepared.sequence)
-        is_same = self._digest(signed) == prepared.body.totals and self._other_runs_agree(prepared.sequence, signed)
+        signed = self.totals.days_with_totals(prepared.sequence)
+        is_same = self._digest(signed) == prepared.body.totals and self.totals.later_runs_agree()
         return None if is_same else "its totals have changed since"
-
-    def _other_runs_agree(self, signed_at: int, signed: Collection[date]) -> bool:
-        """Tell whether the later runs of its ranges, and of days whose own totals were not signed, fit those before."""
-        before = {period: (past, books) for period, past, books in self._totalled if past.sequence < signed_at}
-        known = RunningTotals()
-        for period, (_, books) in sorted(before.items(), key=lambda each: -each[1][0].sequence):
-            own = self.history.books_of(period.label) if period.is_day else None  # a longer run may have renewed them
-            known.add(period, (own and own.books) or books)
-        for period, past, books in self._totalled:
-            if past.sequence < signed_at or (period.is_day and period.first in signed):
-                continue
-            if period in before:
-                if source_totals(books) != source_totals(before[period][1]):
-                    return False
-            elif self._totals_add_up and not known.add(period, books):
-                return False
-            before.setdefault(period, (past, books))
-        return True
-
-    @property
-    def _totals_add_up(self) -> bool:
-        """They do not if the source times its rows: a longer run has a later cut-off, by which fewer rows are late."""
-        standard = self.history.versions.standard
-        return not (standard and standard.section("source").get("arrived_at"))
 
     @property
     def _has_balances(self) -> bool:
@@ -290,10 +229,10 @@ class Month:
 
 
 def signed_totals(history: History, moment: datetime) -> dict[Period, Books]:
-    """Return `Month.sealed_totals` of each month that someone has prepared."""
+    """Return `MonthTotals.standing` of each month that someone has prepared."""
     labels = {entry.body.month for entry in history.entries.of(MonthClose)}
     months = (Month(history, Period.month(label, history.calendar.zone), moment) for label in labels)
-    return {period: books for month in months for period, books in month.sealed_totals().items()}
+    return {period: books for month in months for period, books in month.totals.standing.items()}
 
 
 def closes_in(history: History, period: Period, moment: datetime) -> tuple[Close, ...]:

@@ -1,5 +1,6 @@
 """Whether the source's totals, as runs of different periods have read them, can all be true at once."""
 
+from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
@@ -33,6 +34,12 @@ class RunningTotals:
             return not any(gap.values())
         self._at |= {day: (origin, _added(so_far, gap)) for day, (root, so_far) in self._at.items() if root == other}
         return True
+
+
+def adds_up(parts: Mapping[Period, Books], whole: Period, books: Books) -> bool:
+    """Tell whether a period's totals fit those of its parts."""
+    known = RunningTotals()
+    return all(known.add(*each) for each in (*parts.items(), (whole, books)))
 
 
 def _added(*parts: _Figures) -> _Figures:

@@ -14,8 +14,8 @@ from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO
 from tieout.model.plan import Kind, Role
 
-# As a word of its own, or at the end of a German one. So neither "Coffee" nor "Chargeback" is a charge.
-_NAMES_A_CHARGE = "((.*[^a-z])?(bank)?(fees?|charges?|frais)|.*(entgelte?|gebühr(en)?))([^a-z].*)?"
+# As a word of its own, or at the end of a German one. So "Coffee", "Chargeback" and the id "a3fee91" are no charges.
+NAMES_A_CHARGE = "((.*[^a-z0-9])?(bank)?(fees?|charges?|frais)|.*(entgelte?|gebühr(en)?))[0-9]*([^a-z0-9].*)?"
 _BOOKED = pa.schema(
     [
         *((name, pa.string()) for name in ("entry", "rule", "match_id")),
@@ -95,7 +95,7 @@ def _may_book(terms: Terms, rule: Rule, every_rule: Sequence[Rule]) -> str:
         return takes
     apart = (plan.account, plan.currency)
     texts = [f"p.{plan.slot(c)}" for c in plan.columns if c.kind is Kind.TEXT and not c.mask and c not in apart]
-    says_so = (terms.dialect.matches(terms.dialect.lower(text), _NAMES_A_CHARGE) for text in texts)
+    says_so = (terms.dialect.matches(terms.dialect.lower(text), NAMES_A_CHARGE) for text in texts)
     return f"({takes} AND {any_of([f'NOT COALESCE({any_of(is_expected)}, FALSE)', *says_so])})"
 
 

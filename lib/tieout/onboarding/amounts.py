@@ -61,8 +61,9 @@ def _readings(role: Role, schema: Schema, other: Schema, key: Sequence[str], row
     """A credit, debit or sign is a column that the other side lacks. Or a formula could explain a fault away."""
     numbers, shared = _numbers(schema, key), set(map(loosely, other.columns))
     for credit, debit in permutations([name for name in numbers if loosely(name) not in shared], 2):
-        if not any(_size(row, credit) and _size(row, debit) for row in rows):
-            signs = [_size(row, debit) < 0 for row in rows if _size(row, debit)]
+        signs = [_size(row, debit) < 0 for row in rows if _size(row, debit)]
+        # With no debit at all, an amount that was wrongly set to 0 would pass for the debit of some other column.
+        if signs and not any(_size(row, credit) and _size(row, debit) for row in rows):
             is_negative = 2 * sum(signs) > len(signs)  # by its own cells, and never by what would make the sides agree
             # Only a person can say that a minus is a reversal. Without the setting, a run stops and asks.
             debits: dict[str, object] = {"debits": "negative"} if is_negative else {}

@@ -55,6 +55,7 @@ class _Sign(NamedTuple):
     rank: tuple[float, ...]  # the higher, the stronger
     in_words: str
     loses_the_time: bool  # one is a timestamp, and the other only a date
+    agrees: bool  # in each sampled row
 
 
 def entries(
@@ -93,14 +94,26 @@ def _renamed(
     apart = {names: n for names in product(left, free) if (n := _words_apart(source, target, *names)) is not None}
     # If `fee` has the values of `order_tax`, and `tax` those of `order_fee`, the columns were swapped. That is a fault.
     crossed = {(ours, theirs) for ours, _ in apart for _, theirs in apart} - apart.keys()
+    # Many times of a row share their day, so a date that has a namesake goes to no other column.
+    dates = {theirs for _, theirs in apart if target.columns[theirs].family is Family.DATE}
+    crossed |= set(product(left, dates)) - apart.keys()
     signs = {
         names: sign
         for names in product(left, free)
         if names not in crossed and (sign := _sign_of_a_rename(source, target, *names, pairs))
     }
-    # A date that is derived from a timestamp must not keep the timestamp's own copy from being compared.
-    exact = {ours for (ours, _), sign in signs.items() if not sign.loses_the_time}
-    ranks = {names: (not (sign.loses_the_time and names[0] in exact), sign.rank) for names, sign in signs.items()}
+    in_own_currency = [(ours, theirs) for ours, theirs in signs if _currencies(ours) & _currencies(theirs)]
+    with_own_time = [(ours, theirs) for (ours, theirs), sign in signs.items() if not sign.loses_the_time]
+
+    def is_second_best(ours: str, theirs: str) -> bool:
+        """So is a column in another currency, if either has a partner in its own. And so is a date that is derived
+        from a timestamp, if the timestamp has a copy: one with its name, or any if the date is right."""
+        if signs[ours, theirs].loses_the_time:
+            return any(own[0] == ours and (own in apart or signs[ours, theirs].agrees) for own in with_own_time)
+        is_converted = _currencies(ours) and _currencies(theirs) and (ours, theirs) not in in_own_currency
+        return bool(is_converted) and any(own[0] == ours or own[1] == theirs for own in in_own_currency)
+
+    ranks = {names: (not is_second_best(*names), sign.rank) for names, sign in signs.items()}
     by_name: list[tuple[str, str]] = []
     while True:
         owners: dict[str, str] = {}
@@ -159,16 +172,21 @@ def _sign_of_a_rename(
         "the values rise and fall together": together >= _CORRELATED,
         "the times are a time zone apart": families <= MOMENTS and _are_a_zone_apart(fit.values),
         "both names speak of money": are_measures and all(re.search(MONEY_WORDS, loosely(n)) for n in (ours, theirs)),
+        "both names have the same currency": are_measures and bool(_currencies(ours) & _currencies(theirs)),
     }
     strongest = next((at for at, holds in enumerate(signs.values()) if holds), None)
     if strongest is None:
         return None
     rank = -strongest, -(apart or 0) * (strongest == 0), fit.share, together, -len(more - fewer)
-    return _Sign(rank, list(signs)[strongest], loses_the_time=fit.options.get("as") == "date")
+    return _Sign(rank, list(signs)[strongest], loses_the_time=fit.options.get("as") == "date", agrees=fit.share == 1)
 
 
 def _words(name: str) -> set[str]:
     return set(loosely(name).split("_")) - {""}
+
+
+def _currencies(name: str) -> set[str]:
+    return _words(name) & _CURRENCY_WORDS
 
 
 def are_namesakes(ours: str, theirs: str) -> bool:
@@ -179,16 +197,18 @@ def are_namesakes(ours: str, theirs: str) -> bool:
 def _words_apart(source: Schema, target: Schema, ours: str, theirs: str) -> float | None:
     """If one name has all the words of the other, count its further words. A unit is none, and a currency is half.
 
-    From `amount_cents`, `amount` is 0, `amount_usd` is 0.5 and `order_amount` is 1. `created_ts` is 0 from
-    `created_at`. `store_id` is like neither `store` nor `id`, and a text `status_name` is not like a number `status`.
+    From `amount_cents`, `amount` is 0, `amount_usd` is 0.5 and `order_amount` is 1. From `amount_usd`, `amount_eur` is
+    1 and `order_amount` is 1.5. `created_ts` is 0 from `created_at`. `store_id` is like neither `store` nor `id`, and
+    a text `status_name` is not like a number `status`.
     """
     families = {source.columns[ours].family, target.columns[theirs].family}
     names = _words(ours), _words(theirs)
-    bare = [name - (_TIME_WORDS if families <= MOMENTS else _UNITS.keys()) for name in names]
+    currencies = _CURRENCY_WORDS if families & NUMERIC else set()
+    bare = [name - (_TIME_WORDS if families <= MOMENTS else _UNITS.keys() | currencies) for name in names]
     fewer, more = sorted(bare if all(bare) else names, key=len)
     if not fewer <= more or (more - fewer) & _REFERENCES or fewer <= _REFERENCES:
         return None
-    apart = sum(0.5 if word in _CURRENCY_WORDS and families & NUMERIC else 1 for word in more - fewer)
+    apart = len(more - fewer - currencies) + len((names[0] ^ names[1]) & currencies) / 2
     return apart if apart < 1 or len(families) == 1 or families <= NUMERIC or families <= MOMENTS else None
 
 

@@ -106,7 +106,7 @@ class _TablePairer:
                 self._today,
                 (),
                 candidate.key,
-                is_a_copy=candidate.has_each_row_once,
+                is_a_copy=candidate.has_each_row_once(source),
             ).best()
         )
 

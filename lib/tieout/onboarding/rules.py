@@ -1,5 +1,6 @@
 """Proposes `matching` for a bank's lines and a ledger, from a sample of each. A person confirms each rule."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from itertools import product
 
 from tieout.connectors.relation import Relation
+from tieout.matching.charges import NAMES_A_CHARGE
 from tieout.model.numbers import ZERO, plain
 from tieout.model.period import day_of
 from tieout.model.plan import MOMENTS, Family
@@ -22,7 +24,7 @@ _SAMPLE_ROWS = 20_000
 _FARTHEST = 45  # days between a row and its line
 _RIVALS = 100
 _FACTORS = ("1", "-1", "0.01", "-0.01")
-_CHARGES = ("fee", "charge", "commission", "entgelt", "gebühr", "frais", "comisión")
+_MOST_PATTERNS = 5
 _CENT = Decimal("0.01")
 
 
@@ -46,11 +48,12 @@ class _Left:
     sampled: int
     rules: list[str] = field(default_factory=list)
 
-    def take(self, rule: str, matches: Sequence[_Match], *, enabled: bool = True) -> None:
+    def take(self, rule: str, matches: Sequence[_Match], *, risk: str = "") -> None:
+        """A rule with a `risk` of hiding a fault is written as a comment, for a person to switch on."""
         lags = sorted((line.day - row.day).days for line, rows in matches for row in rows)
         days = f", days: [{min(0, lags[len(lags) // 100])}, {max(0, lags[-1 - len(lags) // 100])}]" if lags else ""
         share = f"would match {len(matches):,} of {self.sampled:,} sampled lines ({len(matches) / self.sampled:.0%})"
-        start, warning = ("  - ", "") if enabled else ("  # - ", ", by amount alone, which can hide two swapped rows")
+        start, warning = ("  # - ", f", {risk}") if risk else ("  - ", "")
         self.rules.append(f"{start}{{{rule}{days}}}  # proposal: it {share}{warning}")
         taken = {each for line, rows in matches for each in (line, *rows)}
         self.lines, self.rows = ([each for each in own if each not in taken] for own in (self.lines, self.rows))
@@ -90,14 +93,15 @@ def matching_of(source: Relation, target: Relation) -> ProposedShape | None:
     for name in ("reference", "second_reference"):
         entries += _by_reference(left, name, texts, names)
     entries += _by_batch(left, texts, names)
-    _charges(left, texts, _entries_for_charges(left, rows, _named(target, {Family.TEXT})))
-    if not left.rules or 5 * len(left.lines) > 4 * left.sampled:
+    has_too_few = 5 * len(left.lines) > 4 * left.sampled
+    _charges(left, texts, _named(target, {Family.TEXT}))
+    if has_too_few:
         bare = left.pairs(lambda _: "any", lambda _: "any")
         if 5 * len(bare) < left.sampled:
             return None
         left.take("name: bare, same: []", bare)
     elif bare := left.pairs(lambda _: "any", lambda _: "any"):
-        left.take("name: bare, same: []", bare, enabled=False)
+        left.take("name: bare, same: []", bare, risk="by amount alone, which can hide two swapped rows")
     roles = {"period": day, "amount": amount} | {e.name: e for e in entries if e.name in ("currency", "account")}
     rest = f"  # {counted(len(left.lines), 'sampled line')} and {counted(len(left.rows), 'row')} are left"
     return ProposedShape(
@@ -219,28 +223,36 @@ def _fees(sums: Sequence[tuple[Decimal, Decimal]]) -> Iterator[tuple[Decimal, De
             yield from [(percent, fixed)] if 0 <= percent < 100 and fixed >= 0 else ()
 
 
-def _entries_for_charges(left: _Left, rows: Sequence[Row], texts: Sequence[str]) -> str:
-    """Write a `target_like`, if some unmatched rows of the ledger name a charge and no matched row does."""
-    unmatched = [each.row for each in left.rows]
-    for name, word in product((name for name in texts if re.fullmatch(r"\w+", name)), _CHARGES):
-        waiting, every = (sum(word in (row[name] or "").lower() for row in own) for own in (unmatched, rows))
-        if 0 < waiting == every:
-            return f', target_like: {{{name}: "*{word}*"}}'
-    return ""
-
-
-def _charges(left: _Left, texts: Sequence[str], entries: str) -> None:
-    tried = (
-        ([line for line in left.lines if re.search(rf"\b\w*{word}", (line.row[name] or "").lower())], name, word)
-        for name, word in product(texts, _CHARGES)
-    )
-    found, name, word = max(tried, key=lambda each: len(each[0]), default=([], "", ""))
-    if found and re.fullmatch(r"\w+", name):
-        usual = sorted(abs(line.amount) for line in found)[len(found) // 2]
-        small: list[_Match] = [(line, []) for line in found if abs(line.amount) <= 2 * usual]
+def _charges(left: _Left, texts: Sequence[str], memos: Sequence[str]) -> None:
+    """Only a person can tell the bank's fee from a delivery fee that the books have lost, so this stays a comment."""
+    lines, source_like = _like_charges(left.lines, texts)
+    if lines:
+        usual = sorted(abs(line.amount) for line in lines)[len(lines) // 2]
+        small: list[_Match] = [(line, []) for line in lines if abs(line.amount) <= 2 * usual]
         most = max(abs(line.amount) for line, _ in small)
-        rule = f'name: charges, source_like: {{{name}: "*{word}*"}}{entries}, charges_up_to: "{plain(most)}"'
-        left.take(rule, small)
+        rows, target_like = _like_charges(left.rows, memos)
+        likes = f"source_like: {source_like}" + f", target_like: {target_like}" * bool(rows)
+        risk = "which then need no entry in the books. Remove the first # if these are the bank's own charges"
+        left.take(f'name: charges, {likes}, charges_up_to: "{plain(most)}"', small, risk=risk)
+
+
+def _like_charges(entries: Sequence[_Entry], columns: Sequence[str]) -> tuple[list[_Entry], str]:
+    """Find the column that most often names a charge. Return those entries, and their patterns as YAML."""
+    tried = []
+    for name in columns:
+        found = {each: like for each in entries if (like := _like_a_charge(each.row[name] or ""))}
+        likes = [like for like, _ in Counter(found.values()).most_common(_MOST_PATTERNS)]
+        tried.append(([each for each in found if found[each] in likes], json.dumps({name: likes}, ensure_ascii=False)))
+    return max(tried, key=lambda each: len(each[0]), default=([], ""))
+
+
+def _like_a_charge(text: str) -> str | None:
+    """Return "account fee *" for "Account fee 09/2026". A shorter pattern, such as "*fee*", would fit "Coffee" too."""
+    found = re.fullmatch(NAMES_A_CHARGE, text.lower())
+    if not found:
+        return None
+    following = found[0][found.end(1) :][:1]
+    return re.sub("[0-9*]+", "*", f"{found[1]}{following}*" if following else found[1])
 
 
 def _balances(source: Relation, lines: Sequence[Row], day: str) -> Iterator[str]:
