@@ -252,8 +252,8 @@ class Sequence:
         return result
 
     def check(self):
-        world, history = self.world, self.world.history()
-        lines, items = world.lines(history), world.items(history)
+        world = self.world
+        lines, items = world.lines(), world.items()
         self.log.append(f"  {' '.join(f'{label}={line.status}' for label, line in lines.items())}")
         passed = {str(day) for day in world.days() if lines[str(day)].status == "passed"}
         if all_passed([lines[UNDATED]] if UNDATED in lines else list(lines.values())):

@@ -69,7 +69,7 @@ class World:
         self.closed, self._seconds, self._ticks = FIRST - timedelta(days=1), count(), count(1)
         self.found_after = {}  # for each run, the tick at which its command began
         self.lenient_in = {}  # and that command's leniencies
-        self._processes, self._controls = [], {}
+        self._processes, self._controls, self._history = [], {}, {}
         memory.before_writing = self._before_writing
         columns = "id INT, day DATE, amount DECIMAL(9, 2), payee TEXT, updated_at TIMESTAMPTZ"
         for role in ROLES:
@@ -150,13 +150,17 @@ class World:
         return open_evidence(self.control, signer, self.now)
 
     def history(self):
-        return history_of(self.control, self.evidence())
+        """Read it anew whenever the control has changed, or anything has been stored."""
+        state = self.lenient, sum(map(len, self.memory.stores.values()))
+        if state not in self._history:
+            self._history = {state: history_of(self.control, self.evidence())}
+        return self._history[state]
 
-    def lines(self, history=None):
-        return {line.period: line for line in statuses(history or self.history(), self.now())}
+    def lines(self):
+        return {line.period: line for line in statuses(self.history(), self.now())}
 
-    def items(self, history=None):
-        return list(items(history or self.history(), self.now(), Selection()))
+    def items(self):
+        return list(items(self.history(), self.now(), Selection()))
 
     def run(self, label, kind=None, process=None, **asked):
         """Run a period, and tell the oracle the least that it must have read. With `asked`, it is a re-run."""
@@ -171,7 +175,7 @@ class World:
                 result = rerun(runner, request, whole=asked["whole"], keys=[], segment=None)
             else:
                 result = runner.run(Request(kind, period))
-        for run in self.evidence().entries.runs:
+        for run in self.history().entries.runs:
             self.found_after.setdefault(run.run_id, began if not self._processes else 0)
             self.lenient_in.setdefault(run.run_id, lenient)
         assert not result or result.status != "error", result.error
@@ -194,8 +198,8 @@ class World:
         if not self.kind.matching and len({(each.source, each.target) for each in process.sights}) == 1:
             keys = sight.wrong_keys()
             # A row that has moved to a day whose run is still to come is left to that run.
-            waiting = {row.id for row in sight.source if row.day and self._is_to_come(row.day)}
-            found = keys.keys() & stamped - waiting if looks_back and self.kind.stamps else ()
+            found = keys.keys() & stamped if looks_back and self.kind.stamps else set()
+            found -= {row.id for row in sight.source if row.id in found and row.day and self._is_to_come(row.day)}
             days |= {day for key in found for day in keys[key]}
             days |= {day for own in keys.values() if own & days - {UNDATED} for day in own}
         return days
