@@ -75,7 +75,7 @@ def test_a_keyed_month_reopens_when_its_totals_change(lab, again):
     lab(*again, expect=0)
     assert close(lab, "--show", expect=3)["state"] == "reopened"
     if again[0] == "full":
-        assert "run `tieout daily --from 2026-09-29 --to 2026-09-30`" in close(lab, expect=3)["obstacles"][0]
+        assert "run `tieout daily --date 2026-09-29`" in close(lab, expect=3)["obstacles"][0]
         lab("daily", "--date", "2026-09-30", expect=0)
         close(lab, expect=3)
         lab("daily", "--date", "2026-09-29", expect=0)
@@ -152,15 +152,13 @@ def test_an_entry_that_is_dated_before_the_start_reopens_it(cash):
     assert close(cash.lab, expect=3)["state"] == "reopened"
 
 
-def test_a_month_that_only_its_quarter_has_passed_has_no_totals_to_sign(lab):
-    query = "SELECT id, 1.5 AS amount, DATE '2026-08-31' + id AS day FROM generate_series(1, 30) id"
-    lab.control(
-        lab.source.select(query), lab.target.select(query), period="day", amount="amount", starts_on="2026-09-29"
-    )
+def test_a_month_that_only_its_quarter_has_passed_can_be_closed(lab):
+    two_rows_a_day(lab, 29)
     lab("full", "--quarter", "2026Q3", expect=0)
-    assert "run `tieout full --from 2026-09-29 --to 2026-09-30`" in close(lab, expect=3)["obstacles"][0]
-    lab("full", "--from", "2026-09-29", "--to", "2026-09-30", expect=0)
     assert close(lab)["state"] == "prepared"
+    pack, key = lab.folder / "pack.zip", lab.write("key", KEY)
+    lab("audit-pack", "--month", "2026-09", "--out", pack, expect=0)
+    assert lab.command("verify", "--pack", pack, "--key", key).code == 0
 
 
 def two_rows_a_day(lab, start):
@@ -187,10 +185,11 @@ def full(lab, first, last):
         ([(27, 28), (29, 30)], [(27, 30)]),
         ([(27, 30)], [(27, 28), (29, 30)]),
         ([(27, 28), (29, 30)], [(29, 29), (30, 30)]),
+        ([(27, 30)], [(20, 32)]),
     ],
 )
 @pytest.mark.in_memory
-def test_later_runs_reopen_it_if_their_totals_do_not_add_up_to_the_signed_ones(lab, signed, later, is_changed):
+def test_later_runs_of_other_periods_reopen_it_if_they_read_other_totals(lab, signed, later, is_changed):
     sides = two_rows_a_day(lab, 27)
     for days in signed:
         full(lab, *days)
@@ -200,7 +199,7 @@ def test_later_runs_reopen_it_if_their_totals_do_not_add_up_to_the_signed_ones(l
     for days in later:
         full(lab, *days)
     assert close(lab, "--show", expect=None)["state"] == ("reopened" if is_changed else "prepared")
-    assert close(lab, expect=None).code == 3 * is_changed, "the earlier runs' totals must not be signed again"
+    assert close(lab)["state"] == "prepared"
 
 
 @pytest.mark.in_memory
@@ -219,8 +218,8 @@ def test_a_run_of_one_hour_gives_its_day_no_totals(lab):
     two_rows_a_day(lab, 29)
     lab("daily", "--date", september(30), "--hour", 12, expect=0)
     lab("full", "--quarter", "2026Q3", expect=0)
-    assert "--from 2026-09-29 --to 2026-09-30" in close(lab, expect=3)["obstacles"][0]
-    full(lab, 29, 30), close(lab)
+    close(lab)
+    lab("daily", "--date", september(30), "--hour", 0, expect=0)
     lab("daily", "--date", september(31), expect=0)
     assert close(lab, "--show")["state"] == "prepared"
 
@@ -239,4 +238,50 @@ def test_a_row_that_is_voided_on_both_sides_reopens_it(lab):
     for tables, side in zip((lab.source, lab.target), sides, strict=True):
         tables.sql(f"UPDATE {side['table']} SET void = TRUE, at = '2026-10-01 12:00Z' WHERE id = 0")
     lab.at(morning_after(september(31)))("daily", "--date", september(31), expect=0)
+    assert close(lab, "--show", expect=3)["state"] == "reopened"
+
+
+@pytest.mark.parametrize("whole", [("--quarter", "2026Q3"), ()], ids=["quarter", "table"])
+@pytest.mark.in_memory
+def test_a_row_that_moves_to_the_month_before_on_both_sides_reopens_it(lab, whole):
+    sides = two_rows_a_day(lab, 29)
+    lab("daily", "--from", september(29), "--to", september(30), expect=0)
+    close(lab)
+    lab("full", *whole, expect=0)
+    assert close(lab, "--show")["state"] == "prepared"
+    for tables, side in zip((lab.source, lab.target), sides, strict=True):
+        tables.sql(f"UPDATE {side['table']} SET booked = '2026-08-15' WHERE id = 58")
+    lab("full", *whole, expect=0)
+    assert close(lab, "--show", expect=3)["state"] == "reopened"
+
+
+@pytest.mark.in_memory
+def test_totals_that_the_look_back_has_found_to_be_old_are_not_signed(lab):
+    sides = two_rows_a_day(lab, 29)
+    lab("daily", "--from", september(29), "--to", september(30), expect=0)
+    for tables, side in zip((lab.source, lab.target), sides, strict=True):
+        tables.sql(f"DELETE FROM {side['table']} WHERE id = 58")
+    lab("daily", "--date", september(31), expect=0)
+    assert "run `tieout daily --date 2026-09-29`" in close(lab, expect=3)["obstacles"][0]
+    lab("daily", "--date", september(29), expect=0)
+    assert close(lab)["state"] == "prepared"
+
+
+@pytest.mark.parametrize("is_logged", [False, True], ids=["column", "log"])
+def test_a_range_totals_each_day_at_its_own_cut_off(lab, is_logged):
+    """Each day has a row that reached the source two days late. By the end of the range, most have arrived."""
+    query = (
+        "SELECT id, id * 1.5 AS amount, DATE '2026-09-26' + id / 2 AS day, "
+        "TIMESTAMPTZ '2026-09-26 12:00Z' + (id / 2 + id % 2 * 2) * INTERVAL '1 day' AS at FROM generate_series(0, 9) id"
+    )
+    source, target = lab.source.select(query), lab.target.select(query)
+    arrived_at = {"table": source["table"], "key": ["id"], "column": "at"} if is_logged else "at"
+    lab.control(source | {"arrived_at": arrived_at}, target, period="day", amount="amount", starts_on="2026-09-26")
+    lab.at(morning_after(september(33)))("daily", "--from", september(26), "--to", september(30), expect=0)
+    close(lab)
+    full(lab, 26, 30)
+    assert close(lab, "--show")["state"] == "prepared"
+    for tables, side in ((lab.source, source), (lab.target, target)):
+        tables.sql(f"UPDATE {side['table']} SET amount = 0.5 WHERE id = 4")
+    full(lab, 26, 30)
     assert close(lab, "--show", expect=3)["state"] == "reopened"

@@ -38,10 +38,11 @@ def totals(side: Side, reading: Reading, scope: Scope, *, segmented: bool = Fals
     return _totals_of(rows, reading)
 
 
-def totals_by_day(side: Side, reading: Reading, scope: Scope) -> dict[str, Totals]:
+def totals_by_day(side: Side, reading: Reading, scope: Scope, *, segmented: bool = True) -> dict[str, Totals]:
     """The totals of each currency and segment, by `day_label`."""
     by_day = defaultdict(list)
-    for day, *row in _summed(side, partial(statements.totals, reading, scope, span=False, by_day=True)):
+    statement = partial(statements.totals, reading, scope, segmented=segmented, span=False, by_day=True)
+    for day, *row in _summed(side, statement):
         by_day[day_label(day)].append(tuple(row))
     return {day: _totals_of(rows, reading) for day, rows in by_day.items()}
 

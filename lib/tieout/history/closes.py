@@ -12,21 +12,20 @@ from functools import cached_property
 
 from tieout.evidence import canonical
 from tieout.evidence.records.balances import Balance, MonthClose, MonthReview
-from tieout.evidence.records.books import Books
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.run import VerdictManifest
 from tieout.history import status
 from tieout.history.coverage import PastRun
+from tieout.history.day_totals import DayTotals
 from tieout.history.days import due_days, undated
 from tieout.history.history import History
 from tieout.history.journal import journal
-from tieout.history.month_totals import MonthTotals
 from tieout.history.period_status import State
 from tieout.history.second_person import Signatory
 from tieout.model.formats import Document
 from tieout.model.numbers import money
 from tieout.model.people import person
-from tieout.model.period import Period
+from tieout.model.period import Period, stretches
 from tieout.model.plan import Role
 from tieout.model.record import Record, Stamp
 from tieout.model.verdict import Status
@@ -85,7 +84,7 @@ class Month:
     def to_be_signed(self, idle: Collection[str] = ()) -> MonthClose:
         return MonthClose(
             month=self.period.label,
-            totals=self._digest(self.totals.days_with_totals()),
+            totals=self._digest(self._days_with_own_runs()),
             statement=self._statement.run.run_id if self._statement else None,
             idle=tuple(name for name in self._silent_accounts() if name in idle) or None,
         )
@@ -138,15 +137,8 @@ class Month:
                     f"Once it has a later line, run `tieout daily --date {period.last}`. If the bank confirms that "
                     f"the account did not move, give --idle {shlex.quote(name)}"
                 )
-        yield from self._without_totals(
-            [day for day, line in zip(days, lines, strict=False) if line.status is State.PASSED]
-        )
-        yield from self.totals.outdated()
-
-    @cached_property
-    def totals(self) -> MonthTotals:
-        prepared = self.last_prepared()
-        return MonthTotals(self.history, self.period, prepared.sequence if prepared else None)
+        passed = [day for day, line in zip(days, lines, strict=False) if line.status is State.PASSED]
+        yield from self._unfit_totals([day for day in passed if day in self._totalled_days])
 
     def review_refusal(self, prepared: Entry[MonthClose], signer: Signatory) -> str | None:
         if person(prepared.signed_by) == person(signer.name):
@@ -158,14 +150,29 @@ class Month:
             (e for e in reversed(self.history.entries.of(MonthClose)) if e.body.month == self.period.label), None
         )
 
-    def _without_totals(self, passed: Sequence[date]) -> Iterator[str]:
-        """A run of a whole quarter passes its days, but has no totals of the month for a signature to cover."""
-        totalled = {day for own in self.totals.standing for day in own.days()}
-        if not self._has_balances and (bare := [day for day in passed if day not in totalled]):
-            yield (
-                f"{bare[0]} was only checked together with another month, so it has no totals to sign: "
-                f"run `tieout full --from {bare[0]} --to {bare[-1]}`"
-            )
+    def _unfit_totals(self, passed: Sequence[date]) -> Iterator[str]:
+        """Yield the days whose totals are not known, or no longer those of their run."""
+        totals = self._totals
+        unknown = [day for day in passed if not totals.are_known(day)]
+        for days in stretches(unknown, "UTC"):
+            yield f"an earlier release ran {days.label} last, and kept no totals to sign: {_run_again(days)}"
+        for days in stretches((day for day in passed if day not in unknown and totals.are_outdated(day)), "UTC"):
+            yield f"the totals of {days.label} have changed on both sides since its run: {_run_again(days)}"
+
+    @cached_property
+    def _totals(self) -> DayTotals:
+        return DayTotals(self.history)
+
+    @cached_property
+    def _totalled_days(self) -> list[date]:
+        standard = self.history.versions.standard
+        return [] if standard and "matching" in standard.settings else self.period.days()
+
+    def _days_with_own_runs(self, before: int | None = None) -> set[date]:
+        """Return the days that have had a run of their own, or had by that place in the chain."""
+        runs = (past for past in self.history.runs if before is None or past.sequence < before)
+        periods = (past.period for past in runs if past.run.books and past.run.is_final and past.counts)
+        return {period.first for period in periods if period and period.is_day} & set(self.period.days())
 
     def _silent_accounts(self) -> dict[str, list[str]]:
         """Return each account whose feed may have stopped before the month's end, with its last line in each currency.
@@ -192,9 +199,9 @@ class Month:
             return note
         if obstacle := next(self.obstacles(prepared.body.idle or ()), None):
             return obstacle
-        signed = self.totals.days_with_totals(prepared.sequence)
-        is_same = self._digest(signed) == prepared.body.totals and self.totals.later_runs_agree()
-        return None if is_same else "its totals have changed since"
+        is_same = self._digest(self._days_with_own_runs(prepared.sequence)) == prepared.body.totals
+        changed = (day for day in self._totalled_days if self._totals.have_changed_after(prepared.sequence, day))
+        return None if is_same and not any(changed) else "its totals have changed since"
 
     @property
     def _has_balances(self) -> bool:
@@ -228,11 +235,14 @@ class Month:
         return (manifest.balances if isinstance(manifest, VerdictManifest) else None) or ()
 
 
-def signed_totals(history: History, moment: datetime) -> dict[Period, Books]:
-    """Return `MonthTotals.standing` of each month that someone has prepared."""
+def _run_again(days: Period) -> str:
+    return f"run `tieout daily {f'--date {days.first}' if days.is_day else f'--from {days.first} --to {days.last}'}`"
+
+
+def signed_days(history: History) -> frozenset[date]:
+    """Return the days of each month that someone has prepared."""
     labels = {entry.body.month for entry in history.entries.of(MonthClose)}
-    months = (Month(history, Period.month(label, history.calendar.zone), moment) for label in labels)
-    return {period: books for month in months for period, books in month.totals.standing.items()}
+    return frozenset(day for label in labels for day in Period.month(label, history.calendar.zone).days())
 
 
 def closes_in(history: History, period: Period, moment: datetime) -> tuple[Close, ...]:

@@ -14,8 +14,11 @@ from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO
 from tieout.model.plan import Kind, Role
 
-# As a word of its own, or at the end of a German one. So "Coffee", "Chargeback" and the id "a3fee91" are no charges.
-NAMES_A_CHARGE = "((.*[^a-z0-9])?(bank)?(fees?|charges?|frais)|.*(entgelte?|gebühr(en)?))[0-9]*([^a-z0-9].*)?"
+# "Fee" alone is not enough, since a payout may be a "Delivery fee".
+_NAMES_A_BANK_CHARGE = (
+    "(.*[^a-z0-9])?((bank|account)[ _-]?(fees?|charges?)|(bank|konto)[a-zü]*(entgelte?|gebühr(en)?)|frais bancaires)"
+    "([^a-z].*)?"
+)
 _BOOKED = pa.schema(
     [
         *((name, pa.string()) for name in ("entry", "rule", "match_id")),
@@ -87,7 +90,7 @@ def _may_book(terms: Terms, rule: Rule, every_rule: Sequence[Rule]) -> str:
     """Write the SQL for whether a row of the books can be the entry for one of the rule's charges.
 
     An equal amount is not enough, or a payout of 9.50 that never reached the bank would hide behind a fee of 9.50.
-    So without `target_like`, a row that another rule looks for by its reference must say that it is a charge.
+    So without `target_like`, a row that another rule looks for by its reference must say that it is the bank's.
     """
     takes, plan, account = _takes(terms, rule, "target"), terms.plan, set(terms.identity(rule))
     by_reference = (each for each in every_rule if each.is_two_sided and set(terms.same(each)) - account)
@@ -95,7 +98,7 @@ def _may_book(terms: Terms, rule: Rule, every_rule: Sequence[Rule]) -> str:
         return takes
     apart = (plan.account, plan.currency)
     texts = [f"p.{plan.slot(c)}" for c in plan.columns if c.kind is Kind.TEXT and not c.mask and c not in apart]
-    says_so = (terms.dialect.matches(terms.dialect.lower(text), NAMES_A_CHARGE) for text in texts)
+    says_so = (terms.dialect.matches(terms.dialect.lower(text), _NAMES_A_BANK_CHARGE) for text in texts)
     return f"({takes} AND {any_of([f'NOT COALESCE({any_of(is_expected)}, FALSE)', *says_so])})"
 
 

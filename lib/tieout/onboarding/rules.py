@@ -10,7 +10,6 @@ from decimal import ROUND_HALF_UP, Decimal
 from itertools import product
 
 from tieout.connectors.relation import Relation
-from tieout.matching.charges import NAMES_A_CHARGE
 from tieout.model.numbers import ZERO, plain
 from tieout.model.period import day_of
 from tieout.model.plan import MOMENTS, Family
@@ -24,6 +23,8 @@ _SAMPLE_ROWS = 20_000
 _FARTHEST = 45  # days between a row and its line
 _RIVALS = 100
 _FACTORS = ("1", "-1", "0.01", "-0.01")
+# As a word of its own, or at the end of a German one. So "Coffee", "Chargeback" and the id "a3fee91" are no charges.
+_NAMES_A_CHARGE = "((.*[^a-z0-9])?(bank)?(fees?|charges?|frais)|.*(entgelte?|gebühr(en)?))[0-9]*([^a-z0-9].*)?"
 _MOST_PATTERNS = 5
 _CENT = Decimal("0.01")
 
@@ -248,7 +249,7 @@ def _like_charges(entries: Sequence[_Entry], columns: Sequence[str]) -> tuple[li
 
 def _like_a_charge(text: str) -> str | None:
     """Return "account fee *" for "Account fee 09/2026". A shorter pattern, such as "*fee*", would fit "Coffee" too."""
-    found = re.fullmatch(NAMES_A_CHARGE, text.lower())
+    found = re.fullmatch(_NAMES_A_CHARGE, text.lower())
     if not found:
         return None
     following = found[0][found.end(1) :][:1]

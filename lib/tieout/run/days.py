@@ -6,13 +6,15 @@ from datetime import date
 
 from tieout.control.control import Control
 from tieout.diff.comparison import Comparison
+from tieout.diff.day_totals import digest_of, source_totals
 from tieout.diff.days import differences, rows_by_day
 from tieout.evidence.records.check import Check, RowMode
 from tieout.evidence.records.days import NOTHING, DayResult
 from tieout.matching.windows import is_holiday
 from tieout.model.bridge import Bridge
-from tieout.model.period import UNDATED, Period
+from tieout.model.period import UNDATED, Period, day_of
 from tieout.model.plan import ROLES
+from tieout.model.totals import Totals
 from tieout.model.verdict import Metric, RunKind, Status, verdict
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
@@ -34,15 +36,23 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
     )
     wanted = days_to_judge(attempt) if request.reads_whole_days else []
     if request.day:
-        counts = [{request.day: side.rows} for side in findings.totals]
-    elif set(wanted) - (set() if control.allows_wrong_rows else found.touched):
-        # A day with no difference has as many rows on either side. Files must each have some: see `same_files`.
-        counts = [*rows_by_day(comparison, scope, ROLES if control.file_sides else ROLES[1:])]
+        whole = dict.fromkeys(wanted, DayResult(rows=max(side.rows for side in findings.totals)))
     else:
-        counts = [{}]
-    whole = {day: DayResult(rows=max(side.get(day, 0) for side in counts)) for day in wanted}
+        whole = _counted(comparison, wanted) if wanted else {}
     others = {day for day in found.touched if not request.holds(day)} | moved_to
     return DaysRead(whole, found, observe_touched(attempt, comparison, others))
+
+
+def _counted(comparison: Comparison, days: Collection[str]) -> dict[str, DayResult]:
+    """Give each day of a longer run its rows and its source's totals."""
+    control, scope = comparison.control, comparison.scope
+    totals = source_totals(comparison, scope, list(filter(None, map(day_of, days))))
+    # A day with no difference has as many rows on either side. Files must each have some: see `same_files`.
+    others = rows_by_day(comparison, scope, ROLES[1:]) if control.file_sides or control.allows_wrong_rows else []
+    return {
+        day: DayResult(rows=max([own.rows, *(counts[day] for counts in others)]), totals=digest_of(own))
+        for day, own in ((day, totals.get(day, Totals())) for day in days)
+    }
 
 
 def days_to_judge(attempt: Attempt) -> list[str]:

@@ -4,7 +4,6 @@ It seals only what it saw. A day that is not as its verdict had it is then stale
 """
 
 import logging
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -12,15 +11,13 @@ from datetime import date, datetime
 from tieout.control.control import Control
 from tieout.diff import measures
 from tieout.diff.comparison import Comparison
+from tieout.diff.day_totals import digest_of, source_totals
 from tieout.diff.days import differences, rows_by_day
 from tieout.diff.pair import read_points
-from tieout.evidence.records.books import Books
 from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, has_rows
-from tieout.history.source_totals import source_totals
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stretches
 from tieout.model.plan import ROLES
 from tieout.model.scope import Changed, During, Key, Outside, Scope, Sql, key_batches, opposite
-from tieout.model.totals import Totals, merged
 from tieout.model.verdict import Strategy
 from tieout.model.words import counted
 from tieout.run import manifest
@@ -61,6 +58,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     observed = {
         day: digest for days in _batches(attempt, whole) for day, digest in observe(attempt, comparison, days).items()
     }
+    totalled = whole | (holding | changed.days & passed) & plan.signed
     version, points = version_of(control, comparison.pair), [read_points(comparison.pair.sides)]
     coverage = manifest.coverage(attempt.outputs, attempt.request, attempt.begun, version, points)
     return LookBack(
@@ -70,7 +68,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         searched=range_labels(passed),
         changed_since=since,
         changed_rows=len(keys),
-        new_totals=tuple(_with_new_totals(comparison, plan.signed, whole | holding | changed.days & passed)) or None,
+        new_totals=range_labels(_with_new_totals(comparison, plan.totals, totalled)) or None,
     )
 
 
@@ -86,19 +84,12 @@ def _is_news(baseline: Baseline, day: str, digest: str) -> bool:
     return digest == UNKNOWN or not digest == judged == baseline.digests.get(day, NOTHING)
 
 
-def _with_new_totals(comparison: Comparison, signed: Mapping[Period, Books], days: Set[date]) -> Iterator[str]:
-    """Yield the signed periods among these days whose source no longer has its totals. The target may well agree."""
-    control, source, by_cutoff = comparison.control, comparison.pair.sides[0], defaultdict(list)
-    for period in (period for period in signed if not days.isdisjoint(period.days())):
-        by_cutoff[period.cutoff(control.close_out) if control.source.arrived_at else None].append(period)
-    for cutoff, periods in by_cutoff.items():
-        scope = (During(tuple(stretches({day for period in periods for day in period.days()}, control.timezone))),)
-        by_day = measures.totals_by_day(source, source.relation.reading(comparison.pair.plan, cutoff), scope)
-        for period in periods:
-            now = merged(by_day.get(str(day), Totals()) for day in period.days())
-            amounts = {name: own.amount_at_cutoff for name, own in now.by_currency().items() if own.amount_at_cutoff}
-            if (now.all.rows_at_cutoff, amounts) != source_totals(signed[period]):
-                yield period.label
+def _with_new_totals(comparison: Comparison, known: Mapping[date, str], days: Set[date]) -> list[date]:
+    """Return those of the days whose source no longer has the known totals. The target may well agree."""
+    if not (days := days & known.keys()):
+        return []
+    totals = source_totals(comparison, (During(tuple(stretches(days, comparison.control.timezone))),), days)
+    return [day for day in days if digest_of(totals[str(day)]) != known[day]]
 
 
 def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> set[date]:

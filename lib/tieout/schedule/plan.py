@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
 from tieout.control.control import Control
-from tieout.evidence.records.books import Books
-from tieout.history.closes import signed_totals
+from tieout.history.closes import signed_days
+from tieout.history.day_totals import DayTotals
 from tieout.history.days import DayState, Remedy, judged_days, once_approved, undated
 from tieout.history.history import History
 from tieout.history.inputs import input_days
@@ -26,7 +26,8 @@ class LookBackPlan:
     passed: frozenset[date]  # the days whose changed rows are to be compared
     changed_since: datetime | None  # a row of those that changed before this has been compared since
     failed: frozenset[date] = frozenset()  # the other judged days, which this command does not run
-    signed: Mapping[Period, Books] = field(default_factory=dict)  # the totals in months that someone has closed
+    totals: Mapping[date, str] = field(default_factory=dict)  # the digests of the source's totals that stand
+    signed: frozenset[date] = frozenset()  # the days of the months that someone has closed
 
 
 def plan_look_back(history: History, control: Control, moment: datetime, skipped: Collection[date]) -> LookBackPlan:
@@ -52,10 +53,14 @@ def plan_look_back(history: History, control: Control, moment: datetime, skipped
         whole |= {date.fromisoformat(day) for day in inputs if day in known or day in history.verdicts}
     searched = min((history.inputs.searched_at(day, verdict) for day, verdict in verdicts.items()), default=None)
     failed = frozenset(states.keys() - followed.keys() - set(skipped))
-    signed = {} if control.matching else signed_totals(history, moment)  # `matching` has a digest of each side
-    return LookBackPlan(
-        frozenset(whole), frozenset(followed), searched - _OVERLAP if searched else None, failed, signed
-    )
+    since = searched - _OVERLAP if searched else None
+    signed, totals = signed_days(history), {} if control.matching else _standing_totals(history, followed)
+    return LookBackPlan(frozenset(whole), frozenset(followed), since, failed, totals, signed)
+
+
+def _standing_totals(history: History, days: Collection[date]) -> dict[date, str]:
+    totals = DayTotals(history)
+    return {day: seen.digest for day in days if (seen := totals.standing(day)) and seen.digest}
 
 
 def stale_days(history: History, moment: datetime) -> dict[str, DayState]:

@@ -29,6 +29,7 @@ class DayResult(Record):
 
     verdict: Status | None = None
     rows: int | None = None  # of the larger side, if the run read the whole day
+    totals: str | None = None  # of a run that is longer than the day: what `Books.source_digest` is for the day's own
     # The other fields are for `matching`.
     inputs: tuple[date, date] | None = None  # the first and the last day whose rows the verdict rests on
     open: tuple[date, date] | None = None  # when the first and the last of its open windows end
@@ -66,4 +67,4 @@ class LookBack(Body):
     searched: tuple[str, ...]  # the days and ranges whose changed rows it compared
     changed_since: Stamp | None  # None if no side says when its rows change
     changed_rows: int
-    new_totals: tuple[str, ...] | None = None  # the days and ranges of closed months whose source totals have changed
+    new_totals: tuple[str, ...] | None = None  # the days and ranges in which the source has other totals than before
