@@ -1,6 +1,7 @@
 """One seeded sequence: what may happen, what must hold after each step, and how it must end."""
 
 import random
+import re
 from contextlib import suppress
 from datetime import date, timedelta
 from itertools import count
@@ -12,6 +13,7 @@ from tieout.audit.run_pages import values_of
 from tieout.errors import ControlError
 from tieout.history.changes import changes
 from tieout.history.period_status import all_passed
+from tieout.model.period import Period
 
 KINDS = (Kind(), Kind(matching=True), Kind(files=True), Kind(stamps=True), Kind(), Kind(matching=True, files=True))
 _FAR_DAYS = (None, None, date(2020, 1, 1), date(2030, 1, 1))
@@ -263,6 +265,8 @@ class Sequence:
             world.oracle.check_item(item, world.found_after.get(item.run_id, 0))
         if all_passed(list(lines.values())) and "threshold" not in world.oracle.allowed:
             assert not [item.key for item in items if item.state == "open"], "false pass: the gate ignores an item"
+        if world.accountant.check():
+            self.log.append("  the month is prepared")
 
     def mend(self):
         """Once the data agrees, running each line that is not passed turns all green, and then nothing more is due."""
@@ -284,9 +288,13 @@ class Sequence:
                 break
         left = {label: line.note for label, line in world.lines().items() if line.status != "passed"}
         assert not left, f"left unpassed: {left}"
+        for obstacle in list(world.accountant.month().obstacles()):
+            for day in Period.parse("..".join(re.findall(r"--\w+ ([-\d]+)", obstacle)) or obstacle, "UTC").days():
+                self.run(str(day))
         before = len(world.history().runs)
         assert self.run(str(world.closed)).status == "pass", "a false alarm on quiet data"
         assert len(world.history().runs) == before + 1, "the loop goes on with quiet data"
+        assert (close := world.accountant.month().close()).state == "prepared", f"left unclosed: {close.note}"
 
     def _make_the_sides_agree(self):
         world = self.world

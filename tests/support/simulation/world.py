@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import count
 from unittest.mock import patch
 
+from support.simulation.month import Accountant
 from support.simulation.oracle import FILTERED, UNDATED, UNSHOWN, Oracle, Row, Sight
 from tieout.audit.repair import write_repair
 from tieout.delivery.history import history_of
@@ -26,7 +27,7 @@ from tieout.runtime.spark import LazySpark
 from tieout.schedule.rerun import rerun
 from tieout.schedule.runner import Runner
 
-FIRST = date(2026, 8, 10)
+FIRST = date(2026, 8, 30)
 WAIVED_UNTIL = FIRST + timedelta(days=4)
 ROLES = ("source", "target")
 _DUCK = LazyDuck()
@@ -63,6 +64,7 @@ class World:
             kind,
             Oracle(kind.matching, FIRST if kind.balances else date.min),
         )
+        self.accountant = Accountant(self, f"{FIRST:%Y-%m}")
         self.rows, self.stamps = {role: [] for role in ROLES}, {}
         self.stamped = set()  # the keys whose last change was a stamped one
         self.lenient, self.by_hand = frozenset(), frozenset()
@@ -183,18 +185,25 @@ class World:
             self.oracle.check_balance(balance, process.sights)
         if process.sights and (result or process.has_read) and asked.get("whole", True):
             looks_back = bool(result and kind is RunKind.DAILY and period and period.first <= self.closed and not asked)
-            self.oracle.has_read(process.sights, self._days_read(process, label, period, looks_back, stamped, result))
+            whole = self._days_read_whole(process.sights[0], label, period, looks_back)
+            self.oracle.has_read(
+                process.sights, self._days_met(process, whole, looks_back, stamped) if result else whole
+            )
+            if result:
+                self.accountant.has_read(process.sights, whole, self.oracle.allowed)
         return result
 
-    def _days_read(self, process, label, period, looks_back, stamped, result):
-        sight, every_day = process.sights[0], set(map(str, self.days()))
+    def _days_read_whole(self, sight, label, period, looks_back):
+        every_day = set(map(str, self.days()))
         days = set(map(str, period.days())) & every_day if period else set() if label == UNDATED else every_day
-        days |= {UNDATED}
-        if not result:
-            return days
         if looks_back and not self.kind.stamps:
             # A day of which the file no longer has any row is taken for one whose own file was put away.
             days |= {day for day in every_day if not self.kind.files or any(r.label == day for r in sight.source)}
+        return days | {UNDATED}
+
+    def _days_met(self, process, whole, looks_back, stamped):
+        """Add the other days on which the wrong keys that it has read have a row."""
+        sight, days = process.sights[0], set(whole)
         if not self.kind.matching and len({(each.source, each.target) for each in process.sights}) == 1:
             keys = sight.wrong_keys()
             # A row that has moved to a day whose run is still to come is left to that run.
