@@ -1,7 +1,6 @@
 """An accountant who closes the first month whenever tieout allows it, and what that signature must then mean."""
 
 from collections import defaultdict
-from decimal import Decimal
 
 from tieout.history.closes import CloseState, Month
 from tieout.model.period import Period
@@ -10,8 +9,8 @@ from tieout.model.period import Period
 class Accountant:
     def __init__(self, world, label):
         self._world, self._period = world, Period.month(label, "UTC")
-        self._reads = defaultdict(list)  # for each day: the tick of each read, and the source's rows and sum then
-        self._signed = None  # the last read of each day when the month was last prepared
+        self._reads = defaultdict(list)  # for each day: each read's tick, and the totals if they are sure
+        self._signed = None  # the tick of each day's last read when the month was last prepared
 
     def has_read(self, sights, days, allowed):
         """A command has finished reading these days whole, under one of these pins."""
@@ -26,6 +25,7 @@ class Accountant:
         return Month(self._world.history(), self._period, self._world.now())
 
     def check(self):
+        """Hold a signed month against what was read, or else sign it if nothing is in the way. Say if it signed."""
         month = self.month()
         if month.close().state is CloseState.PREPARED:
             for day, reads in self._reads.items():
@@ -40,4 +40,4 @@ class Accountant:
 
 def _totals(sight, day):
     rows = [row.amount for row in next(sight.shown()) if row.label == day]
-    return len(rows), Decimal(sum(rows))
+    return len(rows), sum(rows)

@@ -186,9 +186,8 @@ class World:
         if process.sights and (result or process.has_read) and asked.get("whole", True):
             looks_back = bool(result and kind is RunKind.DAILY and period and period.first <= self.closed and not asked)
             whole = self._days_read_whole(process.sights[0], label, period, looks_back)
-            self.oracle.has_read(
-                process.sights, self._days_met(process, whole, looks_back, stamped) if result else whole
-            )
+            met = self._days_met(process, whole, looks_back, stamped) if result else whole
+            self.oracle.has_read(process.sights, met)
             if result:
                 self.accountant.has_read(process.sights, whole, self.oracle.allowed)
         return result
