@@ -11,6 +11,7 @@ from support.databases import cutting_link
 from support.kinds import COPIED, DATABRICKS
 from support.lab import LIVE
 from support.steps import before
+from tieout.evidence.records.days import DayTotals
 from tieout.run.loading import load_control
 from tieout.runtime.evidence import open_evidence
 
@@ -38,17 +39,16 @@ def control(lab, source, target, **settings):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.by_default("embedded-(postgres|mysql|snowflake|sqlite)|live|spark-delta")
+@pytest.mark.by_default("embedded-(postgres|snowflake|sqlite)|live|spark-delta")
 def test_a_range_gives_each_day_the_totals_that_its_own_run_does(either_lab, tables, kind):
-    """Each day has a row that arrives on time, and one that arrives two days later."""
-    lab, columns = either_lab, COLUMNS | {"loaded": "timestamptz"}
-    rows = [(*row(n, day=9 + n // 2), f"2026-08-{9 + n // 2 + n % 2 * 2} 12:00:00+00:00") for n in range(2, 8)]
-    control(lab, tables.make(columns, rows) | {"arrived_at": "loaded"}, lab.source.make(columns, rows))
+    lab, rows = either_lab, [row(key, day=9 + key // 2) for key in range(2, 8)]
+    control(lab, tables.make(COLUMNS, rows), lab.source.make(COLUMNS, rows))
     lab("daily", "--date", "2026-08-11", expect=0)
     lab("full", "--from", "2026-08-10", "--to", "2026-08-12", expect=0)
     day, longer = open_evidence(load_control(str(lab.path))).entries.runs
-    assert day.books.source_rows == 1
-    assert longer.days["2026-08-11"].totals == day.books.source_digest
+    assert (
+        longer.days["2026-08-11"].totals == day.days["2026-08-11"].totals == DayTotals(rows=2, sums={"amount": "9.5"})
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)

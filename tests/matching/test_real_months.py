@@ -33,14 +33,14 @@ def test_a_charge_that_is_booked_later_matches_its_entry(either_lab):
     fees = Move("FEE1", None, 1, "-9.50"), Move("FEE2", None, 1, "-7.00"), Move("FEE3", None, 1, "-3.00", "B")
     entries = [
         Move(f"bank fee {key}", day, None, amount)
-        for key, day, amount in (("E", 2, "-9.50"), ("F", 6, "-9.50"), ("G", 9, "-7.00"), ("H", 2, "-3.00"))
+        for key, day, amount in ((1, 2, "-9.50"), (2, 6, "-9.50"), (3, 9, "-7.00"), (4, 2, "-3.00"))
     ]
     cash = Cash(either_lab).open(
         *fees, *entries, rules=[REFERENCE, CHARGES | {"booked_within": 7}], accounts="AB", until=14
     )
     outcome = cash.range(1, 10, expect=3)
-    assert either_lab.classes(outcome) == [(f"bank fee {key}", "missing_in_source") for key in "FGH"]
-    assert [len(rows) for _, rows in banks.matches(either_lab, outcome) if ("target", "bank fee E") in rows] == [2]
+    assert either_lab.classes(outcome) == [(f"bank fee {key}", "missing_in_source") for key in (2, 3, 4)]
+    assert [len(rows) for _, rows in banks.matches(either_lab, outcome) if ("target", "bank fee 1") in rows] == [2]
     assert outcome["balances"][0]["fees"] == [{"name": "charges", "rows": 1, "amount": "-7.00"}]
 
 
@@ -51,6 +51,7 @@ def test_a_charge_that_is_booked_later_matches_its_entry(either_lab):
         ("Coffee", {}, True),
         ("a3fee91c07", {}, True),
         ("Delivery fee", {}, True),
+        ("Refund of account fee", {}, True),
         ("Liefergebühr", {}, True),
         ("Bank charges", {}, False),
         ("Kontoführungsentgelt 09", {}, False),
@@ -66,7 +67,7 @@ def test_a_payout_that_never_reached_the_bank_cannot_hide_behind_a_charge(lab, r
 
 
 def test_day_by_day_a_charge_is_taken_only_once(lab):
-    moves = Move("FEE", None, 1, "-9.50"), Move("bank fee E", 2, None, "-9.50"), Move("bank fee F", 8, None, "-9.50")
+    moves = Move("FEE", None, 1, "-9.50"), Move("bank fee 1", 2, None, "-9.50"), Move("bank fee 2", 8, None, "-9.50")
     cash = Cash(lab).open(*moves, rules=[REFERENCE, CHARGES], until=14)
     assert [cash.daily(day).code for day in (1, 2, 8)] == [0, 0, 3]
     assert cash.status(1, 2) == ["passed"] * 2

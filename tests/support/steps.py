@@ -3,13 +3,13 @@
 from tieout.diff.comparison import Comparison
 
 
-def before(monkeypatch, step, action):
-    """Act once, just before a step of the comparison: `measure`, `narrow` or `match`."""
-    original, actions = getattr(Comparison, step), [action]
+def before(monkeypatch, step, action, of=Comparison):
+    """Act once, just before a step of the comparison: `measure`, `narrow` or `match`; or of another owner."""
+    original, actions = getattr(of, step), [action]
 
     def acting(*arguments, **options):
         while actions:
             actions.pop()()
         return original(*arguments, **options)
 
-    monkeypatch.setattr(Comparison, step, acting)
+    monkeypatch.setattr(of, step, acting)

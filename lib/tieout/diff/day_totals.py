@@ -1,28 +1,34 @@
-"""Counts and sums the source's rows of several days in one query, as the run of each single day would."""
+"""Counts and sums a side's rows day by day, late ones included, for the close of a month to sign."""
 
-from collections.abc import Collection
-from dataclasses import replace
-from datetime import date
+import json
+from collections.abc import Collection, Mapping
 
+from tieout.connectors.side import Side
 from tieout.diff import measures
-from tieout.diff.comparison import Comparison
-from tieout.evidence.records.books import totals_digest
-from tieout.model.period import Period
+from tieout.evidence import canonical
+from tieout.evidence.records.days import DayTotals
+from tieout.model.numbers import plain
+from tieout.model.plan import Plan
 from tieout.model.scope import Scope
 from tieout.model.totals import Totals
 
 
-def source_totals(comparison: Comparison, scope: Scope, days: Collection[date]) -> dict[str, Totals]:
-    """Return the scope's totals by `day_label`. On each of `days`, a row is late by that day's own cut-off."""
-    control, source = comparison.control, comparison.pair.sides[0]
-    periods = [Period.day(day, control.timezone) for day in sorted(days)]
-    cutoffs = tuple((period, period.cutoff(control.close_out)) for period in periods)
-    reading = source.relation.reading(comparison.pair.plan, cutoffs[0][1] if cutoffs else None)
-    with source.snapshot.unchanged(reading, scope):
-        found = measures.totals_by_day(source, replace(reading, day_cutoffs=cutoffs), scope, segmented=False)
-    return {str(day): Totals() for day in days} | found
+def totals_of_days(side: Side, plan: Plan, scope: Scope, days: Collection[str]) -> dict[str, DayTotals]:
+    """Ask for the totals of these days of the scope, in one query for each amount."""
+    plans = {name: plan.with_amount(name) if name else plan for name in (None, *plan.further_amounts)}
+    readings = {name: side.relation.reading(own, None) for name, own in plans.items()}
+    with side.snapshot.unchanged(readings[None], scope):
+        found = {name: measures.totals_by_day(side, own, scope, segmented=False) for name, own in readings.items()}
+    return {day: day_totals(plan, {name: own.get(day, Totals()) for name, own in found.items()}) for day in days}
 
 
-def digest_of(totals: Totals) -> str:
-    amounts = {currency: group.amount_at_cutoff for currency, group in totals.by_currency().items()}
-    return totals_digest(totals.all.rows_at_cutoff, amounts)
+def day_totals(plan: Plan, by_amount: Mapping[str | None, Totals]) -> DayTotals:
+    """`by_amount` has the first amount under None."""
+    sums = {}
+    for further, totals in by_amount.items() if plan.amount else ():
+        name = further or str(plan.amount_name)
+        sums[name] = plain(totals.all.amount)
+        if plan.currency:
+            each = sorted(json.dumps([code, plain(g.amount)]) for code, g in totals.by_currency().items() if g.amount)
+            sums[f"{name} by currency"] = canonical.sha256("".join(each).encode())[:32]
+    return DayTotals(rows=by_amount[None].rows, sums=sums)

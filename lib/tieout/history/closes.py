@@ -4,6 +4,7 @@ Nothing has to reopen a month: a close holds only while its days stand passed, w
 """
 
 import shlex
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -16,7 +17,7 @@ from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.run import VerdictManifest
 from tieout.history import status
 from tieout.history.coverage import PastRun
-from tieout.history.day_totals import DayTotals
+from tieout.history.day_totals import SeenTotals, SourceTotals
 from tieout.history.days import due_days, undated
 from tieout.history.history import History
 from tieout.history.journal import journal
@@ -84,13 +85,14 @@ class Month:
     def to_be_signed(self, idle: Collection[str] = ()) -> MonthClose:
         return MonthClose(
             month=self.period.label,
-            totals=self._digest(self._days_with_own_runs()),
+            totals=self._digest(None),
             statement=self._statement.run.run_id if self._statement else None,
             idle=tuple(name for name in self._silent_accounts() if name in idle) or None,
         )
 
-    def _digest(self, totalled: Collection[date]) -> str:
-        """Digest the totals of those days, the month's journal entries, and its balances."""
+    def _digest(self, prepared_at: int | None) -> str:
+        """Digest the month's totals, journal entries and balances: now, or as signed at that place in the chain."""
+        totalled = self._days_with_own_runs(prepared_at)
         statement, days = self._statement, [str(day) for day in self.period.days()]
         books = {day: run.books for day in map(str, totalled) if (run := self.history.books_of(day)) and run.books}
         totals: Document = {
@@ -105,6 +107,8 @@ class Month:
             "journal": [entry.adjustment_id for entry in journal(self.history) if entry.period in days],
             "balances": [each.model_dump(mode="json", include=_SIGNED) for each in self._balances(statement)],
         }
+        if sources := self._signed_totals(prepared_at):
+            totals["sources"] = {str(day): seen.totals.document() for day, seen in sources.items()}
         return canonical.digest(totals)
 
     def obstacles(self, idle: Collection[str] = ()) -> Iterator[str]:
@@ -151,24 +155,31 @@ class Month:
         )
 
     def _unfit_totals(self, passed: Sequence[date]) -> Iterator[str]:
-        """Yield the days whose totals are not known, or no longer those of their run."""
-        totals = self._totals
-        unknown = [day for day in passed if not totals.are_known(day)]
-        for days in stretches(unknown, "UTC"):
-            yield f"an earlier release ran {days.label} last, and kept no totals to sign: {_run_again(days)}"
-        for days in stretches((day for day in passed if day not in unknown and totals.are_outdated(day)), "UTC"):
-            yield f"the totals of {days.label} have changed on both sides since its run: {_run_again(days)}"
+        """Yield the days whose totals are not known, or may no longer be those of their run."""
+        totals, unfit = self._totals, defaultdict(list)
+        for day in passed:
+            if (standing := totals.standing(day)) is None:
+                unfit["the run of {} kept no totals to sign, since it was made by an earlier release"].append(day)
+            elif totals.are_outdated(day, standing):
+                unfit["the totals of {} have changed on both sides since its run"].append(day)
+            elif totals.are_in_doubt(day):
+                unfit["rows of {} have changed since its run, so its totals may have changed too"].append(day)
+        for why, days in unfit.items():
+            yield from (f"{why.format(each.label)}: {_run_again(each)}" for each in stretches(days, "UTC"))
 
     @cached_property
-    def _totals(self) -> DayTotals:
-        return DayTotals(self.history)
+    def _totals(self) -> SourceTotals:
+        return SourceTotals(self.history)
 
     @cached_property
     def _totalled_days(self) -> list[date]:
-        standard = self.history.versions.standard
-        return [] if standard and "matching" in standard.settings else self.period.days()
+        standard, start = self.history.versions.standard, self.history.calendar.starts_on or date.min
+        return [] if standard and "matching" in standard.settings else [d for d in self.period.days() if d >= start]
 
-    def _days_with_own_runs(self, before: int | None = None) -> set[date]:
+    def _signed_totals(self, before: int | None) -> dict[date, SeenTotals]:
+        return {day: seen for day in self._totalled_days if (seen := self._totals.standing(day, before))}
+
+    def _days_with_own_runs(self, before: int | None) -> set[date]:
         """Return the days that have had a run of their own, or had by that place in the chain."""
         runs = (past for past in self.history.runs if before is None or past.sequence < before)
         periods = (past.period for past in runs if past.run.books and past.run.is_final and past.counts)
@@ -199,8 +210,11 @@ class Month:
             return note
         if obstacle := next(self.obstacles(prepared.body.idle or ()), None):
             return obstacle
-        is_same = self._digest(self._days_with_own_runs(prepared.sequence)) == prepared.body.totals
-        changed = (day for day in self._totalled_days if self._totals.have_changed_after(prepared.sequence, day))
+        is_same, signed = (
+            self._digest(prepared.sequence) == prepared.body.totals,
+            self._signed_totals(prepared.sequence),
+        )
+        changed = (day for day, seen in signed.items() if self._totals.are_outdated(day, seen))
         return None if is_same and not any(changed) else "its totals have changed since"
 
     @property

@@ -5,71 +5,64 @@ there are none, since each day's digest covers every row.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
 
-from tieout.evidence.records.days import LookBack
-from tieout.history.coverage import PastRun, Verdict, read_after
+from tieout.evidence.records.days import DayTotals, LookBack
+from tieout.evidence.records.entry import Entry
+from tieout.history.coverage import PastRun, read_after
 from tieout.history.history import History
 from tieout.model.period import includes
 
 
-@dataclass(frozen=True)
-class SeenTotals:
+class SeenTotals(NamedTuple):
     by: PastRun
-    digest: str | None  # None if the run is longer than a day, and of an older format
+    totals: DayTotals
 
 
-class DayTotals:
+class SourceTotals:
     def __init__(self, history: History) -> None:
         self._history = history
 
-    def standing(self, day: date) -> SeenTotals | None:
-        """Return the totals that the day's own run has sealed, or else the last longer run."""
-        seen = list(self._seen(day))
-        own = self._history.books_of(str(day))
-        return next((each for each in reversed(seen) if own is None or each.by.sequence == own.sequence), None)
+    def standing(self, day: date, before: int | None = None) -> SeenTotals | None:
+        """Return the totals of the day's own run, or else of a longer one: now, or at that place in the chain."""
+        seen = [each for each in self._seen(day) if before is None or each.by.sequence < before]
+        standing = None
+        for each in [each for each in seen if each.by.day] or seen:
+            standing = standing if standing and read_after(standing.by, each.by) else each
+        return standing
 
-    def are_known(self, day: date) -> bool:
-        """Tell whether the last run that read the day has sealed its totals."""
-        return any(last.digest for last in list(self._seen(day))[-1:])
+    def are_outdated(self, day: date, standing: SeenTotals) -> bool:
+        """Tell whether a read that may be later than those totals has seen other ones."""
+        since = [each.totals for each in self._seen(day) if each == standing or not read_after(standing.by, each.by)]
+        looks = self._looks_after(standing.by.coverage.begun_after)
+        found_by_a_look = any(includes(look.new_totals or (), str(day)) for look in looks)
+        return found_by_a_look or not all(one.agree_with(other) for one, other in combinations(since, 2))
 
-    def are_outdated(self, day: date) -> bool:
-        """Tell whether a read that may be later than the standing totals has seen other ones."""
-        standing = self.standing(day)
-        if standing is None:
-            return False
-        others = (each.by for each in self._seen(day) if each.digest and each.digest != standing.digest)
-        begun_after = standing.by.coverage.begun_after
-        return any(not read_after(standing.by, other) for other in others) or self._look_found(day, begun_after)
-
-    def have_changed_after(self, sequence: int, day: date) -> bool:
-        """Tell whether a read after that place in the chain has seen other totals than the last run before it."""
-        seen = list(self._seen(day))
-        before = [each.digest for each in seen if each.by.sequence < sequence][-1:]
-        after = [each.digest for each in seen if each.by.sequence > sequence]
-        return bool(before) and (len({*before, *after}) > 1 or self._look_found(day, sequence))
+    def are_in_doubt(self, day: date) -> bool:
+        """Tell whether a row of the day has said that it changed, and nothing has totalled the day since."""
+        totalled = max((each.by.coverage.begun_after for each in self._seen(day)), default=0)
+        for look in reversed(list(self._looks_after(totalled))):
+            if includes(look.days, str(day)):
+                return False
+            if includes(look.not_totalled or (), str(day)):
+                return True
+        return False
 
     def _seen(self, day: date) -> Iterator[SeenTotals]:
+        is_first = True
         for verdict in self._history.verdicts.get(str(day), ()):
-            if _has_read_whole(verdict, str(day)):
-                books = verdict.by.run.books if verdict.by.day else None
-                yield SeenTotals(verdict.by, books.source_digest if books else verdict.result.totals)
+            if (totals := verdict.result.totals) and verdict.by.counts and (is_first or not totals.may_be_archived):
+                is_first = False
+                yield SeenTotals(verdict.by, totals)
 
-    def _look_found(self, day: date, after: int) -> bool:
-        return any(sequence > after and includes(days, str(day)) for sequence, days in self._found_by_looks)
+    def _looks_after(self, sequence: int) -> Iterator[LookBack]:
+        return (look.body for look in self._looks if look.sequence > sequence)
 
     @cached_property
-    def _found_by_looks(self) -> list[tuple[int, tuple[str, ...]]]:
-        looks = (look for look in self._history.entries.of(LookBack) if look.body.new_totals)
-        counting = (look for look in looks if self._history.versions.counts(look.body.coverage))
-        return [(look.sequence, look.body.new_totals or ()) for look in counting]
-
-
-def _has_read_whole(verdict: Verdict, day: str) -> bool:
-    past = verdict.by
-    if not past.counts or (past.period and past.period.hour is not None):
-        return False
-    # A range that ends on a day that is still open is not final, but its closed days are.
-    return bool(verdict.result.totals) or (past.has(day) and past.run.is_final and past.run.books is not None)
+    def _looks(self) -> list[Entry[LookBack]]:
+        return [
+            look for look in self._history.entries.of(LookBack) if self._history.versions.counts(look.body.coverage)
+        ]

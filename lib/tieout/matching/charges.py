@@ -14,10 +14,10 @@ from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO
 from tieout.model.plan import Kind, Role
 
-# "Fee" alone is not enough, since a payout may be a "Delivery fee".
+# The whole text, apart from a date or a number. A payout may be a "Delivery fee", or a "Refund of account fee".
 _NAMES_A_BANK_CHARGE = (
-    "(.*[^a-z0-9])?((bank|account)[ _-]?(fees?|charges?)|(bank|konto)[a-zü]*(entgelte?|gebühr(en)?)|frais bancaires)"
-    "([^a-z].*)?"
+    "[^a-z]*(monthly )?((bank|account)[ _-]?(service )?(fees?|charges?)|frais bancaires"
+    "|(bank|konto)[a-zü-]*(entgelte?|gebühr(en)?))[^a-z]*"
 )
 _BOOKED = pa.schema(
     [

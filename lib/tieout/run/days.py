@@ -1,20 +1,19 @@
 """Gives each day that a run has read its verdict and its digest, so that one read serves every day that it covers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import date
 
 from tieout.control.control import Control
 from tieout.diff.comparison import Comparison
-from tieout.diff.day_totals import digest_of, source_totals
+from tieout.diff.day_totals import day_totals, totals_of_days
 from tieout.diff.days import differences, rows_by_day
 from tieout.evidence.records.check import Check, RowMode
-from tieout.evidence.records.days import NOTHING, DayResult
+from tieout.evidence.records.days import NOTHING, UNKNOWN, DayResult
 from tieout.matching.windows import is_holiday
 from tieout.model.bridge import Bridge
-from tieout.model.period import UNDATED, Period, day_of
+from tieout.model.period import UNDATED, Period
 from tieout.model.plan import ROLES
-from tieout.model.totals import Totals
 from tieout.model.verdict import Metric, RunKind, Status, verdict
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
@@ -36,23 +35,36 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
     )
     wanted = days_to_judge(attempt) if request.reads_whole_days else []
     if request.day:
-        whole = dict.fromkeys(wanted, DayResult(rows=max(side.rows for side in findings.totals)))
+        sums = {name: source for name, (source, _) in [(None, findings.totals), *findings.further.items()]}
+        own = DayResult(rows=max(side.rows for side in findings.totals), totals=day_totals(comparison.pair.plan, sums))
+        whole = dict.fromkeys(wanted, own)
     else:
-        whole = _counted(comparison, wanted) if wanted else {}
+        whole = _totalled(comparison, wanted) if wanted else {}
+    is_resumed = findings.resumed_chunks and not request.day
+    unsure = _changed_since_the_chunks(comparison, whole, found.touched) if is_resumed else set()
     others = {day for day in found.touched if not request.holds(day)} | moved_to
-    return DaysRead(whole, found, observe_touched(attempt, comparison, others))
+    observed = observe_touched(attempt, comparison, others) | dict.fromkeys(unsure, UNKNOWN)
+    return DaysRead({day: whole[day] for day in whole if day not in unsure}, found, observed)
 
 
-def _counted(comparison: Comparison, days: Collection[str]) -> dict[str, DayResult]:
+def _totalled(comparison: Comparison, days: Collection[str]) -> dict[str, DayResult]:
     """Give each day of a longer run its rows and its source's totals."""
-    control, scope = comparison.control, comparison.scope
-    totals = source_totals(comparison, scope, list(filter(None, map(day_of, days))))
+    control, pair, scope = comparison.control, comparison.pair, comparison.scope
     # A day with no difference has as many rows on either side. Files must each have some: see `same_files`.
     others = rows_by_day(comparison, scope, ROLES[1:]) if control.file_sides or control.allows_wrong_rows else []
-    return {
-        day: DayResult(rows=max([own.rows, *(counts[day] for counts in others)]), totals=digest_of(own))
-        for day, own in ((day, totals.get(day, Totals())) for day in days)
-    }
+    results = {}
+    for day, totals in totals_of_days(pair.sides[0], pair.plan, scope, days).items():
+        rows, archived = max([totals.rows, *(counts[day] for counts in others)]), {"may_be_archived": True}
+        is_gone = control.file_sides and not rows
+        results[day] = DayResult(rows=rows, totals=totals.model_copy(update=archived) if is_gone else totals)
+    return results
+
+
+def _changed_since_the_chunks(comparison: Comparison, whole: Mapping[str, DayResult], wrong: Set[str]) -> set[str]:
+    """A resumed run has totalled its days later than it compared them. Return those whose sides differ by now."""
+    days, pair = whole.keys() - wrong, comparison.pair
+    targets = totals_of_days(pair.sides[1], pair.plan, comparison.scope, days) if days else {}
+    return {day for day in targets if not ((own := whole[day].totals) and own.agree_with(targets[day]))}
 
 
 def days_to_judge(attempt: Attempt) -> list[str]:

@@ -11,10 +11,10 @@ from datetime import date, datetime
 from tieout.control.control import Control
 from tieout.diff import measures
 from tieout.diff.comparison import Comparison
-from tieout.diff.day_totals import digest_of, source_totals
+from tieout.diff.day_totals import totals_of_days
 from tieout.diff.days import differences, rows_by_day
 from tieout.diff.pair import read_points
-from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, has_rows
+from tieout.evidence.records.days import NOTHING, UNKNOWN, DayTotals, LookBack, has_rows
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stretches
 from tieout.model.plan import ROLES
 from tieout.model.scope import Changed, During, Key, Outside, Scope, Sql, key_batches, opposite
@@ -58,7 +58,9 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     observed = {
         day: digest for days in _batches(attempt, whole) for day, digest in observe(attempt, comparison, days).items()
     }
-    totalled = whole | (holding | changed.days & passed) & plan.signed
+    # A few changed rows may lie on hundreds of days. Totalling those can wait until someone closes their month.
+    edited = (holding | changed.days & passed) - whole
+    totalled = whole | edited & plan.signed
     version, points = version_of(control, comparison.pair), [read_points(comparison.pair.sides)]
     coverage = manifest.coverage(attempt.outputs, attempt.request, attempt.begun, version, points)
     return LookBack(
@@ -69,6 +71,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         changed_since=since,
         changed_rows=len(keys),
         new_totals=range_labels(_with_new_totals(comparison, plan.totals, totalled)) or None,
+        not_totalled=range_labels(edited - totalled) or None,
     )
 
 
@@ -84,12 +87,13 @@ def _is_news(baseline: Baseline, day: str, digest: str) -> bool:
     return digest == UNKNOWN or not digest == judged == baseline.digests.get(day, NOTHING)
 
 
-def _with_new_totals(comparison: Comparison, known: Mapping[date, str], days: Set[date]) -> list[date]:
+def _with_new_totals(comparison: Comparison, known: Mapping[date, DayTotals], days: Set[date]) -> list[date]:
     """Return those of the days whose source no longer has the known totals. The target may well agree."""
     if not (days := days & known.keys()):
         return []
-    totals = source_totals(comparison, (During(tuple(stretches(days, comparison.control.timezone))),), days)
-    return [day for day in days if digest_of(totals[str(day)]) != known[day]]
+    pair, scope = comparison.pair, (During(tuple(stretches(days, comparison.control.timezone))),)
+    totals = totals_of_days(pair.sides[0], pair.plan, scope, list(map(str, days)))
+    return [day for day in days if not totals[str(day)].agree_with(known[day])]
 
 
 def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> set[date]:

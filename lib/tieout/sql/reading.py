@@ -27,7 +27,6 @@ class Reading:
     updated: Operand | None = None
     cutoff: datetime | None = None
     indexed: bool = False  # the side can seek a range of the key
-    day_cutoffs: tuple[tuple[Period, datetime], ...] = ()  # in order. If given, they replace `cutoff`
 
     def select(self, items: str, scope: s.Scope, sampling: str = "") -> str:
         conditions = [self.where, *(self.condition(condition) for condition in scope)]
@@ -63,19 +62,7 @@ class Reading:
     def late(self) -> str | None:
         if not (self.arrived and self.cutoff):
             return None
-        return self._late_by_day(self.day_cutoffs) if self.day_cutoffs else self._arrived_after(self.cutoff)
-
-    def _arrived_after(self, cutoff: datetime) -> str:
-        assert self.arrived
-        return f"{self.arrived.sql} > {self.dialect.moment(cutoff, self.arrived)}"
-
-    def _late_by_day(self, cutoffs: tuple[tuple[Period, datetime], ...]) -> str:
-        """Halve the days at each step, so that a row of a quarter costs seven comparisons and not ninety."""
-        if len(cutoffs) == 1:
-            return self._arrived_after(cutoffs[0][1])
-        earlier, later = cutoffs[: len(cutoffs) // 2], cutoffs[len(cutoffs) // 2 :]
-        before = self.condition(s.Before(later[0][0]))
-        return f"(({before} AND {self._late_by_day(earlier)}) OR (NOT ({before}) AND {self._late_by_day(later)}))"
+        return f"{self.arrived.sql} > {self.dialect.moment(self.cutoff, self.arrived)}"
 
     @property
     def stamps(self) -> list[Operand]:

@@ -1,13 +1,7 @@
 """The totals of a run, or of one of its days."""
 
-import json
-from collections.abc import Mapping
-from decimal import Decimal
-
-from tieout.evidence import canonical
 from tieout.evidence.records.changing import SegmentTotal
 from tieout.evidence.records.check import RowCheck
-from tieout.model.numbers import plain
 from tieout.model.record import Money, Record
 
 
@@ -36,17 +30,7 @@ class Books(Record):
     in_flight_rows: int | None = None  # what those add to the target's count less the source's
     segments: tuple[SegmentTotal, ...] | None = None  # of a day
 
-    @property
-    def source_digest(self) -> str:
-        return totals_digest(self.source_rows, {each.currency: each.source for each in self.amounts})
-
     def in_currency(self, currency: str | None, amount: str | None = None) -> list[Amounts]:
         """Return the totals in one currency: of the first amount, unless another is named."""
         own = (self.further or {}).get(amount, ()) if amount else self.amounts
         return [amounts for amounts in own if amounts.currency == currency]
-
-
-def totals_digest(rows: int, amounts: Mapping[str | None, Decimal]) -> str:
-    """Digest a count and the sum in each currency. A currency whose sum is zero is left out."""
-    sums = [(currency, plain(amounts[currency])) for currency in sorted(amounts, key=json.dumps) if amounts[currency]]
-    return canonical.sha256(json.dumps([rows, sums]).encode())[:32]

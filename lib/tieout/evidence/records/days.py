@@ -24,12 +24,24 @@ def has_rows(digest: str, role: Role) -> bool:
     return bool(digest.partition(":")[2 * ROLES.index(role)])
 
 
+class DayTotals(Record):
+    """The count and the sums of all the source's rows of one day, whenever they arrived."""
+
+    rows: int
+    sums: dict[str, str]  # by the amount's name. With a `currency`, "NAME by currency" is a digest of each one's sum
+    may_be_archived: bool | None = None  # a side is made of files, and a longer run found no row of the day in them
+
+    def agree_with(self, other: "DayTotals") -> bool:
+        """Compare what both have, so that adding an amount to the control changes no totals."""
+        return self.rows == other.rows and all(other.sums.get(name, own) == own for name, own in self.sums.items())
+
+
 class DayResult(Record):
     """What one run made of one day. It is empty if the run only met one of the day's rows or items."""
 
     verdict: Status | None = None
     rows: int | None = None  # of the larger side, if the run read the whole day
-    totals: str | None = None  # of a run that is longer than the day: what `Books.source_digest` is for the day's own
+    totals: DayTotals | None = None  # likewise, where the sides share a key
     # The other fields are for `matching`.
     inputs: tuple[date, date] | None = None  # the first and the last day whose rows the verdict rests on
     open: tuple[date, date] | None = None  # when the first and the last of its open windows end
@@ -68,3 +80,4 @@ class LookBack(Body):
     changed_since: Stamp | None  # None if no side says when its rows change
     changed_rows: int
     new_totals: tuple[str, ...] | None = None  # the days and ranges in which the source has other totals than before
+    not_totalled: tuple[str, ...] | None = None  # those that have changed rows, and whose totals it did not read
