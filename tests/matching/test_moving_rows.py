@@ -3,6 +3,7 @@
 import pytest
 
 from support.banks import BARE, SECOND, SINGLE, Bank, line, payout
+from support.cash import Cash, Move, september
 
 pytestmark = [pytest.mark.in_memory, pytest.mark.slow]
 
@@ -35,7 +36,14 @@ def test_a_late_line_is_found_after_the_rules_name_other_columns(lab):
     assert bank.status(3, 3) == ["failed"]
 
 
-def test_money_that_is_posted_back_into_a_file_fails_that_day(lab):
+def test_money_that_is_posted_back_into_the_ledgers_file_fails_that_day(lab):
+    cash = Cash(lab, "csv").open(paid := Move("P", 3, 3, "5.00"), balances=False, starts_on=september(3))
+    cash.daily(3, expect=0)
+    cash.write(paid, Move("back", 3, None, "250000.00")).daily(20, expect=3)
+    assert cash.status(3, 3) == ["failed"]
+
+
+def test_so_does_money_that_is_posted_back_into_the_banks_file(lab):
     bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 3, "5", "A"))
     bank.after(9).daily(3, expect=0)
     bank.add(line("back", 3, "250000", "B")).after(20).daily(20, expect=3)
@@ -125,3 +133,53 @@ def test_a_payout_that_an_unapproved_filter_hid_for_a_while_is_followed_to_its_m
     lab.change(target=target)
     bank.add(line("l", 4, "500", "A")).in_turn(4, 6)
     assert (bank.open_items(), bank.status(3, 4)) == ([], ["passed", "passed"])
+
+
+CHEQUES = {"name": "cheques", "same": ["reference"], "days": [0, 60], "target_like": {"reference": "CHQ*"}}
+
+
+@pytest.mark.parametrize(
+    ("other", "reference", "code"),
+    [(CHEQUES, "A", 3), (CHEQUES, "CHQ-1", 0), (CHEQUES | {"until": "2026-01-31"}, "CHQ-1", 3)],
+    ids=["payout", "cheque", "ended"],
+)
+@pytest.mark.by_default("embedded|cheque")
+def test_a_redated_row_has_the_window_of_the_rules_that_take_it(either_lab, other, reference, code):
+    bank = Bank(either_lab).open([SINGLE, other], payout("p", 3, "9000", reference))
+    bank.in_turn(3, 3)
+    assert bank.add(payout("p", 5, "9000", reference), without=["p"]).in_turn(5, 5) == [code]
+
+
+def test_an_overdue_payout_does_not_go_back_in_transit_by_being_redated(lab):
+    bank = Bank(lab).open([SINGLE, CHEQUES], payout("p", 3, "9000", "A"))
+    bank.after(5).daily(3, expect=3)
+    bank.add(payout("p", 5, "9000", "CHQ-1"), without=["p"]).daily(3, expect=3)
+    assert bank.open_items() == [("p", "missing_in_source")]
+
+
+@pytest.mark.parametrize(("rows", "state"), [([payout(None, 2, "9000", "A")], "open"), ([], "removed")])
+def test_a_row_with_no_key_is_followed_by_its_money(lab, rows, state):
+    bank = Bank(lab).open([SINGLE], payout(None, 3, "9000", "A"), payout(None, 1, "7"), starts_on="2026-08-03")
+    bank.after(3).daily(3, expect=3)
+    bank.add(*rows, payout(None, 1, "7"), without=[None]).daily(3)
+    assert [item["state"] for item in lab("discrepancies", "--state", "all").json] == [state]
+
+
+BATCH = line("l", 3, "10000", None, "X"), payout("p", 3, "1001", None, "X"), payout("gone", 3, "9000", None, "X")
+ALIKE = *(payout(key, 3, "9000", "A") for key in "pqr"), line("l", 3, "9000", "A"), line("gone", 3, "9000", "A")
+
+
+@pytest.mark.parametrize(
+    ("rule", "rows"),
+    [({"name": "batch", "same": ["batch"], "many": "target"}, BATCH), (SINGLE, ALIKE), (BARE, ALIKE)],
+    ids=["batch", "ambiguous", "bare"],
+)
+@pytest.mark.by_default("embedded")
+def test_an_acceptance_ends_when_its_group_loses_a_row_and_more_money_is_open(either_lab, rule, rows):
+    lab, bank = either_lab, Bank(either_lab).open([rule], *rows).after(6)
+    bank.daily(3, expect=3)
+    keys = [word for row in rows for word in ("--accept", row.key)]
+    lab("discrepancies", *keys, "--reason", "r", "--until", "2026-12-31", "--by", "controller", expect=0)
+    bank.daily(3, expect=0)
+    bank.add(without=["gone"]).after(7).daily(7, expect=3)
+    assert bank.status(3, 3) == ["failed"]

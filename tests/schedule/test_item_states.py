@@ -103,3 +103,20 @@ def test_an_acceptance_does_not_stand_in_for_a_waiver_that_has_ended(lab):
     ledger.daily(C)
     ledger.after(15).lab("discrepancies", "--accept", "5", "--reason", "r", "--until", "2026-12-31", expect=0)
     assert ledger.status(C) == ["failed"]
+
+
+@pytest.mark.parametrize(("key", "settings"), [("5", {"repeats": "count"}), ("NULL", {})])
+def test_a_deleted_row_is_removed_though_another_wrong_row_has_its_key_and_day(lab, key, settings):
+    ledger = Ledger(lab, **settings)
+    ledger.sql("source", f"INSERT INTO {{}} VALUES ({key}, 9000, '2026-08-12', NULL), ({key}, 1, '2026-08-12', NULL)")
+    run = ledger.daily(C, expect=3)
+    ledger.sql("source", "DELETE FROM {} WHERE amount = 9000").rerun(run, expect=3)
+    assert [item["amount_delta"] for item in lab("discrepancies", "--state", "removed").json] == ["-9000.00"]
+
+
+def test_an_accepted_duplicate_is_open_again_when_its_money_changes(lab):
+    ledger = Ledger(lab).sql("target", "INSERT INTO {} VALUES (5, 51, '2026-08-12', NULL)")
+    run = ledger.daily(C, expect=3)
+    lab("discrepancies", "--accept", "5", "--reason", "r", "--until", "2026-12-31", expect=0)
+    ledger.sql("target", "UPDATE {} SET amount = 9000 WHERE amount = 51").rerun(run, expect=3)
+    assert states(ledger) == ["open"]

@@ -233,3 +233,11 @@ def test_the_next_commands_name_the_recheck_that_failed(lab):
     failed = [line["latest_run"] for line in lab("status").json if line["status"] == "failed"]
     assert re.findall(r"(\S+) --all", printed) == failed
     assert f"--run {failed[0]}" in printed
+
+
+def test_a_sample_does_not_pass_a_skipped_day_in_which_the_look_back_has_met_a_wrong_row(lab):
+    ledger = Ledger(lab, noted=True, row_check={"sample": 1000}, allow_empty=True)
+    ledger.edit("source", updated_at="updated_at").daily(A), ledger.daily(C)
+    ledger.sql("source", f"UPDATE {{}} SET note = 'y', {STAMPED} WHERE id = 3").after(C + 1).daily(C + 1, expect=None)
+    ledger.daily(B, expect=3)
+    assert ledger.status(B) == ["failed"]

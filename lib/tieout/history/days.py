@@ -6,7 +6,7 @@ from datetime import date, datetime
 from enum import Enum, auto
 
 from tieout.evidence.records.days import NOTHING
-from tieout.history.blocking import BlockingItems
+from tieout.history.blocking import BlockingItems, has_lost_its_allowance
 from tieout.history.coverage import Verdict
 from tieout.history.history import History
 from tieout.history.period_status import PeriodStatus, State
@@ -54,6 +54,8 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems, mo
         return stale(blocked.note, state=blocked.state)
     if line.status is State.MISSING:
         return stale(line.note)
+    if has_lost_its_allowance(history, day, verdict):
+        return stale(f"a limit on its sums was lowered after {verdict.by.run.run_id}: run it again")
     basis, window = stands.full_pass or verdict, verdict.result.open
     if note := inputs.why_changed(day, basis) or inputs.why_unlinked(day, basis):
         return stale(note)

@@ -16,14 +16,19 @@ _LARGEST, _KEYS = 100, 50
 
 
 def remainders(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, left: str) -> tuple[Remainder, ...]:
-    """Group the `left` rows by reference, where one of them is `listed`. A row counts under the first rule that can."""
-    kinds = f"class IN ('{Class.VALUE_MISMATCH}', '{Class.IN_TRANSIT}')"
-    named = {tuple(terms.identity(rule)): rule for rule in reversed(rules) if rule.is_two_sided and rule.same}
+    """Group the `left` rows by reference, where one of them is `listed`. A row counts under the first rule that can.
+
+    A rule with no reference groups only its ambiguous rows, by their amount.
+    """
+    kinds = f"class IN ('{Class.VALUE_MISMATCH}', '{Class.IN_TRANSIT}', '{Class.AMBIGUOUS}')"
+    two_sided = (rule for rule in reversed(rules) if rule.is_two_sided)
+    named = {(*terms.identity(rule), *([] if rule.same else ["amount"])): rule for rule in two_sided}
     if not named or not bench.fetch(f"SELECT key FROM {left} WHERE side = 'source' AND {kinds} LIMIT 1").num_rows:
         return ()
     rows, parts = f"(SELECT * FROM {left} WHERE {kinds})", []
     for at, (identity, rule) in enumerate(reversed(named.items())):
         keys, takes = ", ".join(identity), any_of(terms.takes(rule, role) for role in ROLES)
+        takes = takes if rule.same else f"{takes} AND class = '{Class.AMBIGUOUS}'"
         both = bench.keep(f"SELECT {keys} FROM {rows} WHERE {takes} GROUP BY {keys} HAVING MIN(side) != MAX(side)")
         name = terms.dialect.json_array([f"'{at}'", *(f"CAST({each} AS STRING)" for each in identity)])
         on = equal(identity, "p", "b")

@@ -49,6 +49,7 @@ class Bridge:
     longest_latency: int | None = None  # seconds
     aside_rows_net: int = 0  # what late and waived rows add to the target's count less the source's
     failures_by_day: dict[str, int] = field(default_factory=dict)  # by `day_label`
+    tolerated_late: tuple[Line, ...] = ()  # by how much late rows differ inside a tolerance. `lines` leave that out
     further: dict[str, "Bridge"] = field(default_factory=dict)  # of each amount but the first
 
     @property
@@ -87,7 +88,12 @@ class Bridge:
     @property
     def aside(self) -> list[Line]:
         """What counts and sums are judged without, beside the rows that were in flight."""
-        return [line for line in self.lines if line.class_ is Class.LATE_ARRIVAL or line.waiver]
+        whole = [line for line in self.lines if line.class_ is Class.LATE_ARRIVAL or line.waiver]
+        return [*whole, *(line.model_copy(update={"net": line.net.copy_negate()}) for line in self.tolerated_late)]
+
+    @property
+    def has_tolerated_late_rows(self) -> bool:
+        return any(each.tolerated_late for each in (self, *self.further.values()))
 
     def with_money(self) -> "Bridge":
         return Bridge(tuple(line for line in self.lines if line.gross))

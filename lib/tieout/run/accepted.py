@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from tieout.evidence.records.changing import WaiverState, WaiverUse
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Acceptance, Erasure
+from tieout.evidence.records.matching import Remainder
+from tieout.evidence.records.run import Manifest, VerdictManifest
 from tieout.model.discrepancy import NO_FAILURES, Discrepancy
+from tieout.model.plan import Role
 from tieout.run.outputs import Outputs
 from tieout.runtime.location import Location
 from tieout.tables.acceptances import difference_digest, is_same_difference
@@ -19,10 +23,10 @@ Accepted = Mapping[str, Sequence[tuple[str, Discrepancy]]]  # by key: each diffe
 
 
 def reconciling_items(
-    outputs: Outputs, files: Sequence[Location], approved: Sequence[Entry[Acceptance]]
+    outputs: Outputs, files: Sequence[Location], approved: Sequence[Entry[Acceptance]], remainders: Sequence[Remainder]
 ) -> Iterator[WaiverUse]:
     """Under `matching`, an approved acceptance sets its rows aside as a waiver would, while they are as it saw them."""
-    accepted = accepted_rows(outputs, files) if approved else {}
+    accepted = accepted_rows(outputs, files, remainders) if approved else {}
     tables = working_rows(file.open() for file in files) if accepted else ()
     rows = discrepancies_in(table.filter(among(table["key"], accepted)) for table in tables)
     for key, entry in {entry.body.key: entry for entry in approved}.items():
@@ -40,7 +44,7 @@ def reconciling_items(
             )
 
 
-def accepted_rows(outputs: Outputs, files: Sequence[Location]) -> Accepted:
+def accepted_rows(outputs: Outputs, files: Sequence[Location], remainders: Sequence[Remainder]) -> Accepted:
     """Find the rows that someone has accepted of this run's keys. History decides whether that still holds.
 
     Once a key is erased, nothing can show that its row is the same. Only a later acceptance covers it then.
@@ -63,7 +67,23 @@ def accepted_rows(outputs: Outputs, files: Sequence[Location]) -> Accepted:
             continue
         tables = (each.filter(among(each["key"], keys)) for each in SealedContents(evidence).discrepancies(run.run_id))
         rows = [row for row in discrepancies_in(tables) if difference_digest(row) in names]
+        grown = _grown(evidence.manifest(run.run_id), remainders) if rows and remainders else set()
         for sealed, whole in zip(rows, values.of_run(run.run_id, rows), strict=True):
-            found[str(sealed.key)].append((difference_digest(sealed), whole))
+            if ("source" if sealed.source_count else "target", sealed.key) not in grown:
+                found[str(sealed.key)].append((difference_digest(sealed), whole))
         names -= set(map(difference_digest, rows))
     return found
+
+
+def _grown(then: Manifest, now: Sequence[Remainder]) -> set[tuple[Role, str]]:
+    """Return the rows whose group has lost a member since that run, so that more of its money is open.
+
+    Whoever accepted a line of 10,000 against payouts of 1,001 and 9,000 accepted 1.00, and not 8,999.00.
+    """
+    earlier = then.matching.remainders if isinstance(then, VerdictManifest) and then.matching else ()
+    return {
+        name
+        for old, new in product(earlier, now)
+        if abs(new.remainder) > abs(old.remainder) and (new.rows < old.rows or old.names - new.names)
+        for name in old.names & new.names
+    }

@@ -32,6 +32,13 @@ class KnownDay:
 
 
 @dataclass(frozen=True)
+class DayInMonth:
+    day: str
+    books: Books
+    passed: bool
+
+
+@dataclass(frozen=True)
 class EarlierDays:
     """What the scheduler did about other days, just before a daily run."""
 
@@ -51,7 +58,7 @@ class Baseline:
     days: Mapping[str, KnownDay] = field(default_factory=dict)  # by `day_label`
     digests: Mapping[str, str] = field(default_factory=dict)  # the last that was sealed for each day
     books: Mapping[date, Books] = field(default_factory=dict)  # of the run's own day, and of the weeks before it
-    month: Sequence[Run] = ()  # the runs whose totals stand for the earlier days of the month
+    month: Sequence[DayInMonth] = ()  # the other days of its months, whose drift adds to its own
     items: pa.Table = field(default_factory=ITEM_SCHEMA.empty_table)  # unclosed, on the days that it will judge
     systems: Mapping[str, Mapping[Role, System]] = field(default_factory=dict)  # of the runs that found those
     carried: tuple[date, ...] = ()  # under `matching`: the earlier days whose windows were open

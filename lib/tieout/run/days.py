@@ -1,7 +1,7 @@
 """Gives each day that a run has read its verdict and its digest, so that one read serves every day that it covers."""
 
 from collections.abc import Collection, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 
 from tieout.control.control import Control
@@ -9,16 +9,16 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import day_totals, totals_of_days
 from tieout.diff.days import differences, rows_by_day
 from tieout.evidence.records.check import Check, RowMode
-from tieout.evidence.records.days import NOTHING, UNKNOWN, DayResult
+from tieout.evidence.records.days import UNKNOWN, DayResult
 from tieout.matching.windows import is_holiday
 from tieout.model.bridge import Bridge
 from tieout.model.period import UNDATED, Period
 from tieout.model.plan import ROLES
 from tieout.model.verdict import Metric, RunKind, Status, verdict
 from tieout.run.attempt import Attempt
-from tieout.run.baseline import Baseline
+from tieout.run.baseline import Baseline, DayInMonth
 from tieout.run.checks import statements
-from tieout.run.checks.totals import Figures
+from tieout.run.checks.totals import Figures, books_of
 from tieout.run.findings import DaysRead, Findings
 from tieout.run.judge import judge_totals
 from tieout.run.observe import observe_touched
@@ -52,12 +52,12 @@ def _totalled(comparison: Comparison, days: Collection[str]) -> dict[str, DayRes
     control, pair, scope = comparison.control, comparison.pair, comparison.scope
     # A day with no difference has as many rows on either side. Files must each have some: see `same_files`.
     others = rows_by_day(comparison, scope, ROLES[1:]) if control.file_sides or control.allows_wrong_rows else []
-    results = {}
-    for day, totals in totals_of_days(pair.sides[0], pair.plan, scope, days).items():
-        rows, archived = max([totals.rows, *(counts[day] for counts in others)]), {"may_be_archived": True}
-        is_gone = control.file_sides and not rows
-        results[day] = DayResult(rows=rows, totals=totals.model_copy(update=archived) if is_gone else totals)
-    return results
+    totals = totals_of_days(pair.sides[0], pair.plan, scope, days)
+    rows = {day: max([own.rows, *(counts[day] for counts in others)]) for day, own in totals.items()}
+    kept = sorted(day for day in days if rows[day] and day != UNDATED)
+    for day in (day for day in days if control.file_sides and not (kept and kept[0] <= day <= kept[-1])):
+        totals[day] = totals[day].model_copy(update={"may_be_archived": True})
+    return {day: DayResult(rows=rows[day], totals=totals[day]) for day in days}
 
 
 def _changed_since_the_chunks(comparison: Comparison, whole: Mapping[str, DayResult], wrong: Set[str]) -> set[str]:
@@ -95,7 +95,7 @@ class DayJudge:
         closed = self.control.calendar.last_closed_day(self.findings.begun.at).label
         gaps = statements.failing_gaps(self.findings, self.baseline, self._first_day())
         touched = read.differences.touched if read.differences else set()
-        results = {}
+        results, months = {}, list(self.baseline.month)
         for day in sorted(
             {*read.whole, *read.met, *touched, *self.bridge.failures_by_day, *met, *filter(None, [request.day])}
         ):
@@ -107,6 +107,12 @@ class DayJudge:
                 outcome = self._other_verdict(day, day in touched, in_a_gap)
             else:
                 outcome = None
+            if outcome is Status.PASS and day != request.day and day not in touched and (sums := self._sums(day)):
+                books = books_of(sums, self.findings.row_check)
+                month = [other for other in months if other.day[:7] == day[:7]]
+                outcome = None if any(check.failed for check in judge_totals(sums, month)) else outcome
+                months.append(DayInMonth(day, books, outcome is Status.PASS))
+                result = result.model_copy(update={"drift": books if outcome and books.has_drift else None})
             keeps_books = outcome is Status.PASS and day != request.day
             results[day] = result.model_copy(
                 update={"verdict": outcome, "books": result.books if keeps_books else None}
@@ -138,7 +144,7 @@ class DayJudge:
             return None
         if day in read.unchanged and not request.holds(day):
             return self.baseline.days[day].result.verdict
-        return Status.PASS if not wrong and self._has_rows(day) and self._ties(day, touched) else None
+        return Status.PASS if not wrong and self._has_rows(day) and not (touched and self._needs_own_run(day)) else None
 
     def _has_rows(self, day: str) -> bool:
         """An empty day passes only if that is allowed, or if it has a verdict that the run was sent to renew."""
@@ -148,15 +154,19 @@ class DayJudge:
             return True
         return is_holiday(self.control.matching or (), date.fromisoformat(day))
 
-    def _ties(self, day: str, touched: bool) -> bool:
-        """Tell whether the day's totals would pass its own run. Its differing rows are all waived, if it has any."""
+    def _needs_own_run(self, day: str) -> bool:
+        """The day's differing rows are all waived. Tell whether its sums could fail all the same."""
+        found, findings = self.findings.days.differences, self.findings
+        if found is None or not found.totals:
+            return True
+        changes_segment = not self.bridge.by_column.keys().isdisjoint(findings.layout.plan.segment_names)
+        is_tolerated = findings.tolerated.rows or self.bridge.has_tolerated_late_rows
+        return bool(day in found.shared or is_tolerated or changes_segment)
+
+    def _sums(self, day: str) -> list[Figures]:
+        """Return the day's totals for each amount, as its own run would judge them, if the sides may differ at all."""
         found = self.findings.days.differences
-        if found is None or not found.totals or found.digest(day) == NOTHING:
-            return not touched
-        if touched:
-            return day not in found.shared and not self.findings.tolerated.rows
         period = None if day == UNDATED else Period.day(date.fromisoformat(day), self.control.timezone)
         request, plan = Request(RunKind.RECHECK, period), self.findings.layout.plan
-        first = Figures(self.control.thresholds, request, plan, found.totals[day][None], Bridge())
-        figures = [replace(first, totals=totals, measure=name) for name, totals in found.totals[day].items()]
-        return not any(check.failed for check in judge_totals(figures, ()))
+        totals = (found.totals or {}).get(day, {}) if found else {}
+        return [Figures(self.control.thresholds, request, plan, own, Bridge(), measure=n) for n, own in totals.items()]

@@ -16,7 +16,7 @@ from tieout.model.bridge import Bridge
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, grouped, plus
 from tieout.model.period import Period
-from tieout.model.plan import Plan
+from tieout.model.plan import Column, Plan
 from tieout.runtime.location import Location
 from tieout.tables.discrepancies import SHARED_COLUMNS
 from tieout.tables.reading import batches, bridge_of, bridge_of_tables
@@ -36,7 +36,7 @@ def itemised(
 ) -> tuple[Bridge, tuple[WaiverUse, ...]]:
     """The bridge of the first amount, which holds those of the others, and what became of each waiver."""
     if not (waivers or accepted or plan.further_amounts):
-        return bridge_of(file.open() for file in files), ()
+        return _with_tolerated_late(bridge_of(file.open() for file in files), files, plan.amount), ()
     wanted = [name for name in SHARED_COLUMNS if plan.further_amounts or not name.endswith("_row")]
 
     def tables(amount: str | None) -> Iterator[pa.Table]:
@@ -56,9 +56,25 @@ def itemised(
     applied = [(use,) for use in uses if use.state is WaiverState.APPLIED]
 
     def bridge(amount: str | None) -> Bridge:
-        return bridge_of_tables(each.append_column("waiver", waived_by(each, applied)) for each in tables(amount))
+        own = bridge_of_tables(each.append_column("waiver", waived_by(each, applied)) for each in tables(amount))
+        return _with_tolerated_late(own, files, plan[amount] if amount else plan.amount)
 
     return replace(bridge(None), further={name: bridge(name) for name in plan.further_amounts}), tuple(uses)
+
+
+def _with_tolerated_late(bridge: Bridge, files: Sequence[Location], amount: Column | None) -> Bridge:
+    """A late row is set aside only as far as it is equal. If it is 9.00 against 10.00, the sums still lack 1.00."""
+    if not (amount and amount.tolerance and bridge.late):
+        return bridge
+
+    def differences() -> Iterator[pa.Table]:
+        for table in batches(file.open() for file in files):
+            late = table.filter(pc.equal(table["class"], Class.LATE_ARRIVAL))
+            at, one = late.column_names.index("amount_delta"), pa.repeat(1, len(late))
+            late = late.set_column(at, "amount_delta", _delta(late, amount.name, one, one))
+            yield late.append_column("waiver", pa.nulls(len(late), pa.string()))
+
+    return replace(bridge, tolerated_late=bridge_of_tables(differences()).with_money().lines)
 
 
 def _use(waiver: Waiver, plan: Plan, today: date) -> WaiverUse:

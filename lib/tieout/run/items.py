@@ -31,7 +31,7 @@ from tieout.tables.waivers import among, is_wrong
 from tieout.tables.work_area import JoinFindings
 
 _NAMED = 5
-_LISTING = ["key", "class", "day", "source_count"]
+_LISTING = ["key", "class", "day", "source_count", "amount_delta"]
 _CLOSING = pa.array([ItemState.RESOLVED, ItemState.REMOVED], pa.string())
 
 
@@ -99,7 +99,7 @@ def outcomes_of(items: pa.Table, files: Sequence[Location], control: Control) ->
     names = _names(listed, control)
     if not control.matching:  # a row that was late or in flight has been seen to agree
         names = pc.if_else(is_wrong(listed["class"]), names, None)
-    at = pc.index_in(_names(items, control), names.combine_chunks(), skip_nulls=True)
+    at = _listed_at(items, listed, names.combine_chunks(), control)
     outcome = pc.if_else(pc.and_(items["gone"], items["had_row"]), ItemState.REMOVED.value, ItemState.RESOLVED.value)
     if not control.matching:  # under `repeats`, the key's listing is then that of another of its rows
         at = pc.if_else(items["moved"], None, at)
@@ -163,6 +163,25 @@ def days_of(items: pa.Table) -> set[str]:
 
 def as_sealed(outcomes: pa.Table) -> pa.Table:
     return outcomes.select(OUTCOME_SCHEMA.names).cast(OUTCOME_SCHEMA)
+
+
+def _listed_at(items: pa.Table, listed: pa.Table, names: pa.Array, control: Control) -> pa.ChunkedArray:
+    """Find each item among the listed rows, which have these names.
+
+    Rows with no key of their own may share a name. A row that still has one item's money is then no other item's.
+    """
+    own = _names(items, control)
+    at = pc.index_in(own, names, skip_nulls=True)
+    is_nameless = pc.or_(pc.equal(items["class"], Class.NULL_KEY.value), bool(control.repeats))
+    if not pc.any(is_nameless).as_py():
+        return at
+    ours, theirs = (
+        pc.binary_join_element_wise(name, pc.fill_null(table["amount_delta"].cast(pa.string()), ""), "\0")
+        for name, table in ((own, items), (names, listed))
+    )
+    unclaimed = pc.if_else(pc.is_in(theirs, ours.combine_chunks()), None, names)
+    found = (pc.index_in(*each, skip_nulls=True) for each in ((ours, theirs), (own, unclaimed)))
+    return pc.if_else(is_nameless, pc.coalesce(*found), at)
 
 
 def _names(table: pa.Table, control: Control) -> pa.ChunkedArray:

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 
 from tieout.control.control import Control
 from tieout.evidence.records.check import Check
-from tieout.evidence.records.run import Run
 from tieout.model.verdict import Metric, Status
-from tieout.run.baseline import Baseline
+from tieout.run.baseline import Baseline, DayInMonth
 from tieout.run.checks import (
     balance,
     changed_history,
@@ -53,7 +52,7 @@ def judge(control: Control, findings: Findings, stored: StoredRun, baseline: Bas
     ]
 
 
-def judge_totals(figures: Sequence[Figures], month: Sequence[Run]) -> list[Check]:
+def judge_totals(figures: Sequence[Figures], month: Sequence[DayInMonth]) -> list[Check]:
     """Make the checks that need only the sides' totals, for each amount. A sum is never judged without the count."""
     return [
         *totals.count(figures[0]),

@@ -23,7 +23,7 @@ from tieout.model.numbers import minus, plus
 from tieout.model.scope import During, Equals, KeyIn, Scope
 from tieout.model.verdict import Status
 from tieout.run.baseline import Baseline
-from tieout.run.checks.totals import Figures
+from tieout.run.checks.totals import Figures, books_of
 from tieout.run.coverage import ReadStart
 from tieout.run.findings import Findings, MatchingFindings
 from tieout.run.items import counts_by_run, removals
@@ -124,8 +124,7 @@ def outcome(
 ) -> Outcome:
     """`rows` point to the sealed discrepancy files."""
     plan, chunks, bridge = findings.layout.plan, findings.chunks, stored.bridge
-    figures, *further = Figures.of(outputs.control.thresholds, findings, bridge)
-    books = figures.books(findings.row_check, with_amounts=not stored.drift)  # a stream judges no sum
+    figures = Figures.of(outputs.control.thresholds, findings, bridge)
     strategies = {chunk.strategy for chunk in chunks}
     tallies = sum((Counter(chunk.staged.tallies) for chunk in chunks), Counter[str]())
     failed, own = [check for check in checks if check.failed], incident_id_of(stored.run_id)
@@ -147,10 +146,10 @@ def outcome(
         days=days,
         observed=observed,
         items=counts_by_run(stored.outcomes) if stored.outcomes else None,
-        before_start=Figures(figures.thresholds, findings.request, plan, before, Bridge()).books(findings.row_check)
+        before_start=Figures(figures[0].thresholds, findings.request, plan, before, Bridge()).books(findings.row_check)
         if before
         else None,
-        books=books.model_copy(update={"further": {each.measure: tuple(each.amounts()) for each in further} or None}),
+        books=books_of(figures, findings.row_check, with_amounts=not stored.drift),  # a stream judges no sum
         further_bridges={name: own.with_money().stored() for name, own in bridge.further.items()} or None,
         waivers=stored.waivers or None,
         matching=stored.matching,

@@ -45,7 +45,7 @@ def have_left(items: pa.Table, comparison: Comparison, scope: Scope) -> pa.Array
     held = dict[str, Counter[Decimal | None]]()
     for key, rows in rows_by_key(side.snapshot.execute, reading, keys, [inside]):
         amounts = (row[plan.columns.index(plan.amount)] if plan.amount else None for row in rows if row[-1])
-        held[key_text(key)] = Counter(_number(text, -1) for text in amounts)
+        held[key_text(key)] = Counter(signed(text, -1) for text in amounts)
     left = []
     for item in items.select(["key", "class", "amount_delta", "source_count"]).to_pylist():
         own = held.get(item["key"], Counter())
@@ -63,10 +63,10 @@ def _marks(staged: Sequence[JoinFindings], layout: Layout) -> Iterator[_Mark]:
         yield from zip(keys, table["amount_delta"].to_pylist(), strict=True)
         for name, sign in zip(amounts, (-1, 1), strict=False):
             cells = zip(keys, table[name].to_pylist(), strict=True)
-            yield from ((key, _number(cell, sign)) for key, cell in cells if cell is not None)
+            yield from ((key, signed(cell, sign)) for key, cell in cells if cell is not None)
 
 
-def _number(cell: object, sign: int) -> Decimal | None:
+def signed(cell: object, sign: int) -> Decimal | None:
     with suppress(InvalidOperation):
         return Decimal(str(cell)) if sign > 0 else Decimal(str(cell)).copy_negate()
     return None

@@ -4,9 +4,10 @@ A payout's window counts from the day on which it was first seen unmatched. If o
 redated to each new day, it still fails once the 5th has closed.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import repeat
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,15 +17,17 @@ from tieout.diff.expressions import any_of
 from tieout.matching import cascade, windows
 from tieout.matching.terms import equal
 from tieout.model.discrepancy import Class
-from tieout.model.period import day_of
+from tieout.model.period import day_label, day_of
 from tieout.model.plan import ROLES, Role
-from tieout.model.scope import MAX_KEYS, key_batches, key_text, parsed_keys
+from tieout.model.scope import MAX_KEYS, NullKey, key_batches, key_text, parsed_keys
 from tieout.run.items import marked
+from tieout.run.nameless_items import signed
 from tieout.run.neighbours import NeighbourDays
 from tieout.run.pool import Pool
 from tieout.sql import statements
 
 _FARTHEST = timedelta(days=400)  # a row that has moved further is not followed, and stays open
+_OVERDUE = pa.array([Class.MISSING_IN_SOURCE, Class.MISSING_IN_TARGET], pa.string())
 _Name = tuple[Role, str]
 
 
@@ -32,21 +35,28 @@ _Name = tuple[Role, str]
 class RedatedRows:
     items: pa.Table  # all that were failures, and those in transit that have changed day or are gone
     strays: dict[_Name, date]  # the rows that now lie on a day which the run does not judge, and are reported too
-    overdue: list[_Name]  # the rows whose first window has closed
-    first_windows: list[
-        NeighbourDays
-    ]  # of the other redated rows. Each keeps its first day open, so that later runs follow it
+    first_days: dict[_Name, date | None]  # of the redated rows
+    failed: set[_Name]  # those of them that were overdue already
 
     def reported(self, pool: Pool) -> list[str]:
         """Give the conditions that pick the strays."""
         keys = {role: [pool.bench.dialect.string(key) for side, key in self.strays if side == role] for role in ROLES}
         return [f"side = '{role}' AND key IN ({', '.join(texts)})" for role, texts in keys.items() if texts]
 
-    def classified(self, pool: Pool, left: str) -> str:
-        """Turn the overdue rows that are still in transit into failures."""
-        if not self.overdue:
+    def windows(self, pool: Pool) -> tuple[list[_Name], list[NeighbourDays]]:
+        """Return the rows whose first window has closed, and the first windows of the others. Each of those keeps its
+        first day open, so that later runs follow it."""
+        closed, rules = pool.terms.closed, _rules_that_take(pool, self.first_days)
+        ends = {name: _due(rules[name], name[0], day) for name, day in self.first_days.items()}
+        overdue = {name for name, end in ends.items() if end <= closed} | self.failed
+        waiting = ((name, day) for name, day in self.first_days.items() if day and name not in overdue)
+        return sorted(overdue), [*{NeighbourDays(name[0], day, day, ends[name], None) for name, day in waiting}]
+
+    def classified(self, pool: Pool, left: str, names: Collection[_Name]) -> str:
+        """Turn those of these overdue rows that are still in transit into failures."""
+        if not names:
             return left
-        overdue = pool.bench.put(pa.table(list(zip(*self.overdue, strict=True)), ["side", "key"]))
+        overdue = pool.bench.put(pa.table(list(zip(*names, strict=True)), ["side", "key"]))
         missing = f"IF(p.side = 'source', '{Class.MISSING_IN_TARGET}', '{Class.MISSING_IN_SOURCE}')"
         kind = f"IF(o.key IS NOT NULL AND p.class = '{Class.IN_TRANSIT}', {missing}, p.class)"
         return pool.bench.keep(
@@ -61,24 +71,57 @@ def find_redated(pool: Pool, items: pa.Table, judged: Collection[str]) -> Redate
     first_days = _not_on_their_first_day(
         pool, pa.table({"side": sides, "key": items["key"], "day": items["first_day"]})
     )
-    now, rules, read = _days_now(pool, first_days), pool.comparison.control.matching or (), pool.read
-    closed = pool.terms.closed
+    now, read, closed = _days_now(pool, first_days), pool.read, pool.terms.closed
     away = {name: day for name, day in now.items() if read and str(day) not in judged}
     last = (max(closed, read.last) if read else closed) + _FARTHEST
     near = {name: day for name, day in away.items() if read and day and read.first - _FARTHEST <= day <= last}
     strays = near if len(near) <= MAX_KEYS else {}
-    due = {name: (day, _due(rules, name[0], day)) for name, day in first_days.items() if name in now}
-    overdue = [name for name, (_, end) in due.items() if end <= closed]
-    still_open = {
-        NeighbourDays(role, day, day, end, None) for (role, _), (day, end) in due.items() if day and end > closed
-    }
     names = pc.binary_join_element_wise(sides, items["key"], "")
 
     def among(wanted: Collection[_Name]) -> pa.ChunkedArray:
         return pc.is_in(names, pa.array(map("".join, wanted), pa.string()))
 
-    followed = marked(items, among(first_days.keys() - now.keys()), among(away.keys() - strays.keys()))
-    return RedatedRows(followed.filter(pc.or_(items["is_item"], among(first_days))), strays, overdue, [*still_open])
+    keyless = pc.is_null(items["key"])
+    elsewhere = pa.array(list(_keyless_rows_elsewhere(pool, items, judged)), pa.bool_())
+    gone = pc.if_else(keyless, pc.invert(elsewhere), among(first_days.keys() - now.keys()))
+    followed = marked(items, gone, pc.or_(elsewhere, among(away.keys() - strays.keys())))
+    lost = items.filter(pc.and_(among(now), pc.is_in(items["class"], _OVERDUE))).select(["source_count", "key"])
+    failed: set[_Name] = {("source" if row["source_count"] else "target", row["key"]) for row in lost.to_pylist()}
+    redated = {name: day for name, day in first_days.items() if name in now}
+    return RedatedRows(followed.filter(pc.or_(items["is_item"], among(first_days))), strays, redated, failed)
+
+
+def _keyless_rows_elsewhere(pool: Pool, items: pa.Table, judged: Collection[str]) -> Iterator[bool]:
+    """Tell for each item whether it has no key, and its side has such a row with its money on a day not judged."""
+    if not (items["key"].null_count and pool.read):
+        yield from repeat(False, items.num_rows)
+        return
+    found = set()
+    for (side, reading), sign in zip(pool.comparison.sides, (-1, 1), strict=True):
+        assert reading.plan.amount
+        texts = f"DISTINCT {reading.text(reading.plan.amount)} AS tieout_0, {statements.day(reading)} AS tieout_1"
+        rows = side.snapshot.execute(reading.select(texts, (NullKey(),)))
+        found |= {(side.role, signed(amount or 0, sign)) for amount, day in rows if day_label(day) not in judged}
+    for item in items.select(["key", "source_count", "amount_delta"]).to_pylist():
+        yield item["key"] is None and ("source" if item["source_count"] else "target", item["amount_delta"]) in found
+
+
+def _rules_that_take(pool: Pool, first_days: Mapping[_Name, date | None]) -> dict[_Name, list[Rule]]:
+    """Say which rules would look for each row's partner on its first day. With none, it has the first rule's window."""
+    rules = [rule for rule in pool.comparison.control.matching or () if rule.is_two_sided]
+    found = dict.fromkeys(first_days, rules[:1])
+    if not (first_days and rules[1:]):
+        return found
+    sides, keys = zip(*first_days, strict=True)
+    first = pool.bench.put(pa.table({"side": sides, "key": keys, "day": pa.array(first_days.values(), pa.date32())}))
+    plan, terms = pool.terms.plan, pool.terms
+    own = ", ".join(f"p.{name}" for name in ("side", "key", "amount", "currency", *map(plan.slot, plan.columns)))
+    on = equal(["side", "key"], "p", "f")
+    rows = f"SELECT {own}, f.day FROM {cascade.stacked(pool.tables)} p JOIN {first} f ON {on}"
+    takes = (f"{any_of(terms.takes(rule, role) for role in ROLES)} AS r{at}" for at, rule in enumerate(rules))
+    for row in pool.bench.fetch(f"SELECT side, key, {', '.join(takes)} FROM ({rows})").to_pylist():
+        found[row["side"], row["key"]] = [rule for at, rule in enumerate(rules) if row[f"r{at}"]] or rules[:1]
+    return found
 
 
 def _not_on_their_first_day(pool: Pool, items: pa.Table) -> dict[_Name, date | None]:
@@ -110,5 +153,5 @@ def _days_now(pool: Pool, names: Collection[_Name]) -> dict[_Name, date | None]:
 def _due(rules: Collection[Rule], role: Role, first_day: date | None) -> date:
     """Return the last day of the row's first window."""
     window = windows.of_source if role == "source" else windows.of_target
-    ends = (window(rule, first_day)[1] for rule in rules if first_day and rule.is_two_sided)
+    ends = (window(rule, first_day)[1] for rule in rules if first_day)
     return max(ends, default=first_day or date.min)

@@ -91,8 +91,9 @@ def _match(
     own = f"day BETWEEN DATE '{period.first}' AND DATE '{period.last}'" if period else "TRUE"
     reported = any_of([own, *(f"day = DATE '{day}'" for day in carried), *redated.reported(pool)])
     decided, reaches = neighbours.decide(attempt, pool, reported, baseline.hand_matches)
-    terms, left = pool.terms, redated.classified(pool, decided.left)
-    reaches = sorted([*reaches, *redated.first_windows], key=lambda reach: _end(rules, reach))
+    overdue, first_windows = redated.windows(pool)
+    terms, left = pool.terms, redated.classified(pool, decided.left, overdue)
+    reaches = sorted([*reaches, *first_windows], key=lambda reach: _end(rules, reach))
 
     ends = {(reach.side, reach.day): end for reach in reaches if (end := _end(rules, reach)) > attempt.closed}
     failures, links = digests.failures(bench, terms, left), digests.links(bench, terms, decided.matched)

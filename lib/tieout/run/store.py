@@ -63,7 +63,8 @@ def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline)
     # A re-run of some rows cannot tell whether all of the day's are within a cap.
     unwaived = isinstance(findings, StreamFindings) or (request.kind is RunKind.RERUN and request.only)
     today = findings.started_at.astimezone(ZoneInfo(control.timezone)).date()
-    accepted = list(reconciling_items(outputs, files, baseline.reconciling if findings.settled else ()))
+    settled = findings.settled
+    accepted = list(reconciling_items(outputs, files, baseline.reconciling, settled.remainders)) if settled else []
     bridge, waivers = itemised(
         files, findings.layout.plan, request.period, () if unwaived else control.waivers or (), today, accepted
     )
@@ -73,8 +74,8 @@ def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline)
         )
     drift = findings.episodes(run_id, files) if isinstance(findings, StreamFindings) else None
     stored = _with_outcomes(StoredRun(run_id, files, bridge, waivers, drift=drift), control, findings, baseline)
-    if findings.settled:
-        return _with_matches(outputs, stored, findings, findings.settled)
+    if settled:
+        return _with_matches(outputs, stored, findings, settled)
     _require_all_the_money(findings, bridge)
     return stored
 

@@ -12,7 +12,6 @@ from tieout.evidence.records.books import Books
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.matching import HandState
 from tieout.evidence.records.read_point import ReadPoints
-from tieout.evidence.records.run import Run
 from tieout.history.blocking import BlockingItems, may_have_items_on
 from tieout.history.coverage import PastRun, Verdict
 from tieout.history.days import Remedy, day_states, first_day
@@ -23,7 +22,7 @@ from tieout.history.standing import standing
 from tieout.model.discrepancy import Class
 from tieout.model.period import UNDATED, Period, day_label
 from tieout.model.verdict import Status
-from tieout.run.baseline import Baseline, KnownDay
+from tieout.run.baseline import Baseline, DayInMonth, KnownDay
 from tieout.run.checks.history_match import WINDOW_DAYS
 from tieout.run.request import Request
 from tieout.tables.items import ITEM_SCHEMA
@@ -47,7 +46,7 @@ def baseline_for(history: History, request: Request, moment: datetime, *, stand_
         days={label: _known(label, verdict, request, history) for label, verdict in verdicts.items()},
         digests=history.inputs.digests,
         books=dict(_books(history, day)) if day else {},
-        month=_month(history, day, stand_in) if day else (),
+        month=list(_month(history, request.period, verdicts, stand_in)) if request.period else (),
         items=pa.concat_tables([ITEM_SCHEMA.empty_table(), *(table for _, table in tables)]),
         systems={past.run.run_id: version.systems for past, _ in tables if (version := _views_of(history, past))},
         carried=carried,
@@ -106,12 +105,21 @@ def _books(history: History, day: date) -> Iterator[tuple[date, Books]]:
             yield then, run.books
 
 
-def _month(history: History, day: date, stand_in: bool) -> list[Run]:
-    """Use the totals that stand for each earlier day, or else those of a run like this one, which may come to count."""
-    days = set(map(str, Period.between(day.replace(day=1), day, "UTC").days()[:-1]))
-    ours = (past for past in history.runs if past.run.period in days and past.run.is_final)
+def _month(history: History, period: Period, verdicts: Mapping[str, Verdict], stand_in: bool) -> Iterator[DayInMonth]:
+    """Use the totals that stand for each other day, or else those of a run like this one, which may come to count.
+
+    A later day counts only if it has passed with drift: when an old day is run again, it may be the last to drift.
+    """
+    first, last = str(period.first), str(period.last)
+    ours = (past for past in history.runs if past.day and past.run.period == past.day and past.run.is_final)
     latest = {past.run.period: past.run for past in ours if (past.version is None) == stand_in}
-    return list((latest | {label: run for label in days if (run := history.books_of(label))}).values())
+    days = (day for day in {*latest, *verdicts} if first[:7] <= day[:7] <= last[:7] and not first <= day <= last)
+    for day in sorted(days):
+        verdict, run = verdicts.get(day), history.books_of(day) or latest.get(day)
+        if verdict and verdict.status is Status.PASS and verdict.result.drift:
+            yield DayInMonth(day, verdict.result.drift, passed=True)
+        elif run and run.books and (day < first or (run.status is Status.PASS and run.books.has_drift)):
+            yield DayInMonth(day, run.books, run.status is Status.PASS)
 
 
 def _items(

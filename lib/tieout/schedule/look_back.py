@@ -14,7 +14,7 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import totals_of_days
 from tieout.diff.days import differences, rows_by_day
 from tieout.diff.pair import read_points
-from tieout.evidence.records.days import NOTHING, UNKNOWN, DayTotals, LookBack, has_rows
+from tieout.evidence.records.days import NOTHING, UNKNOWN, DayTotals, LookBack
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stretches
 from tieout.model.plan import ROLES
 from tieout.model.scope import Changed, During, Key, Outside, Scope, Sql, key_batches, opposite
@@ -24,7 +24,8 @@ from tieout.run import manifest
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
 from tieout.run.coverage import version_of
-from tieout.run.observe import observe
+from tieout.run.observe import observe, observe_touched
+from tieout.schedule.archived_days import changed_since_archived, days_put_away
 from tieout.schedule.plan import LookBackPlan
 from tieout.sql import statements
 
@@ -43,13 +44,14 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     control = attempt.control
     since = plan.changed_since if has_stamps(control) else None
     gone = days_put_away(attempt, comparison, plan.whole | (plan.passed if since else set()))
-    passed, whole = plan.passed - gone if since else set(), set(plan.whole - gone)
-    changed = _changed(attempt, comparison, passed, plan.failed, since) if since and passed else _Changed()
-    keys = changed.keys
+    searched, whole = plan.passed if since else frozenset(), set(plan.whole - gone)
+    changed = _changed(attempt, comparison, searched, plan.failed, since) if since and searched else _Changed()
+    keys, passed = changed.keys, searched - gone
     whole |= changed.crowded & passed
-    holding = _days_of_keys(comparison, keys) & passed
-    attempt.announce(range_labels(whole | holding))
-    whole |= _days_that_differ(attempt, comparison, keys) & passed
+    holding = _days_of_keys(comparison, keys) & searched
+    attempt.announce(range_labels(whole | holding - gone))
+    differing = _days_that_differ(attempt, comparison, keys) - gone
+    whole |= differing & passed
     if whole or keys:
         log.info(
             "looking back at %s",
@@ -58,8 +60,14 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     observed = {
         day: digest for days in _batches(attempt, whole) for day, digest in observe(attempt, comparison, days).items()
     }
+    # Any other day has a run to come. That may be a sample, which must not pass what has been seen to differ.
+    others = [str(day) for day in differing - whole if day <= attempt.closed and attempt.baseline.answers_for(str(day))]
+    observed = observe_touched(attempt, comparison, others) | observed
+    due = gone & (plan.whole | holding | changed.days | changed.crowded)
+    for days in _batches(attempt, due):
+        observed |= dict.fromkeys(changed_since_archived(attempt, comparison, days, plan.totals), UNKNOWN)
     # A few changed rows may lie on hundreds of days. Totalling those can wait until someone closes their month.
-    edited = (holding | changed.days & passed) - whole
+    edited = (holding | changed.days) & passed - whole
     totalled = whole | edited & plan.signed
     version, points = version_of(control, comparison.pair), [read_points(comparison.pair.sides)]
     coverage = manifest.coverage(attempt.outputs, attempt.request, attempt.begun, version, points)
@@ -67,7 +75,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         coverage=coverage.model_copy(update={"starts": tuple(attempt.starts.values())}),
         days=range_labels(whole),
         observed={day: new for day, new in observed.items() if _is_news(attempt.baseline, day, new)},
-        searched=range_labels(passed),
+        searched=range_labels(searched),
         changed_since=since,
         changed_rows=len(keys),
         new_totals=range_labels(_with_new_totals(comparison, plan.totals, totalled)) or None,
@@ -94,23 +102,6 @@ def _with_new_totals(comparison: Comparison, known: Mapping[date, DayTotals], da
     pair, scope = comparison.pair, (During(tuple(stretches(days, comparison.control.timezone))),)
     totals = totals_of_days(pair.sides[0], pair.plan, scope, list(map(str, days)))
     return [day for day in days if not totals[str(day)].agree_with(known[day])]
-
-
-def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> set[date]:
-    """Return the days on which a side of files had rows, and now has none: as when each file holds one day."""
-    roles, known, gone = attempt.control.file_sides, attempt.baseline.days, set()
-    if not (roles and days):
-        return set()
-    scope = (During((Period.between(min(days), max(days), attempt.control.timezone),)),)
-    for role, counts in zip(roles, rows_by_day(comparison, scope, roles), strict=True):
-        for day in (day for day in map(str, days) if not counts[day]):
-            digest = known[day].digest if day in known else attempt.baseline.digests.get(day, NOTHING)
-            if day in known and known[day].result.links is None:  # it sealed no digest of each side
-                had_rows = known[day].result.rows != 0
-            else:
-                had_rows = has_rows(digest, role)
-            gone |= {date.fromisoformat(day)} if had_rows else set()
-    return gone
 
 
 def _batches(attempt: Attempt, days: Collection[date]) -> Iterator[list[date]]:

@@ -17,8 +17,8 @@ from tieout.model.verdict import RunKind, Status
 from tieout.model.words import counted
 from tieout.run.attempt import Attempt
 from tieout.run.request import Request
+from tieout.schedule.archived_days import days_put_away
 from tieout.schedule.executor import Executor
-from tieout.schedule.look_back import days_put_away
 from tieout.schedule.plan import MOST_ROWS, plan_rechecks, rows_of, stale_days
 
 MOST_RUNS = 31

@@ -16,6 +16,8 @@ def difference_digest(row: Discrepancy) -> str:
 def is_same_difference(new: Discrepancy, old: Discrepancy) -> bool:
     """Where both sides have a row, one run may have kept cells that agree and the other not. Those do not count."""
     facts = {(row.class_, row.source_count, row.target_count, row.differing_columns) for row in (new, old)}
+    if new.class_ is Class.DUPLICATE_KEY and new.amount_delta != old.amount_delta:  # only its first row has cells
+        return False
     is_trimmed = new.class_ is Class.VALUE_MISMATCH and new.source_row and new.target_row
     for ours, theirs in ((new.source_row or {}, old.source_row or {}), (new.target_row or {}, old.target_row or {})):
         names = {*new.differing_columns, *(ours.keys() & theirs.keys())} if is_trimmed else {*ours, *theirs}

@@ -30,6 +30,11 @@ class Books(Record):
     in_flight_rows: int | None = None  # what those add to the target's count less the source's
     segments: tuple[SegmentTotal, ...] | None = None  # of a day
 
+    @property
+    def has_drift(self) -> bool:
+        """Tell whether any sum has a difference that nothing explains."""
+        return any(each.unexplained for own in (self.amounts, *(self.further or {}).values()) for each in own)
+
     def in_currency(self, currency: str | None, amount: str | None = None) -> list[Amounts]:
         """Return the totals in one currency: of the first amount, unless another is named."""
         own = (self.further or {}).get(amount, ()) if amount else self.amounts

@@ -42,6 +42,7 @@ class DayResult(Record):
     verdict: Status | None = None
     rows: int | None = None  # of the larger side, if the run read the whole day
     totals: DayTotals | None = None  # likewise, where the sides share a key
+    drift: Books | None = None  # its totals, if a longer run has passed it with sums that differ a little
     # The other fields are for `matching`.
     inputs: tuple[date, date] | None = None  # the first and the last day whose rows the verdict rests on
     open: tuple[date, date] | None = None  # when the first and the last of its open windows end

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from tieout.control.control import Thresholds
 from tieout.evidence.records.check import Check
-from tieout.evidence.records.run import Run
 from tieout.model.numbers import money, percent_text, plus, times, total
 from tieout.model.verdict import Metric, Status
+from tieout.run.baseline import DayInMonth
 from tieout.run.checks.totals import Figures
 
 
@@ -22,17 +22,16 @@ class DriftCheck(Check):
     days: int
 
 
-def month_to_date(figures: Figures, month: Sequence[Run]) -> Iterator[Check]:
-    """Make one check for each currency, in a run of one whole day. `month` has a run for each earlier day."""
+def month_to_date(figures: Figures, month: Sequence[DayInMonth]) -> Iterator[Check]:
+    """Make one check for each currency, in a run of one whole day. `month` has the month's other days."""
     period = figures.request.period
     if not (figures.request.is_daily and period and period.is_day):
         return
     for today in figures.amounts():
         earlier = [
-            EarlierDay(amounts.source, amounts.unexplained, run.status is Status.PASS)
-            for run in month
-            if run.books
-            for amounts in run.books.in_currency(today.currency, figures.measure)
+            EarlierDay(amounts.source, amounts.unexplained, other.passed)
+            for other in month
+            for amounts in other.books.in_currency(today.currency, figures.measure)
         ]
         check = drift_check(earlier, today.source, today.unexplained, figures.thresholds, today.currency or None)
         yield check.model_copy(update={"measure": figures.measure})

@@ -2,7 +2,7 @@
 under `matching`, all but the unmatched."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -46,6 +46,8 @@ class Figures:
         amounts = {None: (findings.totals, bridge)} | {
             name: (totals, bridge.further.get(name, Bridge())) for name, totals in findings.further.items()
         }
+        if findings.request.only:  # a few late rows are no measure of their day, which is run again: see `conclude`
+            amounts = {name: (totals, replace(own, tolerated_late=())) for name, (totals, own) in amounts.items()}
         request, plan, nothing = findings.request, findings.layout.plan, (Totals(), Totals())
         unmatched = findings.settled.unmatched if findings.settled else None
         return [
@@ -112,6 +114,13 @@ class Figures:
                 target_rows=target.rows_at_cutoff if self.plan.currency else None,
                 in_flight=_net(self.in_flight, currency) or None,
             )
+
+
+def books_of(figures: Sequence[Figures], row_check: RowCheck, *, with_amounts: bool = True) -> Books:
+    """Return the totals of all the amounts, for the evidence."""
+    first, *further = figures
+    others = {each.measure: tuple(each.amounts()) for each in further}
+    return first.books(row_check, with_amounts=with_amounts).model_copy(update={"further": others or None})
 
 
 def _net(sides: tuple[Totals, Totals], currency: str | None) -> Decimal:

@@ -1,0 +1,62 @@
+"""Differences that a tolerance or a waiver allows in each row must not add up unseen, whichever run meets them."""
+
+import pytest
+
+from support.ledger import A, B, C, Ledger
+
+pytestmark = pytest.mark.in_memory
+TOLERANT = {"id": None, "day": None, "amount": {"tolerance": "1"}}
+DRIFT = "UPDATE {} SET amount = amount - 0.9 WHERE id = %d"
+
+
+@pytest.mark.parametrize(("limit", "status"), [("0.01%", "failed"), ("5%", "passed")])
+def test_late_rows_inside_a_tolerance_count_towards_the_sum(lab, limit, status):
+    ledger = Ledger(lab, columns=TOLERANT, thresholds={"sum": limit}).edit("target", arrived_at="updated_at")
+    ledger.sql("target", "UPDATE {} SET amount = amount - 1, updated_at = '2026-08-13 04:30:00+00' WHERE id >= 5")
+    assert ledger.daily(C, expect=None).check("sum_match")["unexplained_delta"] == "-2.00"
+    assert ledger.status(C) == [status]
+
+
+@pytest.mark.parametrize(("limit", "status"), [("0.01%", "failed"), ("5%", "passed")])
+def test_swept_rows_inside_a_tolerance_are_judged_with_their_whole_day(lab, limit, status):
+    ledger = Ledger(lab, columns=TOLERANT, thresholds={"sum": limit}, recheck_days=0)
+    ledger.edit("target", arrived_at="updated_at").after(A).daily(A)
+    ledger.sql("source", "INSERT INTO {} VALUES (101, 10, '2026-08-10', NULL)")
+    ledger.sql("target", "INSERT INTO {} VALUES (101, 9, '2026-08-10', '2026-08-11 12:00:00+00')")
+    ledger.after(B).daily(B, expect=None)
+    assert ledger.status(A) == [status]
+
+
+@pytest.fixture
+def capped(lab):
+    """The month may drift by 1.00, so by one row of `DRIFT` and not by two."""
+    return Ledger(lab, columns=TOLERANT, thresholds={"sum": "5%", "month_to_date": 1})
+
+
+def test_the_months_drift_fails_an_earlier_day_that_drifts_last(capped):
+    capped.sql("target", DRIFT % 3).daily(A), capped.daily(B)
+    capped.sql("target", DRIFT % 1).daily(C, expect=3)
+    assert capped.status(A, B) == ["failed", "passed"]
+
+
+def test_a_range_passes_no_day_that_takes_the_month_past_its_limit(capped):
+    capped.sql("target", DRIFT % 1).sql("target", DRIFT % 3).full(expect=None)
+    assert capped.status(A, B, C) == ["passed", "missing", "passed"]
+    capped.daily(B, expect=3)
+
+
+@pytest.mark.parametrize("is_range", [False, True])
+def test_a_lower_limit_has_a_day_with_tolerated_rows_run_again(capped, is_range):
+    capped.sql("target", DRIFT % 1)
+    capped.full() if is_range else capped.daily(A)
+    capped.lab.change(thresholds={"sum": "0.01%", "month_to_date": 1})
+    capped.daily(B, expect=3)
+    assert capped.status(A) == ["failed"]
+
+
+def test_a_range_clears_no_failed_segment_sum_of_a_waived_row(lab):
+    waiver = {"name": "w", "reason": "r", "until": "2026-12-31", "columns": ["note"], "max_rows": 5, "max_amount": 1}
+    ledger = Ledger(lab, noted=True, segments=["note"], waivers=[waiver])
+    ledger.sql("target", "UPDATE {} SET note = 'y' WHERE id = 1").daily(A, expect=3)
+    ledger.full(expect=None)
+    assert ledger.status(A) == ["failed"]
