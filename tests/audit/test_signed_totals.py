@@ -59,14 +59,15 @@ def test_any_read_of_a_changed_day_reopens_it_even_for_a_late_row(lab, read, edi
 
 @pytest.mark.parametrize(("rows", "why"), [(100, "changed on both sides"), (0, "may have changed")])
 def test_totals_are_not_signed_once_the_look_back_has_read_a_changed_row(lab, rows, why):
+    """Each day has a row that says it has changed. Of the days that are not read whole, three are totalled."""
     control(lab, {"updated_at": "stamp"}, recheck_rows=rows)
     run_each_day(lab)
-    change(lab, "UPDATE {} SET amount = 9.5, stamp = '2026-10-02 04:30:00+00' WHERE id = 4")
-    lab(*READS["look-back"], expect=0)
+    change(lab, "UPDATE {} SET stamp = '2026-10-02 12:00:00+00', amount = CASE WHEN id = 0 THEN 9 ELSE 1.5 END")
+    lab.at(morning_after(september(32)))(*READS["look-back"], expect=0)
     (obstacle,) = close(lab, expect=3)["obstacles"]
     assert why in obstacle
-    assert obstacle.endswith("run `tieout daily --date 2026-09-29`")
-    lab(*READS["day"], expect=0)
+    assert obstacle.endswith("run `tieout daily --date 2026-09-27`")
+    lab("daily", "--date", september(27), expect=0)
     close(lab, expect=0)
 
 
@@ -89,7 +90,8 @@ def test_a_change_before_the_start_reopens_nothing(lab):
     assert close(lab, "--show")["state"] == "prepared"
 
 
-def test_archived_files_reopen_nothing(lab):
+@pytest.mark.parametrize(("left", "state"), [((30, 31), "prepared"), ((28, 29, 31), "reopened")])
+def test_a_day_that_both_files_lose_reopens_it_unless_it_was_archived(lab, left, state):
     def keep(days):
         for side in "st":
             lab.write(f"{side}.csv", "id,day,amount\n" + "".join(f"{day},{september(day)},1.50\n" for day in days))
@@ -99,9 +101,9 @@ def test_archived_files_reopen_nothing(lab):
     lab.control(*sides, period="day", amount="amount", starts_on=september(28))
     run_each_day(lab)
     close(lab, expect=0)
-    keep(range(30, 33))
+    keep(left)
     lab(*READS["quarter"], expect=0)
-    assert close(lab, "--show")["state"] == "prepared"
+    assert close(lab, "--show")["state"] == state
 
 
 def test_a_run_that_read_before_the_change_and_ended_after_it_reopens_nothing(lab, monkeypatch):

@@ -157,8 +157,17 @@ def test_an_overdue_payout_does_not_go_back_in_transit_by_being_redated(lab):
     assert bank.open_items() == [("p", "missing_in_source")]
 
 
-@pytest.mark.parametrize(("rows", "state"), [([payout(None, 2, "9000", "A")], "open"), ([], "removed")])
-def test_a_row_with_no_key_is_followed_by_its_money(lab, rows, state):
+@pytest.mark.parametrize(
+    ("rows", "state"),
+    [
+        ([payout(None, 2, "9000", "A")], "open"),
+        ([], "removed"),
+        ([payout("p", 3, "9000", "A"), line("l", 3, "9000", "A")], "resolved"),
+    ],
+)
+@pytest.mark.by_default("embedded|resolved")
+def test_a_row_with_no_key_is_followed_by_its_money(either_lab, rows, state):
+    lab = either_lab
     bank = Bank(lab).open([SINGLE], payout(None, 3, "9000", "A"), payout(None, 1, "7"), starts_on="2026-08-03")
     bank.after(3).daily(3, expect=3)
     bank.add(*rows, payout(None, 1, "7"), without=[None]).daily(3)

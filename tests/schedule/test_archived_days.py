@@ -1,9 +1,11 @@
 """A day that a file no longer has is taken for archived. That must hide no change which can still be seen."""
 
+import shutil
+
 import pytest
 
-from support.banks import SINGLE, Bank, line, payout
-from support.ledger import B, C, Ledger
+from support.banks import SINGLE, Bank, august, line, payout
+from support.ledger import A, B, C, Ledger
 
 pytestmark = pytest.mark.in_memory
 
@@ -39,3 +41,49 @@ def test_so_is_a_table_that_shares_a_key_with_the_files(lab, settings, amount, s
     ledger.sql("target", f"UPDATE {{}} SET amount = {amount}, updated_at = '2026-08-13 04:59:00+00' WHERE id = 3")
     ledger.daily(C, expect=None)
     assert ledger.status(B) == [status]
+
+
+def day_file(lab, day, first_amount=None):
+    first = 2 * (day - A) + 1
+    rows = (first, first_amount or first * 10), (first + 1, first * 10 + 10)
+    lab.write(f"in/{day}.csv", "id,amount,day\n" + "".join(f"{key},{n}.00,{august(day)}\n" for key, n in rows))
+
+
+def run_and_archive(ledger, *days):
+    """Each day has a file, which is archived just before the next day's run."""
+    ledger.lab.change(source={"type": "csv", "path": "in/*.csv"})
+    for day in days:
+        shutil.rmtree(ledger.lab.folder / "in", ignore_errors=True)
+        day_file(ledger.lab, day)
+        ledger.after(day).daily(day, expect=None)
+
+
+def test_an_archived_day_that_had_a_tolerated_cent_is_watched_too(lab):
+    ledger = Ledger(lab, columns={"id": None, "day": None, "amount": {"tolerance": "1"}}, thresholds={"sum": "5%"})
+    run_and_archive(ledger.sql("target", "UPDATE {} SET amount = 9.99 WHERE id = 1"), A, B)
+    assert ledger.status(A) == ["passed"]
+    run_and_archive(ledger.sql("target", "UPDATE {} SET amount = 250000 WHERE id = 2"), C)
+    assert ledger.status(A) == ["missing"]
+
+
+def test_a_file_that_is_put_back_fails_no_other_archived_day(lab):
+    run_and_archive(ledger := Ledger(lab), A, B, C)
+    day_file(lab, A), ledger.daily(A), ledger.daily(C)
+    assert ledger.status(A, B, C) == ["passed"] * 3
+
+
+def test_a_correction_that_was_compared_stays_passed_once_it_is_archived(lab):
+    run_and_archive(ledger := Ledger(lab), A)
+    day_file(lab, A, first_amount=11), day_file(lab, B)
+    ledger.sql("target", "UPDATE {} SET amount = 11 WHERE id = 1").after(B).daily(B)
+    run_and_archive(ledger, C)
+    assert ledger.status(A) == ["passed"]
+
+
+@pytest.mark.parametrize(
+    ("deleted", "statuses"), [("id <= 2", ["passed"] * 2), ("id IN (3, 4)", ["passed", "missing"])]
+)
+def test_the_other_side_may_purge_its_oldest_days_but_lose_no_later_one(lab, deleted, statuses):
+    run_and_archive(ledger := Ledger(lab), A, B)
+    run_and_archive(ledger.sql("target", f"DELETE FROM {{}} WHERE {deleted}"), C)
+    assert ledger.status(A, B) == statuses

@@ -63,7 +63,7 @@ RULES = {
     "an item's key is followed": ((reconcile, "follow_up", looking_nowhere_else), 3),
     "earlier days are read again": ((earlier_days, "plan_look_back", lambda *_: NO_LOOK_BACK), 4),
     "a view that hides a wrong row needs approval": ((items, "hidden_by_views", lambda found, *_: (found, {})), 9),
-    "the look-back totals a closed month": ((look_back, "_with_new_totals", lambda *_: []), 22),
+    "the look-back totals a closed month": ((look_back, "new_totals", lambda *_: {}), 22),
     "an unchanged day is left alone": ((coverage.Verdict, "digest", lambda *_: "another"), 0),
 }
 

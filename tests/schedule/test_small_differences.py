@@ -6,6 +6,7 @@ from support.ledger import A, B, C, Ledger
 
 pytestmark = pytest.mark.in_memory
 TOLERANT = {"id": None, "day": None, "amount": {"tolerance": "1"}}
+WAIVER = {"name": "w", "reason": "r", "until": "2026-12-31", "columns": ["note"], "max_rows": 5, "max_amount": 1}
 DRIFT = "UPDATE {} SET amount = amount - 0.9 WHERE id = %d"
 
 
@@ -55,8 +56,37 @@ def test_a_lower_limit_has_a_day_with_tolerated_rows_run_again(capped, is_range)
 
 
 def test_a_range_clears_no_failed_segment_sum_of_a_waived_row(lab):
-    waiver = {"name": "w", "reason": "r", "until": "2026-12-31", "columns": ["note"], "max_rows": 5, "max_amount": 1}
-    ledger = Ledger(lab, noted=True, segments=["note"], waivers=[waiver])
+    ledger = Ledger(lab, noted=True, segments=["note"], waivers=[WAIVER])
     ledger.sql("target", "UPDATE {} SET note = 'y' WHERE id = 1").daily(A, expect=3)
     ledger.full(expect=None)
     assert ledger.status(A) == ["failed"]
+
+
+def test_drift_that_a_range_has_seen_fixed_no_longer_counts(capped):
+    capped.sql("target", DRIFT % 1).daily(A), capped.daily(B)
+    capped.sql("target", "UPDATE {} SET amount = 10 WHERE id = 1").full()
+    capped.sql("target", DRIFT % 5).daily(C, expect=0)
+
+
+def test_a_range_counts_the_drift_of_a_day_that_it_cannot_judge(lab):
+    thresholds = {"sum": "5%", "month_to_date": 1}
+    ledger = Ledger(lab, noted=True, columns=TOLERANT | {"note": None}, thresholds=thresholds, waivers=[WAIVER])
+    ledger.sql("target", "UPDATE {} SET note = 'y' WHERE id = 2").sql("target", DRIFT % 1).daily(A)
+    ledger.sql("target", DRIFT % 3).full(expect=None)
+    assert ledger.status(A, B) == ["passed", "missing"]
+
+
+@pytest.mark.parametrize("is_range", [False, True])
+def test_a_day_that_is_run_again_keeps_the_allowance_of_the_months_largest(lab, is_range):
+    ledger = Ledger(lab, columns=TOLERANT, thresholds={"sum": "5%"})
+    ledger.sql("both", "UPDATE {} SET amount = 9000 WHERE id = 3").sql("target", DRIFT % 1).sql("target", DRIFT % 5)
+    ledger.full() if is_range else [ledger.daily(day) for day in (A, B, C)]
+    ledger.daily(A, expect=0)
+
+
+def test_a_lower_limit_also_applies_to_segments_whose_drift_cancels(lab):
+    ledger = Ledger(lab, noted=True, columns=TOLERANT | {"note": None}, segments=["note"], thresholds={"sum": "10%"})
+    ledger.sql("both", "UPDATE {} SET note = 'y' WHERE id = 2").sql("target", DRIFT % 1).sql("source", DRIFT % 2)
+    ledger.daily(A)
+    lab.change(thresholds={"sum": "0.01%"})
+    ledger.daily(B, expect=3)

@@ -372,6 +372,11 @@ class Control(Policy):
     def file_sides(self) -> list[Role]:
         return [role for role in ROLES if self.side(role).capabilities.files]
 
+    @property
+    def totalled_side(self) -> Role:
+        """The side whose totals a close signs: the source, unless only the target outlasts the archiving of files."""
+        return "target" if self.file_sides == ["source"] else "source"
+
     def side(self, role: Role) -> SideOptions:
         return self.source if role == "source" else self.target
 

@@ -2,19 +2,30 @@
 
 import json
 from collections.abc import Collection, Mapping
+from datetime import date
 
-from tieout.connectors.side import Side
 from tieout.diff import measures
+from tieout.diff.comparison import Comparison
 from tieout.evidence import canonical
 from tieout.evidence.records.days import DayTotals
 from tieout.model.numbers import plain
-from tieout.model.plan import Plan
-from tieout.model.scope import Scope
+from tieout.model.period import stretches
+from tieout.model.plan import ROLES, Plan, Role
+from tieout.model.scope import During, Scope
 from tieout.model.totals import Totals
 
 
-def totals_of_days(side: Side, plan: Plan, scope: Scope, days: Collection[str]) -> dict[str, DayTotals]:
-    """Ask for the totals of these days of the scope, in one query for each amount."""
+def new_totals(comparison: Comparison, known: Mapping[date, DayTotals], days: Collection[date]) -> dict[str, DayTotals]:
+    """Return the totals of those of the days that no longer have their known ones. The sides may well agree."""
+    control, labels = comparison.control, {str(day): day for day in days if day in known}
+    scope = (During(tuple(stretches(labels.values(), control.timezone))),)
+    found = totals_of_days(comparison, control.totalled_side, scope, labels) if labels else {}
+    return {label: totals for label, totals in found.items() if not totals.agree_with(known[labels[label]])}
+
+
+def totals_of_days(comparison: Comparison, role: Role, scope: Scope, days: Collection[str]) -> dict[str, DayTotals]:
+    """Ask one side for the totals of these days of the scope, in one query for each amount."""
+    side, plan = comparison.pair.sides[ROLES.index(role)], comparison.pair.plan
     plans = {name: plan.with_amount(name) if name else plan for name in (None, *plan.further_amounts)}
     readings = {name: side.relation.reading(own, None) for name, own in plans.items()}
     with side.snapshot.unchanged(readings[None], scope):

@@ -17,7 +17,7 @@ from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.run import VerdictManifest
 from tieout.history import status
 from tieout.history.coverage import PastRun
-from tieout.history.day_totals import SeenTotals, SourceTotals
+from tieout.history.day_totals import SeenTotals, TotalsHistory
 from tieout.history.days import due_days, undated
 from tieout.history.history import History
 from tieout.history.journal import journal
@@ -107,8 +107,8 @@ class Month:
             "journal": [entry.adjustment_id for entry in journal(self.history) if entry.period in days],
             "balances": [each.model_dump(mode="json", include=_SIGNED) for each in self._balances(statement)],
         }
-        if sources := self._signed_totals(prepared_at):
-            totals["sources"] = {str(day): seen.totals.document() for day, seen in sources.items()}
+        if signed := self._signed_totals(prepared_at):
+            totals["rows and sums"] = {str(day): seen.totals.document() for day, seen in signed.items()}
         return canonical.digest(totals)
 
     def obstacles(self, idle: Collection[str] = ()) -> Iterator[str]:
@@ -168,8 +168,8 @@ class Month:
             yield from (f"{why.format(each.label)}: {_run_again(each)}" for each in stretches(days, "UTC"))
 
     @cached_property
-    def _totals(self) -> SourceTotals:
-        return SourceTotals(self.history)
+    def _totals(self) -> TotalsHistory:
+        return TotalsHistory(self.history)
 
     @cached_property
     def _totalled_days(self) -> list[date]:

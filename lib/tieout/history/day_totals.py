@@ -1,9 +1,10 @@
-"""The source's totals of each day, as each read has seen them. A close signs them.
+"""The totals of each day, as each read has seen them. A close signs them.
 
 A change that both sides share is no difference, so its day stays passed. Only these totals show it. Under `matching`
 there are none, since each day's digest covers every row.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 from functools import cached_property
@@ -22,7 +23,7 @@ class SeenTotals(NamedTuple):
     totals: DayTotals
 
 
-class SourceTotals:
+class TotalsHistory:
     def __init__(self, history: History) -> None:
         self._history = history
 
@@ -37,9 +38,14 @@ class SourceTotals:
     def are_outdated(self, day: date, standing: SeenTotals) -> bool:
         """Tell whether a read that may be later than those totals has seen other ones."""
         since = [each.totals for each in self._seen(day) if each == standing or not read_after(standing.by, each.by)]
-        looks = self._looks_after(standing.by.coverage.begun_after)
-        found_by_a_look = any(includes(look.new_totals or (), str(day)) for look in looks)
-        return found_by_a_look or not all(one.agree_with(other) for one, other in combinations(since, 2))
+        since += self._looked_at(day, standing.by.coverage.begun_after)
+        return not all(one.agree_with(other) for one, other in combinations(since, 2))
+
+    def latest(self, day: date) -> DayTotals | None:
+        """Return the last totals that a run or a look-back has sealed."""
+        for last in list(self._seen(day))[-1:]:
+            return [last.totals, *self._looked_at(day, last.by.sequence)][-1]
+        return None
 
     def are_in_doubt(self, day: date) -> bool:
         """Tell whether a row of the day has said that it changed, and nothing has totalled the day since."""
@@ -57,6 +63,17 @@ class SourceTotals:
             if (totals := verdict.result.totals) and verdict.by.counts and (is_first or not totals.may_be_archived):
                 is_first = False
                 yield SeenTotals(verdict.by, totals)
+
+    def _looked_at(self, day: date, after: int) -> list[DayTotals]:
+        return [totals for sequence, totals in self._new_totals.get(str(day), ()) if sequence > after]
+
+    @cached_property
+    def _new_totals(self) -> dict[str, list[tuple[int, DayTotals]]]:
+        found = defaultdict(list)
+        for look in self._looks:
+            for day, totals in (look.body.new_totals or {}).items():
+                found[day].append((look.sequence, totals))
+        return found
 
     def _looks_after(self, sequence: int) -> Iterator[LookBack]:
         return (look.body for look in self._looks if look.sequence > sequence)

@@ -36,6 +36,7 @@ class DayInMonth:
     day: str
     books: Books
     passed: bool
+    is_fixed: bool = False  # a longer run has found since that its sums agree
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Baseline:
     first_day: date | None = None  # the first day that is due
     days: Mapping[str, KnownDay] = field(default_factory=dict)  # by `day_label`
     digests: Mapping[str, str] = field(default_factory=dict)  # the last that was sealed for each day
+    archived: frozenset[date] = frozenset()  # the days that a look-back has ever found gone from the files
     books: Mapping[date, Books] = field(default_factory=dict)  # of the run's own day, and of the weeks before it
     month: Sequence[DayInMonth] = ()  # the other days of its months, whose drift adds to its own
     items: pa.Table = field(default_factory=ITEM_SCHEMA.empty_table)  # unclosed, on the days that it will judge

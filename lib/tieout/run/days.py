@@ -12,9 +12,10 @@ from tieout.evidence.records.check import Check, RowMode
 from tieout.evidence.records.days import UNKNOWN, DayResult
 from tieout.matching.windows import is_holiday
 from tieout.model.bridge import Bridge
-from tieout.model.period import UNDATED, Period
+from tieout.model.period import UNDATED, Period, day_of
 from tieout.model.plan import ROLES
 from tieout.model.verdict import Metric, RunKind, Status, verdict
+from tieout.run.archived_days import outside_the_files
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline, DayInMonth
 from tieout.run.checks import statements
@@ -35,11 +36,12 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
     )
     wanted = days_to_judge(attempt) if request.reads_whole_days else []
     if request.day:
-        sums = {name: source for name, (source, _) in [(None, findings.totals), *findings.further.items()]}
+        at = ROLES.index(control.totalled_side)
+        sums = {name: sides[at] for name, sides in [(None, findings.totals), *findings.further.items()]}
         own = DayResult(rows=max(side.rows for side in findings.totals), totals=day_totals(comparison.pair.plan, sums))
         whole = dict.fromkeys(wanted, own)
     else:
-        whole = _totalled(comparison, wanted) if wanted else {}
+        whole = _totalled(attempt, comparison, wanted) if wanted else {}
     is_resumed = findings.resumed_chunks and not request.day
     unsure = _changed_since_the_chunks(comparison, whole, found.touched) if is_resumed else set()
     others = {day for day in found.touched if not request.holds(day)} | moved_to
@@ -47,24 +49,25 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
     return DaysRead({day: whole[day] for day in whole if day not in unsure}, found, observed)
 
 
-def _totalled(comparison: Comparison, days: Collection[str]) -> dict[str, DayResult]:
-    """Give each day of a longer run its rows and its source's totals."""
-    control, pair, scope = comparison.control, comparison.pair, comparison.scope
+def _totalled(attempt: Attempt, comparison: Comparison, days: Collection[str]) -> dict[str, DayResult]:
+    """Give each day of a longer run its rows and its totals."""
+    control, scope = comparison.control, comparison.scope
+    totals = totals_of_days(comparison, control.totalled_side, scope, days)
     # A day with no difference has as many rows on either side. Files must each have some: see `same_files`.
-    others = rows_by_day(comparison, scope, ROLES[1:]) if control.file_sides or control.allows_wrong_rows else []
-    totals = totals_of_days(pair.sides[0], pair.plan, scope, days)
+    may_differ = control.file_sides or control.allows_wrong_rows
+    others = rows_by_day(comparison, scope, {*ROLES} - {control.totalled_side}) if may_differ else []
     rows = {day: max([own.rows, *(counts[day] for counts in others)]) for day, own in totals.items()}
-    kept = sorted(day for day in days if rows[day] and day != UNDATED)
-    for day in (day for day in days if control.file_sides and not (kept and kept[0] <= day <= kept[-1])):
+    empty = list(filter(None, (day_of(day) for day in days if not rows[day])))
+    for day in map(str, set[date]().union(*outside_the_files(attempt, comparison, empty).values())):
         totals[day] = totals[day].model_copy(update={"may_be_archived": True})
     return {day: DayResult(rows=rows[day], totals=totals[day]) for day in days}
 
 
 def _changed_since_the_chunks(comparison: Comparison, whole: Mapping[str, DayResult], wrong: Set[str]) -> set[str]:
     """A resumed run has totalled its days later than it compared them. Return those whose sides differ by now."""
-    days, pair = whole.keys() - wrong, comparison.pair
-    targets = totals_of_days(pair.sides[1], pair.plan, comparison.scope, days) if days else {}
-    return {day for day in targets if not ((own := whole[day].totals) and own.agree_with(targets[day]))}
+    days, (other,) = whole.keys() - wrong, {*ROLES} - {comparison.control.totalled_side}
+    theirs = totals_of_days(comparison, other, comparison.scope, days) if days else {}
+    return {day for day in theirs if not ((own := whole[day].totals) and own.agree_with(theirs[day]))}
 
 
 def days_to_judge(attempt: Attempt) -> list[str]:
@@ -95,7 +98,9 @@ class DayJudge:
         closed = self.control.calendar.last_closed_day(self.findings.begun.at).label
         gaps = statements.failing_gaps(self.findings, self.baseline, self._first_day())
         touched = read.differences.touched if read.differences else set()
-        results, months = {}, list(self.baseline.month)
+        # The days that this run weighs join their month one by one, with their new totals.
+        sums = {day: own for day in read.whole.keys() - touched - {request.day} if day and (own := self._sums(day))}
+        results, months = {}, [other for other in self.baseline.month if other.day not in sums]
         for day in sorted(
             {*read.whole, *read.met, *touched, *self.bridge.failures_by_day, *met, *filter(None, [request.day])}
         ):
@@ -107,12 +112,12 @@ class DayJudge:
                 outcome = self._other_verdict(day, day in touched, in_a_gap)
             else:
                 outcome = None
-            if outcome is Status.PASS and day != request.day and day not in touched and (sums := self._sums(day)):
-                books = books_of(sums, self.findings.row_check)
+            if outcome is Status.PASS and day in sums:
+                books = books_of(sums[day], self.findings.row_check)
                 month = [other for other in months if other.day[:7] == day[:7]]
-                outcome = None if any(check.failed for check in judge_totals(sums, month)) else outcome
+                outcome = None if any(check.failed for check in judge_totals(sums[day], month)) else outcome
                 months.append(DayInMonth(day, books, outcome is Status.PASS))
-                result = result.model_copy(update={"drift": books if outcome and books.has_drift else None})
+                result = result.model_copy(update={"weighed": books if outcome else None})
             keeps_books = outcome is Status.PASS and day != request.day
             results[day] = result.model_copy(
                 update={"verdict": outcome, "books": result.books if keeps_books else None}

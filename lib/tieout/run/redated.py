@@ -4,10 +4,9 @@ A payout's window counts from the day on which it was first seen unmatched. If o
 redated to each new day, it still fails once the 5th has closed.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import repeat
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -81,29 +80,41 @@ def find_redated(pool: Pool, items: pa.Table, judged: Collection[str]) -> Redate
     def among(wanted: Collection[_Name]) -> pa.ChunkedArray:
         return pc.is_in(names, pa.array(map("".join, wanted), pa.string()))
 
-    keyless = pc.is_null(items["key"])
-    elsewhere = pa.array(list(_keyless_rows_elsewhere(pool, items, judged)), pa.bool_())
-    gone = pc.if_else(keyless, pc.invert(elsewhere), among(first_days.keys() - now.keys()))
-    followed = marked(items, gone, pc.or_(elsewhere, among(away.keys() - strays.keys())))
+    gone, moved = _keyless_fates(pool, items, judged)
+    gone = pc.or_(gone, among(first_days.keys() - now.keys()))
+    followed = marked(items, gone, pc.or_(moved, among(away.keys() - strays.keys())))
     lost = items.filter(pc.and_(among(now), pc.is_in(items["class"], _OVERDUE))).select(["source_count", "key"])
     failed: set[_Name] = {("source" if row["source_count"] else "target", row["key"]) for row in lost.to_pylist()}
     redated = {name: day for name, day in first_days.items() if name in now}
     return RedatedRows(followed.filter(pc.or_(items["is_item"], among(first_days))), strays, redated, failed)
 
 
-def _keyless_rows_elsewhere(pool: Pool, items: pa.Table, judged: Collection[str]) -> Iterator[bool]:
-    """Tell for each item whether it has no key, and its side has such a row with its money on a day not judged."""
-    if not (items["key"].null_count and pool.read):
-        yield from repeat(False, items.num_rows)
-        return
-    found = set()
-    for (side, reading), sign in zip(pool.comparison.sides, (-1, 1), strict=True):
+def _keyless_fates(pool: Pool, items: pa.Table, judged: Collection[str]) -> tuple[pa.Array, pa.Array]:
+    """Follow the items that have no key by their money, and tell which are gone and which have moved.
+
+    One has moved if its side has such a row on a day that is not judged. It is gone unless its own day still has a row
+    with that money, which may be the same row with its key filled in.
+    """
+    if not items["key"].null_count:
+        return pa.repeat(False, len(items)), pa.repeat(False, len(items))
+    elsewhere = set()
+    for (side, reading), sign in zip(pool.comparison.sides, (-1, 1), strict=True) if pool.read else ():
         assert reading.plan.amount
         texts = f"DISTINCT {reading.text(reading.plan.amount)} AS tieout_0, {statements.day(reading)} AS tieout_1"
         rows = side.snapshot.execute(reading.select(texts, (NullKey(),)))
-        found |= {(side.role, signed(amount or 0, sign)) for amount, day in rows if day_label(day) not in judged}
-    for item in items.select(["key", "source_count", "amount_delta"]).to_pylist():
-        yield item["key"] is None and ("source" if item["source_count"] else "target", item["amount_delta"]) in found
+        elsewhere |= {(side.role, signed(amount or 0, sign)) for amount, day in rows if day_label(day) not in judged}
+    money = pool.bench.put(items.filter(pc.is_null(items["key"])).select(["amount_delta"]))
+    alike = pool.bench.fetch(
+        f"SELECT DISTINCT side, CAST(day AS STRING) AS day, IF(side = 'source', -amount, amount) AS delta "
+        f"FROM {cascade.stacked(pool.tables)} p SEMI JOIN {money} m ON ABS(p.amount) = ABS(m.amount_delta)"
+    )
+    here = {(row["side"], day_label(row["day"]), row["delta"]) for row in alike.to_pylist()}
+    gone, moved = [], []
+    for item in items.select(["key", "source_count", "day", "amount_delta"]).to_pylist():
+        role, delta = "source" if item["source_count"] else "target", item["amount_delta"]
+        moved.append(item["key"] is None and (role, delta) in elsewhere)
+        gone.append(item["key"] is None and not moved[-1] and (role, day_label(item["day"]), delta) not in here)
+    return pa.array(gone, pa.bool_()), pa.array(moved, pa.bool_())
 
 
 def _rules_that_take(pool: Pool, first_days: Mapping[_Name, date | None]) -> dict[_Name, list[Rule]]:

@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 from tieout.evidence.records.balances import ClearedDay
 from tieout.evidence.records.books import Books
 from tieout.evidence.records.coverage import ControlVersion
+from tieout.evidence.records.days import LookBack
 from tieout.evidence.records.matching import HandState
 from tieout.evidence.records.read_point import ReadPoints
+from tieout.evidence.records.run import Run
 from tieout.history.blocking import BlockingItems, may_have_items_on
 from tieout.history.coverage import PastRun, Verdict
 from tieout.history.days import Remedy, day_states, first_day
@@ -46,7 +48,8 @@ def baseline_for(history: History, request: Request, moment: datetime, *, stand_
         days={label: _known(label, verdict, request, history) for label, verdict in verdicts.items()},
         digests=history.inputs.digests,
         books=dict(_books(history, day)) if day else {},
-        month=list(_month(history, request.period, verdicts, stand_in)) if request.period else (),
+        month=_month(history, request.period, verdicts, stand_in),
+        archived=frozenset(_archived(history)),
         items=pa.concat_tables([ITEM_SCHEMA.empty_table(), *(table for _, table in tables)]),
         systems={past.run.run_id: version.systems for past, _ in tables if (version := _views_of(history, past))},
         carried=carried,
@@ -105,21 +108,39 @@ def _books(history: History, day: date) -> Iterator[tuple[date, Books]]:
             yield then, run.books
 
 
-def _month(history: History, period: Period, verdicts: Mapping[str, Verdict], stand_in: bool) -> Iterator[DayInMonth]:
-    """Use the totals that stand for each other day, or else those of a run like this one, which may come to count.
+def _archived(history: History) -> Iterator[date]:
+    labels = (label for look in history.entries.of(LookBack) for label in look.body.archived or ())
+    return (day for label in labels if (period := Period.parse(label, "UTC")) for day in period.days())
 
-    A later day counts only if it has passed with drift: when an old day is run again, it may be the last to drift.
+
+def _month(
+    history: History, period: Period | None, verdicts: Mapping[str, Verdict], stand_in: bool
+) -> list[DayInMonth]:
+    """List the days of the period's months, but for a day that is run itself.
+
+    Later days count only if the month has drift: when an old day is run again, it may be the last to drift.
     """
-    first, last = str(period.first), str(period.last)
+    first, last = (str(period.first), str(period.last)) if period else (str(date.min), str(date.max))
     ours = (past for past in history.runs if past.day and past.run.period == past.day and past.run.is_final)
-    latest = {past.run.period: past.run for past in ours if (past.version is None) == stand_in}
-    days = (day for day in {*latest, *verdicts} if first[:7] <= day[:7] <= last[:7] and not first <= day <= last)
-    for day in sorted(days):
-        verdict, run = verdicts.get(day), history.books_of(day) or latest.get(day)
-        if verdict and verdict.status is Status.PASS and verdict.result.drift:
-            yield DayInMonth(day, verdict.result.drift, passed=True)
-        elif run and run.books and (day < first or (run.status is Status.PASS and run.books.has_drift)):
-            yield DayInMonth(day, run.books, run.status is Status.PASS)
+    like_this = {past.run.period: past.run for past in ours if (past.version is None) == stand_in}
+    labels = (day for day in {*like_this, *verdicts} if first[:7] <= day[:7] <= last[:7] and not first == day == last)
+    days = list(
+        filter(None, (_in_month(history, day, verdicts.get(day), like_this.get(day)) for day in sorted(labels)))
+    )
+    has_drift = any(each.passed and each.books.has_drift for each in days)
+    return [each for each in days if each.day < first or (has_drift and each.passed)]
+
+
+def _in_month(history: History, day: str, verdict: Verdict | None, like_this: Run | None) -> DayInMonth | None:
+    """Use the totals that stand for the day, or else those of a run like this one, which may come to count."""
+    by_a_longer_run = verdict and verdict.status is Status.PASS and not (verdict.by.day or is_older(verdict.by.run))
+    if verdict and by_a_longer_run and verdict.result.weighed:
+        return DayInMonth(day, verdict.result.weighed, passed=True)
+    run = history.books_of(day) or like_this
+    if not (run and run.books):
+        return None
+    passed = run.status is Status.PASS
+    return DayInMonth(day, run.books, passed, is_fixed=bool(passed and by_a_longer_run))
 
 
 def _items(

@@ -4,33 +4,34 @@ It seals only what it saw. A day that is not as its verdict had it is then stale
 """
 
 import logging
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
 from tieout.control.control import Control
 from tieout.diff import measures
 from tieout.diff.comparison import Comparison
-from tieout.diff.day_totals import totals_of_days
+from tieout.diff.day_totals import new_totals
 from tieout.diff.days import differences, rows_by_day
 from tieout.diff.pair import read_points
-from tieout.evidence.records.days import NOTHING, UNKNOWN, DayTotals, LookBack
+from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stretches
 from tieout.model.plan import ROLES
 from tieout.model.scope import Changed, During, Key, Outside, Scope, Sql, key_batches, opposite
 from tieout.model.verdict import Strategy
 from tieout.model.words import counted
 from tieout.run import manifest
+from tieout.run.archived_days import changed_since_archived, days_put_away
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
 from tieout.run.coverage import version_of
 from tieout.run.observe import observe, observe_touched
-from tieout.schedule.archived_days import changed_since_archived, days_put_away
 from tieout.schedule.plan import LookBackPlan
 from tieout.sql import statements
 
 log = logging.getLogger(__name__)
 MAX_CHANGED_KEYS = 100_000
+_EDITED_DAYS = 3  # the latest days with changed rows, which are totalled even if nobody has closed their month
 
 
 @dataclass
@@ -43,7 +44,7 @@ class _Changed:
 def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> LookBack:
     control = attempt.control
     since = plan.changed_since if has_stamps(control) else None
-    gone = days_put_away(attempt, comparison, plan.whole | (plan.passed if since else set()))
+    gone = days_put_away(attempt, comparison, plan.whole | plan.passed)
     searched, whole = plan.passed if since else frozenset(), set(plan.whole - gone)
     changed = _changed(attempt, comparison, searched, plan.failed, since) if since and searched else _Changed()
     keys, passed = changed.keys, searched - gone
@@ -66,9 +67,9 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     due = gone & (plan.whole | holding | changed.days | changed.crowded)
     for days in _batches(attempt, due):
         observed |= dict.fromkeys(changed_since_archived(attempt, comparison, days, plan.totals), UNKNOWN)
-    # A few changed rows may lie on hundreds of days. Totalling those can wait until someone closes their month.
+    # A few changed rows may lie on hundreds of days. Totalling most of those can wait until their month is closed.
     edited = (holding | changed.days) & passed - whole
-    totalled = whole | edited & plan.signed
+    totalled = {*whole, *edited & plan.signed, *sorted(edited)[-_EDITED_DAYS:]}
     version, points = version_of(control, comparison.pair), [read_points(comparison.pair.sides)]
     coverage = manifest.coverage(attempt.outputs, attempt.request, attempt.begun, version, points)
     return LookBack(
@@ -78,7 +79,8 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         searched=range_labels(searched),
         changed_since=since,
         changed_rows=len(keys),
-        new_totals=range_labels(_with_new_totals(comparison, plan.totals, totalled)) or None,
+        archived=range_labels(gone - attempt.baseline.archived) or None,
+        new_totals=new_totals(comparison, plan.totals, totalled) or None,
         not_totalled=range_labels(edited - totalled) or None,
     )
 
@@ -93,15 +95,6 @@ def _is_news(baseline: Baseline, day: str, digest: str) -> bool:
     runs, those two can differ."""
     judged = baseline.days[day].digest if day in baseline.days else NOTHING
     return digest == UNKNOWN or not digest == judged == baseline.digests.get(day, NOTHING)
-
-
-def _with_new_totals(comparison: Comparison, known: Mapping[date, DayTotals], days: Set[date]) -> list[date]:
-    """Return those of the days whose source no longer has the known totals. The target may well agree."""
-    if not (days := days & known.keys()):
-        return []
-    pair, scope = comparison.pair, (During(tuple(stretches(days, comparison.control.timezone))),)
-    totals = totals_of_days(pair.sides[0], pair.plan, scope, list(map(str, days)))
-    return [day for day in days if not totals[str(day)].agree_with(known[day])]
 
 
 def _batches(attempt: Attempt, days: Collection[date]) -> Iterator[list[date]]:

@@ -15,9 +15,9 @@ from tieout.model.numbers import in_words
 from tieout.model.period import UNDATED, range_labels
 from tieout.model.verdict import RunKind, Status
 from tieout.model.words import counted
+from tieout.run.archived_days import days_put_away
 from tieout.run.attempt import Attempt
 from tieout.run.request import Request
-from tieout.schedule.archived_days import days_put_away
 from tieout.schedule.executor import Executor
 from tieout.schedule.plan import MOST_ROWS, plan_rechecks, rows_of, stale_days
 

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from tieout.control.control import Control
 from tieout.evidence.records.days import DayTotals
 from tieout.history.closes import signed_days
-from tieout.history.day_totals import SourceTotals
+from tieout.history.day_totals import TotalsHistory
 from tieout.history.days import DayState, Remedy, judged_days, once_approved, undated
 from tieout.history.history import History
 from tieout.history.inputs import input_days
@@ -27,7 +27,7 @@ class LookBackPlan:
     passed: frozenset[date]  # the days whose changed rows are to be compared
     changed_since: datetime | None  # a row of those that changed before this has been compared since
     failed: frozenset[date] = frozenset()  # the other judged days, which this command does not run
-    totals: Mapping[date, DayTotals] = field(default_factory=dict)  # the source's, as they stand
+    totals: Mapping[date, DayTotals] = field(default_factory=dict)  # the last that were sealed
     signed: frozenset[date] = frozenset()  # the days of the months that someone has closed
 
 
@@ -55,13 +55,13 @@ def plan_look_back(history: History, control: Control, moment: datetime, skipped
     searched = min((history.inputs.searched_at(day, verdict) for day, verdict in verdicts.items()), default=None)
     failed = frozenset(states.keys() - followed.keys() - set(skipped))
     since = searched - _OVERLAP if searched else None
-    signed, totals = signed_days(history), _standing_totals(history, followed)
+    signed, totals = signed_days(history), _latest_totals(history, followed)
     return LookBackPlan(frozenset(whole), frozenset(followed), since, failed, totals, signed)
 
 
-def _standing_totals(history: History, days: Collection[date]) -> dict[date, DayTotals]:
-    totals = SourceTotals(history)
-    return {day: seen.totals for day in days if (seen := totals.standing(day))}
+def _latest_totals(history: History, days: Collection[date]) -> dict[date, DayTotals]:
+    totals = TotalsHistory(history)
+    return {day: latest for day in days if (latest := totals.latest(day))}
 
 
 def stale_days(history: History, moment: datetime) -> dict[str, DayState]:

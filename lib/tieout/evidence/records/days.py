@@ -25,7 +25,7 @@ def has_rows(digest: str, role: Role) -> bool:
 
 
 class DayTotals(Record):
-    """The count and the sums of all the source's rows of one day, whenever they arrived."""
+    """The count and the sums of all of one day's rows, whenever they arrived. See `Control.totalled_side`."""
 
     rows: int
     sums: dict[str, str]  # by the amount's name. With a `currency`, "NAME by currency" is a digest of each one's sum
@@ -42,7 +42,7 @@ class DayResult(Record):
     verdict: Status | None = None
     rows: int | None = None  # of the larger side, if the run read the whole day
     totals: DayTotals | None = None  # likewise, where the sides share a key
-    drift: Books | None = None  # its totals, if a longer run has passed it with sums that differ a little
+    weighed: Books | None = None  # both sides' totals, if a longer run has passed it and the control lets them differ
     # The other fields are for `matching`.
     inputs: tuple[date, date] | None = None  # the first and the last day whose rows the verdict rests on
     open: tuple[date, date] | None = None  # when the first and the last of its open windows end
@@ -80,5 +80,6 @@ class LookBack(Body):
     searched: tuple[str, ...]  # the days and ranges whose changed rows it compared
     changed_since: Stamp | None  # None if no side says when its rows change
     changed_rows: int
-    new_totals: tuple[str, ...] | None = None  # the days and ranges in which the source has other totals than before
+    archived: tuple[str, ...] | None = None  # the days and ranges that it is the first to find gone from the files
+    new_totals: dict[str, DayTotals] | None = None  # of the days that no longer have the last totals that were sealed
     not_totalled: tuple[str, ...] | None = None  # those that have changed rows, and whose totals it did not read

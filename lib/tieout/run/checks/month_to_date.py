@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tieout.control.control import Thresholds
 from tieout.evidence.records.check import Check
-from tieout.model.numbers import money, percent_text, plus, times, total
+from tieout.model.numbers import ZERO, money, percent_text, plus, times, total
 from tieout.model.verdict import Metric, Status
 from tieout.run.baseline import DayInMonth
 from tieout.run.checks.totals import Figures
@@ -29,7 +29,7 @@ def month_to_date(figures: Figures, month: Sequence[DayInMonth]) -> Iterator[Che
         return
     for today in figures.amounts():
         earlier = [
-            EarlierDay(amounts.source, amounts.unexplained, other.passed)
+            EarlierDay(amounts.source, ZERO if other.is_fixed else amounts.unexplained, other.passed)
             for other in month
             for amounts in other.books.in_currency(today.currency, figures.measure)
         ]
