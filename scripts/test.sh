@@ -5,7 +5,8 @@
 #   ARGUMENT…   only pytest, with those arguments
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-scripts/setup.sh dev
+# A system's own Python is built with optimisations, and pyenv's is not: it takes half as long again.
+PYTHON=${PYTHON:-/usr/bin/python3} scripts/setup.sh dev
 export PATH=$PWD/.venv/bin:$PATH
 unset PYTHONDONTWRITEBYTECODE # or each process that a test starts would compile its libraries again
 export GLIBC_TUNABLES=glibc.malloc.hugetlb=1 # fewer page faults, which are dear on a virtual machine
