@@ -7,7 +7,7 @@ from tieout.evidence.records.run import SealedRun, incident_id_of
 from tieout.run import items
 from tieout.run.baseline import Baseline
 from tieout.run.checks.statements import passed_days_in_gaps
-from tieout.run.days import DayJudge
+from tieout.run.day_judge import DayJudge
 from tieout.run.findings import Findings, StreamFindings
 from tieout.run.judge import judge
 from tieout.run.outputs import Outputs
