@@ -18,9 +18,10 @@ pip=(--quiet --disable-pip-version-check --constraint "$root/constraints.txt")
 "$python" -m venv "$scratch/tools"
 "$scratch/tools/bin/pip" install "${pip[@]}" py-rattler filelock
 environment=$(PYTHONPATH=$root/lib "$scratch/tools/bin/python" -B - "$scratch" <<'PYTHON'
-import pathlib, sys
+import os, pathlib, sys
 from tieout.runtime.programs import installed
-print(installed("python", "{}.{}".format(*sys.version_info), pathlib.Path(sys.argv[1])))
+print(installed("python", "{}.{}".format(*sys.version_info), pathlib.Path(sys.argv[1])), flush=True)
+os._exit(0)  # the installer's threads can crash an interpreter that shuts down just after them
 PYTHON
 )
 "$scratch/tools/bin/pip" --python "$environment/bin/python" install "${pip[@]}" --no-compile --ignore-installed \

@@ -5,7 +5,7 @@
 #   ARGUMENT…   only pytest, with those arguments
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-# A system's own Python is built with optimisations, and pyenv's is not: it takes half as long again.
+# A system's own Python is built with optimisations, and so is faster than pyenv's.
 PYTHON=${PYTHON:-/usr/bin/python3} scripts/setup.sh dev
 export PATH=$PWD/.venv/bin:$PATH
 unset PYTHONDONTWRITEBYTECODE # or each process that a test starts would compile its libraries again
