@@ -1,5 +1,6 @@
 """Where one control's evidence lives. Nothing is ever replaced."""
 
+import glob
 import hashlib
 import io
 import os
@@ -133,14 +134,13 @@ class FolderStore(Store):
         return "a file was written there and removed (a folder is not write-once)"
 
     def listing(self, prefix: str = "") -> dict[str, StoredObject]:
-        start, _, name = prefix.rpartition("/")
-        found: dict[str, StoredObject] = {}
-        for top in (self._folder / start).glob(f"{name}*"):
-            walk = os.walk(top) if top.is_dir() else [(str(top.parent), [], [top.name])]
-            for folder, _, files in walk:
-                inner = Path(folder).relative_to(self._folder)
-                found |= {(inner / file).as_posix(): StoredObject() for file in files if not file.startswith(".")}
-        return found
+        """Work with texts: making a Path for each file of a long chain is slow."""
+        root, paths = f"{self._folder}/", list[str]()
+        for top in glob.iglob(f"{glob.escape(root + prefix)}*", include_hidden=True):  # noqa: PTH207
+            below = (f"{folder}/{file}" for folder, _, files in os.walk(top) for file in files)
+            paths += below if os.path.isdir(top) else [top]  # noqa: PTH112
+        shown = (path.removeprefix(root) for path in paths if not path.rpartition("/")[2].startswith("."))
+        return dict.fromkeys(shown, StoredObject())
 
     def open(self, path: str, version_id: str | None = None) -> IO[bytes]:
         try:

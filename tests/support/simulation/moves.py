@@ -288,13 +288,20 @@ class Sequence:
                 break
         left = {label: line.note for label, line in world.lines().items() if line.status != "passed"}
         assert not left, f"left unpassed: {left}"
-        for obstacle in list(world.accountant.month().obstacles()):
-            for day in Period.parse("..".join(re.findall(r"--\w+ ([-\d]+)", obstacle)) or obstacle, "UTC").days():
-                self.run(str(day))
         before = len(world.history().runs)
         assert self.run(str(world.closed)).status == "pass", "a false alarm on quiet data"
         assert len(world.history().runs) == before + 1, "the loop goes on with quiet data"
-        assert (close := world.accountant.month().close()).state == "prepared", f"left unclosed: {close.note}"
+        self._close_the_month()
+
+    def _close_the_month(self):
+        """The runs that `close` asks for are enough, and the next daily run leaves the month closed."""
+        obstacles = list(self.world.accountant.month().obstacles())
+        for obstacle in obstacles:
+            for day in Period.parse("..".join(re.findall(r"--\w+ ([-\d]+)", obstacle)) or obstacle, "UTC").days():
+                self.run(str(day))
+        if obstacles:
+            self.daily()
+        assert (close := self.world.accountant.month().close()).state == "prepared", f"left unclosed: {close.note}"
 
     def _make_the_sides_agree(self):
         world = self.world
