@@ -131,3 +131,15 @@ def test_a_resumed_run_passes_no_day_on_rows_that_came_after_its_chunks(lab, mon
     change(lab, "INSERT INTO {} VALUES (4, 9.5, 0.5, 'EUR', '2026-09-29', NULL)", ["source"])
     assert lab(*READS["range"])["resumed_chunks"]
     assert lab("status", "--from", september(29), "--to", september(29)).json[0]["status"] != "passed"
+
+
+def test_a_range_under_a_tolerance_seals_the_totals_that_each_days_own_run_does(lab):
+    columns = dict.fromkeys(["id", "day", "tip", "ccy"]) | {"amount": {"tolerance": "1"}}
+    control(lab, amount=["amount", "tip"], currency="ccy", segments=["id"], columns=columns)
+    run_each_day(lab)
+    close(lab, expect=0)
+    lab(*READS["quarter"], expect=0)
+    assert close(lab, "--show")["state"] == "prepared"
+    change(lab, "UPDATE {} SET tip = 9.5 WHERE id = 4")
+    lab(*READS["quarter"], expect=0)
+    assert close(lab, "--show")["state"] == "reopened"

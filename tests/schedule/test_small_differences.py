@@ -11,8 +11,9 @@ DRIFT = "UPDATE {} SET amount = amount - 0.9 WHERE id = %d"
 
 
 @pytest.mark.parametrize(("limit", "status"), [("0.01%", "failed"), ("5%", "passed")])
-def test_late_rows_inside_a_tolerance_count_towards_the_sum(lab, limit, status):
-    ledger = Ledger(lab, columns=TOLERANT, thresholds={"sum": limit}).edit("target", arrived_at="updated_at")
+@pytest.mark.by_default("embedded|failed")
+def test_late_rows_inside_a_tolerance_count_towards_the_sum(either_lab, limit, status):
+    ledger = Ledger(either_lab, columns=TOLERANT, thresholds={"sum": limit}).edit("target", arrived_at="updated_at")
     ledger.sql("target", "UPDATE {} SET amount = amount - 1, updated_at = '2026-08-13 04:30:00+00' WHERE id >= 5")
     assert ledger.daily(C, expect=None).check("sum_match")["unexplained_delta"] == "-2.00"
     assert ledger.status(C) == [status]

@@ -210,10 +210,8 @@ class Month:
             return note
         if obstacle := next(self.obstacles(prepared.body.idle or ()), None):
             return obstacle
-        is_same, signed = (
-            self._digest(prepared.sequence) == prepared.body.totals,
-            self._signed_totals(prepared.sequence),
-        )
+        is_same = self._digest(prepared.sequence) == prepared.body.totals
+        signed = self._signed_totals(prepared.sequence)
         changed = (day for day, seen in signed.items() if self._totals.are_outdated(day, seen))
         return None if is_same and not any(changed) else "its totals have changed since"
 

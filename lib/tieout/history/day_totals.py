@@ -43,9 +43,10 @@ class TotalsHistory:
 
     def latest(self, day: date) -> DayTotals | None:
         """Return the last totals that a run or a look-back has sealed."""
-        for last in list(self._seen(day))[-1:]:
-            return [last.totals, *self._looked_at(day, last.by.sequence)][-1]
-        return None
+        if not (seen := list(self._seen(day))):
+            return None
+        looked_at = self._looked_at(day, seen[-1].by.sequence)
+        return looked_at[-1] if looked_at else seen[-1].totals
 
     def are_in_doubt(self, day: date) -> bool:
         """Tell whether a row of the day has said that it changed, and nothing has totalled the day since."""

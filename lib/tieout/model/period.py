@@ -181,6 +181,11 @@ def range_labels(days: Iterable[date]) -> tuple[str, ...]:
     return tuple(period.label for period in stretches(days, "UTC"))
 
 
+def days_in(labels: Iterable[str]) -> list[date]:
+    """List the days of `range_labels` again."""
+    return [day for label in labels if (period := Period.parse(label, "UTC")) for day in period.days()]
+
+
 def includes(labels: Iterable[str], day: str) -> bool:
     """Tell whether a day, or `undated`, is in one of these days, ranges, `undated` or `all`."""
     return any(label in (WHOLE_TABLE, day) or label[:10] <= day <= label[-10:] for label in labels)

@@ -6,7 +6,7 @@ from datetime import date
 from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import new_totals
 from tieout.diff.days import rows_by_day
-from tieout.evidence.records.days import NOTHING, DayTotals, has_rows
+from tieout.evidence.records.days import NOTHING, DayTotals, has_rows, side_digest
 from tieout.model.period import ONE_DAY, Period, day_of
 from tieout.model.plan import ROLES, Role
 from tieout.model.scope import Before, During
@@ -43,15 +43,15 @@ def changed_since_archived(
     attempt: Attempt, comparison: Comparison, days: Collection[date], totals: Mapping[date, DayTotals]
 ) -> Iterator[str]:
     """Yield those of these archived days on which the side that is no file has changed since it was last compared."""
-    control, baseline, at = attempt.control, attempt.baseline, ROLES.index(attempt.control.totalled_side)
-    if control.totalled_side in control.file_sides:
+    control, baseline, role = attempt.control, attempt.baseline, attempt.control.totalled_side
+    if role in control.file_sides:
         return
-    side, reading = comparison.sides[at]
+    side, reading = comparison.sides[ROLES.index(role)]
     changed = []
     if control.matching:
         digested = [day for day in days if (known := baseline.days.get(str(day))) and known.result.links is not None]
         for label, digest in observe(attempt, comparison, digested).items() if digested else ():
-            if digest.partition(":")[2 * at] != baseline.days[label].digest.partition(":")[2 * at]:
+            if side_digest(digest, role) != side_digest(baseline.days[label].digest, role):
                 changed.append(label)
     else:
         changed += new_totals(comparison, totals, days)

@@ -5,11 +5,12 @@ from datetime import date
 
 from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import day_totals, totals_of_days
-from tieout.diff.days import differences, rows_by_day
+from tieout.diff.days import Differences, differences, rows_by_day
 from tieout.evidence.records.check import RowMode
 from tieout.evidence.records.days import UNKNOWN, DayResult
 from tieout.model.period import UNDATED, day_of
 from tieout.model.plan import ROLES
+from tieout.model.totals import Totals
 from tieout.run.archived_days import outside_the_files
 from tieout.run.attempt import Attempt
 from tieout.run.findings import DaysRead, Findings
@@ -31,7 +32,7 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
         own = DayResult(rows=max(side.rows for side in findings.totals), totals=day_totals(comparison.pair.plan, sums))
         whole = dict.fromkeys(wanted, own)
     else:
-        whole = _totalled(attempt, comparison, wanted) if wanted else {}
+        whole = _totalled(attempt, comparison, wanted, found) if wanted else {}
     is_resumed = findings.resumed_chunks and not request.day
     unsure = _changed_since_the_chunks(comparison, whole, found.touched) if is_resumed else set()
     others = {day for day in found.touched if not request.holds(day)} | moved_to
@@ -39,14 +40,21 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
     return DaysRead({day: whole[day] for day in whole if day not in unsure}, found, observed)
 
 
-def _totalled(attempt: Attempt, comparison: Comparison, days: Collection[str]) -> dict[str, DayResult]:
+def _totalled(
+    attempt: Attempt, comparison: Comparison, days: Collection[str], found: Differences
+) -> dict[str, DayResult]:
     """Give each day of a longer run its rows and its totals."""
-    control, scope = comparison.control, comparison.scope
-    totals = totals_of_days(comparison, control.totalled_side, scope, days)
-    # A day with no difference has as many rows on either side. Files must each have some: see `same_files`.
-    may_differ = control.file_sides or control.allows_wrong_rows
-    others = rows_by_day(comparison, scope, {*ROLES} - {control.totalled_side}) if may_differ else []
-    rows = {day: max([own.rows, *(counts[day] for counts in others)]) for day, own in totals.items()}
+    control, scope, plan = comparison.control, comparison.scope, comparison.pair.plan
+    if found.totals is None:
+        totals = totals_of_days(comparison, control.totalled_side, scope, days)
+        # A day with no difference has as many rows on either side. Files must each have some: see `same_files`.
+        others = rows_by_day(comparison, scope, {*ROLES} - {control.totalled_side}) if control.file_sides else []
+        rows = {day: max([own.rows, *(counts[day] for counts in others)]) for day, own in totals.items()}
+    else:  # the days' digests have already taken both sides' totals
+        nothing = dict.fromkeys((None, *plan.further_amounts), (Totals(), Totals()))
+        both, at = {day: found.totals.get(day, nothing) for day in days}, ROLES.index(control.totalled_side)
+        totals = {day: day_totals(plan, {name: sides[at] for name, sides in both[day].items()}) for day in days}
+        rows = {day: max(side.rows for side in both[day][None]) for day in days}
     empty = list(filter(None, (day_of(day) for day in days if not rows[day])))
     for day in map(str, set[date]().union(*outside_the_files(attempt, comparison, empty).values())):
         totals[day] = totals[day].model_copy(update={"may_be_archived": True})

@@ -22,7 +22,7 @@ from tieout.history.items import waivers_of
 from tieout.history.older_formats import is_older
 from tieout.history.standing import standing
 from tieout.model.discrepancy import Class
-from tieout.model.period import UNDATED, Period, day_label
+from tieout.model.period import UNDATED, Period, day_label, days_in
 from tieout.model.verdict import Status
 from tieout.run.baseline import Baseline, DayInMonth, KnownDay
 from tieout.run.checks.history_match import WINDOW_DAYS
@@ -49,7 +49,7 @@ def baseline_for(history: History, request: Request, moment: datetime, *, stand_
         digests=history.inputs.digests,
         books=dict(_books(history, day)) if day else {},
         month=_month(history, request.period, verdicts, stand_in),
-        archived=frozenset(_archived(history)),
+        archived=frozenset(day for look in history.entries.of(LookBack) for day in days_in(look.body.archived or ())),
         items=pa.concat_tables([ITEM_SCHEMA.empty_table(), *(table for _, table in tables)]),
         systems={past.run.run_id: version.systems for past, _ in tables if (version := _views_of(history, past))},
         carried=carried,
@@ -106,11 +106,6 @@ def _books(history: History, day: date) -> Iterator[tuple[date, Books]]:
     for back in range(WINDOW_DAYS + 1):
         if (run := history.books_of(str(then := day - timedelta(days=back)))) and run.books:
             yield then, run.books
-
-
-def _archived(history: History) -> Iterator[date]:
-    labels = (label for look in history.entries.of(LookBack) for label in look.body.archived or ())
-    return (day for label in labels if (period := Period.parse(label, "UTC")) for day in period.days())
 
 
 def _month(

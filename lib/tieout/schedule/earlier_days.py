@@ -9,7 +9,7 @@ from tieout.evidence.records.changing import Recheck
 from tieout.evidence.records.days import LookBack
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Sweep
-from tieout.model.period import Period
+from tieout.model.period import days_in
 from tieout.model.verdict import RunKind
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import EarlierDays
@@ -47,7 +47,7 @@ def check_earlier_days(loop: Loop, request: Request, just_run: Collection[date] 
     recheck = Recheck(
         changed_since=looked.changed_since if looked else None,
         changed_rows=looked.changed_rows if looked else 0,
-        days=tuple(str(day) for label in labels for day in _days_in(label)),
+        days=tuple(map(str, days_in(labels))),
         runs=tuple(manifest.run_id for manifest in loop.runs),
         known=tuple(m.run_id for m in loop.runs if m.incident_id and not fails_anew(m)) or None,
     )
@@ -70,8 +70,3 @@ def _read(executor: Executor, plan: LookBackPlan, attempt: Attempt) -> tuple[Loo
     if looked.coverage.starts or looked.searched or looked.observed or looked.archived:
         attempt.evidence.append(looked)
     return looked, sweep
-
-
-def _days_in(label: str) -> list[date]:
-    period = Period.parse(label, "UTC")
-    return period.days() if period else []

@@ -19,9 +19,14 @@ NOTHING = ""  # the digest of a day with no difference; under `matching`, with n
 UNKNOWN = "?"  # the day has a difference, and no digest was worked out. This equals no digest, not even itself
 
 
+def side_digest(digest: str, role: Role) -> str:
+    """Under `matching`: return that side's part of a day's digest."""
+    return digest.partition(":")[2 * ROLES.index(role)]
+
+
 def has_rows(digest: str, role: Role) -> bool:
     """Under `matching`: tell whether the day with this digest has rows on that side."""
-    return bool(digest.partition(":")[2 * ROLES.index(role)])
+    return bool(side_digest(digest, role))
 
 
 class DayTotals(Record):
