@@ -192,3 +192,16 @@ def test_an_acceptance_ends_when_its_group_loses_a_row_and_more_money_is_open(ei
     bank.daily(3, expect=0)
     bank.add(without=["gone"]).after(7).daily(7, expect=3)
     assert bank.status(3, 3) == ["failed"]
+
+
+def test_so_does_that_of_a_group_that_was_too_small_to_be_among_the_remainders(lab):
+    sides = ((line, "5"), (payout, "7"))
+    larger = [make(f"{make.__name__}{n}", 3, amount, None, f"B{n}") for n in range(100) for make, amount in sides]
+    bank = Bank(lab).open([{"name": "batch", "same": ["batch"], "many": "target"}], *BATCH, *larger).after(6)
+    bank.daily(3, expect=3)
+    keys = [word for row in BATCH for word in ("--accept", row.key)]
+    lab("discrepancies", *keys, "--reason", "r", "--until", "2026-12-31", "--by", "controller", expect=0)
+    bank.daily(3, expect=3)
+    assert len(lab("discrepancies", "--state", "accepted").json) == 3
+    bank.add(without=["gone"]).daily(3, expect=3)
+    assert lab("discrepancies", "--state", "accepted").json == []

@@ -12,7 +12,7 @@ from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, minus
 from tieout.model.plan import ROLES
 
-_LARGEST, _KEYS = 100, 50
+MOST_REMAINDERS, _KEYS = 100, 50
 
 
 def remainders(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, left: str) -> tuple[Remainder, ...]:
@@ -45,7 +45,7 @@ def remainders(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: st
     largest = bench.keep(
         f"SELECT * FROM (SELECT name, MIN(currency) AS currency, COUNT(*) AS n, {sums}, {gross} AS gross "
         f"FROM {grouped} GROUP BY name HAVING MAX(IF(is_listed, 1, 0)) = 1) "
-        f"ORDER BY ABS(target - source) DESC, name LIMIT {_LARGEST}"
+        f"ORDER BY ABS(target - source) DESC, name LIMIT {MOST_REMAINDERS}"
     )
     ranked = f"SELECT p.*, ROW_NUMBER() OVER (PARTITION BY name, side ORDER BY day, key) AS nth FROM {grouped} p"
     first = bench.fetch(f"SELECT * FROM ({ranked} WHERE name IN (SELECT name FROM {largest})) WHERE nth <= {_KEYS}")

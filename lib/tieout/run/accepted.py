@@ -9,6 +9,7 @@ from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Acceptance, Erasure
 from tieout.evidence.records.matching import Remainder
 from tieout.evidence.records.run import Manifest, VerdictManifest
+from tieout.matching.remainders import MOST_REMAINDERS
 from tieout.model.discrepancy import NO_FAILURES, Discrepancy
 from tieout.model.plan import Role
 from tieout.run.outputs import Outputs
@@ -81,9 +82,13 @@ def _grown(then: Manifest, now: Sequence[Remainder]) -> set[tuple[Role, str]]:
     Whoever accepted a line of 10,000 against payouts of 1,001 and 9,000 accepted 1.00, and not 8,999.00.
     """
     earlier = then.matching.remainders if isinstance(then, VerdictManifest) and then.matching else ()
-    return {
+    grown = {
         name
         for old, new in product(earlier, now)
         if abs(new.remainder) > abs(old.remainder) and (new.rows < old.rows or old.names - new.names)
         for name in old.names & new.names
     }
+    if len(earlier) == MOST_REMAINDERS:  # a group that the run left out was no larger than the smallest that it kept
+        smallest, kept = min(abs(old.remainder) for old in earlier), {name for old in earlier for name in old.names}
+        grown.update(*(new.names for new in now if abs(new.remainder) > smallest and kept.isdisjoint(new.names)))
+    return grown
