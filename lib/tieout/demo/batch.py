@@ -35,7 +35,7 @@ def prepare(folder: Path, control: str) -> Path:
     """Empties the folder if an earlier demo made it, and writes the control and a key."""
     os.environ.update(OFFLINE)
     if (folder / _MARK).exists():
-        for name in ("delta", "evidence", "project", "bank"):
+        for name in ("delta", "evidence", "project", "bank", "month-end"):
             shutil.rmtree(folder / name, ignore_errors=True)
     elif folder.is_file() or (folder.exists() and any(folder.iterdir())):
         raise ControlError(f"{folder} holds files that the demo did not make: give another --out")
