@@ -4,10 +4,12 @@ import random
 import re
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import partial
 from itertools import count
 
+from support.simulation.optional_moves import commands_of
 from support.simulation.oracle import FILTERED, UNDATED, UNSHOWN, WINDOW, Row
-from support.simulation.world import FIRST, ROLES, WAIVED_UNTIL, Kind, Process, World
+from support.simulation.world import FIRST, ROLES, WAIVED_UNTIL, Process, World
 from tieout.audit import by_hand, signoff
 from tieout.audit.run_pages import values_of
 from tieout.errors import ControlError
@@ -15,16 +17,15 @@ from tieout.history.changes import changes
 from tieout.history.period_status import all_passed
 from tieout.model.period import Period
 
-KINDS = (Kind(), Kind(matching=True), Kind(files=True), Kind(stamps=True), Kind(), Kind(matching=True, files=True))
 _FAR_DAYS = (None, None, date(2020, 1, 1), date(2030, 1, 1))
 _LIVE = ("open", "waived", "accepted")
 
 
 class Sequence:
-    def __init__(self, memory, folder, seed, kind=None):
+    def __init__(self, memory, folder, seed, kind):
         self.random, self.log = random.Random(seed), []
-        self.world = World(memory, folder, kind or KINDS[seed % len(KINDS)])
-        self._keys, self._late = count(1), []
+        self.world = World(memory, folder, kind)
+        self.new_key, self._late = count(1).__next__, []
         self.matching = self.world.kind.matching
         self.has_payees = not (self.matching or self.world.kind.summary)  # as a compared column
 
@@ -56,18 +57,19 @@ class Sequence:
         moves |= {self.add_an_undated_row: 1, self.die_on_a_fault: 1} | (
             {} if self.matching else {self.move_a_wrong_row: 1}
         )
-        self._pick(moves | {self.match_by_hand if self.matching else self.repair: 2})()
+        moves |= {self.match_by_hand if self.matching else self.repair: 2}
+        self._pick(moves | {partial(move, self): weight for move, weight in commands_of(self.world.kind).items()})()
 
     def next_day(self):
         """Two more rows. Under `matching`, one clears at once, and the other on a later day's statement."""
         world = self.world
         world.closed += timedelta(days=1)
-        new = [Row(key, world.closed, 10 + key, f"p{key}") for key in (next(self._keys), next(self._keys))]
+        new = [Row(key, world.closed, 10 + key, f"p{key}") for key in (self.new_key(), self.new_key())]
         self.log.append(f"{world.closed} closes, with the keys {new[0].id} and {new[1].id}")
-        world.put("target", world.rows["target"] + new)
+        world.put("target", world.rows["target"] + new, on_time=True)
         if self.matching:
             self._late.append(new.pop()._replace(day=world.closed + timedelta(days=self.random.choice([1, 2]))))
-        world.put("source", world.rows["source"] + new)
+        world.put("source", world.rows["source"] + new, on_time=True)
         if self.matching and self.random.random() < 0.8:
             self.deliver_statement()
 
@@ -82,7 +84,7 @@ class Sequence:
         world = self.world
         payouts = [row for row in world.rows["target"] if row.day and row.day + WINDOW >= world.closed]
         for row in payouts[:1]:
-            self._late.append(row._replace(id=next(self._keys), day=row.day + WINDOW))
+            self._late.append(row._replace(id=self.new_key(), day=row.day + WINDOW))
             self.next_day()
 
     def change_row(self):
@@ -91,7 +93,7 @@ class Sequence:
         row = choice(world.rows[roles[0]] or [Row(1, FIRST, 11, "p1")])
         day = choice([choice(_FAR_DAYS), *world.days()[-3:], world.closed + timedelta(days=1)])
         updated = row._replace(**choice([{"amount": row.amount + 100}, {"payee": f"q{row.id}"}]))
-        fresh = Row(key := next(self._keys), day, 10 + key, f"p{key}")
+        fresh = Row(key := self.new_key(), day, 10 + key, f"p{key}")
         copied = row._replace(day=day, id=key if self.matching and self.random.random() < 0.7 else row.id)
         new = choice([[], [updated], [updated], [row._replace(day=day)], [row._replace(day=day)], [row, copied]])
         new = [row, fresh] if self.random.random() < 0.1 else new
@@ -115,7 +117,7 @@ class Sequence:
     def edit(self, way=None):
         world = self.world
         ways = ["where"] + ["view"] * (not world.kind.files) + ["columns", "waiver", "threshold"] * self.has_payees
-        way = way or self.random.choice(ways)
+        way = way or self.random.choice(ways + ["sample"] * 5 * world.kind.samples)
         # A new view needs no second person unless it hides a row that is known to be wrong.
         if way == "view" and not any(
             item.key.split(",")[0].strip('["') == str(UNSHOWN) and item.state in _LIVE for item in world.items()
@@ -142,14 +144,14 @@ class Sequence:
         self.run(f"{FIRST}..{world.closed}", Process("claim.json", lambda: "kill"))
 
     def add_an_undated_row(self):
-        world, key = self.world, next(self._keys)
+        world, key = self.world, self.new_key()
         self.log.append(f"the target gains {key}, with no day")
         world.put("target", [*world.rows["target"], Row(key, None, 10 + key, f"p{key}")])
         self.daily()
 
     def move_a_wrong_row(self):
         """A row that only the target has is found. It then moves to a day that no run judges."""
-        world, key = self.world, next(self._keys)
+        world, key = self.world, self.new_key()
         rows, day = world.rows["target"], world.closed
         for now in (day, self.random.choice(_FAR_DAYS[2:])):
             self.log.append(f"the target has {key} on {now}")
@@ -194,7 +196,7 @@ class Sequence:
         """The bank garbles a reference, so that a line and a payout are left over. Two such rows are then matched."""
         world = self.world
         for role, letter in zip(ROLES, "qp", strict=True):
-            world.put(role, [*world.rows[role], Row(key := next(self._keys), FIRST, 7, f"{letter}{key}")])
+            world.put(role, [*world.rows[role], Row(key := self.new_key(), FIRST, 7, f"{letter}{key}")])
         self.log.append(f"a line and a payout of {FIRST} have different references: {world.rows}")
         self.next_day()
         self.run(f"{FIRST}..{world.closed}")
@@ -295,13 +297,17 @@ class Sequence:
 
     def _close_the_month(self):
         """The runs that `close` asks for are enough, and the next daily run leaves the month closed."""
-        obstacles = list(self.world.accountant.month().obstacles())
+        world = self.world
+        approve_the_journal = partial(signoff.approve, world.control, world.evidence("controller"), None, None)
+        approve_the_journal()
+        obstacles = list(world.accountant.month().obstacles())
         for obstacle in obstacles:
             for day in Period.parse("..".join(re.findall(r"--\w+ ([-\d]+)", obstacle)) or obstacle, "UTC").days():
                 self.run(str(day))
         if obstacles:
             self.daily()
-        assert (close := self.world.accountant.month().close()).state == "prepared", f"left unclosed: {close.note}"
+            approve_the_journal()
+        assert (close := world.accountant.month().close()).state == "prepared", f"left unclosed: {close.note}"
 
     def _make_the_sides_agree(self):
         world = self.world
@@ -310,6 +316,6 @@ class Sequence:
             rows = {key: row._replace(day=FIRST) if row.day in _FAR_DAYS else row for key, row in rows.items()}
         # A file that has lost all the rows of a day says nothing of it.
         for day in set(world.days()) - {row.day for row in rows.values()}:
-            rows[key] = Row(key := next(self._keys), day, 1, f"p{key}")
+            rows[key] = Row(key := self.new_key(), day, 1, f"p{key}")
         for role in ROLES:
             world.put(role, list(rows.values()))

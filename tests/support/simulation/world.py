@@ -3,17 +3,19 @@
 import io
 from collections import Counter
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import count
 from unittest.mock import patch
 
+from support.simulation.kinds import MONTH_CAP, SUM_CAP, TOLERANCE
 from support.simulation.month import Accountant
 from support.simulation.oracle import FILTERED, UNDATED, UNSHOWN, Oracle, Row, Sight
 from tieout.audit.repair import write_repair
 from tieout.delivery.history import history_of
 from tieout.diff import pair
 from tieout.errors import ControlError
+from tieout.evidence.records.follow_up import Sweep
 from tieout.history.items import Selection, items
 from tieout.history.status import statuses
 from tieout.model.environment import Environment
@@ -37,15 +39,6 @@ class Killed(BaseException):
     """No handler of the product's catches it, and after it the process stores nothing more."""
 
 
-@dataclass(frozen=True)
-class Kind:
-    matching: bool = False
-    files: bool = False  # the source is a CSV file that holds all days
-    stamps: bool = False  # no earlier day is read whole: only the source's `updated_at` tells of a change
-    balances: bool = False  # under `matching`: each line of the source has the balance after it
-    summary: bool = False  # the source has two rows of detail for each of its rows
-
-
 @dataclass
 class Process:
     interrupt_at: str | None = None  # the end of a path. Just before it stores that, `meanwhile` happens
@@ -58,22 +51,20 @@ class Process:
 
 class World:
     def __init__(self, memory, folder, kind):
-        self.memory, self.folder, self.kind, self.oracle = (
-            memory,
-            folder,
-            kind,
-            Oracle(kind.matching, FIRST if kind.balances else date.min),
-        )
+        self.memory, self.folder, self.kind = memory, folder, kind
+        self.oracle = Oracle(kind, FIRST if kind.balances else date.min)
         self.accountant = Accountant(self, f"{FIRST:%Y-%m}")
         self.rows, self.stamps = {role: [] for role in ROLES}, {}
         self.stamped = set()  # the keys whose last change was a stamped one
-        self.lenient, self.by_hand = frozenset(), frozenset()
+        self.arrivals = {role: {} for role in ROLES}  # by key
+        self.lenient, self.by_hand = frozenset(["sample"] * kind.samples), frozenset()
+        self.oracle.allowed |= self.lenient
         self.closed, self._seconds, self._ticks = FIRST - timedelta(days=1), count(), count(1)
         self.found_after = {}  # for each run, the tick at which its command began
         self.lenient_in = {}  # and that command's leniencies
         self._processes, self._controls, self._history = [], {}, {}
         memory.before_writing = self._before_writing
-        columns = "id INT, day DATE, amount DECIMAL(9, 2), payee TEXT, updated_at TIMESTAMPTZ"
+        columns = "id INT, day DATE, amount DECIMAL(9, 2), payee TEXT, updated_at TIMESTAMPTZ, arrived_at TIMESTAMPTZ"
         for role in ROLES:
             memory.server.sql(role, f"CREATE OR REPLACE TABLE payouts ({columns})")
         self.edit(self.lenient)
@@ -85,12 +76,14 @@ class World:
     def days(self):
         return [FIRST + timedelta(days=n) for n in range((self.closed - FIRST).days + 1)]
 
-    def put(self, role, rows):
+    def put(self, role, rows, *, on_time=False):
         old, new = Counter(self.rows[role]), Counter(rows)
         changed = {row.id for row in (old - new) + (new - old)}
         stamped = changed & {row.id for row in rows} if role == "source" else set()
         self.stamped = self.stamped - changed | stamped
-        self.stamps |= dict.fromkeys(stamped, self.now())
+        self.stamps |= dict.fromkeys(stamped, now := self.now())
+        arrived = changed if self.kind.restamps else changed - {row.id for row in old}
+        self.arrivals[role] |= dict.fromkeys(arrived, datetime.combine(self.closed, time(12), UTC) if on_time else now)
         self.rows[role] = list(rows)
         if role == "source" and self.kind.files:
             lines = (f"{row.id},{row.day or ''},{row.amount}.00,{row.payee}\n" for row in rows)
@@ -98,7 +91,8 @@ class World:
             return
         if role == "source" and self.kind.summary:
             rows = [row._replace(amount=part) for row in rows for part in (1, row.amount - 1)]
-        values = [(*row, self.stamps.get(row.id) if role == "source" else None) for row in rows]
+        stamps = self.stamps if role == "source" else {}
+        values = [(*row, stamps.get(row.id), self.arrivals[role][row.id]) for row in rows]
         listed = ", ".join(f"({', '.join('NULL' if v is None else repr(str(v)) for v in row)})" for row in values)
         self.memory.server.sql(role, "TRUNCATE payouts" + (f"; INSERT INTO payouts VALUES {listed}" if rows else ""))
 
@@ -123,6 +117,7 @@ class World:
         if "where" in lenient:
             key = repr(str(FILTERED) if kind.matching else FILTERED)  # under `matching`, a file's key is text
             sides = {role: side | {"where": f"id <> {key}"} for role, side in sides.items()}
+        sides |= {role: sides[role] | {"arrived_at": "arrived_at"} for role in kind.arrivals}
         settings = sides | {
             "control_id": "CTL-1",
             "key": ["id"],
@@ -143,10 +138,18 @@ class World:
             settings["columns"] = {"id": None, "day": None, "amount": {"aggregate": "sum"}}
         if kind.stamps:
             settings |= {"source": sides["source"] | {"updated_at": "updated_at"}, "recheck_rows": 0}
+        if kind.repeats:
+            settings["repeats"] = "count"
+        if kind.samples:
+            settings |= {"row_check": {"sample": 3} if "sample" in lenient else "all", "recheck_days": 30}
+        thresholds = {"rows": 1} if "threshold" in lenient else {}
+        if kind.tolerance:
+            settings["columns"]["amount"] = {"tolerance": str(TOLERANCE)}
+            thresholds |= {"sum": "100%", "sum_cap": SUM_CAP, "month_to_date": MONTH_CAP}
         if "waiver" in lenient and "columns" not in lenient:
             waiver = {"name": "payee", "reason": "known", "until": WAIVED_UNTIL, "columns": ["payee"], "max_rows": 99}
             settings["waivers"] = [waiver | {"max_amount": "0"}]
-        return settings | ({"thresholds": {"rows": 1}} if "threshold" in lenient else {})
+        return settings | {"thresholds": thresholds}
 
     def evidence(self, signer="runner"):
         return open_evidence(self.control, signer, self.now)
@@ -170,7 +173,8 @@ class World:
         period, stamped = control.calendar.period(label), set(self.stamped)
         kind = kind or (RunKind.DAILY if period and period.is_day else RunKind.FULL)
         runner = Runner(control, LazySpark(), Environment(self.now), engine=EngineName.EMBEDDED, duck=_DUCK)
-        result = None
+        result, swept = None, len(self.history().entries.of(Sweep))
+        passed = {day for day, line in self.lines().items() if line.status == "passed"} if "sample" in lenient else ()
         with self._running(process):
             if "rerun_of" in asked:
                 request = Request(RunKind.RERUN, None, rerun_of=asked["rerun_of"], reason="mended")
@@ -183,11 +187,16 @@ class World:
         assert not result or result.status != "error", result.error
         for balance in result.balances or () if result else ():
             self.oracle.check_balance(balance, process.sights)
+        for sweep in self.history().entries.of(Sweep)[swept:]:
+            self.oracle.check_journal(sweep.body, began)
         if process.sights and (result or process.has_read) and asked.get("whole", True):
             looks_back = bool(result and kind is RunKind.DAILY and period and period.first <= self.closed and not asked)
             whole = self._days_read_whole(process.sights[0], label, period, looks_back)
             met = self._days_met(process, whole, looks_back, stamped) if result else whole
             self.oracle.has_read(process.sights, met)
+            if looks_back and passed:  # a look-back compares every row
+                unsampled = [replace(sight, lenient=sight.lenient - {"sample"}) for sight in process.sights]
+                self.oracle.has_read(unsampled, passed - {label, UNDATED})
             if result:
                 self.accountant.has_read(process.sights, whole, self.oracle.allowed)
         return result
@@ -203,7 +212,8 @@ class World:
     def _days_met(self, process, whole, looks_back, stamped):
         """Add the other days on which the wrong keys that it has read have a row."""
         sight, days = process.sights[0], set(whole)
-        if not self.kind.matching and len({(each.source, each.target) for each in process.sights}) == 1:
+        is_keyed = not (self.kind.matching or "sample" in sight.lenient)
+        if is_keyed and len({(each.source, each.target) for each in process.sights}) == 1:
             keys = sight.wrong_keys()
             # A row that has moved to a day whose run is still to come is left to that run.
             found = keys.keys() & stamped if looks_back and self.kind.stamps else set()
@@ -232,7 +242,9 @@ class World:
     def _running(self, process):
         def planned(control, sides):
             rows, lenient = map(tuple, self.rows.values()), lenient_then - {"view"} | self.lenient & {"view"}
-            sight = Sight(next(self._ticks), *rows, lenient, self.closed, self.by_hand, self.kind.summary)
+            accepted, arrivals = frozenset(self.oracle.accepted_rows), dict(self.arrivals["target"])
+            lenient |= {"waiver"} if accepted else set()  # which ends on the same day
+            sight = Sight(next(self._ticks), *rows, lenient, self.closed, self.by_hand, self.kind, accepted, arrivals)
             process.sights.append(sight)
             self.oracle.sights.append(sight)
             return _PLANNED(control, sides)
