@@ -194,8 +194,9 @@ def test_an_acceptance_ends_when_its_group_loses_a_row_and_more_money_is_open(ei
     assert bank.status(3, 3) == ["failed"]
 
 
-def test_so_does_that_of_a_group_that_was_too_small_to_be_among_the_remainders(lab):
-    sides = ((line, "5"), (payout, "7"))
+@pytest.mark.parametrize("others", ["7", "70000"], ids=["it becomes the largest", "it stays the smallest"])
+def test_so_does_that_of_a_group_that_was_too_small_to_be_among_the_remainders(lab, others):
+    sides = ((line, "5"), (payout, others))
     larger = [make(f"{make.__name__}{n}", 3, amount, None, f"B{n}") for n in range(100) for make, amount in sides]
     bank = Bank(lab).open([{"name": "batch", "same": ["batch"], "many": "target"}], *BATCH, *larger).after(6)
     bank.daily(3, expect=3)

@@ -35,6 +35,14 @@ def test_a_row_that_its_key_does_not_name_is_followed_by_its_money(either_lab, k
     assert (states(ledger), ledger.status(C)) == (["removed"], ["passed"])
 
 
+@pytest.mark.parametrize(("side", "state"), [("source", "removed"), ("target", "resolved")])
+def test_a_duplicate_that_is_deleted_from_the_source_leaves_a_trace(lab, side, state):
+    ledger = Ledger(lab).sql(side, "INSERT INTO {} VALUES (5, 9000, '2026-08-12', NULL)")
+    run = ledger.daily(C, expect=3)
+    ledger.sql(side, "DELETE FROM {} WHERE amount = 9000").rerun(run)
+    assert (states(ledger), ledger.status(C)) == ([state], ["passed"])
+
+
 def test_under_repeats_a_row_that_reaches_the_target_is_resolved(lab):
     ledger, insert = Ledger(lab, repeats="count"), "INSERT INTO {} VALUES (5, 50, '2026-08-12', NULL)"
     run = ledger.sql("source", insert).daily(C, expect=3)

@@ -8,6 +8,7 @@ from support.tables import FileTables, SnowflakeTables, new_name
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.model.plan import ROLES
 from tieout.model.verdict import RunKind
+from tieout.run.attempt import Attempt
 from tieout.run.chunks import Chunks
 from tieout.run.request import Request
 from tieout.schedule.baseline import baseline_for
@@ -53,6 +54,19 @@ def test_postgresql_definitions_are_followed_to_the_end(lab, hides):
         through_a_view(ledger, "source", where)
     run = ledger.daily(A, expect=3)
     require_a_second_person(ledger.sql("source", define % 1), run)
+
+
+def test_a_function_that_is_replaced_in_mid_run_needs_a_second_person_too(lab, monkeypatch):
+    ledger, name, announce = Ledger(lab).sql("target", "DELETE FROM {} WHERE id = 1"), new_name(), Attempt.announce
+    define = f"CREATE OR REPLACE FUNCTION {name}(k int) RETURNS bool LANGUAGE sql AS 'SELECT k <> %d'"
+    run = ledger.sql("source", define % 0).edit("source", where=f"{name}(id)").daily(A, expect=3)
+
+    def replacing(*arguments):
+        ledger.sql("source", define % 1)
+        announce(*arguments)
+
+    monkeypatch.setattr(Attempt, "announce", replacing)
+    require_a_second_person(ledger, run)
 
 
 @pytest.mark.in_memory

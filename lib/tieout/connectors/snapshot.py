@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 from tieout.connectors.connection import Row
 from tieout.connectors.definitions import digest_definitions
 from tieout.control.sides import EventLog, SideOptions, TableOrQuery
-from tieout.errors import RunError
+from tieout.errors import InterruptedReadError, RunError
 from tieout.evidence.records.coverage import System
 from tieout.evidence.records.inventory import Inventory
 from tieout.evidence.records.read_point import ReadPoint
@@ -80,6 +80,7 @@ class Snapshot(ABC):
         self.stated: StatedBalances | None = None  # of bank statements
         self.suggested: Mapping[str, object] = {}  # once it is pinned: settings for `tieout init` to propose
         self._statements: list[str] = []
+        self._whole_select = ""  # which names all that the side is read through
 
     def prepare(self, cutoff: datetime | None) -> None:  # noqa: B027 - optional
         """Does what may take long, before either side holds anything. Raises if the side is a copy that lacks
@@ -129,8 +130,14 @@ class Snapshot(ABC):
     def record_definitions(self, expressions: Sequence[str]) -> None:
         """Add to `system` the views and functions behind the side, and behind these expressions of its columns."""
         columns = ", ".join(["1", *(f"({sql}\n)" for sql in expressions)])
-        sql = f"SELECT {columns} FROM {self.origin} WHERE {self.named.where or 'TRUE'}"
-        self.system = System.of(self.system, definitions=digest_definitions(sql, self.definitions_in))
+        self._whole_select = f"SELECT {columns} FROM {self.origin} WHERE {self.named.where or 'TRUE'}"
+        self.system = System.of(self.system, definitions=digest_definitions(self._whole_select, self.definitions_in))
+
+    def confirm_definitions(self) -> None:
+        """Raise if one of them has been replaced since. No snapshot holds a function still."""
+        recorded = self.system.definitions
+        if recorded and recorded != digest_definitions(self._whole_select, self.definitions_in):
+            raise InterruptedReadError(f"the read of the {self.role} found that a view or function was replaced")
 
     def require_unhidden(self, expressions: Sequence[str]) -> None:  # noqa: B027 - optional
         """Raise if the system would hide rows of the side, or mask what these expressions read, and say nothing."""

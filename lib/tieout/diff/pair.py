@@ -161,6 +161,7 @@ def pinned(control: Control, sides: Sides, period: Period | None = None) -> Iter
             yield _planned(control, sides)
             for snapshot in snapshots:
                 snapshot.confirm()
+                snapshot.confirm_definitions()
         except Exception as error:
             told = without_values(error)
             for snapshot in snapshots:

@@ -11,14 +11,19 @@ from tieout.matching.terms import Terms, equal
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, minus
 from tieout.model.plan import ROLES
+from tieout.runtime.location import Location
+from tieout.tables.groups import GROUP_SCHEMA, GROUPS
 
-MOST_REMAINDERS, _KEYS = 100, 50
+_LARGEST, _KEYS = 100, 50
 
 
-def remainders(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, left: str) -> tuple[Remainder, ...]:
+def remainders(
+    bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: str, left: str, folder: Location
+) -> tuple[Remainder, ...]:
     """Group the `left` rows by reference, where one of them is `listed`. A row counts under the first rule that can.
 
-    A rule with no reference groups only its ambiguous rows, by their amount.
+    A rule with no reference groups only its ambiguous rows, by their amount. All the groups are written to the
+    folder, and the largest are returned.
     """
     kinds = f"class IN ('{Class.VALUE_MISMATCH}', '{Class.IN_TRANSIT}', '{Class.AMBIGUOUS}')"
     two_sided = (rule for rule in reversed(rules) if rule.is_two_sided)
@@ -42,11 +47,13 @@ def remainders(bench: Workbench, terms: Terms, rules: Sequence[Rule], listed: st
     )
     sums = ", ".join(f"{terms.money(f'SUM(IF(side = {role!r}, amount, 0))')} AS {role}" for role in ROLES)
     gross = terms.money(f"SUM(IF(is_listed AND class = '{Class.VALUE_MISMATCH}', ABS(amount), 0))")
-    largest = bench.keep(
-        f"SELECT * FROM (SELECT name, MIN(currency) AS currency, COUNT(*) AS n, {sums}, {gross} AS gross "
-        f"FROM {grouped} GROUP BY name HAVING MAX(IF(is_listed, 1, 0)) = 1) "
-        f"ORDER BY ABS(target - source) DESC, name LIMIT {MOST_REMAINDERS}"
+    groups = bench.keep(
+        f"SELECT name, MIN(side || ':' || key) AS group_id, MIN(currency) AS currency, COUNT(*) AS n, {sums}, "
+        f"{gross} AS gross FROM {grouped} GROUP BY name HAVING MAX(IF(is_listed, 1, 0)) = 1"
     )
+    members = "p.side, p.key, g.group_id, CAST(g.target - g.source AS DECIMAL(38, 18)) AS remainder"
+    bench.write(f"SELECT {members} FROM {grouped} p JOIN {groups} g ON p.name = g.name", GROUP_SCHEMA, folder / GROUPS)
+    largest = bench.keep(f"SELECT * FROM {groups} ORDER BY ABS(target - source) DESC, name LIMIT {_LARGEST}")
     ranked = f"SELECT p.*, ROW_NUMBER() OVER (PARTITION BY name, side ORDER BY day, key) AS nth FROM {grouped} p"
     first = bench.fetch(f"SELECT * FROM ({ranked} WHERE name IN (SELECT name FROM {largest})) WHERE nth <= {_KEYS}")
     keys_of = defaultdict(list)

@@ -62,6 +62,10 @@ class Totals:
     def rows(self) -> int:
         return sum(group.rows for group in self.groups)
 
+    def negated(self) -> "Totals":
+        """Return what takes these rows and their money away again, when it is merged."""
+        return Totals(tuple(Group(g.currency, g.segment, -g.rows, g.amount.copy_negate()) for g in self.groups))
+
     def by(self, name: Callable[[Group], _K]) -> dict[_K, Group]:
         found: dict[_K, list[Group]] = {}
         for group in self.groups:

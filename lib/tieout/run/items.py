@@ -100,7 +100,10 @@ def outcomes_of(items: pa.Table, files: Sequence[Location], control: Control) ->
     if not control.matching:  # a row that was late or in flight has been seen to agree
         names = pc.if_else(is_wrong(listed["class"]), names, None)
     at = _listed_at(items, listed, names.combine_chunks(), control)
-    outcome = pc.if_else(pc.and_(items["gone"], items["had_row"]), ItemState.REMOVED.value, ItemState.RESOLVED.value)
+    # A key that the source had twice can only have become right by losing a row there.
+    was_repeated = pc.and_(pc.equal(items["class"], Class.DUPLICATE_KEY.value), pc.greater(items["source_count"], 1))
+    is_removed = pc.or_(pc.and_(items["gone"], items["had_row"]), was_repeated)
+    outcome = pc.if_else(is_removed, ItemState.REMOVED.value, ItemState.RESOLVED.value)
     if not control.matching:  # under `repeats`, the key's listing is then that of another of its rows
         at = pc.if_else(items["moved"], None, at)
     outcome = pc.if_else(pc.is_valid(at), ItemState.LISTED_AGAIN.value, pc.if_else(items["moved"], MOVED, outcome))

@@ -48,6 +48,7 @@ class Lag:
         waits = self._patience and 0 < self._differing <= MAX_WAITED_KEYS
         self._counted: dict[Key, tuple[list[dict[str | None, Group]], ...]] = {}  # in each side's totals, by amount
         self._awaited = dict(self._first_look(comparison)) if waits else {}
+        self._tolerated: dict[Key, list[list[Row]]] = {}  # each side's rows, where they last agreed but were not equal
         self._in_source: dict[Key, bool] = {}  # at the last look
         self._pending, self._watching = set(self._awaited), comparison
 
@@ -92,9 +93,12 @@ class Lag:
             if coverage.version_of(comparison.control, comparison.pair) != self._findings.version:
                 raise RunError("a side's table or columns changed while rows were waited for: run again")
             sides = zip(comparison.pair.sides, comparison.readings, strict=True)
-            seen = [self._versions(side.snapshot.execute, reading, self._pending) for side, reading in sides]
+            rows = [dict(rows_by_key(side.snapshot.execute, reading, self._pending)) for side, reading in sides]
             agreed = set() if texts_decide(self._plan) else set(self._agreeing(comparison))
         # Only now, since the sides have confirmed that they stood still.
+        seen = [{key: version_of(own, self._plan) for key, own in side.items()} for side in rows]
+        self._tolerated = {key: own for key, own in self._tolerated.items() if key not in self._pending}
+        self._tolerated |= {key: [side[key] for side in rows] for key in agreed if seen[0][key] != seen[1][key]}
         for at, versions in enumerate(seen):
             self._note(at, versions)
         for key, version in seen[0].items():
@@ -142,7 +146,11 @@ class Lag:
         ]
 
         def totals(side: int, amount: str | None) -> Totals:
-            return merged([Totals(tuple(row[amount] for key in arrived for row in self._counted[key][side]))])
+            """Set a row aside only as far as it became equal. If it arrived as 9.99 for 10.00, the sums lack 0.01."""
+            counted = (row[amount] for key in arrived for row in self._counted[key][side])
+            unequal = (row for key in arrived if key in self._tolerated for row in self._tolerated[key][side])
+            left = Totals(tuple(_groups(row, self._plan)[amount] for row in unequal))
+            return merged([Totals(tuple(counted)), left.negated()])
 
         # A sample's share of what was in flight says nothing of the totals, which have passed as they are.
         amounts = (None, *self._plan.further_amounts) if findings.row_check.mode is RowMode.ALL else ()

@@ -29,6 +29,7 @@ from tieout.run.request import Request
 from tieout.run.sealed_rows import attach_rows
 from tieout.run.store import StoredRun
 from tieout.runtime.location import Location
+from tieout.tables.groups import GROUPS
 from tieout.tables.items import ITEMS
 
 
@@ -44,7 +45,7 @@ def seal(
     rows = list(attach_rows(outputs, stored, findings.layout.plan))
     matches = [
         _attach(outputs, run_id, f"{name}/part-{n:05}.parquet", file)
-        for name, own in stored.match_files.items()
+        for name, own in (stored.match_files | {GROUPS: stored.group_files}).items()
         for n, file in enumerate(own)
     ]
     files = [*rows, *matches, *_attach_extracts(outputs, run_id, findings), *_attach_texts(outputs, run_id, findings)]

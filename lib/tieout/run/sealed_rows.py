@@ -32,8 +32,7 @@ _FILES_AHEAD = 18  # that may wait in TMPDIR for a slow store
 
 def attach_rows(outputs: Outputs, stored: StoredRun, plan: Plan) -> Iterator[Pointer]:
     """Seal one file for each of the table's, with its rows in the same order."""
-    remainders = stored.matching.remainders if stored.matching else ()
-    seal = partial(_sealed, plan, accepted_rows(outputs, stored.files, remainders))
+    seal = partial(_sealed, plan, accepted_rows(outputs, stored.files, stored.group_files))
 
     def write(file: Location) -> IO[bytes]:
         content = tempfile.TemporaryFile(prefix="tieout-")  # noqa: SIM115 - closed once it is attached

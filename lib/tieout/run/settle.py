@@ -123,7 +123,7 @@ def _match(
     days = replace(days, met=frozenset(map(str, redated.strays.values())))
     notes = tuple(f"{name} no longer holds: one of its rows has changed, so undo it" for name in lapsed)
     settled = MatchingFindings(
-        folder, unmatched, windows, oldest, pool.read, remainders(bench, terms, rules, listed, sure)
+        folder, unmatched, windows, oldest, pool.read, remainders(bench, terms, rules, listed, sure, folder)
     )
     if windows.balanced_on:
         reported_days = {*carried, *(period.days() if period else filter(None, map(day_of, pool.days())))}

@@ -29,6 +29,7 @@ from tieout.run.findings import Findings, MatchingFindings, StreamFindings, comp
 from tieout.run.itemising import itemised
 from tieout.run.outputs import Outputs
 from tieout.runtime.location import Location
+from tieout.tables.groups import GROUPS
 from tieout.tables.items import MOVED
 from tieout.tables.reading import batches
 from tieout.tables.work_area import rows_in
@@ -43,6 +44,7 @@ class StoredRun:
     bridge: Bridge  # of what was read back from them
     waivers: tuple[WaiverUse, ...]
     match_files: dict[str, list[Location]] = field(default_factory=dict)  # in each of the other tables
+    group_files: list[Location] = field(default_factory=list)  # in the work folder: see `tables/groups.py`
     matching: Matching | None = None
     drift: Drift | None = None  # of a stream
     outcomes: pa.Table | None = None  # what has become of earlier runs' items
@@ -64,7 +66,8 @@ def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline)
     unwaived = isinstance(findings, StreamFindings) or (request.kind is RunKind.RERUN and request.only)
     today = findings.started_at.astimezone(ZoneInfo(control.timezone)).date()
     settled = findings.settled
-    accepted = list(reconciling_items(outputs, files, baseline.reconciling, settled.remainders)) if settled else []
+    groups = (settled.folder / GROUPS).parquet_files() if settled else []
+    accepted = list(reconciling_items(outputs, files, baseline.reconciling, groups)) if settled else []
     bridge, waivers = itemised(
         files, findings.layout.plan, request.period, () if unwaived else control.waivers or (), today, accepted
     )
@@ -75,7 +78,7 @@ def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline)
     drift = findings.episodes(run_id, files) if isinstance(findings, StreamFindings) else None
     stored = _with_outcomes(StoredRun(run_id, files, bridge, waivers, drift=drift), control, findings, baseline)
     if settled:
-        return _with_matches(outputs, stored, findings, settled)
+        return _with_matches(outputs, replace(stored, group_files=groups), findings, settled)
     _require_all_the_money(findings, bridge)
     return stored
 

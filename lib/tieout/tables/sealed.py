@@ -30,17 +30,18 @@ class SealedContents:
     def discrepancy_files(self, manifest: Manifest) -> Iterator[IO[bytes]]:
         return (self.evidence.file(pointer) for pointer in manifest.files_in("discrepancies"))
 
+    def files(self, run_id: str, folder: str) -> Iterator[IO[bytes]]:
+        return map(self.evidence.file, self.evidence.manifest(run_id).files_in(folder))
+
     def discrepancies(self, run_id: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
         return batches(self.discrepancy_files(self.evidence.manifest(run_id)), columns or SEALED_SCHEMA.names)
 
     def outcomes(self, run_id: str) -> pa.Table:
-        pointers = self.evidence.manifest(run_id).files_in(ITEMS)
-        tables = batches(map(self.evidence.file, pointers), OUTCOME_SCHEMA.names)
+        tables = batches(self.files(run_id, ITEMS), OUTCOME_SCHEMA.names)
         return pa.concat_tables([OUTCOME_SCHEMA.empty_table(), *tables])
 
     def matches(self, run_id: str, folder: str = MATCHES) -> Iterator[pa.Table]:
-        pointers = self.evidence.manifest(run_id).files_in(folder)
-        return batches(map(self.evidence.file, pointers), MATCH_SCHEMA.names, _MATCH_ROWS)
+        return batches(self.files(run_id, folder), MATCH_SCHEMA.names, _MATCH_ROWS)
 
     def matched_rows(self, run_id: str, folder: str, key: str | None) -> Iterator[MatchedRow]:
         """Yield a run's matched rows; with `key`, only of the matches that have it on either side."""

@@ -212,7 +212,7 @@ class Oracle:
         if item.state == "removed":
             side = "target" if self.matching and not item.source_count else "source"
             kept = ([r.id for r in getattr(sight, side) if (r.day or date.max) >= self.start] for sight in later)
-            assert any(key not in keys for keys in kept), f"{key} falsely removed"
+            assert any(keys.count(key) < max(1, item.source_count) for keys in kept), f"{key} falsely removed"
         elif item.state == "resolved" and not self.matching:
             if "payee" not in item.differing_columns:
                 later = [replace(sight, lenient=frozenset(self.allowed & {"columns"})) for sight in later]

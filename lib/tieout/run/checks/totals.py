@@ -79,10 +79,7 @@ class Figures:
         """The rows in flight; or else those that are matched or in transit."""
         if self.unmatched is None:
             return self.in_flight
-        source, target = (
-            merged([own, Totals(tuple(replace(g, rows=-g.rows, amount=times(g.amount, -1)) for g in left.groups))])
-            for own, left in zip(self.totals, self.unmatched, strict=True)
-        )
+        source, target = (merged([own, left.negated()]) for own, left in zip(self.totals, self.unmatched, strict=True))
         return source, target
 
     @property
