@@ -10,7 +10,7 @@ from tieout.run import reconcile
 
 pytestmark = pytest.mark.in_memory
 ROWS = (
-    "SELECT id, 1.5 AS amount, 0.5 AS tip, 'EUR' AS ccy, DATE '2026-09-27' + FLOOR(id / 2.0)::INT AS day, "
+    "SELECT id, 1.5::numeric(12, 2) AS amount, 0.5 AS tip, 'EUR' AS ccy, DATE '2026-09-27' + FLOOR(id / 2.0)::INT AS day, "
     "TIMESTAMPTZ '2026-09-01 00:00:00+00' AS stamp FROM generate_series(0, 15) id"
 )
 READS = {
@@ -143,3 +143,67 @@ def test_a_range_under_a_tolerance_seals_the_totals_that_each_days_own_run_does(
     change(lab, "UPDATE {} SET tip = 9.5 WHERE id = 4")
     lab(*READS["quarter"], expect=0)
     assert close(lab, "--show")["state"] == "reopened"
+
+
+@pytest.mark.parametrize("is_closed", [True, False])
+def test_the_sweep_has_read_the_corrected_row(lab, is_closed):
+    control(lab, recheck_rows=0)
+    lab.change(target=lab.settings["target"] | {"arrived_at": "stamp"})
+    run_each_day(lab)
+    if is_closed:
+        close(lab, expect=0)
+    change(lab, "UPDATE {} SET amount = 9000, stamp = '2026-10-01 12:00:00+00' WHERE id = 4")
+    lab("daily", "--date", september(31), expect=0)
+    assert close(lab, *["--show"] * is_closed)["state"] == ("reopened" if is_closed else "open")
+
+
+def test_an_hours_run_has_read_the_corrected_row(lab):
+    control(lab, period="stamp")
+    change(lab, "UPDATE {} SET stamp = day + TIME '10:30'")
+    run_each_day(lab)
+    change(lab, "UPDATE {} SET amount = 9000 WHERE id = 4")
+    assert lab("daily", "--date", september(29), "--hour", 10, expect=0).check("sum_match")["source_value"] == "9001.50"
+    assert close(lab).code == 3
+
+
+@pytest.mark.parametrize(
+    "read", [("full", "--quarter", "2026Q3"), ("daily", "--date", september(31))], ids=["quarter", "look-back"]
+)
+def test_a_renamed_amount_is_still_watched(lab, read):
+    control(lab, columns={"id": None, "day": None, "amount": None})
+    run_each_day(lab)
+    close(lab, expect=0)
+    lab.change(columns={"id": None, "day": None, "gross": {"source": "amount", "target": "amount"}}, amount="gross")
+    lab(*read, expect=0)
+    assert close(lab, "--show")["state"] == "prepared"
+    change(lab, "UPDATE {} SET amount = 9000 WHERE id = 4")
+    lab(*read, expect=0)
+    assert close(lab, "--show")["state"] == "reopened"
+
+
+def test_a_withdrawn_change_does_not_undo_what_its_run_saw(lab):
+    control(lab, thresholds={"count": 0})
+    run_each_day(lab)
+    close(lab, expect=0)
+    change(lab, "UPDATE {} SET amount = 9000 WHERE id = 4")
+    lab.change(thresholds={"count": 2})("daily", "--date", september(29))
+    lab.change(thresholds={"count": 0})
+    lab("full", "--from", september(31), "--to", september(31), expect=0)
+    assert close(lab, "--show")["state"] == "reopened"
+
+
+def test_a_resumed_run_passes_no_waived_day_on_rows_that_came_after_its_chunks(lab, monkeypatch):
+    def lose_the_connection():
+        raise RunError("the connection was lost")
+
+    waiver = {"name": "w", "reason": "r", "until": "2026-12-31", "columns": ["ccy"], "max_rows": 5, "max_amount": 1}
+    control(lab.sized(chunk_rows=4), waivers=[waiver])
+    change(lab, "UPDATE {} SET day = '2026-09-27' WHERE id = 7")
+    change(lab, "UPDATE {} SET ccy = 'CHF' WHERE id = 7", ["target"])
+    before(monkeypatch, "followed_up", lose_the_connection, of=reconcile)
+    read = ("full", "--from", september(27), "--to", september(30))
+    lab(*read, expect=1)
+    change(lab, "UPDATE {} SET amount = 9000 WHERE id = 0", ["source"])
+    assert lab(*read)["resumed_chunks"]
+    line = lab("status", "--from", september(27), "--to", september(27)).json[0]
+    assert line["status"] == "missing"

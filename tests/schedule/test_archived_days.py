@@ -87,3 +87,53 @@ def test_the_other_side_may_purge_its_oldest_days_but_lose_no_later_one(lab, del
     run_and_archive(ledger := Ledger(lab), A, B)
     run_and_archive(ledger.sql("target", f"DELETE FROM {{}} WHERE {deleted}"), C)
     assert ledger.status(A, B) == statuses
+
+
+def days_in_a_file(*days, wrong=None):
+    return "id,amount,day\n" + "".join(f"{day},{250000 if day == wrong else 10}.00,{august(day)}\n" for day in days)
+
+
+@pytest.mark.parametrize(("kept", "daily"), [("source", "target"), ("target", "source")])
+@pytest.mark.parametrize(("wrong", "status"), [(A, "missing"), (None, "passed")])
+def test_the_other_side_is_watched_if_it_is_a_file_too(lab, kept, daily, wrong, status):
+    ledger = Ledger(lab, ignore_columns=[])
+    lab.change(**{kept: {"type": "csv", "path": "all.csv"}, daily: {"type": "csv", "path": "day.csv"}})
+    lab.write("day.csv", days_in_a_file(A)), lab.write("all.csv", days_in_a_file(A))
+    ledger.after(A).daily(A)
+    lab.write("day.csv", days_in_a_file(B)), lab.write("all.csv", days_in_a_file(A, B, wrong=wrong))
+    ledger.after(B).daily(B, expect=None)
+    assert ledger.status(A) == [status]
+
+
+def test_books_in_a_file_are_watched_once_the_statement_is_archived(lab):
+    ledger = Ledger(lab, ignore_columns=[], matching=[{"name": "by amount", "same": []}])
+    lab.change(source={"type": "csv", "path": "bank.csv"}, target={"type": "csv", "path": "books.csv"})
+    lab.write("bank.csv", days_in_a_file(A)), lab.write("books.csv", days_in_a_file(A))
+    ledger.after(A).daily(A)
+    lab.write("bank.csv", days_in_a_file(B)), lab.write("books.csv", days_in_a_file(A, B, wrong=A))
+    ledger.after(B).daily(B, expect=None)
+    assert ledger.status(A) == ["missing"]
+
+
+@pytest.mark.parametrize("run", [("full", "--from", august(A), "--to", august(C)), ("daily", "--date", august(A))])
+def test_archiving_the_file_of_a_day_that_was_never_loaded_closes_no_item(lab, run):
+    ledger = Ledger(lab, allow_empty=True).sql("target", "DELETE FROM {}")
+    lab.change(source={"type": "csv", "path": "day.csv"}).write("day.csv", days_in_a_file(A))
+    ledger.after(A).daily(A, expect=3)
+    lab.write("day.csv", days_in_a_file(B))
+    ledger.sql("target", "INSERT INTO {} VALUES (11, 10, '2026-08-11', NULL)").after(C).lab(*run)
+    assert (ledger.status(A), ledger.items()) == (["missing"], [("10", "missing_in_target", "open")])
+
+
+def test_an_archived_day_that_has_missed_its_turn_is_made_up_for(lab):
+    """The rotation is weekly. Nothing runs on the morning after the 10th, when it is the 3rd's turn."""
+    rows = "SELECT id::int AS id, 10::numeric(12, 2) AS amount, DATE '2026-07-31' + id::int AS day"
+    target = lab.target.select(f"{rows} FROM generate_series(1, 12) id")
+    ledger = Ledger(lab, recheck_days=7, recheck_rows=0, ignore_columns=[])
+    lab.change(source={"type": "csv", "path": "day.csv"}, target=target).write("day.csv", days_in_a_file(1, 2, 3))
+    ledger.after(3).lab("daily", "--from", august(1), "--to", august(3), expect=0)
+    lab.target.sql(f"UPDATE {target['table']} SET amount = 250000 WHERE id = 3")
+    for day in (8, 9, 11):
+        lab.write("day.csv", days_in_a_file(day))
+        ledger.after(day).daily(day, expect=None)
+    assert ledger.status(1, 2, 3) == ["passed", "passed", "missing"]

@@ -2,7 +2,10 @@
 
 import pytest
 
+from support.banks import august
 from support.ledger import A, B, C, Ledger
+from support.steps import before
+from tieout.run import reconcile
 
 pytestmark = pytest.mark.in_memory
 TOLERANT = {"id": None, "day": None, "amount": {"tolerance": "1"}}
@@ -91,3 +94,62 @@ def test_a_lower_limit_also_applies_to_segments_whose_drift_cancels(lab):
     ledger.daily(A)
     lab.change(thresholds={"sum": "0.01%"})
     ledger.daily(B, expect=3)
+
+
+@pytest.mark.parametrize("is_range", [False, True])
+def test_a_range_passes_no_earlier_day_that_drifts_last(capped, is_range):
+    capped.sql("target", DRIFT % 3)
+    capped.full() if is_range else [capped.daily(day) for day in (A, B, C)]
+    capped.sql("target", DRIFT % 1).full(expect=None)
+    assert capped.status(A, B, C) == ["failed", "passed", "passed"]
+
+
+def test_days_that_are_run_side_by_side_add_up(capped, monkeypatch):
+    capped.sql("target", DRIFT % 1).sql("target", DRIFT % 3)
+    before(monkeypatch, "conclude", lambda: capped.daily(A), of=reconcile)
+    capped.daily(B, expect=3)
+    assert capped.status(A, B) == ["passed", "failed"]
+
+
+def test_passes_that_an_approval_lets_count_all_at_once_add_up(capped):
+    backfill = ("daily", "--from", august(A), "--to", august(C))
+    lab = capped.sql("target", DRIFT % 1).sql("target", DRIFT % 3).sql("target", DRIFT % 5).lab
+    lab.change(columns=dict.fromkeys(TOLERANT))(*backfill, expect=3)
+    lab.change(columns=TOLERANT)(*backfill)
+    capped.approve(lab("changes").json[-1]["change_id"])
+    assert capped.status(A, B, C) == ["passed", "missing", "missing"]
+
+
+def test_restamped_rows_inside_a_tolerance_count_towards_the_month(capped):
+    capped.edit("target", arrived_at="updated_at").lab.change(recheck_rows=0)
+    capped.sql("target", DRIFT % 3).after(A).daily(A), capped.after(B).daily(B)
+    capped.sql("target", "UPDATE {} SET amount = amount - 0.9, updated_at = '2026-08-12 12:00:00+00' WHERE id = 2")
+    capped.after(C).daily(C, expect=3)
+    assert capped.status(A, B) == ["failed", "passed"]
+
+
+def test_a_corrected_row_no_longer_cancels_anothers_difference(lab):
+    ledger = Ledger(lab, columns=TOLERANT, thresholds={"sum": "1%"}, recheck_rows=0)
+    ledger.edit("target", updated_at="updated_at").sql("target", DRIFT % 1)
+    ledger.sql("target", "UPDATE {} SET amount = 20.9 WHERE id = 2").after(A).daily(A)
+    ledger.sql("target", "UPDATE {} SET amount = 20, updated_at = '2026-08-11 12:00:00+00' WHERE id = 2")
+    ledger.after(B).daily(B, expect=3)
+    assert ledger.status(A) == ["failed"]
+
+
+def test_a_lower_count_limit_has_a_day_run_again(lab):
+    ledger = Ledger(lab, row_check="none", thresholds={"count": 2, "sum": "50%"})
+    ledger.sql("target", "DELETE FROM {} WHERE id = 1").daily(A)
+    lab.change(thresholds={"count": 0, "sum": "50%"})
+    ledger.daily(B, expect=3)
+    assert ledger.status(A) == ["failed"]
+
+
+@pytest.mark.parametrize("edit", [{"currency": "note"}, {"amount": ["tip", "amount"]}], ids=["currency", "order"])
+def test_the_months_drift_survives_a_neutral_edit(lab, edit):
+    columns = TOLERANT | {"note": None, "tip": {"source": "id", "target": "id"}}
+    ledger = Ledger(lab, noted=True, columns=columns, thresholds={"sum": "5%", "month_to_date": 1}, recheck_rows=0)
+    ledger.sql("target", DRIFT % 1).sql("target", DRIFT % 3).daily(A)
+    lab.change(**edit)
+    ledger.daily(B, expect=3)
+    assert ledger.status(A, B) == ["failed", "passed"]

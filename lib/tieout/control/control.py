@@ -366,7 +366,12 @@ class Control(Policy):
     @property
     def allows_differences(self) -> bool:
         """Whether a day can pass although its two sides are not the same."""
-        return self.allows_wrong_rows or any(column and column.tolerance for column in (self.columns or {}).values())
+        return self.allows_wrong_rows or self.allows_unexplained_money
+
+    @property
+    def allows_unexplained_money(self) -> bool:
+        """Whether a day can pass with differences that count towards its sums. Waived ones do not."""
+        return bool(self.thresholds.rows) or any(each and each.tolerance for each in (self.columns or {}).values())
 
     @property
     def file_sides(self) -> list[Role]:

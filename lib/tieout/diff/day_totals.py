@@ -15,11 +15,13 @@ from tieout.model.scope import During, Scope
 from tieout.model.totals import Totals
 
 
-def new_totals(comparison: Comparison, known: Mapping[date, DayTotals], days: Collection[date]) -> dict[str, DayTotals]:
-    """Return the totals of those of the days that no longer have their known ones. The sides may well agree."""
+def new_totals(
+    comparison: Comparison, role: Role, known: Mapping[date, DayTotals], days: Collection[date]
+) -> dict[str, DayTotals]:
+    """Return that side's totals of those of the days that no longer have their known ones. The sides may well agree."""
     control, labels = comparison.control, {str(day): day for day in days if day in known}
     scope = (During(tuple(stretches(labels.values(), control.timezone))),)
-    found = totals_of_days(comparison, control.totalled_side, scope, labels) if labels else {}
+    found = totals_of_days(comparison, role, scope, labels) if labels else {}
     return {label: totals for label, totals in found.items() if not totals.agree_with(known[labels[label]])}
 
 

@@ -31,7 +31,7 @@ from tieout.tables.day_salt import DaySalts
 from tieout.tables.waivers import is_wrong
 from tieout.tables.work_area import JoinFindings
 
-DayTotals = dict[str | None, tuple[Totals, Totals]]  # by amount; None is the first
+SidesTotals = dict[str | None, tuple[Totals, Totals]]  # by amount; None is the first
 _MINUTE = len("2026-08-10 23:59")
 
 
@@ -42,7 +42,7 @@ class Differences:
     days: Counter[str] = field(default_factory=Counter)  # each with the sum of its differing rows' hashes
     shared: set[str] = field(default_factory=set)  # the days of the keys that lie on several
     repeated: Counter[str] = field(default_factory=Counter)  # each day's rows of keys that a side has more than once
-    totals: dict[str, DayTotals] | None = None  # None if no digests were asked for
+    totals: dict[str, SidesTotals] | None = None  # None if no digests were asked for
     salts: DaySalts | None = None  # likewise
 
     @property
@@ -96,8 +96,8 @@ def rows_by_day(comparison: Comparison, scope: Scope, roles: Collection[str]) ->
     return [measures.rows_by_day(side, reading, scope) for side, reading in comparison.sides if side.role in roles]
 
 
-def _totals(comparison: Comparison, scope: Scope) -> dict[str, DayTotals]:
-    found: dict[str, DayTotals] = defaultdict(dict)
+def _totals(comparison: Comparison, scope: Scope) -> dict[str, SidesTotals]:
+    found: dict[str, SidesTotals] = defaultdict(dict)
     plan = comparison.pair.plan
     for amount in (None, *plan.further_amounts):
         source, target = (

@@ -9,8 +9,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tieout.evidence.records.days import NOTHING
-from tieout.history.coverage import PastRun, Verdict
+from tieout.history.coverage import PastRun
 from tieout.history.history import History
 from tieout.history.items import accepted_among, waivers_in_force, waivers_of
 from tieout.history.period_status import State
@@ -21,7 +20,6 @@ from tieout.model.words import counted
 from tieout.tables.waivers import among
 
 _LIMITS = {f"thresholds.{name}" for name in ("rows", "count", "sum", "sum_cap")}
-_SUM_LIMITS = {f"thresholds.{name}" for name in ("sum", "sum_cap", "month_to_date")}
 
 
 @dataclass(frozen=True)
@@ -100,17 +98,6 @@ class BlockingItems:
                 day,
                 BlockedDay(state, f"{run_id} has {counted(count, 'open item')}, and {why}: see `tieout discrepancies`"),
             )
-
-
-def has_lost_its_allowance(history: History, day: str, verdict: Verdict) -> bool:
-    """Tell whether the day passed with sums that differ, under a limit that has been lowered since."""
-    past, standard = verdict.by, history.versions.standard
-    books = past.run.books if past.day == day else verdict.result.weighed
-    # The differences of segments may cancel in the day's sum, but not in its digest.
-    is_tolerated = past.run.tolerated and past.run.tolerated.rows and verdict.digest(day) != NOTHING
-    if not ((is_tolerated or (books and books.has_drift)) and standard and past.version):
-        return False
-    return any(each.setting in _SUM_LIMITS for each in weakenings(standard, past.version))
 
 
 def _rows_by_day(table: pa.Table) -> Counter[str]:

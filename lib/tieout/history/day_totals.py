@@ -15,12 +15,16 @@ from tieout.evidence.records.days import DayTotals, LookBack
 from tieout.evidence.records.entry import Entry
 from tieout.history.coverage import PastRun, read_after
 from tieout.history.history import History
+from tieout.history.versions import Stretch
+from tieout.history.weakening import WeakeningScope
 from tieout.model.period import includes
+from tieout.model.plan import ROLES
 
 
 class SeenTotals(NamedTuple):
     by: PastRun
     totals: DayTotals
+    is_fit: bool  # to be signed: its run counts, and has judged the whole day. Any other can only show a change
 
 
 class TotalsHistory:
@@ -29,7 +33,7 @@ class TotalsHistory:
 
     def standing(self, day: date, before: int | None = None) -> SeenTotals | None:
         """Return the totals of the day's own run, or else of a longer one: now, or at that place in the chain."""
-        seen = [each for each in self._seen(day) if before is None or each.by.sequence < before]
+        seen = [each for each in self._seen(day) if each.is_fit and (before is None or each.by.sequence < before)]
         standing = None
         for each in [each for each in seen if each.by.day] or seen:
             standing = standing if standing and read_after(standing.by, each.by) else each
@@ -61,9 +65,11 @@ class TotalsHistory:
     def _seen(self, day: date) -> Iterator[SeenTotals]:
         is_first = True
         for verdict in self._history.verdicts.get(str(day), ()):
-            if (totals := verdict.result.totals) and verdict.by.counts and (is_first or not totals.may_be_archived):
+            past, totals = verdict.by, verdict.result.totals
+            is_comparable = past.counts or _sees_the_same_rows(past.stretch)
+            if totals and is_comparable and (is_first or not totals.may_be_archived):
                 is_first = False
-                yield SeenTotals(verdict.by, totals)
+                yield SeenTotals(past, totals, past.counts and verdict.result.rows is not None)
 
     def _looked_at(self, day: date, after: int) -> list[DayTotals]:
         return [totals for sequence, totals in self._new_totals.get(str(day), ()) if sequence > after]
@@ -81,6 +87,13 @@ class TotalsHistory:
 
     @cached_property
     def _looks(self) -> list[Entry[LookBack]]:
-        return [
-            look for look in self._history.entries.of(LookBack) if self._history.versions.counts(look.body.coverage)
-        ]
+        looks, versions = self._history.entries.of(LookBack), self._history.versions
+        return [look for look in looks if _sees_the_same_rows(versions.stretch_of_look(look.body.coverage))]
+
+
+def _sees_the_same_rows(stretch: Stretch | None) -> bool:
+    """A looser threshold that nobody has approved changes no totals, as a new filter would."""
+    if stretch is None or stretch.counts:
+        return stretch is not None
+    summed, changes = ("amount", "currency", *ROLES), [*stretch.weakenings, *stretch.hidden]
+    return all(each.reach is WeakeningScope.NONE and each.setting not in summed for each in changes)

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import Enum, auto
+from functools import cache
 
 from tieout.evidence.records.days import NOTHING
-from tieout.history.blocking import BlockingItems, has_lost_its_allowance
+from tieout.history.blocking import BlockingItems
 from tieout.history.coverage import Verdict
+from tieout.history.drift import books_of_pass, has_lost_its_allowance, over_the_months_limit
 from tieout.history.history import History
 from tieout.history.period_status import PeriodStatus, State
 from tieout.history.standing import standing
@@ -28,11 +30,35 @@ class DayState:
     verdict: Verdict | None
     need: Remedy | None = None
 
+    @property
+    def pass_(self) -> Verdict | None:
+        return self.verdict if self.line.status is State.PASSED else None
+
+    def stale(self, note: str | None, need: Remedy = Remedy.RUN, state: State = State.MISSING) -> "DayState":
+        return DayState(self.line.model_copy(update={"status": state, "note": note}), self.verdict, need)
+
 
 def day_states(history: History, days: Iterable[str], moment: datetime) -> list[DayState]:
     """`days` are days, or `undated`."""
     blocking, closed = BlockingItems(history, moment), history.calendar.last_closed_day(moment).first
-    return [_state(history, day, closed, blocking, moment) for day in days]
+
+    @cache
+    def alone(day: str) -> DayState:
+        return _state(history, day, closed, blocking, moment)
+
+    @cache
+    def drifting(month: str) -> set[str]:
+        states = {day: alone(day) for day in history.verdicts if day.startswith(month)}
+        return over_the_months_limit(history, {day: own.pass_ for day, own in states.items()})
+
+    def in_its_month(day: str) -> DayState:
+        state = alone(day)
+        books = state.pass_ and day != UNDATED and books_of_pass(day, state.pass_)
+        if books and books.has_drift and day in drifting(day[:7]):
+            return state.stale("with it, the month's small differences add up to more than is allowed: run it again")
+        return state
+
+    return list(map(in_its_month, days))
 
 
 def _state(history: History, day: str, closed: date, blocking: BlockingItems, moment: datetime) -> DayState:
@@ -41,10 +67,7 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems, mo
     if verdict is None:
         return DayState(line, None, Remedy.RUN if day == UNDATED and inputs.digests.get(day, NOTHING) else None)
     line = line.model_copy(update={"checked_at": inputs.read_at(day, verdict)})
-
-    def stale(note: str | None, need: Remedy = Remedy.RUN, state: State = State.MISSING) -> DayState:
-        return DayState(line.model_copy(update={"status": state, "note": note}), verdict, need)
-
+    stale = DayState(line, verdict).stale
     if line.status is State.FAILED:
         # Someone fixes a day and runs it again. A late statement, or undated rows, have no such person.
         follows = verdict.by.run.windows or day == UNDATED
@@ -55,7 +78,7 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems, mo
     if line.status is State.MISSING:
         return stale(line.note)
     if has_lost_its_allowance(history, day, verdict):
-        return stale(f"a limit on its sums was lowered after {verdict.by.run.run_id}: run it again")
+        return stale(f"its totals differ, and the control is stricter than in {verdict.by.run.run_id}: run it again")
     basis, window = stands.full_pass or verdict, verdict.result.open
     if note := inputs.why_changed(day, basis) or inputs.why_unlinked(day, basis):
         return stale(note)

@@ -143,9 +143,12 @@ class Versions:
         return self._by_sequence.get(sequence)
 
     def counts(self, coverage: Coverage) -> bool:
-        """Tell whether a look back used a version that counts. The run that follows it brings that into the chain."""
-        stretch = self._stretch_of(coverage.version, coverage.loaded_after)
-        return stretch is not None and stretch.counts
+        """Tell whether a look back used a version that counts."""
+        return (stretch := self.stretch_of_look(coverage)) is not None and stretch.counts
+
+    def stretch_of_look(self, coverage: Coverage) -> Stretch | None:
+        """The run that follows a look back brings its version into the chain."""
+        return self._stretch_of(coverage.version, coverage.loaded_after)
 
     def would_count(self, version: ControlVersion) -> bool:
         """Whether a run of this version would count if it were sealed now."""

@@ -20,6 +20,7 @@ from tieout.history.second_person import Approvers, approvers_in, lets_others_ap
 from tieout.model.plan import ROLES, Role
 from tieout.model.record import JsonObject
 
+MORE_LENIENT = "is compared more leniently"
 _NEUTRAL = {"format", "control_id", "description", "owner", "tags", "output", "signing", "alerts", "chunk_rows"}
 # These are judged by the columns that they turned out to name.
 _APPLIED = {"columns", "ignore_columns", "key", "period", "amount", "currency", "account", "segments"}
@@ -241,7 +242,7 @@ def _columns(old: ControlVersion, new: ControlVersion) -> Iterator[Weakening]:
     for name, column in old.columns.items():
         same = successors.get((column.source, column.target), [])
         if not any(_as_strict(each, column) for each in same):
-            what = "is compared more leniently" if same else "is no longer compared as it was"
+            what = MORE_LENIENT if same else "is no longer compared as it was"
             yield Weakening(
                 f"columns.{name}", what, WeakeningScope.ANY if name in placing else WeakeningScope.COLUMN, name
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeVar
 
-from tieout.model.numbers import ZERO, minus, total
+from tieout.model.numbers import ZERO, minus, times, total
 
 Segment = tuple[str | None, ...]
 GroupName = tuple[str | None, Segment]  # a currency and a segment
@@ -102,6 +102,12 @@ def merged(parts: Iterable[Totals]) -> Totals:
         sum(part.null_keys for part in every),
         (min(low for low, _ in spans), max(high for _, high in spans)) if spans else None,
     )
+
+
+def month_allowance(sources: Iterable[Decimal], percent: Decimal, cap: Decimal | None) -> Decimal:
+    """Return how far a month may drift: its `cap`, or else as far as its largest day may."""
+    largest = max(amount.copy_abs() for amount in sources)
+    return times(largest, times(percent, Decimal("0.01"))) if cap is None else cap
 
 
 def currencies(sides: Iterable[Totals]) -> list[str | None]:

@@ -3,6 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import new_totals
 from tieout.diff.days import rows_by_day
@@ -13,6 +16,7 @@ from tieout.model.scope import Before, During
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
 from tieout.run.observe import observe
+from tieout.tables.waivers import among
 
 
 def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> set[date]:
@@ -27,26 +31,49 @@ def outside_the_files(attempt: Attempt, comparison: Comparison, days: Collection
     If the files still have both an older day and a newer one, the day between has lost its rows. A file that was
     archived once and has been put back does not count as such a neighbour.
     """
-    roles, archived, found = attempt.control.file_sides, attempt.baseline.archived, dict[Role, set[date]]()
-    if not (roles and days):
-        return found
-    first = min(filter(None, [*days, attempt.baseline.first_day]))
-    scope = (During((Period.between(first, max(*days, attempt.closed), attempt.control.timezone),)),)
-    for role, counts in zip(roles, rows_by_day(comparison, scope, roles), strict=True):
-        kept = sorted(set(filter(None, map(day_of, counts))) - archived)
-        lacking = (day for day in days if not counts[str(day)])
-        found[role] = {day for day in lacking if day in archived or not (kept and kept[0] < day < kept[-1])}
+    archived, found = attempt.baseline.archived, dict[Role, set[date]]()
+    for role, held in _days_in_the_files(attempt, comparison, days).items():
+        kept = sorted(held - archived)
+        found[role] = {day for day in set(days) - held if day in archived or not (kept and kept[0] < day < kept[-1])}
     return found
 
 
 def changed_since_archived(
     attempt: Attempt, comparison: Comparison, days: Collection[date], totals: Mapping[date, DayTotals]
 ) -> Iterator[str]:
-    """Yield those of these archived days on which the side that is no file has changed since it was last compared."""
-    control, baseline, role = attempt.control, attempt.baseline, attempt.control.totalled_side
-    if role in control.file_sides:
-        return
-    side, reading = comparison.sides[ROLES.index(role)]
+    """Yield those of these archived days that have changed on a side that has kept them."""
+    lacking = outside_the_files(attempt, comparison, days)
+    for role in ROLES:
+        if kept := set(days) - lacking.get(role, set()):
+            yield from _changed_on(role, attempt, comparison, kept, totals)
+
+
+def without_archived_items(attempt: Attempt, comparison: Comparison, items: pa.Table | None) -> pa.Table | None:
+    """Leave out the items whose rows are gone only because their file is. They stay open until it is put back."""
+    if items is None or not (attempt.control.file_sides and pc.any(items["gone"]).as_py()):
+        return items
+    days = set(filter(None, map(day_of, pc.unique(items.filter(items["gone"])["day"]).to_pylist())))
+    for role, held in _days_in_the_files(attempt, comparison, days).items():
+        earlier = among(items["day"], [str(day) for day in days if held and day < min(held)])
+        had_row = pc.and_(items["is_item"], pc.greater(items[f"{role}_count"], 0))
+        items = items.filter(pc.invert(pc.and_(pc.and_(items["gone"], earlier), had_row)))
+    return items
+
+
+def _days_in_the_files(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> dict[Role, set[date]]:
+    """Return the days on which each side of files has rows, from the control's start or the first of `days`."""
+    if not (days and (roles := attempt.control.file_sides)):
+        return {}
+    first = min(filter(None, [*days, attempt.baseline.first_day]))
+    scope = (During((Period.between(first, max(*days, attempt.closed), attempt.control.timezone),)),)
+    counts = zip(roles, rows_by_day(comparison, scope, roles), strict=True)
+    return {role: set(filter(None, map(day_of, own))) for role, own in counts}
+
+
+def _changed_on(
+    role: Role, attempt: Attempt, comparison: Comparison, days: Collection[date], totals: Mapping[date, DayTotals]
+) -> Iterator[str]:
+    control, baseline, (side, reading) = attempt.control, attempt.baseline, comparison.sides[ROLES.index(role)]
     changed = []
     if control.matching:
         digested = [day for day in days if (known := baseline.days.get(str(day))) and known.result.links is not None]
@@ -54,7 +81,8 @@ def changed_since_archived(
             if side_digest(digest, role) != side_digest(baseline.days[label].digest, role):
                 changed.append(label)
     else:
-        changed += new_totals(comparison, totals, days)
+        own = {day: (each.target or each) if role == "target" else each for day, each in totals.items()}
+        changed += new_totals(comparison, role, own, days)
     for label in changed:  # a day with no row left, and none before it, was purged
         next_day = Period.day(date.fromisoformat(label) + ONE_DAY, control.timezone)
         if side.snapshot.query(f"{reading.select('1 AS tieout_0', (Before(next_day),))} LIMIT 1"):

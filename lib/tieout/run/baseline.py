@@ -10,7 +10,7 @@ from tieout.evidence.records.balances import ClearedDay
 from tieout.evidence.records.books import Books
 from tieout.evidence.records.changing import Recheck
 from tieout.evidence.records.coverage import System
-from tieout.evidence.records.days import DayResult
+from tieout.evidence.records.days import NOTHING, DayResult
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Acceptance, Sweep
 from tieout.evidence.records.matching import HandMatchStatus
@@ -28,7 +28,8 @@ class KnownDay:
     run_id: str
     result: DayResult
     digest: str  # of the day, as that run read it
-    incident_id: str | None
+    has_tolerated_rows: bool  # or another day of that run has. They may cancel, and leave the digest empty
+    incident_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,10 @@ class Baseline:
             for day in map(day_of, entry.body.days)
             if day
         }
+
+    def differs_on(self, day: str) -> bool:
+        """Tell whether the day's verdict was given with sides that were not the same."""
+        return day in self.days and (self.days[day].digest != NOTHING or self.days[day].has_tolerated_rows)
 
     def answers_for(self, day: str) -> bool:
         """Tell whether `tieout status` has a line for the day, once it has closed."""

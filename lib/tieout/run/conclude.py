@@ -40,8 +40,6 @@ def conclude(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseli
         moved_from = items.days_of(stored.moved) if stored.moved else set()
         days = DayJudge(control, findings, stored.bridge, checks, baseline, moved_from).results(met)
         doubted = dict.fromkeys(passed_days_in_gaps(findings, baseline), UNKNOWN)
-        if findings.request.only and findings.request.day and stored.bridge.has_tolerated_late_rows:
-            doubted[findings.request.day] = UNKNOWN  # only its whole run can tell whether its sums still hold
         findings = replace(findings, days=replace(findings.days, observed=findings.days.observed | doubted))
     return ConcludedRun(seal(outputs, findings, stored, checks, days, baseline), stored)
 

@@ -42,7 +42,7 @@ class DayJudge:
         for day in sorted(
             {*read.whole, *read.met, *touched, *self.bridge.failures_by_day, *met, *filter(None, [request.day])}
         ):
-            result = read.whole.get(day, DayResult())
+            result = read.whole.get(day, DayResult(totals=read.totals.get(day)))
             if day == request.day:
                 outcome = self._own_verdict()
             elif day <= closed or day == UNDATED:

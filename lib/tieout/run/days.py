@@ -1,20 +1,22 @@
 """Gives each day that a run has read its rows, its totals and its digest."""
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import date
 
 from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import day_totals, totals_of_days
-from tieout.diff.days import Differences, differences, rows_by_day
+from tieout.diff.days import Differences, SidesTotals, differences
 from tieout.evidence.records.check import RowMode
-from tieout.evidence.records.days import UNKNOWN, DayResult
-from tieout.model.period import UNDATED, day_of
-from tieout.model.plan import ROLES
-from tieout.model.totals import Totals
+from tieout.evidence.records.days import UNKNOWN, DayResult, DayTotals
+from tieout.model.period import UNDATED, Period, day_of
+from tieout.model.plan import ROLES, Role
+from tieout.model.scope import During
+from tieout.model.totals import Totals, merged
 from tieout.run.archived_days import outside_the_files
 from tieout.run.attempt import Attempt
 from tieout.run.findings import DaysRead, Findings
-from tieout.run.observe import observe_touched
+from tieout.run.observe import observe, observe_touched
 
 
 def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, moved_to: set[str]) -> DaysRead:
@@ -27,45 +29,78 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
     )
     wanted = days_to_judge(attempt) if request.reads_whole_days else []
     if request.day:
-        at = ROLES.index(control.totalled_side)
-        sums = {name: sides[at] for name, sides in [(None, findings.totals), *findings.further.items()]}
-        own = DayResult(rows=max(side.rows for side in findings.totals), totals=day_totals(comparison.pair.plan, sums))
-        whole = dict.fromkeys(wanted, own)
+        whole = dict.fromkeys(wanted, _result(comparison, _by_side(comparison, findings.all_totals)))
     else:
         whole = _totalled(attempt, comparison, wanted, found) if wanted else {}
     is_resumed = findings.resumed_chunks and not request.day
-    unsure = _changed_since_the_chunks(comparison, whole, found.touched) if is_resumed else set()
+    unsure = _changed_since_the_chunks(comparison, whole, found, findings) if is_resumed else set()
     others = {day for day in found.touched if not request.holds(day)} | moved_to
     observed = observe_touched(attempt, comparison, others) | dict.fromkeys(unsure, UNKNOWN)
-    return DaysRead({day: whole[day] for day in whole if day not in unsure}, found, observed)
+    return DaysRead({day: whole[day] for day in whole if day not in unsure}, found, observed=observed)
+
+
+def with_the_rest_of_its_day(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:
+    """After reading some rows of a day that has a verdict, see whether the day as a whole is still as it was.
+
+    Those rows may have changed on both sides, which only the day's totals show. Or they may be right, and yet no
+    longer cancel the small difference of another row.
+    """
+    request, control, read = findings.request, attempt.control, findings.days
+    if request.reads_whole_days or not (request.period and request.day and request.day in attempt.baseline.days):
+        return findings
+    day = Period.day(request.period.first, control.timezone)
+    totals = totals_of_days(comparison, control.totalled_side, (During((day,)),), [day.label])
+    observed = observe(attempt, comparison, [day.first]) if control.allows_unexplained_money else {}
+    return replace(findings, days=replace(read, totals=totals, observed=read.observed | observed))
 
 
 def _totalled(
     attempt: Attempt, comparison: Comparison, days: Collection[str], found: Differences
 ) -> dict[str, DayResult]:
     """Give each day of a longer run its rows and its totals."""
-    control, scope, plan = comparison.control, comparison.scope, comparison.pair.plan
+    control, scope = comparison.control, comparison.scope
     if found.totals is None:
-        totals = totals_of_days(comparison, control.totalled_side, scope, days)
-        # A day with no difference has as many rows on either side. Files must each have some: see `same_files`.
-        others = rows_by_day(comparison, scope, {*ROLES} - {control.totalled_side}) if control.file_sides else []
-        rows = {day: max([own.rows, *(counts[day] for counts in others)]) for day, own in totals.items()}
+        # A day with no difference has the same totals on either side. Files must each have rows: see `same_files`.
+        roles = ROLES if control.file_sides else [control.totalled_side]
+        sides = {role: totals_of_days(comparison, role, scope, days) for role in roles}
+        results = {day: _result(comparison, {role: own[day] for role, own in sides.items()}) for day in days}
     else:  # the days' digests have already taken both sides' totals
-        nothing = dict.fromkeys((None, *plan.further_amounts), (Totals(), Totals()))
-        both, at = {day: found.totals.get(day, nothing) for day in days}, ROLES.index(control.totalled_side)
-        totals = {day: day_totals(plan, {name: sides[at] for name, sides in both[day].items()}) for day in days}
-        rows = {day: max(side.rows for side in both[day][None]) for day in days}
-    empty = list(filter(None, (day_of(day) for day in days if not rows[day])))
+        nothing = dict.fromkeys((None, *comparison.pair.plan.further_amounts), (Totals(), Totals()))
+        results = {day: _result(comparison, _by_side(comparison, found.totals.get(day, nothing))) for day in days}
+    empty = list(filter(None, (day_of(day) for day in days if not results[day].rows)))
     for day in map(str, set[date]().union(*outside_the_files(attempt, comparison, empty).values())):
-        totals[day] = totals[day].model_copy(update={"may_be_archived": True})
-    return {day: DayResult(rows=rows[day], totals=totals[day]) for day in days}
+        if totals := results[day].totals:
+            results[day] = DayResult(rows=0, totals=DayTotals.of(totals, may_be_archived=True))
+    return results
 
 
-def _changed_since_the_chunks(comparison: Comparison, whole: Mapping[str, DayResult], wrong: Set[str]) -> set[str]:
-    """A resumed run has totalled its days later than it compared them. Return those whose sides differ by now."""
-    days, (other,) = whole.keys() - wrong, {*ROLES} - {comparison.control.totalled_side}
+def _by_side(comparison: Comparison, totals: SidesTotals) -> dict[Role, DayTotals]:
+    plan = comparison.pair.plan
+    return {role: day_totals(plan, {name: own[at] for name, own in totals.items()}) for at, role in enumerate(ROLES)}
+
+
+def _result(comparison: Comparison, sides: Mapping[Role, DayTotals]) -> DayResult:
+    own = sides[comparison.control.totalled_side]
+    if len(comparison.control.file_sides) == len(ROLES) and sides["target"] != own:
+        own = own.model_copy(update={"target": sides["target"]})
+    return DayResult(rows=max(side.rows for side in sides.values()), totals=own)
+
+
+def _changed_since_the_chunks(
+    comparison: Comparison, whole: Mapping[str, DayResult], found: Differences, findings: Findings
+) -> set[str]:
+    """A resumed run has totalled its days later than it compared them. Return those whose sides differ by now.
+
+    Where the sides differed already, as under a waiver, the whole period's totals must still be those of its chunks.
+    """
+    days, (other,) = whole.keys() - found.touched, {*ROLES} - {comparison.control.totalled_side}
     theirs = totals_of_days(comparison, other, comparison.scope, days) if days else {}
-    return {day for day in theirs if not ((own := whole[day].totals) and own.agree_with(theirs[day]))}
+    changed = {day for day in theirs if not ((own := whole[day].totals) and own.agree_with(theirs[day]))}
+    if found.totals is None:  # the control allows no difference, so a touched day does not pass
+        return changed
+    days_now, then = found.totals.values(), findings.all_totals
+    now = {name: (merged(day[name][0] for day in days_now), merged(day[name][1] for day in days_now)) for name in then}
+    return changed if _by_side(comparison, now) == _by_side(comparison, then) else changed | found.touched
 
 
 def days_to_judge(attempt: Attempt) -> list[str]:

@@ -8,13 +8,13 @@ from typing import Self
 import pyarrow as pa
 
 from tieout.diff.comparison import Comparison
-from tieout.diff.days import Differences
+from tieout.diff.days import Differences, SidesTotals
 from tieout.diff.layout import Layout
 from tieout.diff.pair import read_points
 from tieout.evidence.records.balances import Balance
 from tieout.evidence.records.check import RowCheck, RowMode
 from tieout.evidence.records.coverage import ControlVersion
-from tieout.evidence.records.days import UNKNOWN, DayResult
+from tieout.evidence.records.days import UNKNOWN, DayResult, DayTotals
 from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.inventory import Inventory
 from tieout.evidence.records.matching import Remainder, Unmatched, Windows
@@ -52,6 +52,7 @@ class DaysRead:
 
     whole: dict[str, DayResult] = field(default_factory=dict)  # the days that it may pass, with no verdict yet
     differences: Differences | None = None  # where the sides share a key
+    totals: dict[str, DayTotals] = field(default_factory=dict)  # of a day of which it compared only some rows
     observed: dict[str, str] = field(default_factory=dict)  # the digests that do not follow from `differences`
     unchanged: frozenset[str] = frozenset()  # days whose unmatched rows are just those that their last verdict had
     met: frozenset[str] = frozenset()  # other days on which it lists a row in transit
@@ -117,6 +118,10 @@ class Findings:
                 if all(name in chunk.further for chunk in chunks)
             },
         )
+
+    @property
+    def all_totals(self) -> SidesTotals:
+        return {None: self.totals} | dict(self.further.items())
 
     @property
     def digests(self) -> dict[str, str]:

@@ -12,11 +12,12 @@ from tieout.model.numbers import in_words
 from tieout.model.period import ONE_DAY, UNDATED, Period, day_of
 from tieout.model.scope import UNDATED_ROWS, During
 from tieout.model.words import counted
+from tieout.run.archived_days import without_archived_items
 from tieout.run.attempt import Attempt, sealed_already
 from tieout.run.bank_accounts import stopped_statements
 from tieout.run.chunks import Chunks
 from tieout.run.conclude import conclude
-from tieout.run.days import days_to_judge, read_days
+from tieout.run.days import days_to_judge, read_days, with_the_rest_of_its_day
 from tieout.run.findings import Findings
 from tieout.run.items import follow_up
 from tieout.run.lag import Lag
@@ -31,6 +32,7 @@ def reconcile(attempt: Attempt) -> SealedRun:
         findings = (settle if attempt.control.matching else _join_by_key)(attempt, comparison)
         findings = _with_undated_rows(attempt, comparison, findings)
         findings = _with_days_before_the_start(attempt, comparison, findings)
+        findings = replace(findings, items=without_archived_items(attempt, comparison, findings.items))
         stopped = _stopped(attempt, comparison, findings)
         lag = Lag(attempt, comparison, findings)
     findings = replace(
@@ -64,7 +66,7 @@ def _join_by_key(attempt: Attempt, comparison: Comparison) -> Findings:
                 narrowed = chunks.narrow(measured)
                 matched = comparison.match(measured.compared, narrowed, attempt.work.new_folder())
             chunks.finish(measured, matched)
-        return followed_up(attempt, comparison, chunks.findings())
+        return with_the_rest_of_its_day(attempt, comparison, followed_up(attempt, comparison, chunks.findings()))
 
 
 def _stopped(attempt: Attempt, comparison: Comparison, findings: Findings) -> str | None:

@@ -91,9 +91,8 @@ def _views_of(history: History, past: PastRun) -> ControlVersion | None:
 
 def _known(day: str, verdict: Verdict, request: Request, history: History) -> KnownDay:
     run = verdict.by.run
-    known = KnownDay(
-        run.run_id, verdict.result.model_copy(update={"verdict": verdict.status}), verdict.digest(day), None
-    )
+    result = verdict.result.model_copy(update={"verdict": verdict.status})
+    known = KnownDay(run.run_id, result, verdict.digest(day), bool(run.tolerated and run.tolerated.rows))
     if run.failed and run.period == request.label and not request.is_recheck:
         # A re-run must find its own failures again.
         return replace(known, result=known.result.model_copy(update={"failures": None}))

@@ -67,6 +67,6 @@ def _read(executor: Executor, plan: LookBackPlan, attempt: Attempt) -> tuple[Loo
         late = find_late_arrivals(executor, attempt, comparison)
         looked = look_back(attempt, comparison, plan)
     sweep = journal(executor, late, attempt.request.attempt) if late else None
-    if looked.coverage.starts or looked.searched or looked.observed or looked.archived:
+    if looked.coverage.starts or looked.searched or looked.observed or looked.archived or looked.watched:
         attempt.evidence.append(looked)
     return looked, sweep

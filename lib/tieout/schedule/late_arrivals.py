@@ -21,6 +21,7 @@ from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
 from tieout.run.conclude import conclude
 from tieout.run.coverage import version_of
+from tieout.run.days import with_the_rest_of_its_day
 from tieout.run.findings import Findings
 from tieout.run.reconcile import followed_up
 from tieout.run.request import Request
@@ -129,6 +130,7 @@ def _compare(executor: Executor, attempt: Attempt, today: Comparison, day: Perio
     measure = Measure.AMOUNT if earlier.pair.plan.amount else Measure.ROWS
     if repeats:  # a key does not tell a late row from its others, so all of the day is checked, and its totals count
         checked = _whole_day(executor, attempt, today.of(day, Strategy.AUTO, lateness=False), day)
+        checked = _with_its_day(attempt, earlier, checked)
         return _Day(Growth(day.label, measure, before, after, by_totals=True), [], checked)
     if restamped := before.all.rows_at_cutoff < booked.rows:
         earlier = today.of(day, Strategy.ROWS, lateness=False)
@@ -143,6 +145,7 @@ def _compare(executor: Executor, attempt: Attempt, today: Comparison, day: Perio
             )
         request = Request(RunKind.LATE_SWEEP, day, Strategy.ROWS, (batch,), key_mask=today.control.key_mask)
         findings.append(_read(executor, attempt, earlier, request, chunk))
+    findings[-1] = _with_its_day(attempt, earlier, findings[-1])
     accounted = booked.books is None or any(booked.is_(totals, measure) for totals in (before, after))
     whole = None if accounted else _whole_day(executor, attempt, today.of(day, Strategy.AUTO, lateness=False), day)
     return _Day(Growth(day.label, measure, before, after, restamped), findings, whole)
@@ -157,6 +160,11 @@ def _whole_day(executor: Executor, attempt: Attempt, earlier: Comparison, day: P
 def _read(executor: Executor, attempt: Attempt, earlier: Comparison, request: Request, chunk: FinishedChunk) -> _Read:
     own = attempt.asking(request, executor.baseline(request))
     return followed_up(own, earlier, Findings.of(earlier, request, attempt.begun, [chunk])), own.baseline
+
+
+def _with_its_day(attempt: Attempt, earlier: Comparison, read: _Read) -> _Read:
+    findings, baseline = read
+    return with_the_rest_of_its_day(attempt.asking(findings.request, baseline), earlier, findings), baseline
 
 
 def _late_keys(earlier: Comparison, day: Period, arrived: Arrived) -> list[Key]:

@@ -53,6 +53,8 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     attempt.announce(range_labels(whole | holding - gone))
     differing = _days_that_differ(attempt, comparison, keys) - gone
     whole |= differing & passed
+    if control.allows_unexplained_money:  # a row that is right now may have cancelled another's difference
+        whole |= {day for day in (holding | changed.days) & passed if attempt.baseline.differs_on(str(day))}
     if whole or keys:
         log.info(
             "looking back at %s",
@@ -80,7 +82,8 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         changed_since=since,
         changed_rows=len(keys),
         archived=range_labels(gone - attempt.baseline.archived) or None,
-        new_totals=new_totals(comparison, plan.totals, totalled) or None,
+        watched=range_labels(due) or None,
+        new_totals=new_totals(comparison, control.totalled_side, plan.totals, totalled) or None,
         not_totalled=range_labels(edited - totalled) or None,
     )
 

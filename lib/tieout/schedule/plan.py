@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
 from tieout.control.control import Control
-from tieout.evidence.records.days import DayTotals
+from tieout.evidence.records.days import DayTotals, LookBack
 from tieout.history.closes import signed_days
 from tieout.history.day_totals import TotalsHistory
 from tieout.history.days import DayState, Remedy, judged_days, once_approved, undated
 from tieout.history.history import History
 from tieout.history.inputs import input_days
 from tieout.history.period_status import State
-from tieout.model.period import UNDATED, Period, stretches
+from tieout.model.period import UNDATED, Period, days_in, stretches
 from tieout.model.verdict import RunKind
 from tieout.run.request import Request
 
@@ -44,7 +44,8 @@ def plan_look_back(history: History, control: Control, moment: datetime, skipped
     }
     unfinished = [day for day, state in followed.items() if state.need is Remedy.READ]
     whole = {*_within(followed, followed, control.recheck_budget), *unfinished[:1]}
-    whole |= {*_within(unfinished, followed, MOST_ROWS), *_turns(followed, control.recheck_every, max(skipped), moment)}
+    whole.update(_within(unfinished, followed, MOST_ROWS))
+    whole.update(_turns(_ages(history, followed, moment), control.recheck_every, max(skipped)))
     verdicts, known = (
         {str(day): state.verdict for day, state in followed.items() if state.verdict},
         history.inputs.digests,
@@ -98,12 +99,19 @@ def _within(days: Collection[date], states: Mapping[date, DayState], budget: int
     return taken
 
 
-def _turns(states: Mapping[date, DayState], every: int, today: date, moment: datetime) -> Sequence[date]:
+def _ages(history: History, states: Mapping[date, DayState], moment: datetime) -> dict[date, timedelta]:
+    """Return how long ago each day was read. An archived day has its turn when its other side is read."""
+    read_at = {day: state.line.checked_at for day, state in states.items() if state.line.checked_at}
+    for look in history.entries.of(LookBack):
+        read_at |= {d: max(read_at[d], look.timestamp) for d in days_in(look.body.watched or ()) if d in read_at}
+    return {day: moment - then for day, then in read_at.items()}
+
+
+def _turns(ages: Mapping[date, timedelta], every: int, today: date) -> Sequence[date]:
     """Each day has its turn once in `every` days. One that has missed it is made up for, a few at a time."""
     if not every:
         return []
-    ages = {day: moment - state.line.checked_at for day, state in states.items() if state.line.checked_at}
     turn = {day for day, age in ages.items() if (today - day).days % every == 0 and age > _JUST_READ}
     missed = [day for day, age in ages.items() if day not in turn and age > timedelta(days=every) + _JUST_READ]
     missed.sort(key=lambda day: (-ages[day], day))
-    return [*turn, *missed[: 1 + len(states) // every]]
+    return [*turn, *missed[: 1 + len(ages) // every]]

@@ -34,6 +34,8 @@ class Accountant:
         elif not any(month.obstacles()):
             self._world.evidence("accountant").append(month.to_be_signed())
             self._signed = {day: max(tick for tick, _ in reads) for day, reads in self._reads.items()}
+            if self._world.kind.matching:  # any later run may have judged a day again, as a neighbour of its own
+                self._signed = dict.fromkeys(self._signed, self._world.oracle.sights[-1].tick)
             return True
         return False
 

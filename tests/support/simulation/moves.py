@@ -307,6 +307,7 @@ class Sequence:
         if obstacles:
             self.daily()
             approve_the_journal()
+        self.check()
         assert (close := world.accountant.month().close()).state == "prepared", f"left unclosed: {close.note}"
 
     def _make_the_sides_agree(self):

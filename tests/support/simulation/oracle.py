@@ -133,7 +133,7 @@ def _place(item):
 
 
 def _difference(item):
-    return item.key, item.day, item.class_, item.amount_delta, item.differing_columns
+    return item.key, item.day, item.class_, abs(item.amount_delta), item.differing_columns
 
 
 class Oracle:

@@ -4,6 +4,7 @@ A day's *digest* tells two reads of it apart. Where the sides share a key, it co
 day's totals. Under `matching` it covers every row, and is the source's digest and the target's, joined by a colon.
 """
 
+from collections import Counter
 from datetime import date
 from typing import ClassVar
 
@@ -35,10 +36,13 @@ class DayTotals(Record):
     rows: int
     sums: dict[str, str]  # by the amount's name. With a `currency`, "NAME by currency" is a digest of each one's sum
     may_be_archived: bool | None = None  # a side is made of files, and a longer run found no row of the day in them
+    target: "DayTotals | None" = None  # if both sides are files, and the target's differ. Either may be archived first
 
     def agree_with(self, other: "DayTotals") -> bool:
-        """Compare what both have, so that adding an amount to the control changes no totals."""
-        return self.rows == other.rows and all(other.sums.get(name, own) == own for name, own in self.sums.items())
+        """Adding an amount to the control changes no totals, and nor does renaming one."""
+        fewer, more = sorted((self.sums, other.sums), key=len)
+        is_among = Counter(fewer.values()) <= Counter(more.values())
+        return self.rows == other.rows and is_among and all(more.get(name, own) == own for name, own in fewer.items())
 
 
 class DayResult(Record):
@@ -46,7 +50,7 @@ class DayResult(Record):
 
     verdict: Status | None = None
     rows: int | None = None  # of the larger side, if the run read the whole day
-    totals: DayTotals | None = None  # likewise, where the sides share a key
+    totals: DayTotals | None = None  # where the sides share a key: of all its rows, even if it compared only some
     weighed: Books | None = None  # both sides' totals, if a longer run has passed it and the control lets them differ
     # The other fields are for `matching`.
     inputs: tuple[date, date] | None = None  # the first and the last day whose rows the verdict rests on
@@ -86,5 +90,6 @@ class LookBack(Body):
     changed_since: Stamp | None  # None if no side says when its rows change
     changed_rows: int
     archived: tuple[str, ...] | None = None  # the days and ranges that it is the first to find gone from the files
+    watched: tuple[str, ...] | None = None  # those that are gone from the files, and whose other side it has read
     new_totals: dict[str, DayTotals] | None = None  # of the days that no longer have the last totals that were sealed
     not_totalled: tuple[str, ...] | None = None  # those that have changed rows, and whose totals it did not read

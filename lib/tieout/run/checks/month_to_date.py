@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tieout.control.control import Thresholds
 from tieout.evidence.records.check import Check
 from tieout.model.numbers import ZERO, money, percent_text, plus, times, total
+from tieout.model.totals import month_allowance
 from tieout.model.verdict import Metric, Status
 from tieout.run.baseline import DayInMonth
 from tieout.run.checks.totals import Figures
@@ -48,8 +49,7 @@ def drift_check(
     sources, cap = [source, *(day.source for day in earlier)], thresholds.month_to_date
     signed = total([delta, *(day.unexplained for day in earlier)])
     unnoticed = total([delta, *(day.unexplained for day in earlier if day.passed)])
-    largest = max(amount.copy_abs() for amount in sources)
-    allowance = times(largest, times(thresholds.sum, Decimal("0.01"))) if cap is None else cap
+    allowance = month_allowance(sources, thresholds.sum, cap)
     grows = times(delta, unnoticed) > 0 and (cap is not None or unnoticed != delta)
     unless_failed = Status.WARN if signed.copy_abs() > allowance else Status.PASS
     month = total(sources)

@@ -46,7 +46,7 @@ class Figures:
         amounts = {None: (findings.totals, bridge)} | {
             name: (totals, bridge.further.get(name, Bridge())) for name, totals in findings.further.items()
         }
-        if findings.request.only:  # a few late rows are no measure of their day, which is run again: see `conclude`
+        if findings.request.only:  # a few late rows are no measure of their day, which is read whole: see `run/days.py`
             amounts = {name: (totals, replace(own, tolerated_late=())) for name, (totals, own) in amounts.items()}
         request, plan, nothing = findings.request, findings.layout.plan, (Totals(), Totals())
         unmatched = findings.settled.unmatched if findings.settled else None
