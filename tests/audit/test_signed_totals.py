@@ -10,7 +10,8 @@ from tieout.run import reconcile
 
 pytestmark = pytest.mark.in_memory
 ROWS = (
-    "SELECT id, 1.5::numeric(12, 2) AS amount, 0.5 AS tip, 'EUR' AS ccy, DATE '2026-09-27' + FLOOR(id / 2.0)::INT AS day, "
+    "SELECT id, 1.5::numeric(12, 2) AS amount, 0.5 AS tip, 'EUR' AS ccy, "
+    "DATE '2026-09-27' + FLOOR(id / 2.0)::INT AS day, "
     "TIMESTAMPTZ '2026-09-01 00:00:00+00' AS stamp FROM generate_series(0, 15) id"
 )
 READS = {

@@ -1,6 +1,7 @@
 """Seeded sequences of changes, runs and kills. See `support/simulation` for the moves and the oracle."""
 
 import os
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -10,10 +11,12 @@ from support.simulation.kinds import KINDS
 from support.simulation.moves import Sequence
 from tieout.diff import repeats
 from tieout.history import coverage, standing
+from tieout.history import items as listed
 from tieout.history.blocking import BlockingItems
 from tieout.history.inputs import Inputs
+from tieout.model.totals import month_allowance
 from tieout.run import items, reconcile
-from tieout.schedule import earlier_days, look_back
+from tieout.schedule import adjustments, earlier_days, look_back
 from tieout.schedule.plan import LookBackPlan
 
 STEPS = 5
@@ -47,6 +50,14 @@ def looking_nowhere_else(comparison, listed, *rest):
     return items.marked(listed, *[pa.repeat(False, len(listed))] * 2), set()
 
 
+def accepted_by_key(row, accepted):
+    return accepted.get((row.key, row.day))
+
+
+def all_that_arrived(growth, *rest):
+    yield None, growth.after.all.rows_at_cutoff - growth.before.all.rows_at_cutoff, growth.after.all.amount_at_cutoff
+
+
 # Each rule: what breaks it, and a seed and a kind of control that notice. A change of the moves changes those seeds.
 RULES = {
     "a later read makes a pass stale": ((Inputs, "why_changed", never), 1, "matching"),
@@ -64,6 +75,9 @@ RULES = {
         "stamps",
     ),
     "the look-back totals a closed month": ((look_back, "new_totals", lambda *_: {}), 22, "keyed"),
+    "a month's drift adds up": ((month_allowance, "__code__", (lambda *_: Decimal(99)).__code__), 2, "tolerance"),
+    "an acceptance is of one difference": ((listed, "_acceptance_of", accepted_by_key), 0, "repeats"),
+    "a wrong late row is not journalled": ((adjustments, "_gains", all_that_arrived), 13, "arrivals"),
     "an unchanged day is left alone": ((coverage.Verdict, "digest", lambda *_: "another"), 0, "keyed"),
 }
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-TOLERANCE, SUM_CAP, MONTH_CAP = 1, 1, 2  # of a row, a day and a month
+TOLERANCE, SUM_CAP, MONTH_CAP = 1, 1, 1  # of a row, a day and a month
 
 
 @dataclass(frozen=True)
