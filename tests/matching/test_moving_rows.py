@@ -206,3 +206,14 @@ def test_so_does_that_of_a_group_that_was_too_small_to_be_among_the_remainders(l
     assert len(lab("discrepancies", "--state", "accepted").json) == 3
     bank.add(without=["gone"]).daily(3, expect=3)
     assert lab("discrepancies", "--state", "accepted").json == []
+
+
+@pytest.mark.parametrize(("make", "amount"), [(line, "9000"), (payout, "5")])
+@pytest.mark.by_default("embedded|line")
+def test_a_duplicate_that_is_deleted_is_removed(either_lab, make, amount):
+    rows = payout("k", 3, "5", "A"), line("k", 3, "5", "A")
+    bank = Bank(either_lab).open([SINGLE], *rows, make("k", 3, amount, "B")).after(8)
+    bank.daily(3, expect=3)
+    bank.add(*rows, without=["k"]).daily(3, expect=0)
+    listed = either_lab("discrepancies", "--state", "all").json
+    assert sorted(each["state"] for each in listed if each["class"] == "duplicate_key") == ["removed", "resolved"]

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from support.banks import SINGLE, Bank, august, line, payout
+from support.cash import Cash, Move, september
 from support.ledger import A, B, C, Ledger
 
 pytestmark = pytest.mark.in_memory
@@ -116,13 +117,57 @@ def test_books_in_a_file_are_watched_once_the_statement_is_archived(lab):
 
 
 @pytest.mark.parametrize("run", [("full", "--from", august(A), "--to", august(C)), ("daily", "--date", august(A))])
-def test_archiving_the_file_of_a_day_that_was_never_loaded_closes_no_item(lab, run):
+@pytest.mark.parametrize("now", [(), (B,)], ids=["an empty export", "a later day"])
+def test_archiving_the_file_of_a_day_that_was_never_loaded_closes_no_item(lab, run, now):
     ledger = Ledger(lab, allow_empty=True).sql("target", "DELETE FROM {}")
     lab.change(source={"type": "csv", "path": "day.csv"}).write("day.csv", days_in_a_file(A))
     ledger.after(A).daily(A, expect=3)
-    lab.write("day.csv", days_in_a_file(B))
-    ledger.sql("target", "INSERT INTO {} VALUES (11, 10, '2026-08-11', NULL)").after(C).lab(*run)
-    assert (ledger.status(A), ledger.items()) == (["missing"], [("10", "missing_in_target", "open")])
+    lab.write("day.csv", days_in_a_file(*now))
+    assert "--date 2026-08-10 --emptied" in ledger.after(C).lab(*run).out
+    assert (ledger.status(A), ledger.items()[0]) == (["failed"], ("10", "missing_in_target", "open"))
+    assert "--emptied says" in lab("daily", "--date", august(A), "--emptied").out
+    assert (ledger.status(A), ledger.items()[0]) == (["passed"], ("10", "missing_in_target", "removed"))
+
+
+@pytest.mark.parametrize("settings", [{}, {"matching": [{"name": "m", "same": []}]}], ids=["keyed", "matching"])
+def test_an_archived_day_that_the_table_has_lost_cannot_pass_without_its_file(lab, settings):
+    ledger = Ledger(lab, allow_empty=True, **settings).sql("target", "DELETE FROM {}")
+    lab.change(source={"type": "csv", "path": "day.csv"})
+    for day in (A, B, C):
+        lab.write("day.csv", days_in_a_file(day))
+        ledger.sql("target", "DELETE FROM {} WHERE id = 11")
+        ledger.sql("target", f"INSERT INTO {{}} VALUES ({day}, 10, '{august(day)}', NULL)")
+        ledger.after(day).daily(day, expect=None)
+    assert "put its file back" in ledger.daily(B, expect=1)["error"]
+    assert ledger.status(A, B, C) == ["passed", "missing", "passed"]
+
+
+def test_a_stray_old_row_that_is_struck_from_a_file_is_removed(lab):
+    ledger = Ledger(lab).sql("target", "DELETE FROM {}; INSERT INTO {} VALUES (10, 10, '2026-08-10', NULL)")
+    lab.change(source={"type": "csv", "path": "all.csv"}).write("all.csv", days_in_a_file(A) + "99,1.00,1970-01-01\n")
+    ledger.daily(A)
+    run = lab("full", expect=3)
+    lab.write("all.csv", days_in_a_file(A))
+    assert (ledger.rerun(run).code, ledger.items()) == (0, [("99", "missing_in_target", "removed")])
+
+
+def test_a_wrong_first_entry_is_struck_from_the_books_file(lab):
+    cash = Cash(lab).open(Move("OOPS", 1, None, "-9.00"), good := Move("R", 3, 3, "5.00"), until=10).after(10)
+    cash.range(1, 10, expect=3)
+    cash.write(good)
+    lab("daily", "--date", september(1), "--emptied", expect=0)
+    assert (cash.status(1, 1), lab("discrepancies").json) == (["passed"], [])
+
+
+@pytest.mark.parametrize(("amount", "status"), [(10, "passed"), (9000, "missing")])
+def test_under_matching_an_archived_day_is_still_watched_with_a_new_column(lab, amount, status):
+    columns = dict.fromkeys(["id", "amount", "day"])
+    ledger = Ledger(lab, noted=True, columns=columns, matching=[{"name": "m", "same": []}])
+    lab.change(source={"type": "csv", "path": "day.csv"}).write("day.csv", f"id,amount,day,note\n1,10,{august(A)},x\n")
+    ledger.sql("target", "DELETE FROM {} WHERE id NOT IN (1, 3)").after(A).daily(A)
+    lab.change(columns=columns | {"note": None}).write("day.csv", f"id,amount,day,note\n3,30,{august(B)},x\n")
+    ledger.sql("target", f"UPDATE {{}} SET amount = {amount} WHERE id = 1").after(B).daily(B, expect=None)
+    assert ledger.status(A, B) == [status, "passed"]
 
 
 def test_an_archived_day_that_has_missed_its_turn_is_made_up_for(lab):

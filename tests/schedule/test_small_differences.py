@@ -6,6 +6,7 @@ from support.banks import august
 from support.ledger import A, B, C, Ledger
 from support.steps import before
 from tieout.run import reconcile
+from tieout.run.lag import Lag
 
 pytestmark = pytest.mark.in_memory
 TOLERANT = {"id": None, "day": None, "amount": {"tolerance": "1"}}
@@ -153,3 +154,22 @@ def test_the_months_drift_survives_a_neutral_edit(lab, edit):
     lab.change(**edit)
     ledger.daily(B, expect=3)
     assert ledger.status(A, B) == ["failed", "passed"]
+
+
+def test_a_range_weighs_a_row_that_arrives_inside_a_tolerance_with_its_own_day(lab, monkeypatch):
+    ledger = Ledger(lab, noted=True, columns=TOLERANT | {"note": None}, lag="2s", thresholds={"sum": "1%"})
+    ledger.sql("both", "UPDATE {} SET amount = 9000 WHERE id = 6")
+    ledger.sql("target", "UPDATE {} SET note = 'y' WHERE id = 1")
+    lab.change(starts_on=august(A))
+    arrive = "UPDATE {} SET note = 'x', amount = 9.10 WHERE id = 1"
+    before(monkeypatch, "wait", lambda: ledger.sql("target", arrive), of=Lag)
+    assert ledger.full(expect=None)["discrepancies"] == {"in_flight": 1}
+    assert ledger.status(A, B) == ["missing", "passed"]  # 0.90 of 30.00 is 3%
+
+
+def test_a_failed_days_drift_cancels_no_other_days(capped):
+    capped.sql("target", DRIFT % 1).sql("source", DRIFT % 3).sql("target", DRIFT % 5)
+    for day in (A, B, C):
+        capped.daily(day)
+    capped.sql("target", "UPDATE {} SET amount = 400 WHERE id = 4").lab("full", "--from", august(A), "--to", august(B))
+    assert sorted(capped.status(A, B, C)) == ["failed", "failed", "passed"]

@@ -64,6 +64,9 @@ def daily(
     hour: Annotated[int | None, typer.Option(help="One hour of that day, 0 to 23.")] = None,
     first: o.From = None,
     last: o.To = None,
+    emptied: Annotated[
+        bool, typer.Option("--emptied", help="All of that day's rows were rightly deleted from a side's files.")
+    ] = False,
     strategy: o.StrategyOption = Strategy.AUTO,
     select: o.Select = None,
     jobs: o.Jobs = None,
@@ -78,7 +81,10 @@ def daily(
     from tieout.run.request import Request
 
     chosen, backfill = SelectedControls(context, control, select), o.span(None, first, last, "UTC")
-    moment, request = chosen.environment.clock(), Request(RunKind.DAILY, None, strategy, attempt=attempt)
+    moment = chosen.environment.clock()
+    request = Request(RunKind.DAILY, None, strategy, may_be_empty=emptied, is_emptied=emptied, attempt=attempt)
+    if emptied and (date is None or hour is not None or (chosen.is_project and len(chosen.members) > 1)):
+        raise ControlError("--emptied is for one whole day of one control: give --date, and in a project --select")
     if backfill and (date or hour is not None):
         raise ControlError("--from and --to take no --date or --hour")
     Calendar().day(date, moment, hour)  # a wrong date is the command's fault, and not each control's

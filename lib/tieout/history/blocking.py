@@ -87,7 +87,8 @@ class BlockingItems:
         table = table.filter(pc.is_null(waivers))
         state, why = State.FAILED, "no waiver covers them now"
         if accepted := [use for use in past.run.waivers or () if use.accepted_by and past.counts]:
-            keys = [key for use in accepted if use.until >= self._moment.date() for key in use.keys or ()]
+            keys = {key for use in accepted if use.until >= self._moment.date() for key in use.keys or ()}
+            keys &= {entry.body.key for entry in history.reconciling(self._moment.date())}
             table, why = table.filter(pc.invert(among(table["key"], keys))), "no waiver or acceptance covers them now"
         if not (past.run.waived and past.counts and past.verdict is Status.PASS):
             if not accepted:

@@ -63,12 +63,9 @@ class TotalsHistory:
         return False
 
     def _seen(self, day: date) -> Iterator[SeenTotals]:
-        is_first = True
         for verdict in self._history.verdicts.get(str(day), ()):
             past, totals = verdict.by, verdict.result.totals
-            is_comparable = past.counts or _sees_the_same_rows(past.stretch)
-            if totals and is_comparable and (is_first or not totals.may_be_archived):
-                is_first = False
+            if totals and (past.counts or _sees_the_same_rows(past.stretch)):
                 yield SeenTotals(past, totals, past.counts and verdict.result.rows is not None)
 
     def _looked_at(self, day: date, after: int) -> list[DayTotals]:

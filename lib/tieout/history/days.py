@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 
 from tieout.evidence.records.days import NOTHING
 from tieout.history.blocking import BlockingItems
@@ -30,10 +30,6 @@ class DayState:
     verdict: Verdict | None
     need: Remedy | None = None
 
-    @property
-    def pass_(self) -> Verdict | None:
-        return self.verdict if self.line.status is State.PASSED else None
-
     def stale(self, note: str | None, need: Remedy = Remedy.RUN, state: State = State.MISSING) -> "DayState":
         return DayState(self.line.model_copy(update={"status": state, "note": note}), self.verdict, need)
 
@@ -42,23 +38,16 @@ def day_states(history: History, days: Iterable[str], moment: datetime) -> list[
     """`days` are days, or `undated`."""
     blocking, closed = BlockingItems(history, moment), history.calendar.last_closed_day(moment).first
 
-    @cache
-    def alone(day: str) -> DayState:
-        return _state(history, day, closed, blocking, moment)
+    drifting = cache(partial(over_the_months_limit, history))
 
-    @cache
-    def drifting(month: str) -> set[str]:
-        states = {day: alone(day) for day in history.verdicts if day.startswith(month)}
-        return over_the_months_limit(history, {day: own.pass_ for day, own in states.items()})
-
-    def in_its_month(day: str) -> DayState:
-        state = alone(day)
-        books = state.pass_ and day != UNDATED and books_of_pass(day, state.pass_)
-        if books and books.has_drift and day in drifting(day[:7]):
+    def in_its_month(state: DayState) -> DayState:
+        day = state.line.period
+        books = state.verdict and state.line.status is State.PASSED and books_of_pass(day, state.verdict)
+        if books and books.has_drift and day != UNDATED and day in drifting(day[:7]):
             return state.stale("with it, the month's small differences add up to more than is allowed: run it again")
         return state
 
-    return list(map(in_its_month, days))
+    return [in_its_month(_state(history, day, closed, blocking, moment)) for day in days]
 
 
 def _state(history: History, day: str, closed: date, blocking: BlockingItems, moment: datetime) -> DayState:
@@ -78,9 +67,9 @@ def _state(history: History, day: str, closed: date, blocking: BlockingItems, mo
     if line.status is State.MISSING:
         return stale(line.note)
     if has_lost_its_allowance(history, day, verdict):
-        return stale(f"its totals differ, and the control is stricter than in {verdict.by.run.run_id}: run it again")
+        return stale(lost_allowance_note(verdict))
     basis, window = stands.full_pass or verdict, verdict.result.open
-    if note := inputs.why_changed(day, basis) or inputs.why_unlinked(day, basis):
+    if note := inputs.why_changed(day, basis) or inputs.why_unlinked(day, basis) or inputs.why_regrouped(day, basis):
         return stale(note)
     if window and window[0] <= closed:
         return stale(closed_window_note(window[0]))
@@ -94,6 +83,10 @@ def _is_newly_accepted(history: History, day: str, moment: datetime) -> bool:
     signed = [entry.sequence for entry in history.reconciling(moment.date()) if day in map(day_label, entry.body.days)]
     runs = (said.by for said in history.verdicts[day] if said.status and said.by.has(day))
     return bool(signed) and not any(past.coverage.begun_after >= max(signed) for past in runs)
+
+
+def lost_allowance_note(verdict: Verdict) -> str:
+    return f"its totals differ, and the control is stricter than in {verdict.by.run.run_id}: run it again"
 
 
 def closed_window_note(end: date) -> str:

@@ -5,16 +5,18 @@ all at once, can each be within the month's limit. So the limit is applied here 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from decimal import Decimal
 
 from tieout.evidence.records.books import Amounts, Books
 from tieout.evidence.records.days import NOTHING
 from tieout.history.coverage import Verdict
 from tieout.history.history import History
+from tieout.history.standing import standing
 from tieout.history.weakening import MORE_LENIENT, quantity, weakenings
 from tieout.model.numbers import minus, times, total
 from tieout.model.totals import month_allowance
+from tieout.model.verdict import Status
 
 _LIMITS = {f"thresholds.{name}" for name in ("count", "sum", "sum_cap", "month_to_date")}
 _SUMMED_BY = ("amount", "currency", "segments")
@@ -23,7 +25,7 @@ _Sum = tuple[str | None, str | None]  # the amount's name unless it is the first
 
 def books_of_pass(day: str, verdict: Verdict) -> Books | None:
     """Return the totals with which the day passed. A longer run keeps none where the sides must be equal."""
-    return verdict.by.run.books if verdict.by.day == day else verdict.result.weighed
+    return verdict.by.run.books if verdict.by.run.period == day else verdict.result.weighed
 
 
 def has_lost_its_allowance(history: History, day: str, verdict: Verdict) -> bool:
@@ -39,18 +41,16 @@ def has_lost_its_allowance(history: History, day: str, verdict: Verdict) -> bool
     return any(each.setting in _LIMITS or each.what == MORE_LENIENT for each in weakenings(standard, past.version))
 
 
-def over_the_months_limit(history: History, month: Mapping[str, Verdict | None]) -> set[str]:
-    """Return the days that take the month's drift past its limit: of those that add to it, the last to have run.
-
-    `month` has each judged day, with its verdict if it has passed.
-    """
+def over_the_months_limit(history: History, month: str) -> set[str]:
+    """Return the days that take the month's drift past its limit: of those that add to it, the last to have run."""
     if (standard := history.versions.standard) is None:
         return set()
     thresholds = standard.section("thresholds")
     cap = quantity(thresholds["month_to_date"]) if "month_to_date" in thresholds else None
     sources, drifts = defaultdict[_Sum, list[Decimal]](list), defaultdict[_Sum, list[tuple[int, str, Decimal]]](list)
-    for day, verdict in month.items():
-        own_run = history.books_of(day)
+    for day in (day for day in history.verdicts if day.startswith(month)):
+        own_run, stands = history.books_of(day), standing(day, history.verdicts[day]).verdict
+        verdict = stands if stands and stands.status is Status.PASS else None
         for name, amounts in _sums(own_run.books if own_run else None):
             sources[name].append(amounts.source)
         for name, amounts in _sums(books_of_pass(day, verdict) if verdict else None):

@@ -118,8 +118,10 @@ class History:
         """Under `matching`: the acceptances in force that make their rows reconciling items, which are no failures.
 
         That takes a second person: one of any `approvers`, and not whoever ran the run that last listed the row.
+        Once an acceptance has ended, so have any earlier ones of its key.
         """
-        return [entry for entry in self._by_a_second_person if entry.body.until >= today]
+        ended = {each.body.key: each.sequence for each in self.versions.signoffs(Acceptance) if each.body.until < today}
+        return [entry for entry in self._by_a_second_person if entry.sequence > ended.get(entry.body.key, 0)]
 
     @cached_property
     def _by_a_second_person(self) -> list[Entry[Acceptance]]:

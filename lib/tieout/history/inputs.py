@@ -113,6 +113,18 @@ class Inputs:
                     return f"{theirs.by.run.run_id} matched the rows of {own} and {other} differently"
         return None
 
+    def why_regrouped(self, day: str, verdict: Verdict) -> str | None:
+        """The day passed with unmatched rows, and a day within their windows has other unmatched rows since.
+
+        Say an accepted line of 10,000 on the 4th loses a payout of 9,000 on the 3rd to a match by hand.
+        """
+        for other in input_days(day, verdict) if verdict.result.failures else ():
+            said = [each for each in self._verdicts.get(other, ()) if _has_links(each)]
+            seen = [each for each in said if each.by is verdict.by or read_after(verdict.by, each.by)]
+            if seen and seen[-1].result.failures not in (None, said[-1].result.failures):
+                return f"{said[-1].by.run.run_id} found other unmatched rows on {other}"
+        return None
+
     def _pairing_otherwise(self, day: str, verdict: Verdict) -> Iterator[tuple[str, Verdict]]:
         """Yield each other day whose verdict is not older, and has other matches with this day's rows."""
         links = verdict.result.links

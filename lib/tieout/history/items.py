@@ -198,8 +198,9 @@ def accepted_among(history: History, past: PastRun, table: pa.Table, moment: dat
 
 
 def _acceptances(history: History, today: date) -> _Acceptances:
-    in_force = (entry for entry in history.versions.signoffs(Acceptance) if entry.body.until >= today)
-    return {(entry.body.key, day): entry for entry in in_force for day in entry.body.days}
+    signed = history.versions.signoffs(Acceptance)
+    latest: _Acceptances = {(entry.body.key, day): entry for entry in signed for day in entry.body.days}
+    return {place: entry for place, entry in latest.items() if entry.body.until >= today}
 
 
 def _acceptance_of(discrepancy: Discrepancy, accepted: _Acceptances) -> Entry[Acceptance] | None:

@@ -10,6 +10,7 @@ from tieout.history import days as day_rules
 from tieout.history import stream
 from tieout.history.blocking import BlockingItems
 from tieout.history.coverage import PastRun, Verdict
+from tieout.history.drift import has_lost_its_allowance
 from tieout.history.history import History
 from tieout.history.period_status import PeriodStatus, State, all_passed
 from tieout.history.standing import standing
@@ -60,13 +61,18 @@ def _while_their_days_pass(
 ) -> Iterator[PeriodStatus]:
     """A quarter, a range or the whole table is not passed while a day of it, from `first` to `last`, is failed or
     stale."""
-    states = day_rules.judged_days(history, moment) if any(line.status is State.PASSED for line in lines) else []
+    passed = {line.period for line in lines if line.status is State.PASSED}
+    states = day_rules.judged_days(history, moment) if passed else []
     unpassed = [each.line.period for each in states if each.verdict and each.line.status is not State.PASSED]
-    unpassed = [day for day in unpassed if str(first or day) <= day <= str(last or day)]
+    if WHOLE_TABLE in passed:  # it also has the undated rows, and the days that have no line of their own
+        unpassed += [UNDATED for each in day_rules.undated(history, moment) if each.line.status is not State.PASSED]
+        unpassed += BlockingItems(history, moment).everywhere()
+    unpassed = [day for day in unpassed if day == UNDATED or str(first or day) <= day <= str(last or day)]
     for line in lines:
         own = [day for day in unpassed if line.period == WHOLE_TABLE or includes([line.period], day)]
         if line.status is State.PASSED and own:
-            yield line.model_copy(update={"status": State.MISSING, "note": f"its day {own[0]} is not passed now"})
+            what = "undated rows are" if own[0] == UNDATED else f"day {own[0]} is"
+            yield line.model_copy(update={"status": State.MISSING, "note": f"its {what} not passed now"})
         else:
             yield line
 
@@ -135,6 +141,8 @@ def _line(history: History, label: str, runs: list[PastRun], moment: datetime) -
     if label == WHOLE_TABLE and not history.calendar.dated:
         for blocked in BlockingItems(history, moment).everywhere().values():
             return line.model_copy(update={"status": blocked.state, "note": blocked.note})
+        if has_lost_its_allowance(history, label, verdict):
+            return line.model_copy(update={"status": State.MISSING, "note": day_rules.lost_allowance_note(verdict)})
     return day_rules.provisional(line, max(ends)) if ends else line
 
 
@@ -162,10 +170,10 @@ def _unless_too_old(
         return lines
     start = Period.day(first, calendar.zone).start
     end = Period.day(last, calendar.zone).end + _SPEAKS_FOR if last else datetime.max.replace(tzinfo=UTC)
-    if any(past.counts and past.run.is_final and start <= past.run.timestamp <= end for past in history.runs):
+    if any(past.counts and past.verdict is Status.PASS and start <= past.run.timestamp <= end for past in history.runs):
         return lines
     when = f"from {first} until a month after {last}" if last else f"since before {first}"
-    stale = {"status": State.MISSING, "note": f"the table has not been checked {when}"}
+    stale = {"status": State.MISSING, "note": f"no run has passed the table {when}"}
     return [line.model_copy(update=stale) if line.status is State.PASSED else line for line in lines]
 
 

@@ -38,7 +38,8 @@ def remainders(
         name = terms.dialect.json_array([f"'{at}'", *(f"CAST({each} AS STRING)" for each in identity)])
         on = equal(identity, "p", "b")
         parts.append(
-            f"SELECT {name} AS name, side, key, day, amount, currency, class FROM {rows} p SEMI JOIN {both} b ON {on}"
+            f"SELECT {name} AS name, side, key, day, since, until, amount, currency, class "
+            f"FROM {rows} p SEMI JOIN {both} b ON {on}"
         )
         rows = f"(SELECT * FROM {rows} p ANTI JOIN {both} b ON {on})"
     grouped = bench.keep(
@@ -51,8 +52,9 @@ def remainders(
         f"SELECT name, MIN(side || ':' || key) AS group_id, MIN(currency) AS currency, COUNT(*) AS n, {sums}, "
         f"{gross} AS gross FROM {grouped} GROUP BY name HAVING MAX(IF(is_listed, 1, 0)) = 1"
     )
-    members = "p.side, p.key, g.group_id, CAST(g.target - g.source AS DECIMAL(38, 18)) AS remainder"
-    bench.write(f"SELECT {members} FROM {grouped} p JOIN {groups} g ON p.name = g.name", GROUP_SCHEMA, folder / GROUPS)
+    delta = "CAST(COALESCE(IF(side = 'source', -amount, amount), 0) AS DECIMAL(38, 18)) AS amount_delta"
+    members = f"side, key, group_id, {delta}, day, since, until"
+    bench.write(f"SELECT {members} FROM {grouped} JOIN {groups} USING (name)", GROUP_SCHEMA, folder / GROUPS)
     largest = bench.keep(f"SELECT * FROM {groups} ORDER BY ABS(target - source) DESC, name LIMIT {_LARGEST}")
     ranked = f"SELECT p.*, ROW_NUMBER() OVER (PARTITION BY name, side ORDER BY day, key) AS nth FROM {grouped} p"
     first = bench.fetch(f"SELECT * FROM ({ranked} WHERE name IN (SELECT name FROM {largest})) WHERE nth <= {_KEYS}")

@@ -11,7 +11,7 @@ from tieout.model.discrepancy import NO_FAILURES, Discrepancy
 from tieout.run.outputs import Outputs
 from tieout.runtime.location import Location
 from tieout.tables.acceptances import difference_digest, is_same_difference
-from tieout.tables.groups import GROUPS, groups_of
+from tieout.tables.groups import GROUPS, groups_of, has_grown
 from tieout.tables.reading import discrepancies_in, working_rows
 from tieout.tables.sealed import SealedContents
 from tieout.tables.values import Values
@@ -68,9 +68,8 @@ def accepted_rows(outputs: Outputs, files: Sequence[Location], groups: Sequence[
         tables = (each.filter(among(each["key"], keys)) for each in SealedContents(evidence).discrepancies(run.run_id))
         rows = [row for row in discrepancies_in(tables) if difference_digest(row) in names]
         then = groups_of(keys, partial(SealedContents(evidence).files, run.run_id, GROUPS)) if rows and now else {}
-        grown = {name for name, group in now.items() if group.has_grown_since(then.get(name))}
         for sealed, whole in zip(rows, values.of_run(run.run_id, rows), strict=True):
-            if ("source" if sealed.source_count else "target", sealed.key) not in grown:
+            if not has_grown(("source" if sealed.source_count else "target", str(sealed.key)), then, now):
                 found[str(sealed.key)].append((difference_digest(sealed), whole))
         names -= set(map(difference_digest, rows))
     return found

@@ -1,31 +1,37 @@
 """The days whose files have been archived. They cannot be compared again, but the other side can still be watched."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from datetime import date
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from tieout.control.control import Control
+from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import new_totals
 from tieout.diff.days import rows_by_day
+from tieout.errors import RunError
 from tieout.evidence.records.days import NOTHING, DayTotals, has_rows, side_digest
-from tieout.model.period import ONE_DAY, Period, day_of
+from tieout.model.period import ONE_DAY, Period, day_of, stretches
 from tieout.model.plan import ROLES, Role
 from tieout.model.scope import Before, During
+from tieout.model.totals import Totals
+from tieout.model.verdict import Status
 from tieout.run.attempt import Attempt
-from tieout.run.baseline import Baseline
+from tieout.run.coverage import version_of
+from tieout.run.findings import Findings
 from tieout.run.observe import observe
 from tieout.tables.waivers import among
 
 
 def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> set[date]:
     """Return the days on which a side of files had rows, and now has none: as when each file holds one day."""
-    outside = outside_the_files(attempt, comparison, days)
-    return {day for role, own in outside.items() for day in own if _had_rows(attempt.baseline, str(day), role)}
+    outside = _outside_the_files(attempt, comparison, days)
+    return {day for role, own in outside.items() for day in own if _had_rows(attempt, day, role)}
 
 
-def outside_the_files(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> dict[Role, set[date]]:
+def _outside_the_files(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> dict[Role, set[date]]:
     """Return, for each side of files, those of the days that it lacks and may have archived.
 
     If the files still have both an older day and a newer one, the day between has lost its rows. A file that was
@@ -42,22 +48,45 @@ def changed_since_archived(
     attempt: Attempt, comparison: Comparison, days: Collection[date], totals: Mapping[date, DayTotals]
 ) -> Iterator[str]:
     """Yield those of these archived days that have changed on a side that has kept them."""
-    lacking = outside_the_files(attempt, comparison, days)
+    lacking = _outside_the_files(attempt, comparison, days)
     for role in ROLES:
         if kept := set(days) - lacking.get(role, set()):
             yield from _changed_on(role, attempt, comparison, kept, totals)
 
 
-def without_archived_items(attempt: Attempt, comparison: Comparison, items: pa.Table | None) -> pa.Table | None:
-    """Leave out the items whose rows are gone only because their file is. They stay open until it is put back."""
-    if items is None or not (attempt.control.file_sides and pc.any(items["gone"]).as_py()):
-        return items
-    days = set(filter(None, map(day_of, pc.unique(items.filter(items["gone"])["day"]).to_pylist())))
-    for role, held in _days_in_the_files(attempt, comparison, days).items():
-        earlier = among(items["day"], [str(day) for day in days if held and day < min(held)])
-        had_row = pc.and_(items["is_item"], pc.greater(items[f"{role}_count"], 0))
-        items = items.filter(pc.invert(pc.and_(pc.and_(items["gone"], earlier), had_row)))
-    return items
+def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:
+    """Pass no day, and close no item, whose rows may be gone only because their file is.
+
+    A day that was rightly emptied looks just the same, so someone has to say that with `--emptied`.
+    """
+    request, read, items, start = attempt.request, findings.days, findings.items, attempt.baseline.first_day
+    if not (attempt.control.file_sides and start):
+        return findings
+    empty = {day for day, result in read.whole.items() if not result.rows}
+    lost = set(pc.unique(items.filter(items["gone"])["day"]).to_pylist()) if items else set()
+    days = {day for day in map(day_of, empty | lost) if day and day >= start}
+    away = set(map(str, days_put_away(attempt, comparison, days)))
+    if request.is_emptied and request.day in away:
+        away.remove(request.day)
+        note = f"the files no longer have any row of {request.day}, and --emptied says that this is right"
+        findings = replace(findings, notes=(*findings.notes, note))
+    if items:
+        is_lost = pc.and_(pc.and_(items["gone"], items["is_item"]), among(items["day"], away))
+        held = map(_put_it_back, sorted(pc.unique(items.filter(is_lost)["day"]).to_pylist())[:1])
+        findings = replace(findings, items=items.filter(pc.invert(is_lost)), notes=(*findings.notes, *held))
+    unjudged = away & empty
+    if request.day and request.day in unjudged:
+        raise RunError(_put_it_back(request.day))
+    whole = {day: result for day, result in read.whole.items() if day not in unjudged}
+    observed = {day: digest for day, digest in read.observed.items() if day not in unjudged}
+    return replace(findings, days=replace(read, whole=whole, observed=observed))
+
+
+def _put_it_back(day: str) -> str:
+    return (
+        f"the files no longer have any row of {day}: put its file back. If those rows were rightly deleted, "
+        f"run `tieout daily --date {day} --emptied`"
+    )
 
 
 def _days_in_the_files(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> dict[Role, set[date]]:
@@ -73,24 +102,48 @@ def _days_in_the_files(attempt: Attempt, comparison: Comparison, days: Collectio
 def _changed_on(
     role: Role, attempt: Attempt, comparison: Comparison, days: Collection[date], totals: Mapping[date, DayTotals]
 ) -> Iterator[str]:
-    control, baseline, (side, reading) = attempt.control, attempt.baseline, comparison.sides[ROLES.index(role)]
-    changed = []
+    control, (side, reading) = attempt.control, comparison.sides[ROLES.index(role)]
     if control.matching:
-        digested = [day for day in days if (known := baseline.days.get(str(day))) and known.result.links is not None]
-        for label, digest in observe(attempt, comparison, digested).items() if digested else ():
-            if side_digest(digest, role) != side_digest(baseline.days[label].digest, role):
-                changed.append(label)
+        changed = list(_changed_under_matching(role, attempt, comparison, days))
     else:
-        own = {day: (each.target or each) if role == "target" else each for day, each in totals.items()}
-        changed += new_totals(comparison, role, own, days)
+        own = {day: _of_side(role, attempt.control, each) for day, each in totals.items()}
+        changed = list(new_totals(comparison, role, own, days))
     for label in changed:  # a day with no row left, and none before it, was purged
         next_day = Period.day(date.fromisoformat(label) + ONE_DAY, control.timezone)
         if side.snapshot.query(f"{reading.select('1 AS tieout_0', (Before(next_day),))} LIMIT 1"):
             yield label
 
 
-def _had_rows(baseline: Baseline, day: str, role: Role) -> bool:
-    known = baseline.days.get(day)
+def _changed_under_matching(
+    role: Role, attempt: Attempt, comparison: Comparison, days: Collection[date]
+) -> Iterator[str]:
+    """A digest covers every compared column. Once the control has others, only the totals can be compared."""
+    known = {day: own for day in days if (own := attempt.baseline.days.get(str(day))) and own.result.links is not None}
+    version = version_of(comparison.control, comparison.pair)
+    books = {
+        str(day): own.books for day, own in known.items() if own.books and version and own.columns != version.columns
+    }
+    digested = [day for day in known if str(day) not in books]
+    for label, digest in observe(attempt, comparison, digested).items() if digested else ():
+        if side_digest(digest, role) != side_digest(attempt.baseline.days[label].digest, role):
+            yield label
+    if books:
+        side, reading = comparison.sides[ROLES.index(role)]
+        scope = (During(tuple(stretches(map(date.fromisoformat, books), attempt.control.timezone))),)
+        now = measures.totals_by_day(side, reading, scope, segmented=False)
+        yield from (day for day, then in books.items() if not then.has(role, now.get(day, Totals())))
+
+
+def _of_side(role: Role, control: Control, totals: DayTotals) -> DayTotals:
+    return totals if role == control.totalled_side else totals.other_side or totals
+
+
+def _had_rows(attempt: Attempt, day: date, role: Role) -> bool:
+    baseline, known = attempt.baseline, attempt.baseline.days.get(str(day))
+    if known and known.result.verdict is Status.FAIL and day in baseline.archived:
+        return True  # it may have failed because it was run without its file
+    if known and known.result.totals:
+        return bool(_of_side(role, attempt.control, known.result.totals).rows)
     if known and known.result.links is None:  # it sealed no digest of each side
         return known.result.rows != 0
-    return has_rows(known.digest if known else baseline.digests.get(day, NOTHING), role)
+    return has_rows(known.digest if known else baseline.digests.get(str(day), NOTHING), role)

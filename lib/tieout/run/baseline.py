@@ -9,7 +9,7 @@ import pyarrow as pa
 from tieout.evidence.records.balances import ClearedDay
 from tieout.evidence.records.books import Books
 from tieout.evidence.records.changing import Recheck
-from tieout.evidence.records.coverage import System
+from tieout.evidence.records.coverage import ComparedColumn, System
 from tieout.evidence.records.days import NOTHING, DayResult
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.follow_up import Acceptance, Sweep
@@ -29,6 +29,8 @@ class KnownDay:
     result: DayResult
     digest: str  # of the day, as that run read it
     has_tolerated_rows: bool  # or another day of that run has. They may cancel, and leave the digest empty
+    books: Books | None  # if that run kept the day's own
+    columns: Mapping[str, ComparedColumn]  # that it compared
     incident_id: str | None = None
 
 

@@ -2,18 +2,16 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from datetime import date
 
 from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import day_totals, totals_of_days
 from tieout.diff.days import Differences, SidesTotals, differences
 from tieout.evidence.records.check import RowMode
 from tieout.evidence.records.days import UNKNOWN, DayResult, DayTotals
-from tieout.model.period import UNDATED, Period, day_of
+from tieout.model.period import UNDATED, Period
 from tieout.model.plan import ROLES, Role
 from tieout.model.scope import During
 from tieout.model.totals import Totals, merged
-from tieout.run.archived_days import outside_the_files
 from tieout.run.attempt import Attempt
 from tieout.run.findings import DaysRead, Findings
 from tieout.run.observe import observe, observe_touched
@@ -63,15 +61,10 @@ def _totalled(
         # A day with no difference has the same totals on either side. Files must each have rows: see `same_files`.
         roles = ROLES if control.file_sides else [control.totalled_side]
         sides = {role: totals_of_days(comparison, role, scope, days) for role in roles}
-        results = {day: _result(comparison, {role: own[day] for role, own in sides.items()}) for day in days}
-    else:  # the days' digests have already taken both sides' totals
-        nothing = dict.fromkeys((None, *comparison.pair.plan.further_amounts), (Totals(), Totals()))
-        results = {day: _result(comparison, _by_side(comparison, found.totals.get(day, nothing))) for day in days}
-    empty = list(filter(None, (day_of(day) for day in days if not results[day].rows)))
-    for day in map(str, set[date]().union(*outside_the_files(attempt, comparison, empty).values())):
-        if totals := results[day].totals:
-            results[day] = DayResult(rows=0, totals=DayTotals.of(totals, may_be_archived=True))
-    return results
+        return {day: _result(comparison, {role: own[day] for role, own in sides.items()}) for day in days}
+    # The days' digests have already taken both sides' totals.
+    nothing = dict.fromkeys((None, *comparison.pair.plan.further_amounts), (Totals(), Totals()))
+    return {day: _result(comparison, _by_side(comparison, found.totals.get(day, nothing))) for day in days}
 
 
 def _by_side(comparison: Comparison, totals: SidesTotals) -> dict[Role, DayTotals]:
@@ -81,8 +74,8 @@ def _by_side(comparison: Comparison, totals: SidesTotals) -> dict[Role, DayTotal
 
 def _result(comparison: Comparison, sides: Mapping[Role, DayTotals]) -> DayResult:
     own = sides[comparison.control.totalled_side]
-    if len(comparison.control.file_sides) == len(ROLES) and sides["target"] != own:
-        own = own.model_copy(update={"target": sides["target"]})
+    if comparison.control.file_sides and (other := next((each for each in sides.values() if each != own), None)):
+        own = own.model_copy(update={"other_side": other})
     return DayResult(rows=max(side.rows for side in sides.values()), totals=own)
 
 

@@ -13,10 +13,12 @@ from decimal import Decimal, InvalidOperation
 
 from tieout.connectors.connection import Row
 from tieout.diff.comparison import Comparison
+from tieout.diff.days import day_of_cell
 from tieout.diff.staged import as_in_flight, staged_keys
 from tieout.diff.versions import Query, rows_by_key, texts_decide, version_of
 from tieout.errors import InterruptedReadError, RunError
 from tieout.evidence.records.check import RowMode
+from tieout.evidence.records.days import UNKNOWN
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO
 from tieout.model.plan import Plan
@@ -157,6 +159,12 @@ class Lag:
         in_flight, days = {name: (totals(0, name), totals(1, name)) for name in amounts}, findings.days
         if days.differences:
             days = replace(days, differences=days.differences.of_rows([c.staged for c in chunks], findings.layout))
+        if self._plan.period and not findings.request.day:  # each day was totalled before its rows had arrived
+            at = self._plan.columns.index(self._plan.period)
+            rows = (row for key in arrived for side in self._tolerated.get(key, ()) for row in side)
+            unsure = {day_of_cell(row[at], self._plan) for row in rows} & days.whole.keys()
+            whole = {day: result for day, result in days.whole.items() if day not in unsure}
+            days = replace(days, whole=whole, observed=days.observed | dict.fromkeys(unsure, UNKNOWN))
         deleted = [key for key in arrived if not self._in_source.get(key, True)]
         mask = self._attempt.control.key_mask
         items = findings.items and with_gone(findings.items, list(map(mask.masked_key, deleted)) if mask else deleted)

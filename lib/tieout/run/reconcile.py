@@ -12,7 +12,7 @@ from tieout.model.numbers import in_words
 from tieout.model.period import ONE_DAY, UNDATED, Period, day_of
 from tieout.model.scope import UNDATED_ROWS, During
 from tieout.model.words import counted
-from tieout.run.archived_days import without_archived_items
+from tieout.run.archived_days import without_archived_days
 from tieout.run.attempt import Attempt, sealed_already
 from tieout.run.bank_accounts import stopped_statements
 from tieout.run.chunks import Chunks
@@ -32,7 +32,7 @@ def reconcile(attempt: Attempt) -> SealedRun:
         findings = (settle if attempt.control.matching else _join_by_key)(attempt, comparison)
         findings = _with_undated_rows(attempt, comparison, findings)
         findings = _with_days_before_the_start(attempt, comparison, findings)
-        findings = replace(findings, items=without_archived_items(attempt, comparison, findings.items))
+        findings = without_archived_days(attempt, comparison, findings)
         stopped = _stopped(attempt, comparison, findings)
         lag = Lag(attempt, comparison, findings)
     findings = replace(

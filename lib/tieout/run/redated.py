@@ -4,6 +4,7 @@ A payout's window counts from the day on which it was first seen unmatched. If o
 redated to each new day, it still fails once the 5th has closed.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -81,7 +82,7 @@ def find_redated(pool: Pool, items: pa.Table, judged: Collection[str]) -> Redate
         return pc.is_in(names, pa.array(map("".join, wanted), pa.string()))
 
     gone, moved = _keyless_fates(pool, items, judged)
-    gone = pc.or_(gone, among(first_days.keys() - now.keys()))
+    gone = pc.or_(pc.or_(gone, among(first_days.keys() - now.keys())), _lost_duplicates(pool, items))
     followed = marked(items, gone, pc.or_(moved, among(away.keys() - strays.keys())))
     lost = items.filter(pc.and_(among(now), pc.is_in(items["class"], _OVERDUE))).select(["source_count", "key"])
     failed: set[_Name] = {("source" if row["source_count"] else "target", row["key"]) for row in lost.to_pylist()}
@@ -115,6 +116,23 @@ def _keyless_fates(pool: Pool, items: pa.Table, judged: Collection[str]) -> tupl
         moved.append(item["key"] is None and (role, delta) in elsewhere)
         gone.append(item["key"] is None and not moved[-1] and (role, day_label(item["day"]), delta) not in here)
     return pa.array(gone, pa.bool_()), pa.array(moved, pa.bool_())
+
+
+def _lost_duplicates(pool: Pool, items: pa.Table) -> pa.Array:
+    """Tell which items of a repeated key have lost their row, going by its day and its money."""
+    repeated = items.filter(pc.equal(items["class"], Class.DUPLICATE_KEY.value)).select(["key"])
+    if not repeated.num_rows:
+        return pa.repeat(False, len(items))
+    rows = pool.bench.fetch(
+        f"SELECT side, key, CAST(day AS STRING) AS day, COALESCE(IF(side = 'source', -amount, amount), 0) AS delta "
+        f"FROM {cascade.stacked(pool.tables)} p SEMI JOIN {pool.bench.put(repeated)} r ON p.key = r.key"
+    )
+    here, claimed, lost = Counter(tuple(row.values()) for row in rows.to_pylist()), Counter[object](), []
+    for item in items.select(["found_by", "class", "key", "source_count", "day", "amount_delta"]).to_pylist():
+        mark = "source" if item["source_count"] else "target", item["key"], item["day"], item["amount_delta"]
+        claimed[item["found_by"], mark] += 1
+        lost.append(item["class"] == Class.DUPLICATE_KEY and claimed[item["found_by"], mark] > here[mark])
+    return pa.array(lost, pa.bool_())
 
 
 def _rules_that_take(pool: Pool, first_days: Mapping[_Name, date | None]) -> dict[_Name, list[Rule]]:

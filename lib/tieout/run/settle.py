@@ -161,7 +161,7 @@ def _days(
     links: Mapping[str, dict[str, str]],
 ) -> DaysRead:
     rules, closed, whole, unchanged = attempt.control.matching or (), attempt.closed, {}, set()
-    by_day = defaultdict(list)
+    by_day, accepted = defaultdict(list), {day for entry in attempt.baseline.reconciling for day in entry.body.days}
     for reach in reaches:
         by_day[str(reach.day)].append(reach)
     for day in judged:
@@ -177,7 +177,8 @@ def _days(
             books=pool.books(day) if known and (known.result.verdict is Status.FAIL or not same_rows) else None,
         )
         same_failures = known and day in failures and known.result.failures == failures[day]
-        if known and same_failures and (same_rows or known.result.verdict is Status.FAIL):
+        # An accepted row is judged again each time, since its group may have lost a row on another day.
+        if known and same_failures and ((same_rows and day not in accepted) or known.result.verdict is Status.FAIL):
             unchanged.add(day)
     read = (day for day in {*pool.days(), *judged} if day <= str(closed) or day == UNDATED)
     return DaysRead(whole, observed={day: pool.digest(day) for day in sorted(read)}, unchanged=frozenset(unchanged))

@@ -92,7 +92,9 @@ def _views_of(history: History, past: PastRun) -> ControlVersion | None:
 def _known(day: str, verdict: Verdict, request: Request, history: History) -> KnownDay:
     run = verdict.by.run
     result = verdict.result.model_copy(update={"verdict": verdict.status})
-    known = KnownDay(run.run_id, result, verdict.digest(day), bool(run.tolerated and run.tolerated.rows))
+    books, version = run.books if verdict.by.day == day else result.books, verdict.by.version
+    is_tolerated = bool(run.tolerated and run.tolerated.rows)
+    known = KnownDay(run.run_id, result, verdict.digest(day), is_tolerated, books, version.columns if version else {})
     if run.failed and run.period == request.label and not request.is_recheck:
         # A re-run must find its own failures again.
         return replace(known, result=known.result.model_copy(update={"failures": None}))
@@ -133,7 +135,7 @@ def _in_month(history: History, day: str, verdict: Verdict | None, like_this: Ru
     run = history.books_of(day) or like_this
     if not (run and run.books):
         return None
-    passed = run.status is Status.PASS
+    passed = run.status is Status.PASS and not (verdict and verdict.status is Status.FAIL and history.books_of(day))
     return DayInMonth(day, run.books, passed, is_fixed=bool(passed and by_a_longer_run))
 
 

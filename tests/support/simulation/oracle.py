@@ -212,7 +212,8 @@ class Oracle:
         if item.state == "removed":
             side = "target" if self.matching and not item.source_count else "source"
             kept = ([r.id for r in getattr(sight, side) if (r.day or date.max) >= self.start] for sight in later)
-            assert any(keys.count(key) < max(1, item.source_count) for keys in kept), f"{key} falsely removed"
+            least = 2 if item.class_ == "duplicate_key" and self.matching else max(1, item.source_count)
+            assert any(keys.count(key) < least for keys in kept), f"{key} falsely removed"
         elif item.state == "resolved" and not self.matching:
             if "payee" not in item.differing_columns:
                 later = [replace(sight, lenient=frozenset(self.allowed & {"columns"})) for sight in later]

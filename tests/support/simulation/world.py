@@ -184,6 +184,8 @@ class World:
         for run in self.history().entries.runs:
             self.found_after.setdefault(run.run_id, began if not self._processes else 0)
             self.lenient_in.setdefault(run.run_id, lenient)
+        if result and "--emptied" in (result.error or ""):  # the file has lost all the rows of a day at one of its ends
+            return result
         assert not result or result.status != "error", result.error
         for balance in result.balances or () if result else ():
             self.oracle.check_balance(balance, process.sights)

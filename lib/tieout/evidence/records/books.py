@@ -2,7 +2,9 @@
 
 from tieout.evidence.records.changing import SegmentTotal
 from tieout.evidence.records.check import RowCheck
+from tieout.model.plan import Role
 from tieout.model.record import Money, Record
+from tieout.model.totals import Totals
 
 
 class Amounts(Record):
@@ -34,6 +36,13 @@ class Books(Record):
     def has_drift(self) -> bool:
         """Tell whether any sum has a difference that nothing explains."""
         return any(each.unexplained for own in (self.amounts, *(self.further or {}).values()) for each in own)
+
+    def has(self, role: Role, totals: Totals) -> bool:
+        """Tell whether that side's count and sums are these."""
+        ours = {each.currency: each.source if role == "source" else each.target for each in self.amounts}
+        theirs = {currency: group.amount for currency, group in totals.by_currency().items()}
+        rows = self.source_rows if role == "source" else self.target_rows
+        return rows == totals.rows and all(ours.get(each, 0) == theirs.get(each, 0) for each in {*ours, *theirs})
 
     def in_currency(self, currency: str | None, amount: str | None = None) -> list[Amounts]:
         """Return the totals in one currency: of the first amount, unless another is named."""

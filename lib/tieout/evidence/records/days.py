@@ -35,8 +35,7 @@ class DayTotals(Record):
 
     rows: int
     sums: dict[str, str]  # by the amount's name. With a `currency`, "NAME by currency" is a digest of each one's sum
-    may_be_archived: bool | None = None  # a side is made of files, and a longer run found no row of the day in them
-    target: "DayTotals | None" = None  # if both sides are files, and the target's differ. Either may be archived first
+    other_side: "DayTotals | None" = None  # if they differ, and a side is made of files, which may be archived
 
     def agree_with(self, other: "DayTotals") -> bool:
         """Adding an amount to the control changes no totals, and nor does renaming one."""
