@@ -150,13 +150,26 @@ def spark(tmp_path_factory):
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
         "spark.sql.session.timeZone": "Asia/Tokyo",
         "spark.sql.ansi.enabled": "false",
+        # These only save time, in the many small jobs of a test and in the Delta tables that it sets up.
+        "spark.sql.artifact.isolation.enabled": "false",
+        "spark.broadcast.compress": "false",
+        "spark.databricks.delta.snapshotPartitions": "1",
         "spark.hadoop.fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
         "spark.hadoop.fs.s3a.access.key": os.environ["AWS_ACCESS_KEY_ID"],
         "spark.hadoop.fs.s3a.secret.key": os.environ["AWS_SECRET_ACCESS_KEY"],
     }
     session = SparkSession.builder.config(map=chosen).getOrCreate()
+    _drop_unused_hadoop_settings(session)
     yield session
     session.stop()
+
+
+def _drop_unused_hadoop_settings(session):
+    """Each task is sent all of them, each compressed by itself. Two thirds are for services that local mode lacks."""
+    settings = session.sparkContext._jsc.hadoopConfiguration()
+    unused = r"^(yarn|ipc|ha|mapreduce.jobhistory|hadoop.(http|registry|security.(group|kms))|fs.(azure|viewfs))[.]"
+    for name in list(settings.getValByRegex(unused)):
+        settings.unset(name)
 
 
 @pytest.fixture(scope="session")

@@ -85,6 +85,7 @@ ROWS = """SELECT id, id * 1.25 AS amount, (ARRAY['FR', 'DE'])[1 + id % 2] AS cou
 def test_every_command_and_flag(spark_lab, broker, monkeypatch):
     lab, keyed = spark_lab, "ALTER TABLE {} ADD PRIMARY KEY (id)"
     monkeypatch.chdir(lab.folder)
+    monkeypatch.delenv("TIEOUT_ENGINE")  # only the stream needs Spark
     for name in ("SOURCE_URL", "TARGET_URL"):  # the demo sets them, and this puts them back
         monkeypatch.setenv(name, "")
     faults = "UPDATE {0} SET amount = 0 WHERE id = 3; UPDATE {0} SET loaded = '2026-08-11 09:00Z' WHERE id = 6"

@@ -55,7 +55,7 @@ def draw_sides(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["keyed", "matched"])
-@pytest.mark.by_default("embedded|-0")
+@pytest.mark.by_default("embedded-.*[01]|keyed-0")
 def test_marked_values_stay_out_of_the_evidence_and_leave_with_erase(either_lab, listeners, pagers, kind, seed):
     lab, rows = either_lab.at(morning_after(august(14))), draw_sides(seed)
     columns = CLEAR | {name: declared for name, (declared, _) in MARKED.items()}

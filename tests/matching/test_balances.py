@@ -236,6 +236,7 @@ def test_an_idle_account_that_where_leaves_out_does_not_count(either_lab):
 
 
 @pytest.mark.core
+@pytest.mark.by_default("embedded")
 def test_a_filter_does_not_let_a_payment_cross_from_an_idle_account(either_lab):
     wrong = Move("W", 2, None, "-25000.00"), Move("W", None, 2, "-25000.00", "B")
     cash = Cash(either_lab).open(*wrong, accounts="AB", until=9, balances=False)

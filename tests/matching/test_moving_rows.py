@@ -143,7 +143,7 @@ CHEQUES = {"name": "cheques", "same": ["reference"], "days": [0, 60], "target_li
     [(CHEQUES, "A", 3), (CHEQUES, "CHQ-1", 0), (CHEQUES | {"until": "2026-01-31"}, "CHQ-1", 3)],
     ids=["payout", "cheque", "ended"],
 )
-@pytest.mark.by_default("embedded|cheque")
+@pytest.mark.by_default("embedded")
 def test_a_redated_row_has_the_window_of_the_rules_that_take_it(either_lab, other, reference, code):
     bank = Bank(either_lab).open([SINGLE, other], payout("p", 3, "9000", reference))
     bank.in_turn(3, 3)
@@ -165,7 +165,7 @@ def test_an_overdue_payout_does_not_go_back_in_transit_by_being_redated(lab):
         ([payout("p", 3, "9000", "A"), line("l", 3, "9000", "A")], "resolved"),
     ],
 )
-@pytest.mark.by_default("embedded|resolved")
+@pytest.mark.by_default("embedded")
 def test_a_row_with_no_key_is_followed_by_its_money(either_lab, rows, state):
     lab = either_lab
     bank = Bank(lab).open([SINGLE], payout(None, 3, "9000", "A"), payout(None, 1, "7"), starts_on="2026-08-03")
@@ -209,7 +209,7 @@ def test_so_does_that_of_a_group_that_was_too_small_to_be_among_the_remainders(l
 
 
 @pytest.mark.parametrize(("make", "amount"), [(line, "9000"), (payout, "5")])
-@pytest.mark.by_default("embedded|line")
+@pytest.mark.by_default("embedded")
 def test_a_duplicate_that_is_deleted_is_removed(either_lab, make, amount):
     rows = payout("k", 3, "5", "A"), line("k", 3, "5", "A")
     bank = Bank(either_lab).open([SINGLE], *rows, make("k", 3, amount, "B")).after(8)

@@ -121,6 +121,7 @@ def test_a_part_payment_shows_what_is_still_open(lab):
 
 
 @pytest.mark.core
+@pytest.mark.by_default("embedded")
 def test_of_two_rows_that_differ_only_the_difference_is_open(either_lab):
     lab = either_lab
     outcome = movements(lab, Move("P", 1, 2, "11650.00", "A", "11642.17"), rules=[REFERENCE]).range(1, 5, expect=3)

@@ -85,6 +85,7 @@ def test_it_never_guesses(lab, rows, expected):
     assert fates(lab, lab("full", expect=3)) == expected
 
 
+@pytest.mark.by_default("embedded")
 def test_rows_that_cannot_be_told_apart_are_one_match(either_lab):
     source = either_lab.source.select(
         "SELECT id, DATE '2026-08-04' + id % 2 AS day, 9.99 AS amount FROM generate_series(1, 20000) id"

@@ -142,8 +142,9 @@ def test_an_archived_day_that_the_table_has_lost_cannot_pass_without_its_file(la
     assert ledger.status(A, B, C) == ["passed", "missing", "passed"]
 
 
-def test_a_stray_old_row_that_is_struck_from_a_file_is_removed(lab):
-    ledger = Ledger(lab).sql("target", "DELETE FROM {}; INSERT INTO {} VALUES (10, 10, '2026-08-10', NULL)")
+def test_a_stray_row_from_before_the_start_that_is_struck_from_a_file_is_removed(lab):
+    ledger = Ledger(lab, starts_on=august(A))
+    ledger.sql("target", "DELETE FROM {}; INSERT INTO {} VALUES (10, 10, '2026-08-10', NULL)")
     lab.change(source={"type": "csv", "path": "all.csv"}).write("all.csv", days_in_a_file(A) + "99,1.00,1970-01-01\n")
     ledger.daily(A)
     run = lab("full", expect=3)
@@ -182,3 +183,36 @@ def test_an_archived_day_that_has_missed_its_turn_is_made_up_for(lab):
         lab.write("day.csv", days_in_a_file(day))
         ledger.after(day).daily(day, expect=None)
     assert ledger.status(1, 2, 3) == ["passed", "passed", "missing"]
+
+
+@pytest.fixture
+def half_loaded(lab):
+    """The file of A has the keys 1 and 2, and the target lacks 1. `archive` leaves only the file of B."""
+    ledger = Ledger(lab, allow_empty=True).sql("target", "DELETE FROM {} WHERE id = 1")
+    lab.change(source={"type": "csv", "path": "day.csv"})
+    lab.write("day.csv", f"id,amount,day\n1,10,{august(A)}\n2,20,{august(A)}\n")
+    ledger.archive = lambda: lab.write("day.csv", f"id,amount,day\n3,30,{august(B)}\n4,40,{august(B)}\n")
+    return ledger
+
+
+@pytest.mark.parametrize("first", [("daily", "--date", august(A)), ("full",)], ids=["day", "table"])
+def test_no_number_of_runs_without_the_file_closes_an_item(half_loaded, first):
+    run = half_loaded.lab(*first, expect=3)
+    half_loaded.archive()
+    half_loaded.rerun(run, expect=3)
+    half_loaded.sql("target", "DELETE FROM {} WHERE id NOT IN (3, 4)").rerun(run, expect=None)
+    assert (half_loaded.items()[0], half_loaded.lab("status").code) == (("1", "missing_in_target", "open"), 3)
+
+
+def test_nor_does_a_sweep_of_late_rows(half_loaded):
+    half_loaded.edit("target", arrived_at="updated_at").after(A).daily(A, expect=3)
+    half_loaded.archive()
+    half_loaded.sql("target", "UPDATE {} SET amount = 21, updated_at = '2026-08-11 09:00Z' WHERE id = 2")
+    half_loaded.after(B).daily(B, expect=None)
+    assert half_loaded.items()[0] == ("1", "missing_in_target", "open")
+
+
+def test_emptied_passes_no_day_that_never_had_a_row(lab):
+    ledger = Ledger(lab).sql("both", "DELETE FROM {} WHERE id > 4")
+    assert "allow_empty" in lab("daily", "--date", august(C), "--emptied", expect=1)["error"]
+    assert ledger.status(C) == ["missing"]

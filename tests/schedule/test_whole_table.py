@@ -35,3 +35,14 @@ def test_nor_once_its_waiver_has_ended(lab):
     ledger = Ledger(lab, noted=True, waivers=[WAIVER]).sql("target", "UPDATE {} SET note = 'y' WHERE id = 1")
     lab("full", expect=0)
     assert ledger.status("all") + ledger.after(25).status("all") == ["passed", "missing"]
+
+
+@pytest.mark.parametrize("period", ["day", None])
+@pytest.mark.by_default("embedded")
+def test_the_segments_of_rows_in_no_day_are_weighed_too(either_lab, period):
+    columns = {"id": None, "day": None, "amount": {"tolerance": "1"}}
+    ledger = Ledger(either_lab.sized(chunk_rows=4), period=period, columns=columns, segments=["id"])
+    ledger.sql("both", "UPDATE {} SET day = NULL WHERE id < 3")
+    ledger.sql("target", "UPDATE {} SET amount = 10.5 WHERE id = 1; UPDATE {} SET amount = 19.5 WHERE id = 2")
+    either_lab("daily", expect=3)
+    assert ledger.status("undated" if period else "all") == ["failed"]

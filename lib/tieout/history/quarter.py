@@ -4,7 +4,7 @@ import heapq
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 
 from tieout.evidence.records.run import RunSummary
@@ -13,6 +13,7 @@ from tieout.history.assurance import assurance
 from tieout.history.changes import SettingChange, changes
 from tieout.history.closes import closes_in
 from tieout.history.coverage import PastRun
+from tieout.history.day_totals import TotalsHistory
 from tieout.history.days import due_days
 from tieout.history.history import History
 from tieout.history.incidents import incidents, with_repairs
@@ -156,7 +157,14 @@ def quarter_summary(
             past.version.settings.keys() & {"matching", "balances"} == {"matching"} for past in runs if past.version
         ),
     )
-    return summary.model_copy(update={"to_do": tuple(to_do(summary))})
+    return summary.model_copy(update={"to_do": tuple(to_do(summary, list(_with_outdated_totals(history, summary))))})
+
+
+def _with_outdated_totals(history: History, summary: QuarterSummary) -> Iterator[str]:
+    totals = TotalsHistory(history)
+    for day in (date.fromisoformat(each.period) for each in summary.days if each.status is State.PASSED):
+        if (standing := totals.standing(day)) and totals.are_outdated(day, standing):
+            yield str(day)
 
 
 def _sides(history: History, runs: list[PastRun], role: Role) -> tuple[str, ...]:

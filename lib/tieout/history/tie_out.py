@@ -36,25 +36,29 @@ class JournalTotals:
     rows: Mapping[str | None, int]  # by currency
     amounts: Mapping[str | None, Decimal]
 
+    def are_late_in(self, books: Books) -> bool:
+        """Tell whether these are just the rows and the money that the run found late."""
+        late = {each.currency: each.late for each in books.amounts}
+        is_same = (late.get(currency, ZERO) == self.amounts.get(currency, ZERO) for currency in {*late, *self.amounts})
+        return books.late_rows == sum(self.rows.values()) and all(is_same)
+
 
 def added_to(run: Run | None, journal: Sequence[JournalEntry]) -> JournalTotals:
-    """What a day's journal entries add to the totals of its run. A run that came after an entry, and counted its
-    rows as on time, has them already."""
+    """Return what a day's journal entries add to the totals of its run. A run that came after an entry, and could no
+    longer tell which rows were late, has that entry's rows already."""
     rows, amounts, books = {}, {}, run.books if run else None
     for currency in {entry.currency for entry in journal}:
         own = [entry for entry in journal if entry.currency == currency]
         since = [entry for entry in own if run is None or entry.signed_at > run.timestamp]
-        sealed = books.in_currency(currency) if books else []
-        late = min(books.late_rows, sum(entry.late_event_count for entry in own if entry not in since)) if books else 0
-        rows[currency] = late + sum(entry.late_event_count for entry in since)
+        added = since if run and run.late_events_count is None else own
+        rows[currency] = sum(entry.late_event_count for entry in added)
         if own[-1].measure is not Measure.AMOUNT:
             continue
         if books and since:
-            amounts[currency] = minus(since[-1].adjusted_value, total(each.target for each in sealed))
-        elif books and books.late_rows <= sum(entry.late_event_count for entry in journal):
-            amounts[currency] = total(each.late for each in sealed)
+            sealed = total(each.target for each in books.in_currency(currency))
+            amounts[currency] = minus(since[-1].adjusted_value, sealed)
         else:
-            amounts[currency] = total(minus(entry.adjusted_value, entry.original_value) for entry in own)
+            amounts[currency] = total(minus(entry.adjusted_value, entry.original_value) for entry in added)
     return JournalTotals(rows, amounts)
 
 

@@ -12,14 +12,13 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import new_totals
 from tieout.diff.days import rows_by_day
 from tieout.errors import RunError
-from tieout.evidence.records.days import NOTHING, DayTotals, has_rows, side_digest
+from tieout.evidence.records.days import NOTHING, DayResult, DayTotals, has_rows, side_digest
 from tieout.model.period import ONE_DAY, Period, day_of, stretches
 from tieout.model.plan import ROLES, Role
 from tieout.model.scope import Before, During
 from tieout.model.totals import Totals
-from tieout.model.verdict import Status
 from tieout.run.attempt import Attempt
-from tieout.run.coverage import version_of
+from tieout.run.coverage import require_rows, version_of
 from tieout.run.findings import Findings
 from tieout.run.observe import observe
 from tieout.tables.waivers import among
@@ -59,17 +58,19 @@ def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Fi
 
     A day that was rightly emptied looks just the same, so someone has to say that with `--emptied`.
     """
-    request, read, items, start = attempt.request, findings.days, findings.items, attempt.baseline.first_day
-    if not (attempt.control.file_sides and start):
-        return findings
+    request, read, items, start = attempt.request, findings.days, findings.items, attempt.control.starts_on
     empty = {day for day, result in read.whole.items() if not result.rows}
     lost = set(pc.unique(items.filter(items["gone"])["day"]).to_pylist()) if items else set()
-    days = {day for day in map(day_of, empty | lost) if day and day >= start}
+    days = {day for day in map(day_of, empty | lost) if day and day >= (start or day)}
     away = set(map(str, days_put_away(attempt, comparison, days)))
     if request.is_emptied and request.day in away:
         away.remove(request.day)
         note = f"the files no longer have any row of {request.day}, and --emptied says that this is right"
         findings = replace(findings, notes=(*findings.notes, note))
+    elif request.is_emptied and request.day in empty:
+        require_rows(attempt.control, replace(request, may_be_empty=False), findings.totals)
+    if not away:
+        return findings
     if items:
         is_lost = pc.and_(pc.and_(items["gone"], items["is_item"]), among(items["day"], away))
         held = map(_put_it_back, sorted(pc.unique(items.filter(is_lost)["day"]).to_pylist())[:1])
@@ -139,11 +140,13 @@ def _of_side(role: Role, control: Control, totals: DayTotals) -> DayTotals:
 
 
 def _had_rows(attempt: Attempt, day: date, role: Role) -> bool:
-    baseline, known = attempt.baseline, attempt.baseline.days.get(str(day))
-    if known and known.result.verdict is Status.FAIL and day in baseline.archived:
-        return True  # it may have failed because it was run without its file
-    if known and known.result.totals:
-        return bool(_of_side(role, attempt.control, known.result.totals).rows)
-    if known and known.result.links is None:  # it sealed no digest of each side
-        return known.result.rows != 0
-    return has_rows(known.digest if known else baseline.digests.get(str(day), NOTHING), role)
+    """Any read since the day last passed counts, since the latest may have been made without the file."""
+
+    def shows_rows(result: DayResult, digest: str) -> bool:
+        if result.totals:
+            return bool(_of_side(role, attempt.control, result.totals).rows)
+        return result.rows != 0 if result.links is None else has_rows(digest, role)  # only `matching` has links
+
+    if known := attempt.baseline.days.get(str(day)):
+        return any(shows_rows(*read) for read in known.reads)
+    return has_rows(attempt.baseline.digests.get(str(day), NOTHING), role)

@@ -29,6 +29,7 @@ class KnownDay:
     result: DayResult
     digest: str  # of the day, as that run read it
     has_tolerated_rows: bool  # or another day of that run has. They may cancel, and leave the digest empty
+    reads: Sequence[tuple[DayResult, str]]  # each verdict on the day since its last pass, with its digest
     books: Books | None  # if that run kept the day's own
     columns: Mapping[str, ComparedColumn]  # that it compared
     incident_id: str | None = None

@@ -28,10 +28,13 @@ class Measurements:
 
 
 def measure(attempt: Attempt, comparison: Comparison, chunk: Chunk) -> Measurements:
-    daily = attempt.request.is_daily
-    counted = comparison.measure(chunk, segmented=daily)
-    further = comparison.further_totals(chunk.scope, segmented=daily)
-    if not daily:
+    control, request = attempt.control, attempt.request
+    # Rows that are in no day have no daily run, which would weigh the small differences of each segment.
+    has_no_days = (request.undated or not control.period) and not request.only
+    segmented = request.is_daily or (has_no_days and control.allows_differences)
+    counted = comparison.measure(chunk, segmented=segmented)
+    further = comparison.further_totals(chunk.scope, segmented=segmented)
+    if not request.is_daily:
         return Measurements(counted, RowCheck(mode=RowMode.ALL), counted, further)
     row_check, shapes, compared = (
         _row_check(attempt, comparison, counted, further),

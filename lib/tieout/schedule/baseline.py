@@ -94,7 +94,13 @@ def _known(day: str, verdict: Verdict, request: Request, history: History) -> Kn
     result = verdict.result.model_copy(update={"verdict": verdict.status})
     books, version = run.books if verdict.by.day == day else result.books, verdict.by.version
     is_tolerated = bool(run.tolerated and run.tolerated.rows)
-    known = KnownDay(run.run_id, result, verdict.digest(day), is_tolerated, books, version.columns if version else {})
+    reads = []
+    for each in (each for each in reversed(history.verdicts[day]) if each.status in (Status.PASS, Status.FAIL)):
+        reads.append((each.result, each.digest(day)))
+        if each.status is Status.PASS and each.by.counts and each.by.sequence <= verdict.by.sequence:
+            break
+    columns = version.columns if version else {}
+    known = KnownDay(run.run_id, result, verdict.digest(day), is_tolerated, reads, books, columns)
     if run.failed and run.period == request.label and not request.is_recheck:
         # A re-run must find its own failures again.
         return replace(known, result=known.result.model_copy(update={"failures": None}))

@@ -17,6 +17,7 @@ from tieout.evidence.records.follow_up import Adjustment, Measure, Sweep
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stamp
 from tieout.model.scope import MAX_KEYS, Arrived, Before, Key, key_batches
 from tieout.model.verdict import RunKind, Strategy
+from tieout.run.archived_days import without_archived_days
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
 from tieout.run.conclude import conclude
@@ -26,7 +27,7 @@ from tieout.run.findings import Findings
 from tieout.run.reconcile import followed_up
 from tieout.run.request import Request
 from tieout.run.store import StoredRun
-from tieout.schedule.adjustments import BookedTotals, Growth, adjustments
+from tieout.schedule.adjustments import BookedTotals, Growth, adjustments, days_to_correct
 from tieout.schedule.executor import Executor
 from tieout.tables.work_area import FinishedChunk
 
@@ -74,8 +75,14 @@ def find_late_arrivals(executor: Executor, attempt: Attempt, today: Comparison) 
             f"rows of more than {_MAX_SWEPT_DAYS} earlier days arrived at once: if the target was rebuilt, "
             "give `starts_on`"
         )
-    attempt.announce(range_labels(found))
-    compared = (_compare(executor, attempt, today, Period.day(day, period.zone), window) for day in found)
+    corrected = set(days_to_correct(executor.history, window)) - set(found)  # a late row brings the whole total too
+    attempt.announce(range_labels({*found, *corrected}))
+    compared = (
+        (_compare_whole if day in corrected else _compare)(
+            executor, attempt, today, Period.day(day, period.zone), window
+        )
+        for day in sorted({*found, *corrected})
+    )
     return LateArrivals(until, after, tuple(filter(None, compared)), executor.history.versions.would_count(version))
 
 
@@ -133,7 +140,9 @@ def _compare(executor: Executor, attempt: Attempt, today: Comparison, day: Perio
         checked = _with_its_day(attempt, earlier, checked)
         return _Day(Growth(day.label, measure, before, after, by_totals=True), [], checked)
     if restamped := before.all.rows_at_cutoff < booked.rows:
+        # Its stamps no longer tell what the day had at any moment, so it is taken as it is now.
         earlier = today.of(day, Strategy.ROWS, lateness=False)
+        after = measures.totals(target, earlier.readings[1], earlier.scope)
     log.info("%s rows %s for %s", f"{len(keys):,}", "were stamped again" if restamped else "arrived late", day.label)
     findings = []
     for batch in key_batches(keys):
@@ -151,6 +160,15 @@ def _compare(executor: Executor, attempt: Attempt, today: Comparison, day: Perio
     return _Day(Growth(day.label, measure, before, after, restamped), findings, whole)
 
 
+def _compare_whole(executor: Executor, attempt: Attempt, today: Comparison, day: Period, window: Arrived) -> _Day:
+    """Check a day whose journal needs a correction, as it is now."""
+    earlier, target = today.of(day, Strategy.AUTO, lateness=False), today.pair.sides[1]
+    now = measures.totals(target, earlier.readings[1], earlier.scope)
+    measure = Measure.AMOUNT if earlier.pair.plan.amount else Measure.ROWS
+    checked = _with_its_day(attempt, earlier, _whole_day(executor, attempt, earlier, day))
+    return _Day(Growth(day.label, measure, now, now, by_totals=True, is_correction=True), [], checked)
+
+
 def _whole_day(executor: Executor, attempt: Attempt, earlier: Comparison, day: Period) -> _Read:
     """An adjusted value is the target's whole total, so no part of it may go into the journal unchecked."""
     chunk = earlier.compare(earlier.scope, attempt.work.new_folder())
@@ -159,7 +177,8 @@ def _whole_day(executor: Executor, attempt: Attempt, earlier: Comparison, day: P
 
 def _read(executor: Executor, attempt: Attempt, earlier: Comparison, request: Request, chunk: FinishedChunk) -> _Read:
     own = attempt.asking(request, executor.baseline(request))
-    return followed_up(own, earlier, Findings.of(earlier, request, attempt.begun, [chunk])), own.baseline
+    findings = followed_up(own, earlier, Findings.of(earlier, request, attempt.begun, [chunk]))
+    return without_archived_days(own, earlier, findings), own.baseline
 
 
 def _with_its_day(attempt: Attempt, earlier: Comparison, read: _Read) -> _Read:

@@ -44,6 +44,7 @@ def test_a_pooler_works_and_passes_nothing_of_ours_to_its_other_clients(either_l
 @pytest.mark.parametrize(
     ("mode", "size", "reason"), [("statement", 8, "transaction or session mode"), ("transaction", 3, "max_connections")]
 )
+@pytest.mark.by_default("embedded|statement")
 def test_a_pooler_that_cannot_serve_a_run_is_refused_with_the_reason(either_lab, mode, size, reason):
     lab = both(either_lab, ROWS.format(3))
     with databases.pooler(lab.postgres, mode, size) as pooled:

@@ -70,6 +70,7 @@ def test_a_segment_that_vanishes_warns():
     assert any(each.segment == "CH" and "next to nothing" in each.finding for each in check.findings)
 
 
+@pytest.mark.by_default("embedded")
 def test_it_only_warns_and_the_report_plots_it(lab, engine):
     fare = "CASE WHEN day = 28 AND id % 2 = 0 THEN 9.5 ELSE 10 END"
     rows = f"SELECT id + 100 * day AS id, DATE '2026-07-01' + day AS day, id % 2 AS city, {fare} AS fare"

@@ -192,9 +192,9 @@ def sum_check(source: Group, target: Group, set_aside: Decimal, thresholds: Thre
 
 
 def segments(figures: Figures) -> Iterator[Check]:
-    """Judges each segment's sum, in a daily run. The record's own values are those of the worst segment."""
+    """Judge each segment's sum, if the run has totalled them. The record has the values of the worst."""
     source, target = (side.by_segment() for side in figures.totals)
-    if not (figures.request.is_daily and figures.plan.amount and figures.plan.segments and (source or target)):
+    if not (figures.plan.amount and any(segment for _, segment in source.keys() | target.keys())):
         return
     aside = defaultdict(list)
     for line in figures.bridge.aside:
