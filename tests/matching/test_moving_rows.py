@@ -76,6 +76,14 @@ def test_a_late_statement_costs_one_more_run_whose_headline_has_the_day_rows_and
     assert len(run.check("changed_history")["runs"]) == 1
 
 
+def test_a_statement_that_is_two_days_late_costs_one_more_run(lab):
+    rows = [make(f"{make.__name__}{day}", day, "5", str(day)) for day in range(1, 9) for make in (payout, line)]
+    bank = Bank(lab).open([SINGLE], *(row for row in rows if row.key != "line5"))
+    assert bank.in_turn(1, 7) == [0] * 6 + [3]
+    run = bank.add(line("line5", 5, "5", "5")).after(8).daily(8, expect=0)
+    assert (len(run.check("changed_history")["runs"]), bank.status(1, 6)) == (1, ["passed"] * 6)
+
+
 @pytest.mark.parametrize("last_run_before", [3, 4])
 def test_a_payout_that_is_redated_to_an_open_day_falls_due_from_its_first(lab, last_run_before):
     bank = Bank(lab).open([SINGLE], payout("p", 3, "500", "A"))

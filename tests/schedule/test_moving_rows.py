@@ -84,4 +84,5 @@ def test_a_wrong_row_that_is_deleted_is_removed_and_keeps_its_money(lab):
     lab("report", "--quarter", "2026Q3", "--out", page, expect=0)
     assert "-20.00" in page.read_text().partition("Removed items")[2].replace("−", "-")
     lab("audit-pack", "--quarter", "2026Q3", "--out", pack := lab.folder / "pack.zip")
-    assert json.loads(ZipFile(pack).read("summary.json"))["removed_items"]["total"] == 1
+    removed = json.loads(ZipFile(pack).read("summary.json"))["removed_items"]
+    assert (removed["total"], removed["largest"][0]["amount_delta"]) == (1, "-20.00")

@@ -12,18 +12,18 @@ from support.simulation.world import Killed
 from tieout.evidence.records.follow_up import ChangeClaim
 from tieout.run.loading import load_control
 from tieout.runtime.evidence import open_evidence
+from tieout.schedule import loop
 
 pytestmark = pytest.mark.in_memory
 
 
-def stop(lab, error, *, at, once=False, skip=0):
-    """The store raises the error at a path that ends so, after `skip` of them; and unless `once`, from then on."""
+def stop(lab, error, *, at, skip=0):
+    """The store raises the error at a path that ends so, after `skip` of them, and from then on."""
     reached = []
 
     def before_writing(path):
-        has_stopped = len(reached) > skip
         reached.extend([path] if path.endswith(at) else [])
-        if len(reached) > skip and not (once and has_stopped):
+        if len(reached) > skip:
             raise error
 
     lab.memory.before_writing = before_writing
@@ -59,13 +59,19 @@ def test_a_full_disk_leaves_the_day_missing_and_names_the_folders(lab):
 
 def test_a_signal_while_a_failure_is_sealed_keeps_its_findings(lab):
     ledger = passed_and_then_wrong(lab)
-    stop(lab, KeyboardInterrupt, at="manifest.json", once=True)
+
+    def terminate_once(path):
+        if path.endswith("manifest.json"):
+            lab.memory.before_writing = lambda path: None
+            raise KeyboardInterrupt  # which the command line makes of a SIGTERM
+
+    lab.memory.before_writing = terminate_once
     run = ledger.daily(A, expect=1)
     assert (run["status"], run["discrepancies"]) == ("error", {"value_mismatch": 1})
     assert (ledger.status(A), ledger.items()) == (["failed"], [("1", "value_mismatch", "open")])
 
 
-def test_a_run_that_stalls_does_not_pass_a_day_that_a_killed_run_has_read_since(lab):
+def test_a_run_that_stalls_does_not_pass_a_day_that_a_killed_run_has_read_since(lab, monkeypatch):
     bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 3, "5", "A")).after(9)
     bank.daily(3, expect=0)
 
@@ -74,8 +80,9 @@ def test_a_run_that_stalls_does_not_pass_a_day_that_a_killed_run_has_read_since(
             kill(lab, lambda: bank.add(line("stray", 3, "9")).daily(4))
 
     lab.memory.before_writing = meanwhile
+    monkeypatch.setattr(loop, "MOST_RUNS", 0)  # or its command would run the day again at once
     bank.daily(3)
-    assert bank.status(3, 3)[0] in ("missing", "failed")  # the latter once its command has run the day again
+    assert bank.status(3, 3) == ["missing"]
 
 
 def test_a_clock_behind_the_chain_is_refused(lab):
@@ -83,6 +90,14 @@ def test_a_clock_behind_the_chain_is_refused(lab):
     for refused in (ledger.after(A - 1).daily(A, expect=1), lab("status", expect=1)):
         assert "set the clock right" in " ".join(refused.err.split())
     assert lab("verify", expect=0)["runs"] == 1
+
+
+def test_a_clock_that_is_set_back_revives_no_waiver(lab):
+    waiver = {"name": "w", "reason": "r", "until": august(C + 1), "keys": ["1"], "max_rows": 1, "max_amount": 100}
+    ledger = Ledger(lab, waivers=[waiver]).sql("target", "UPDATE {} SET amount = 99 WHERE id = 1")
+    ledger.daily(A), ledger.after(C + 2).daily(A, expect=3)
+    assert "set the clock right" in " ".join(ledger.after(C).daily(A, expect=1).err.split())
+    assert ledger.after(C + 2).status(A) == ["failed"]
 
 
 @pytest.mark.parametrize("minutes", [-6, 6])
