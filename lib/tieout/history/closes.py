@@ -21,6 +21,7 @@ from tieout.history.day_totals import SeenTotals, TotalsHistory
 from tieout.history.days import due_days, undated
 from tieout.history.history import History
 from tieout.history.journal import journal
+from tieout.history.journal_totals import days_that_owe_an_entry
 from tieout.history.period_status import State
 from tieout.history.second_person import Signatory
 from tieout.model.formats import Document
@@ -129,9 +130,7 @@ class Month:
             yield f"{line.period} is {line.status}{f' ({line.note})' if line.note else ''}: see `tieout status`"
         for stretch in history.versions.unapproved:
             yield f"{stretch.change_id} weakens the control and is unapproved: see `tieout changes`"
-        for entry in journal(history):
-            if not entry.approved_by and str(period.first) <= entry.period <= str(period.last):
-                yield f"nobody has approved {entry.adjustment_id}: see `tieout adjustments`"
+        yield from self._journal_obstacles()
         if self._has_balances and not self._statement:
             yield f"no run has tied its balances as they are now: run `tieout daily --date {period.last}`"
         for name, since in self._silent_accounts().items():
@@ -153,6 +152,14 @@ class Month:
         return next(
             (e for e in reversed(self.history.entries.of(MonthClose)) if e.body.month == self.period.label), None
         )
+
+    def _journal_obstacles(self) -> Iterator[str]:
+        days = set(map(str, self.period.days()))
+        for entry in journal(self.history):
+            if not entry.approved_by and entry.period in days:
+                yield f"nobody has approved {entry.adjustment_id}: see `tieout adjustments`"
+        for day in (day for day, _ in days_that_owe_an_entry(self.history) if day in days):
+            yield f"the journal lacks the late rows of {day}: wait for the next morning's run to write them"
 
     def _unfit_totals(self, passed: Sequence[date]) -> Iterator[str]:
         """Yield the days whose totals are not known, or may no longer be those of their run."""

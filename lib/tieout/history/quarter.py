@@ -19,9 +19,10 @@ from tieout.history.history import History
 from tieout.history.incidents import incidents, with_repairs
 from tieout.history.items import LIVE, Item, Selection, items
 from tieout.history.journal import journal
+from tieout.history.journal_totals import added_to, days_that_owe_an_entry
 from tieout.history.period_status import PeriodStatus, State
 from tieout.history.quarter_summary import AgeBand, Day, OpenItems, QuarterSummary, QuarterVerdicts, RemovedItems
-from tieout.history.tie_out import added_to, tie_out
+from tieout.history.tie_out import tie_out
 from tieout.history.to_do import to_do
 from tieout.history.versions import ChangeState
 from tieout.model.discrepancy import ItemState
@@ -157,13 +158,15 @@ def quarter_summary(
             past.version.settings.keys() & {"matching", "balances"} == {"matching"} for past in runs if past.version
         ),
     )
-    return summary.model_copy(update={"to_do": tuple(to_do(summary, list(_with_outdated_totals(history, summary))))})
+    owing = [day for day, _ in days_that_owe_an_entry(history) if touches(day, quarter)]
+    left = to_do(summary, list(_with_outdated_totals(history, summary)), owing)
+    return summary.model_copy(update={"to_do": tuple(left)})
 
 
 def _with_outdated_totals(history: History, summary: QuarterSummary) -> Iterator[str]:
     totals = TotalsHistory(history)
     for day in (date.fromisoformat(each.period) for each in summary.days if each.status is State.PASSED):
-        if (standing := totals.standing(day)) and totals.are_outdated(day, standing):
+        if (standing := totals.standing(day)) and (totals.are_outdated(day, standing) or totals.are_in_doubt(day)):
             yield str(day)
 
 

@@ -1,13 +1,12 @@
 """Ties the days as they were signed off, plus the journal, to the quarter as it stood later."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from decimal import Decimal
 
 from tieout.evidence.records.books import Amounts, Books
 from tieout.evidence.records.follow_up import Measure
 from tieout.evidence.records.run import Run
-from tieout.history.journal import JournalEntry
+from tieout.history.journal_totals import JournalTotals
 from tieout.model.numbers import ZERO, minus, money, plus, total
 from tieout.model.plan import Role
 from tieout.model.record import Exact, Record
@@ -27,39 +26,6 @@ class TieOut(Record):
     quarterly_run: str | None
     days_without_totals: int
     lines: tuple[TieOutLine, ...]
-
-
-@dataclass(frozen=True)
-class JournalTotals:
-    """What the journal adds to the target's sealed totals."""
-
-    rows: Mapping[str | None, int]  # by currency
-    amounts: Mapping[str | None, Decimal]
-
-    def are_late_in(self, books: Books) -> bool:
-        """Tell whether these are just the rows and the money that the run found late."""
-        late = {each.currency: each.late for each in books.amounts}
-        is_same = (late.get(currency, ZERO) == self.amounts.get(currency, ZERO) for currency in {*late, *self.amounts})
-        return books.late_rows == sum(self.rows.values()) and all(is_same)
-
-
-def added_to(run: Run | None, journal: Sequence[JournalEntry]) -> JournalTotals:
-    """Return what a day's journal entries add to the totals of its run. A run that came after an entry, and could no
-    longer tell which rows were late, has that entry's rows already."""
-    rows, amounts, books = {}, {}, run.books if run else None
-    for currency in {entry.currency for entry in journal}:
-        own = [entry for entry in journal if entry.currency == currency]
-        since = [entry for entry in own if run is None or entry.signed_at > run.timestamp]
-        added = since if run and run.late_events_count is None else own
-        rows[currency] = sum(entry.late_event_count for entry in added)
-        if own[-1].measure is not Measure.AMOUNT:
-            continue
-        if books and since:
-            sealed = total(each.target for each in books.in_currency(currency))
-            amounts[currency] = minus(since[-1].adjusted_value, sealed)
-        else:
-            amounts[currency] = total(minus(entry.adjusted_value, entry.original_value) for entry in added)
-    return JournalTotals(rows, amounts)
 
 
 def tie_out(quarterly: Run | None, daily: Sequence[Run | None], added: Sequence[JournalTotals]) -> TieOut:
@@ -86,20 +52,24 @@ def _as_arrived(run: Run | None) -> Books | None:
 
 
 def _less(whole: Books, part: Books) -> Books:
+    def own(amounts: Amounts, name: str) -> Decimal:
+        return getattr(amounts, name) or ZERO
+
     def less(amounts: Amounts) -> Amounts:
         others = part.in_currency(amounts.currency)
-        names = ("source", "target", "late")
+        names = ("source", "target", "late", "source_late")
         return amounts.model_copy(
-            update={name: minus(getattr(amounts, name), total(getattr(o, name) for o in others)) for name in names}
+            update={name: minus(own(amounts, name), total(own(each, name) for each in others)) for name in names}
         )
 
-    rows = {name: getattr(whole, name) - getattr(part, name) for name in ("source_rows", "target_rows", "late_rows")}
+    counts = ("source_rows", "target_rows", "late_rows", "source_late_rows")
+    rows = {name: (getattr(whole, name) or 0) - (getattr(part, name) or 0) for name in counts}
     return whole.model_copy(update=rows | {"amounts": tuple(map(less, whole.amounts))})
 
 
 def _rows(whole: Books, days: list[Books], added: Sequence[JournalTotals]) -> list[TieOutLine]:
     late = sum(sum(each.rows.values()) for each in added)
-    source = sum(day.source_rows for day in days), 0, whole.source_rows
+    source = sum(map(_all_source_rows, days)), 0, _all_source_rows(whole)
     target = sum(day.target_rows for day in days), late, whole.target_rows + whole.late_rows
     return [
         _line("source", Measure.ROWS, None, *map(Decimal, source)),
@@ -113,13 +83,22 @@ def _amounts(whole: Books, days: list[Books], added: Sequence[JournalTotals]) ->
         daily = [amounts for books in days for amounts in books.in_currency(currency)]
         later = whole.in_currency(currency)
         late = total(each.amounts.get(currency, ZERO) for each in added)
-        source = total(each.source for each in daily), ZERO, total(each.source for each in later)
+        source = total(map(_all_of_the_source, daily)), ZERO, total(map(_all_of_the_source, later))
         target = total(each.target for each in daily), late, total(plus(each.target, each.late) for each in later)
         lines += [
             _line("source", Measure.AMOUNT, currency, *source),
             _line("target", Measure.AMOUNT, currency, *target),
         ]
     return lines
+
+
+def _all_source_rows(books: Books) -> int:
+    """The journal is of the target. The source's late rows count as soon as a run of their day has compared them."""
+    return books.source_rows + (books.source_late_rows or 0)
+
+
+def _all_of_the_source(amounts: Amounts) -> Decimal:
+    return plus(amounts.source, amounts.source_late or ZERO)
 
 
 def _line(

@@ -16,10 +16,11 @@ _LINES = {
 }
 
 
-def to_do(summary: QuarterSummary, outdated: Sequence[str]) -> Iterator[str]:
-    """`outdated` are the passed days of which a later read has seen other totals than the tie-out has."""
+def to_do(summary: QuarterSummary, outdated: Sequence[str], owing: Sequence[str]) -> Iterator[str]:
+    """`outdated` are the passed days whose rows have changed since their run, and `owing` those that owe an entry."""
     yield from _verdicts(summary)
-    yield from _listed("Days to run again, since their totals have changed on both sides", outdated)
+    yield from _listed("Days to run again, since their rows have changed on both sides", outdated)
+    yield from _listed("Days that wait for a journal entry, which a later daily run writes", owing)
     for close in (close for close in summary.closes if close.state is not CloseState.REVIEWED):
         said = {CloseState.OPEN: "has not been closed", CloseState.PREPARED: "has not been reviewed by a second person"}
         yield f"{close.month} {said.get(close.state, f'is reopened: {close.note}')}."

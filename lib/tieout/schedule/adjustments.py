@@ -7,7 +7,7 @@ what was counted plus the late rows that are right.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from decimal import Decimal
 from typing import Self
 
@@ -15,14 +15,10 @@ from tieout.evidence.records.books import Books
 from tieout.evidence.records.follow_up import Adjustment, Measure
 from tieout.history.history import History
 from tieout.history.journal import JournalEntry, journal
-from tieout.history.period_status import State
-from tieout.history.standing import standing
-from tieout.history.tie_out import JournalTotals, added_to
+from tieout.history.journal_totals import JournalTotals, added_to
 from tieout.model.numbers import ZERO, minus, money, plus, total
-from tieout.model.period import day_of, stamp
-from tieout.model.scope import Arrived
+from tieout.model.period import stamp
 from tieout.model.totals import Group, Totals
-from tieout.model.verdict import RunKind
 from tieout.model.words import counted
 from tieout.run.store import StoredRun
 
@@ -51,7 +47,7 @@ class BookedTotals:
         """None where the evidence has no count for one currency of several."""
         counts = [each.target_rows for each in self.books.in_currency(currency)] if self.books else []
         if self.books is None or all(each.currency == currency for each in self.books.amounts):
-            return self.rows
+            return self.books.target_rows + self.added.rows.get(currency, 0) if self.books else 0
         return None if None in counts else sum(filter(None, counts)) + self.added.rows.get(currency, 0)
 
     def is_(self, totals: Totals, measure: Measure) -> bool:
@@ -79,34 +75,16 @@ class Growth:
     before: Totals
     after: Totals
     by_totals: bool  # the late keys do not tell what is new: rows were stamped again, or keys repeat
-    is_correction: bool = False  # see `days_to_correct`
-
-
-def days_to_correct(history: History, window: Arrived) -> Iterator[date]:
-    """Yield the days that passed a new run within the window, with other late rows than the journal has.
-
-    Say a late row of 7.00 was journalled, and is then corrected to 70.00 on both sides. Or it was wrong when its
-    window was swept, and has been fixed. A day's first run is left to the sweep of the rows that it found late.
-    """
-    entries = journal(history)
-    for past in (past for past in history.runs if window.after < past.run.timestamp <= window.until):
-        run, day = past.run, day_of(past.run.period) if past.day == past.run.period else None
-        if not (day and run.books and run.late_events_count is not None and history.books_of(run.period) is run):
-            continue
-        own, said = [entry for entry in entries if entry.period == run.period], history.verdicts[run.period]
-        is_swept = any(each.by.run.kind is RunKind.LATE_SWEEP and each.by.sequence < run.sequence for each in said)
-        is_latest = standing(run.period, said).line.status is State.PASSED and all(
-            e.signed_at <= run.timestamp for e in own
-        )
-        if is_swept and is_latest and not added_to(run, own).are_late_in(run.books):
-            yield day
+    is_correction: bool = False  # the day owes an entry: see `history/journal_totals.py`
 
 
 def adjustments(growth: Growth, booked: BookedTotals, runs: Sequence[StoredRun], until: datetime) -> list[Adjustment]:
     """One for each currency that has gained rows which are equal on both sides."""
     made: list[Adjustment] = []
     shown = (lambda value: Decimal(money(value))) if growth.measure is Measure.AMOUNT else Decimal
-    for currency, count, adjusted in (_corrections if growth.is_correction else _gains)(growth, booked, runs):
+    for currency, count, adjusted in (
+        _corrections(growth, booked) if growth.is_correction else _gains(growth, booked, runs)
+    ):
         original = booked.value(currency, growth.measure)
         if booked.books is None and original == adjusted:  # journalled before, and stamped again
             continue
@@ -126,15 +104,13 @@ def adjustments(growth: Growth, booked: BookedTotals, runs: Sequence[StoredRun],
     return made
 
 
-def _corrections(
-    growth: Growth, booked: BookedTotals, runs: Sequence[StoredRun]
-) -> Iterator[tuple[str | None, int, Decimal]]:
-    """Bring each currency to the target's total, if all of the day is right. The count may be zero or negative."""
+def _corrections(growth: Growth, booked: BookedTotals) -> Iterator[tuple[str | None, int, Decimal]]:
+    """Bring each currency to the target's total. The count may be zero or negative."""
     now = growth.after.by_currency()
     for currency in sorted({*now, *booked.added.rows}, key=str):
         count = now.get(currency, Group()).rows - (booked.rows_in(currency) or 0)
         value = _value(growth.measure, growth.after, currency)
-        if (count or value != booked.value(currency, growth.measure)) and not any(r.bridge.wrong_rows for r in runs):
+        if count or value != booked.value(currency, growth.measure):
             yield currency, count, value
 
 

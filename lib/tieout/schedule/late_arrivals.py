@@ -6,34 +6,36 @@ makes it count, and leaves the journal to the next that does.
 """
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 
 from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.errors import RunError
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.follow_up import Adjustment, Measure, Sweep
+from tieout.history.journal_totals import days_that_owe_an_entry
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stamp
 from tieout.model.scope import MAX_KEYS, Arrived, Before, Key, key_batches
-from tieout.model.verdict import RunKind, Strategy
-from tieout.run.archived_days import without_archived_days
+from tieout.model.verdict import RunKind, Status, Strategy
+from tieout.run.archived_days import days_put_away, without_archived_days
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
-from tieout.run.conclude import conclude
+from tieout.run.conclude import ConcludedRun, conclude
 from tieout.run.coverage import version_of
 from tieout.run.days import with_the_rest_of_its_day
 from tieout.run.findings import Findings
 from tieout.run.reconcile import followed_up
 from tieout.run.request import Request
 from tieout.run.store import StoredRun
-from tieout.schedule.adjustments import BookedTotals, Growth, adjustments, days_to_correct
+from tieout.schedule.adjustments import BookedTotals, Growth, adjustments
 from tieout.schedule.executor import Executor
 from tieout.tables.work_area import FinishedChunk
 
 log = logging.getLogger(__name__)
 MAX_SWEPT_KEYS = 100 * MAX_KEYS
-_MAX_SWEPT_DAYS = 400
+_MAX_SWEPT_DAYS, _MAX_CORRECTED_DAYS = 400, 31
 
 
 _Read = tuple[Findings, Baseline]
@@ -75,14 +77,10 @@ def find_late_arrivals(executor: Executor, attempt: Attempt, today: Comparison) 
             f"rows of more than {_MAX_SWEPT_DAYS} earlier days arrived at once: if the target was rebuilt, "
             "give `starts_on`"
         )
-    corrected = set(days_to_correct(executor.history, window)) - set(found)  # a late row brings the whole total too
+    corrected = _days_to_correct(executor, attempt, today, until, found)
     attempt.announce(range_labels({*found, *corrected}))
-    compared = (
-        (_compare_whole if day in corrected else _compare)(
-            executor, attempt, today, Period.day(day, period.zone), window
-        )
-        for day in sorted({*found, *corrected})
-    )
+    compared = [_compare(executor, attempt, today, Period.day(day, period.zone), window) for day in found]
+    compared += [_compare_whole(executor, attempt, today, Period.day(day, period.zone)) for day in corrected]
     return LateArrivals(until, after, tuple(filter(None, compared)), executor.history.versions.would_count(version))
 
 
@@ -90,18 +88,23 @@ def journal(executor: Executor, late: LateArrivals, token: str | None) -> Entry[
     """Seal the late rows' runs and their adjustments, and return the sweep of the window."""
     outputs, evidence = executor.outputs, executor.outputs.evidence
 
-    def stored(read: _Read) -> StoredRun:
-        return conclude(outputs, evidence.claim(token), *read).stored
+    def conclude_one(read: _Read) -> ConcludedRun:
+        return conclude(outputs, evidence.claim(token), *read)
 
     if late.after:
         runs: list[StoredRun] = []
         made: list[Adjustment] = []
         wrong = 0
         for day in late.days:
-            own, whole = list(map(stored, day.keys)), [stored(day.whole)] if day.whole else []
+            own, concluded = [conclude_one(read).stored for read in day.keys], day.whole and conclude_one(day.whole)
+            whole = [concluded.stored] if concluded else []
             runs += own + whole
-            wrong += max(sum(run.bridge.wrong_rows for run in each) for each in (own, whole))
-            made += adjustments(day.growth, BookedTotals.of(executor.history, day.growth.day), own + whole, late.until)
+            booked = BookedTotals.of(executor.history, day.growth.day)
+            # A correction meets no new row. It goes by its run's verdict, for which the control may allow wrong rows.
+            passed = bool(day.growth.is_correction and concluded and concluded.run.manifest.status is Status.PASS)
+            wrong += 0 if passed else max(sum(run.bridge.wrong_rows for run in each) for each in (own, whole))
+            if passed or not day.growth.is_correction:
+                made += adjustments(day.growth, booked, own + whole, late.until)
         if not late.counts:
             return None
         # One entry holds the window and its adjustments, so neither can exist without the other.
@@ -114,6 +117,18 @@ def journal(executor: Executor, late: LateArrivals, token: str | None) -> Entry[
         )
         evidence.append(sweep, once=f"sweep:{stamp(late.after)}")
     return next((entry for entry in evidence.entries.of(Sweep) if entry.body.until == late.until), None)
+
+
+def _days_to_correct(
+    executor: Executor, attempt: Attempt, today: Comparison, until: datetime, swept: Collection[date]
+) -> list[date]:
+    """Return the days that owe an entry which no sweep will bring, since their runs were before `until`.
+
+    A day that is swept now waits for tomorrow, as its late rows may bring the whole total with them.
+    """
+    owing = (day_of(day) for day, run in days_that_owe_an_entry(executor.history) if run.timestamp <= until)
+    days = set(filter(None, owing)) - set(swept)
+    return sorted(days - days_put_away(attempt, today, days))[-_MAX_CORRECTED_DAYS:]
 
 
 def _window_start(entries: Entries, until: datetime, day_before: datetime) -> datetime | None:
@@ -160,7 +175,7 @@ def _compare(executor: Executor, attempt: Attempt, today: Comparison, day: Perio
     return _Day(Growth(day.label, measure, before, after, restamped), findings, whole)
 
 
-def _compare_whole(executor: Executor, attempt: Attempt, today: Comparison, day: Period, window: Arrived) -> _Day:
+def _compare_whole(executor: Executor, attempt: Attempt, today: Comparison, day: Period) -> _Day:
     """Check a day whose journal needs a correction, as it is now."""
     earlier, target = today.of(day, Strategy.AUTO, lateness=False), today.pair.sides[1]
     now = measures.totals(target, earlier.readings[1], earlier.scope)

@@ -14,6 +14,7 @@ from tieout.audit import by_hand, signoff
 from tieout.audit.run_pages import values_of
 from tieout.errors import ControlError
 from tieout.history.changes import changes
+from tieout.history.journal_totals import days_that_owe_an_entry
 from tieout.history.period_status import all_passed
 from tieout.model.period import Period
 
@@ -299,6 +300,10 @@ class Sequence:
         """The runs that `close` asks for are enough, and the next daily run leaves the month closed."""
         world = self.world
         approve_the_journal = partial(signoff.approve, world.control, world.evidence("controller"), None, None)
+        for _ in range(2):  # a correcting entry may have to wait a day for the sweep of its day's late rows
+            if any(days_that_owe_an_entry(world.history())):
+                self.next_day()
+                self.daily()
         approve_the_journal()
         obstacles = list(world.accountant.month().obstacles())
         for obstacle in obstacles:

@@ -18,6 +18,7 @@ class Amounts(Record):
     late: Money  # what has reached the target since
     target_rows: int | None = None  # where the control has a `currency`; format 1 has none
     in_flight: Money | None = None  # of `delta`
+    source_late: Money | None = None  # what has reached the source since
 
 
 class Books(Record):
@@ -30,6 +31,7 @@ class Books(Record):
     row_check: RowCheck
     further: dict[str, tuple[Amounts, ...]] | None = None  # of each amount but the first
     in_flight_rows: int | None = None  # what those add to the target's count less the source's
+    source_late_rows: int | None = None  # `late_rows` are the target's
     segments: tuple[SegmentTotal, ...] | None = None  # of a day
 
     @property

@@ -68,6 +68,7 @@ class Figures:
             source_rows=source.rows_at_cutoff,
             target_rows=target.rows_at_cutoff,
             late_rows=target.late_rows,
+            source_late_rows=source.late_rows or None,
             amounts=tuple(self.amounts()) if with_amounts else (),
             row_check=row_check,
             in_flight_rows=self.in_flight[1].rows - self.in_flight[0].rows or None,
@@ -108,6 +109,7 @@ class Figures:
                 delta=delta,
                 unexplained=minus(delta, self.set_aside(currency)),
                 late=target.late_amount,
+                source_late=source.late_amount or None,
                 target_rows=target.rows_at_cutoff if self.plan.currency else None,
                 in_flight=_net(self.in_flight, currency) or None,
             )
