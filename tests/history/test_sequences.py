@@ -299,7 +299,7 @@ def test_the_next_months_files_clear_nothing_of_this_one(lab, allow_empty):
     lab.control(**dict(files("august", DAY, "10.00", "99.00")), amount="amount", period="day", allow_empty=allow_empty)
     lab("daily", "--date", DAY, expect=3)
     lab.change(**dict(files("september", "2026-09-10", "5.00", "5.00")))("full", "--quarter", "2026Q3", expect=0)
-    lab("daily", "--date", DAY, expect=0 if allow_empty else 1)
+    lab("daily", "--date", DAY, expect=1)
     assert (days(lab)[DAY], items(lab)) == ("failed", {"8": "open"})
     lab.change(**dict(files("corrected", DAY, "10.00", "10.00")))("daily", "--date", DAY, expect=0)
     assert (days(lab)[DAY], items(lab)) == ("passed", {"8": "resolved"})
