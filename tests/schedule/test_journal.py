@@ -54,6 +54,37 @@ def test_each_currency_has_its_own_count(lab):
     assert (loads.journal(), loads.again().remainders()) == ([("0.00", "7.00", 1), ("100.00", "120.00", 1)], [])
 
 
+def test_an_entry_in_another_currency_hides_no_correction(lab):
+    loads = journalled(lab, currency="cur").sql("UPDATE {0} SET amount = 70000 WHERE id = 900").arrives(901, 5, "USD")
+    loads.again().morning().morning()
+    assert (loads.journal()[1:], loads.remainders()) == ([("0.00", "5.00", 1), ("107.00", "70100.00", 0)], [])
+
+
+def test_a_correction_in_one_currency_takes_no_row_from_another(lab):
+    loads = journalled(lab, currency="cur").arrives(901, 5, "USD")
+    loads.sql("UPDATE {0} SET amount = 6 WHERE id = 901", ["target"]).morning(expect=3)
+    loads.sql("UPDATE {0} SET amount = 5 WHERE id = 901").again().morning()
+    assert (loads.journal()[1:], loads.remainders()) == ([("0.00", "5.00", 1)], [])
+
+
+def test_late_rows_that_cancel_are_journalled_though_the_day_was_run_again(lab):
+    loads = journalled(lab).arrives(901, 500).arrives(902, -500).again().morning()
+    assert (loads.journal()[1:], loads.remainders()) == ([("107.00", "107.00", 2)], [])
+
+
+def test_a_row_that_is_stamped_again_cancels_no_correction(lab):
+    loads = journalled(lab).sql("UPDATE {0} SET loaded = {1} WHERE id = 0").morning()
+    loads.sql("UPDATE {0} SET amount = 70000 WHERE id = 900").again().morning().morning()
+    assert (loads.journal()[1:], loads.remainders()) == ([("107.00", "70100.00", 0)], [])
+
+
+def test_a_correction_that_is_undone_again_is_checked_only_once(lab):
+    loads = journalled(lab).sql("UPDATE {0} SET amount = 70 WHERE id = 900").again()
+    loads.sql("UPDATE {0} SET amount = 7 WHERE id = 900").morning()
+    runs = lab("verify")["runs"]
+    assert (loads.morning().journal(), lab("verify")["runs"]) == ([FIRST_ENTRY], runs + 1)
+
+
 def test_a_row_that_is_late_on_both_sides_ties_once_its_day_is_run_again(lab):
     loads = journalled(lab, stamped=("source", "target"))
     assert (loads.remainders(), loads.again().remainders()) == (["1", "7.00"], [])
@@ -62,7 +93,7 @@ def test_a_row_that_is_late_on_both_sides_ties_once_its_day_is_run_again(lab):
 def test_a_backfill_after_the_first_daily_run_ends_at_the_targets_total(lab):
     loads = Loads(lab).next_day().arrives(900, 7).arrives(901, 20).next_day().arrives(902, 500)
     loads.morning().again(28).again(29)
-    assert (loads.journal(), loads.remainders()) == ([("127.00", "627.00", 1)], [])
+    assert (loads.journal(), loads.remainders()) == ([("127.00", "627.00", 1), ("627.00", "627.00", 2)], [])
 
 
 def test_a_row_that_is_stamped_again_between_the_cutoff_and_the_run_still_counts(lab):

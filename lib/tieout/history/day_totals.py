@@ -45,6 +45,10 @@ class TotalsHistory:
         since += self._looked_at(day, standing.by.coverage.begun_after)
         return not all(one.agree_with(other) for one, other in combinations(since, 2))
 
+    def have_changed(self, day: date) -> bool:
+        """Tell whether the totals that stand for the day are outdated."""
+        return (standing := self.standing(day)) is not None and self.are_outdated(day, standing)
+
     def latest(self, day: date) -> DayTotals | None:
         """Return the last totals that a run or a look-back has sealed."""
         if not (seen := list(self._seen(day))):

@@ -166,7 +166,7 @@ def quarter_summary(
 def _with_outdated_totals(history: History, summary: QuarterSummary) -> Iterator[str]:
     totals = TotalsHistory(history)
     for day in (date.fromisoformat(each.period) for each in summary.days if each.status is State.PASSED):
-        if (standing := totals.standing(day)) and (totals.are_outdated(day, standing) or totals.are_in_doubt(day)):
+        if totals.have_changed(day) or (totals.standing(day) and totals.are_in_doubt(day)):
             yield str(day)
 
 

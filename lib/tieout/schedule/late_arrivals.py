@@ -15,6 +15,7 @@ from tieout.diff.comparison import Comparison
 from tieout.errors import RunError
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.evidence.records.follow_up import Adjustment, Measure, Sweep
+from tieout.history.day_totals import TotalsHistory
 from tieout.history.journal_totals import days_that_owe_an_entry
 from tieout.model.period import ONE_DAY, Period, day_of, range_labels, stamp
 from tieout.model.scope import MAX_KEYS, Arrived, Before, Key, key_batches
@@ -127,7 +128,8 @@ def _days_to_correct(
     A day that is swept now waits for tomorrow, as its late rows may bring the whole total with them.
     """
     owing = (day_of(day) for day, run in days_that_owe_an_entry(executor.history) if run.timestamp <= until)
-    days = set(filter(None, owing)) - set(swept)
+    totals = TotalsHistory(executor.history)  # a day whose totals have changed again needs a new run first
+    days = {day for day in owing if day and day not in swept and not totals.have_changed(day)}
     return sorted(days - days_put_away(attempt, today, days))[-_MAX_CORRECTED_DAYS:]
 
 

@@ -18,6 +18,7 @@ class Amounts(Record):
     late: Money  # what has reached the target since
     target_rows: int | None = None  # where the control has a `currency`; format 1 has none
     in_flight: Money | None = None  # of `delta`
+    late_rows: int | None = None  # of the target, where the control has a `currency` and there are any
     source_late: Money | None = None  # what has reached the source since
 
 

@@ -109,6 +109,7 @@ class Figures:
                 delta=delta,
                 unexplained=minus(delta, self.set_aside(currency)),
                 late=target.late_amount,
+                late_rows=(target.late_rows or None) if self.plan.currency else None,
                 source_late=source.late_amount or None,
                 target_rows=target.rows_at_cutoff if self.plan.currency else None,
                 in_flight=_net(self.in_flight, currency) or None,
