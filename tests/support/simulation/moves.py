@@ -299,19 +299,16 @@ class Sequence:
     def _close_the_month(self):
         """The runs that `close` asks for are enough, and the next daily run leaves the month closed."""
         world = self.world
-        approve_the_journal = partial(signoff.approve, world.control, world.evidence("controller"), None, None)
+        asked = [re.findall(r"--\w+ ([-\d]+)", obstacle) for obstacle in world.accountant.month().obstacles()]
+        for day in (day for ends in asked if ends for day in Period.parse("..".join(ends), "UTC").days()):
+            self.run(str(day))
+        if asked:
+            self.daily()
         for _ in range(2):  # a correcting entry may have to wait a day for the sweep of its day's late rows
             if any(days_that_owe_an_entry(world.history())):
                 self.next_day()
                 self.daily()
-        approve_the_journal()
-        obstacles = list(world.accountant.month().obstacles())
-        for obstacle in obstacles:
-            for day in Period.parse("..".join(re.findall(r"--\w+ ([-\d]+)", obstacle)) or obstacle, "UTC").days():
-                self.run(str(day))
-        if obstacles:
-            self.daily()
-            approve_the_journal()
+        signoff.approve(world.control, world.evidence("controller"), None, None)
         self.check()
         assert (close := world.accountant.month().close()).state == "prepared", f"left unclosed: {close.note}"
 
