@@ -132,8 +132,9 @@ def _place(item):
     return int(item.key), item.day or UNDATED
 
 
-def _difference(item):
-    return item.key, item.day, item.class_, abs(item.amount_delta), item.differing_columns
+def _difference(item, kind):
+    """A late row's money counts in a run only if it came before that run's cut-off."""
+    return item.key, item.day, item.class_, None if kind.arrivals else abs(item.amount_delta), item.differing_columns
 
 
 class Oracle:
@@ -157,7 +158,7 @@ class Oracle:
 
     def has_accepted(self, item, since):
         """`since` is the tick at which the command that found it began."""
-        self._accepted.add(_difference(item))
+        self._accepted.add(_difference(item, self.kind))
         if self.matching:
             self.allowed.add("waiver")
             sides = (enumerate((sight.source, sight.target)) for sight in self.sights if sight.tick > since)
@@ -202,7 +203,7 @@ class Oracle:
         """`since` is the tick at which the command that found it began."""
         later = [replace(sight, lenient=frozenset()) for sight in self.sights if sight.tick > since]
         key = _place(item) if self.kind.repeats else key_of(item)
-        assert item.state != "accepted" or _difference(item) in self._accepted, f"{key} falsely accepted"
+        assert item.state != "accepted" or _difference(item, self.kind) in self._accepted, f"{key} falsely accepted"
         if isinstance(key, tuple):
             if item.state in ("removed", "resolved"):
                 assert any(key not in sight.wrong_keys() for sight in later) or (
