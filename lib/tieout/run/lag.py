@@ -94,13 +94,14 @@ class Lag:
         with self._attempt.pin_again() as comparison:
             if coverage.version_of(comparison.control, comparison.pair) != self._findings.version:
                 raise RunError("a side's table or columns changed while rows were waited for: run again")
-            sides = zip(comparison.pair.sides, comparison.readings, strict=True)
-            rows = [dict(rows_by_key(side.snapshot.execute, reading, self._pending)) for side, reading in sides]
+            sides = comparison.sides
+            seen = [self._versions(side.snapshot.execute, reading, self._pending) for side, reading in sides]
             agreed = set() if texts_decide(self._plan) else set(self._agreeing(comparison))
+            unequal = [key for key in agreed if seen[0][key] != seen[1][key]]
+            rows = [dict(rows_by_key(side.snapshot.execute, reading, unequal)) for side, reading in sides]
         # Only now, since the sides have confirmed that they stood still.
-        seen = [{key: version_of(own, self._plan) for key, own in side.items()} for side in rows]
         self._tolerated = {key: own for key, own in self._tolerated.items() if key not in self._pending}
-        self._tolerated |= {key: [side[key] for side in rows] for key in agreed if seen[0][key] != seen[1][key]}
+        self._tolerated |= {key: [side[key] for side in rows] for key in unequal}
         for at, versions in enumerate(seen):
             self._note(at, versions)
         for key, version in seen[0].items():
