@@ -1,7 +1,7 @@
 """The columns that pass from the sides through the join to the work area. They are the same on every engine."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cache
 
 import pyarrow as pa
 from pydantic import TypeAdapter
@@ -25,12 +25,12 @@ class Layout:
     cutoff: str | None  # as canonical text
 
     @classmethod
-    def from_stored(cls, stored: JsonObject) -> Self:
-        return TypeAdapter(cls).validate_python(stored)
+    def from_stored(cls, stored: JsonObject) -> "Layout":
+        return _adapter().validate_python(stored)
 
     def stored(self) -> JsonObject:
         """Return the layout as a manifest stores it."""
-        stored: JsonObject = TypeAdapter(Layout).dump_python(self, mode="json")
+        stored: JsonObject = _adapter().dump_python(self, mode="json")
         return stored | {"source_extras": [*sorted(self.source_extras)], "target_extras": [*sorted(self.target_extras)]}
 
     def extras(self, side: str) -> frozenset[str]:
@@ -77,3 +77,8 @@ class Layout:
                 *((name, pa.string()) for name in ("class", "cause")),
             ]
         )
+
+
+@cache
+def _adapter() -> TypeAdapter[Layout]:
+    return TypeAdapter(Layout)
