@@ -106,6 +106,27 @@ def test_a_wrong_row_cannot_be_back_dated_out_of_sight(cash):
     assert "rows before 2026-09-01 have changed by 900.00" in outcome["headline"]
 
 
+@pytest.mark.parametrize(("before", "after"), [("id <> 'Z'", None), (None, "id <> 'Z'")])
+def test_an_edit_of_where_does_not_hide_an_entry_that_is_back_dated_at_the_same_time(cash, before, after):
+    target = {"type": "csv", "path": "ledger.csv"}
+    cash.open(PAID, until=9, target=target | {"where": before}).range(1, 8, expect=0)
+    cash.lab.change(target=target | {"where": after})
+    outcome = cash.write(PAID, Move("X", -20, None, "900.00")).range(1, 9, expect=3)
+    assert "rows before 2026-09-01 have changed by 900.00" in outcome["headline"]
+
+
+def test_a_purge_of_the_rows_before_the_start_fails_until_a_second_person_confirms_the_opening(cash):
+    cash.open(PAID, Move("OLD", -20, None, "900.00"), until=9).range(1, 8, expect=0)
+    cash.write(PAID, Move("OLDER", -30, None, "0.00"))
+    assert "set `balances.confirmed_on`" in cash.daily(9, expect=3)["headline"]
+    cash.lab.change(balances={"opening": "80000.00", "confirmed_on": september(10)})
+    assert cash.daily(9).check("balance")["status"] == "pass"
+    assert cash.status(9, 9) == ["failed"]
+    (change,) = (each for each in cash.lab("changes").json if each["state"] == "unapproved")
+    cash.lab("changes", "--approve", change["change_id"], "--by", "controller", "--reason", "purged", expect=0)
+    assert cash.status(9, 9) == ["passed"]
+
+
 def test_a_missing_statement_is_unexplained_on_each_later_day(cash):
     cash.open(Move("X", None, 2, "-5.00"), until=9)
     (cash.lab.folder / "in" / "A2.txt").unlink()

@@ -137,7 +137,8 @@ def _cause(
     at_first = bank.on(start - ONE_DAY) if bank else ZERO
     if change:
         return (
-            f"the books' rows before {start} have changed by {grouped(change)}: restore them, or give a new `opening`"
+            f"the books' rows before {start} have changed by {grouped(change)}: restore them, or give a new `opening`. "
+            "If it is still right, as after a purge, set `balances.confirmed_on` to today"
         )
     if ledger.gap_on(start - ONE_DAY, name, start, opening, at_first):
         return (

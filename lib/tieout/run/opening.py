@@ -11,7 +11,6 @@ from tieout.diff.comparison import Comparison
 from tieout.errors import ControlError
 from tieout.evidence import canonical
 from tieout.evidence.records.balances import BroughtForward, DayMovement
-from tieout.evidence.records.coverage import ComparedColumn
 from tieout.matching.ledger import Account
 from tieout.model.formats import Document
 from tieout.model.numbers import ZERO, minus, total
@@ -51,7 +50,7 @@ def by_account(plan: Plan) -> Plan:
 def earlier_rows(attempt: Attempt, comparison: Comparison) -> EarlierRows:
     pair, side, settings = comparison.pair, comparison.pair.sides[1], attempt.control.without_secrets()
     assert pair.start
-    reading, plan = side.relation.reading(by_account(pair.plan), None), pair.plan
+    reading = side.relation.reading(by_account(pair.plan), None)
     scope: Scope = (Before(pair.start),)
     if pair.opening_items:
         scope = (*scope, Sql(f"NOT COALESCE({reading.condition(KeyIn(pair.opening_items))}, FALSE)"))
@@ -68,10 +67,8 @@ def earlier_rows(attempt: Attempt, comparison: Comparison) -> EarlierRows:
         )
         for g in sorted(groups, key=str)
     )
-    columns = filter(None, (plan.period, plan.amount, plan.account, plan.currency))
-    described: Document = {name: settings[name] for name in ("balances", "starts_on", "timezone")}
-    described["rows"] = [side.snapshot.named.where, side.snapshot.system.table]
-    described["columns"] = [ComparedColumn.of_column(column).target for column in columns]
+    # Only a new statement of the opening starts afresh. An edit of `where` or of a column must hide no change.
+    described: Document = {name: settings[name] for name in ("balances", "starts_on")}
     now = BroughtForward(settings=canonical.digest(described), moved=tuple(moved))
     sealed = (run.windows.brought for run in attempt.baseline.runs if run.windows)
     at_first = next((each for each in sealed if each and each.settings == now.settings), None)

@@ -75,7 +75,7 @@ class Request:
     @property
     def digest(self) -> str:
         """Equal for two requests that ask for the same rows to be checked in the same way."""
-        asked = repr((self.kind.value, self.label, self.stored_only, self.rerun_of))
+        asked = repr((self.kind.value, self.label, self.stored_only, self.rerun_of)) + "emptied" * self.is_emptied
         return hashlib.sha256(asked.encode()).hexdigest()
 
     @property
