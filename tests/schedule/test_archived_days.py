@@ -212,6 +212,16 @@ def test_nor_does_a_sweep_of_late_rows(half_loaded):
     assert half_loaded.items()[0] == ("1", "missing_in_target", "open")
 
 
+def test_emptied_is_not_answered_with_the_verdict_of_an_attempt_without_it(lab):
+    ledger = Ledger(lab, allow_empty=True).sql("target", "DELETE FROM {}")
+    lab.change(source={"type": "csv", "path": "day.csv"}).write("day.csv", days_in_a_file(A))
+    run = ("daily", "--date", august(A), "--attempt", "night-1")
+    ledger.after(A).lab(*run, expect=3)
+    lab.write("day.csv", days_in_a_file(B))
+    assert ledger.after(C).lab(*run, "--emptied").code == 0
+    assert ledger.status(A) == ["passed"]
+
+
 def test_emptied_passes_no_day_that_never_had_a_row(lab):
     ledger = Ledger(lab).sql("both", "DELETE FROM {} WHERE id > 4")
     assert "allow_empty" in lab("daily", "--date", august(C), "--emptied", expect=1)["error"]

@@ -48,7 +48,12 @@ def with_the_rest_of_its_day(attempt: Attempt, comparison: Comparison, findings:
         return findings
     day = Period.day(request.period.first, control.timezone)
     totals = totals_of_days(comparison, control.totalled_side, (During((day,)),), [day.label])
-    observed = observe(attempt, comparison, [day.first]) if control.allows_unexplained_money else {}
+    observed = dict[str, str]()
+    if control.allows_unexplained_money and request.only == comparison.scope:  # all of its rows have been compared
+        staged = [chunk.staged for chunk in findings.chunks]
+        observed[day.label] = differences(comparison, comparison.scope, staged, digests=True).digest(day.label)
+    elif control.allows_unexplained_money:
+        observed = observe(attempt, comparison, [day.first])
     return replace(findings, days=replace(read, totals=totals, observed=read.observed | observed))
 
 

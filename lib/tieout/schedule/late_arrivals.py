@@ -153,8 +153,8 @@ def _compare(executor: Executor, attempt: Attempt, today: Comparison, day: Perio
     booked = BookedTotals.of(executor.history, day.label)
     measure = Measure.AMOUNT if earlier.pair.plan.amount else Measure.ROWS
     if repeats:  # a key does not tell a late row from its others, so all of the day is checked, and its totals count
-        checked = _whole_day(executor, attempt, today.of(day, Strategy.AUTO, lateness=False), day)
-        checked = _with_its_day(attempt, earlier, checked)
+        as_it_is = today.of(day, Strategy.AUTO, lateness=False)
+        checked = _with_its_day(attempt, as_it_is, _whole_day(executor, attempt, as_it_is, day))
         return _Day(Growth(day.label, measure, before, after, by_totals=True), [], checked)
     if restamped := before.all.rows_at_cutoff < booked.rows:
         # Its stamps no longer tell what the day had at any moment, so it is taken as it is now.

@@ -21,11 +21,12 @@ from tieout.model.scope import Changed, During, Key, Outside, Scope, Sql, key_ba
 from tieout.model.verdict import Strategy
 from tieout.model.words import counted
 from tieout.run import manifest
-from tieout.run.archived_days import changed_since_archived, days_put_away
+from tieout.run.archived_days import days_put_away
 from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
 from tieout.run.coverage import version_of
 from tieout.run.observe import observe, observe_touched
+from tieout.schedule.archive_watch import changed_since_archived
 from tieout.schedule.plan import LookBackPlan
 from tieout.sql import statements
 

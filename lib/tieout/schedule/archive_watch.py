@@ -1,0 +1,62 @@
+"""Watches the other side of a day whose file has been archived, since that day cannot be compared again."""
+
+from collections.abc import Collection, Iterator, Mapping
+from datetime import date
+
+from tieout.diff import measures
+from tieout.diff.comparison import Comparison
+from tieout.diff.day_totals import new_totals
+from tieout.evidence.records.days import DayTotals, side_digest
+from tieout.model.period import ONE_DAY, Period, stretches
+from tieout.model.plan import ROLES, Role
+from tieout.model.scope import Before, During
+from tieout.model.totals import Totals
+from tieout.run.archived_days import days_outside_the_files, totals_of_side
+from tieout.run.attempt import Attempt
+from tieout.run.coverage import version_of
+from tieout.run.observe import observe
+
+
+def changed_since_archived(
+    attempt: Attempt, comparison: Comparison, days: Collection[date], totals: Mapping[date, DayTotals]
+) -> Iterator[str]:
+    """Yield those of these archived days that have changed on a side that has kept them."""
+    lacking = days_outside_the_files(attempt, comparison, days)
+    for role in ROLES:
+        if kept := set(days) - lacking.get(role, set()):
+            yield from _changed_on(role, attempt, comparison, kept, totals)
+
+
+def _changed_on(
+    role: Role, attempt: Attempt, comparison: Comparison, days: Collection[date], totals: Mapping[date, DayTotals]
+) -> Iterator[str]:
+    control, (side, reading) = attempt.control, comparison.sides[ROLES.index(role)]
+    if control.matching:
+        changed = list(_changed_under_matching(role, attempt, comparison, days))
+    else:
+        own = {day: totals_of_side(role, attempt.control, each) for day, each in totals.items()}
+        changed = list(new_totals(comparison, role, own, days))
+    for label in changed:  # a day with no row left, and none before it, was purged
+        next_day = Period.day(date.fromisoformat(label) + ONE_DAY, control.timezone)
+        if side.snapshot.query(f"{reading.select('1 AS tieout_0', (Before(next_day),))} LIMIT 1"):
+            yield label
+
+
+def _changed_under_matching(
+    role: Role, attempt: Attempt, comparison: Comparison, days: Collection[date]
+) -> Iterator[str]:
+    """A digest covers every compared column. Once the control has others, only the totals can be compared."""
+    known = {day: own for day in days if (own := attempt.baseline.days.get(str(day))) and own.result.links is not None}
+    version = version_of(comparison.control, comparison.pair)
+    books = {
+        str(day): own.books for day, own in known.items() if own.books and version and own.columns != version.columns
+    }
+    digested = [day for day in known if str(day) not in books]
+    for label, digest in observe(attempt, comparison, digested).items() if digested else ():
+        if side_digest(digest, role) != side_digest(attempt.baseline.days[label].digest, role):
+            yield label
+    if books:
+        side, reading = comparison.sides[ROLES.index(role)]
+        scope = (During(tuple(stretches(map(date.fromisoformat, books), attempt.control.timezone))),)
+        now = measures.totals_by_day(side, reading, scope, segmented=False)
+        yield from (day for day, then in books.items() if not then.has(role, now.get(day, Totals())))
