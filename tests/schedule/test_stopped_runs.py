@@ -85,6 +85,20 @@ def test_a_run_that_stalls_does_not_pass_a_day_that_a_killed_run_has_read_since(
     assert bank.status(3, 3) == ["missing"]
 
 
+def test_a_repeated_row_that_two_overlapping_runs_found_with_other_money_is_not_resolved(lab):
+    ledger = Ledger(lab, repeats="count").sql("target", "UPDATE {} SET amount = 11 WHERE id = 1")
+
+    def meanwhile(path):
+        if path.endswith("claim.json"):
+            lab.memory.before_writing = lambda path: None
+            ledger.sql("target", "UPDATE {} SET amount = 12 WHERE id = 1").daily(A, expect=3)
+
+    lab.memory.before_writing = meanwhile
+    ledger.full(expect=3)
+    ledger.daily(A, expect=3)
+    assert ledger.items() == [("1", "value_mismatch", "open")]
+
+
 def test_a_clock_behind_the_chain_is_refused(lab):
     ledger = passed_and_then_wrong(lab)
     for refused in (ledger.after(A - 1).daily(A, expect=1), lab("status", expect=1)):

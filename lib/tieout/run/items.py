@@ -171,7 +171,8 @@ def as_sealed(outcomes: pa.Table) -> pa.Table:
 def _listed_at(items: pa.Table, listed: pa.Table, names: pa.Array, control: Control) -> pa.ChunkedArray:
     """Find each item among the listed rows, which have these names.
 
-    Rows with no key of their own may share a name. A row that still has one item's money is then no other item's.
+    Rows with no key of their own may share a name. A row that still has one item's money is then no other item of the
+    same run. Two runs that overlapped may each have an item for one row, with other money.
     """
     own = _names(items, control)
     at = pc.index_in(own, names, skip_nulls=True)
@@ -182,9 +183,12 @@ def _listed_at(items: pa.Table, listed: pa.Table, names: pa.Array, control: Cont
         pc.binary_join_element_wise(name, pc.fill_null(table["amount_delta"].cast(pa.string()), ""), "\0")
         for name, table in ((own, items), (names, listed))
     )
-    unclaimed = pc.if_else(pc.is_in(theirs, ours.combine_chunks()), None, names)
-    found = (pc.index_in(*each, skip_nulls=True) for each in ((ours, theirs), (own, unclaimed)))
-    return pc.if_else(is_nameless, pc.coalesce(*found), at)
+    by_money = pc.index_in(ours, theirs, skip_nulls=True)
+    for run_id in pc.unique(items["found_by"].filter(is_nameless)):
+        is_of_run = pc.and_(is_nameless, pc.equal(items["found_by"], run_id))
+        unclaimed = pc.if_else(pc.is_in(theirs, ours.filter(is_of_run).combine_chunks()), None, names)
+        at = pc.if_else(is_of_run, pc.coalesce(by_money, pc.index_in(own, unclaimed, skip_nulls=True)), at)
+    return at
 
 
 def _names(table: pa.Table, control: Control) -> pa.ChunkedArray:
