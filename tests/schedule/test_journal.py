@@ -111,3 +111,44 @@ def test_a_pack_is_not_complete_once_a_run_has_read_a_changed_row(lab, recheck_r
     assert (loads.remainders(), loads.pack()["to_do"]) == ([], [])
     loads.sql("UPDATE {0} SET amount = 70000, loaded = {1} WHERE id IN (0, 3, 4, 5)").morning()
     assert loads.pack()["to_do"] == ["Days to run again, since their rows have changed on both sides: 1 (2026-09-28)."]
+
+
+def test_a_sweep_that_reads_unequal_totals_does_not_leave_the_day_passed(lab):
+    loads = Loads(lab, recheck_rows=10).morning().morning().morning()  # as for a table of over 5,000,000 rows
+    loads.sql("UPDATE {0} SET amount = 5000 WHERE id = 0", ["source"]).arrives(900, 7).morning(expect=None)
+    assert lab("status").json[0]["status"] == "failed"
+
+
+def test_a_day_that_a_range_passed_gets_its_correcting_entry_before_the_lab("close", "--month", "2026-09", "--by", "accountant"):
+    loads, backfill = Loads(lab).next_day().next_day(), ("full", "--from", "2026-09-28", "--to", "2026-09-29")
+    lab(*backfill, expect=0)
+    loads.arrives(900, 7).morning()
+    assert loads.journal() == [("100.00", "107.00", 1)]
+    loads.sql("UPDATE {0} SET amount = 70000 WHERE id = 900")
+    lab(*backfill, expect=0)
+    loads.morning().morning()
+    lab("adjustments", "--approve-all", "--by", "controller", expect=0)
+    assert "--date 2026-09-28" in lab("close", "--month", "2026-09", "--by", "accountant", expect=3)["obstacles"][0]
+    assert loads.again().morning().journal()[-1] == ("107.00", "70100.00", 0)
+
+
+def test_an_entry_of_an_earlier_window_does_not_hide_that_another_is_owed(lab):
+    loads = Loads(lab).morning().morning().morning().arrives(900, 7)
+    loads.next_day().arrives(901, 5000).again()  # the scheduled run of this morning comes late
+    loads.lab.at(lab.environment.clock().replace(hour=11))("daily", expect=0)
+    lab("adjustments", "--approve-all", "--by", "controller", expect=0)
+    assert lab("close", "--month", "2026-09", "--by", "accountant")["obstacles"][0].startswith("the journal lacks the late rows")
+
+
+def test_the_quarter_ties_after_the_start_is_moved_past_a_journalled_day(lab):
+    loads = Loads(lab).morning().arrives(900, 7).morning().morning()
+    lab.change(starts_on="2026-09-29")
+    loads.morning(expect=None)
+    lab("changes", "--approve", lab("changes").json[-1]["change_id"], "--by", "controller", "--reason", "r", expect=0)
+    assert loads.again(28).again(29).again(30).morning().remainders() == []
+
+
+def test_the_quarter_ties_after_an_amount_is_added_to_a_journalled_control(lab):
+    loads = Loads(lab, amount=None).morning().arrives(900, 7).morning().morning()
+    lab.change(amount="amount")
+    assert loads.again(28).again(29).again(30).morning().morning().remainders() == []

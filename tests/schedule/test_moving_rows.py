@@ -86,3 +86,43 @@ def test_a_wrong_row_that_is_deleted_is_removed_and_keeps_its_money(lab):
     lab("audit-pack", "--quarter", "2026Q3", "--out", pack := lab.folder / "pack.zip")
     removed = json.loads(ZipFile(pack).read("summary.json"))["removed_items"]
     assert (removed["total"], removed["largest"][0]["amount_delta"]) == (1, "-20.00")
+
+
+def test_another_order_of_the_key_removes_no_item(lab):
+    ledger = Ledger(lab, noted=True, key=["id", "note"]).sql("target", "UPDATE {} SET amount = 9000 WHERE id = 5")
+    run = ledger.daily(C, expect=3)
+    lab.change(key=["note", "id"])
+    lab("rerun", run["run_id"], "--reason", "r")
+    assert "removed" not in ledger.gate()[1]
+
+
+@pytest.mark.parametrize("edit", ["order", "ignore_case", "trim"])
+def test_another_spelling_of_the_key_loses_no_redated_row(lab, edit):
+    columns = dict.fromkeys(["id", "amount", "day", "note"])
+    ledger = Ledger(
+        lab, noted=True, key=["id", "note"], columns=columns | {"note": None if edit == "order" else {edit: True}}
+    )
+    ledger.sql("both", "UPDATE {} SET note = 'X '").sql("target", "UPDATE {} SET amount = 9000 WHERE id = 5")
+    run = ledger.daily(C, expect=3)
+    lab.change(**{"key": ["note", "id"]} if edit == "order" else {"columns": columns})
+    ledger.sql("both", "UPDATE {} SET day = '2026-08-01' WHERE id = 5").rerun(run, expect=None)
+    assert ledger.gate() == (3, ["open"])
+
+
+@pytest.mark.by_default("embedded")
+def test_a_composite_key_with_a_control_character_is_followed(either_lab):
+    ledger = Ledger(either_lab, noted=True, key=["id", "note"]).sql(
+        "both", r"UPDATE {} SET note = chr(31) || chr(11) || chr(10) || chr(127) || 'é\u001f'"
+    )
+    run = ledger.sql("target", "UPDATE {} SET amount = 9000 WHERE id = 5").daily(C, expect=3)
+    ledger.sql("both", "UPDATE {} SET day = '2026-08-01' WHERE id = 5").rerun(run, expect=None)
+    assert ledger.gate() == (3, ["open"])
+
+
+def test_a_waived_row_that_moves_and_gets_another_difference_fails_its_day(lab):
+    waiver = {"name": "w", "reason": "r", "until": "2026-08-30", "columns": ["note"], "max_rows": 5, "max_amount": 1}
+    ledger = Ledger(lab, noted=True, waivers=[waiver]).sql("target", "UPDATE {} SET note = 'y' WHERE id = 5")
+    run = ledger.daily(C)
+    ledger.sql("both", "UPDATE {} SET day = '2026-08-01' WHERE id = 5")
+    ledger.sql("target", "UPDATE {} SET amount = 9000 WHERE id = 5").rerun(run, expect=None)
+    assert ledger.status(C) == ["failed"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.ledger import A, B, Ledger
+from support.ledger import A, B, C, Ledger
 from support.story import Story, wrong
 from support.tables import FileTables, SnowflakeTables, new_name
 from tieout.evidence.records.coverage import ControlVersion
@@ -144,3 +144,14 @@ def test_an_item_of_format_2_is_held_to_the_views_of_the_first_run_that_recorded
     story.run("2026-08-11", days={})
     request = Request(RunKind.DAILY, story.calendar.period("2026-08-10"))
     assert baseline_for(story.history, request, story.now).systems[found_by]["source"].definitions == "first"
+
+
+@pytest.mark.in_memory
+def test_a_view_that_hides_one_of_two_wrong_columns_needs_a_second_person(lab):
+    ledger, view = Ledger(lab, noted=True), new_name()
+    define = f"CREATE OR REPLACE VIEW {view} AS SELECT id, (%s)::numeric(12, 2) AS amount, day, note FROM {{}}"
+    ledger.sql("source", "UPDATE {} SET amount = 9000, note = 'y' WHERE id = 5")
+    run = ledger.sql("source", define % "amount").edit("source", table=view).daily(C, expect=3)
+    ledger.sql("source", define % "LEAST(amount, id * 10)").rerun(run, expect=3)
+    ledger.sql("target", "UPDATE {} SET note = 'y' WHERE id = 5").rerun(run, expect=None)
+    assert ledger.gate() == (3, ["open", "open"])

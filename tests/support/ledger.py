@@ -56,3 +56,9 @@ class Ledger:
 
     def repairs(self):
         return [incident.get("repaired_by") for incident in self.lab("incident").json]
+
+    def gate(self):
+        """The exit code of `status`, and the state of each item."""
+        return self.lab("status").code, sorted(
+            item["state"] for item in self.lab("discrepancies", "--state", "all").json
+        )

@@ -159,6 +159,9 @@ def rerun(
         Path | None, typer.Option("--keys", dir_okay=False, help="Only this file's keys, one a line.")
     ] = None,
     segment: Annotated[str | None, typer.Option(help="Only this segment, as reports name it.")] = None,
+    emptied: Annotated[
+        bool, typer.Option("--emptied", help="Its wrong rows were rightly deleted from a side's files.")
+    ] = False,
     strategy: o.StrategyOption = Strategy.AUTO,
     select: o.Select = None,
     engine: o.EngineOption = EngineName.AUTO,
@@ -170,9 +173,8 @@ def rerun(
     from tieout.schedule.rerun import rerun as check_again
 
     named = [*(keys or ()), *(_keys_in(keys_file) if keys_file else ())]
-    request = Request(
-        RunKind.RERUN, None, strategy, rerun_of=run_id, reason=o.text_given(reason, "--reason"), attempt=attempt
-    )
+    why = o.text_given(reason, "--reason")
+    request = Request(RunKind.RERUN, None, strategy, is_emptied=emptied, rerun_of=run_id, reason=why, attempt=attempt)
     runner = SelectedControls(context, control, select).runner(engine)
     return _finish(
         check_again(runner, request, whole=whole, keys=named, segment=segment), runner.control.origin, as_json

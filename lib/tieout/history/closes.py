@@ -13,6 +13,7 @@ from functools import cached_property
 
 from tieout.evidence import canonical
 from tieout.evidence.records.balances import Balance, MonthClose, MonthReview
+from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.entry import Entry
 from tieout.evidence.records.run import VerdictManifest
 from tieout.history import status
@@ -22,6 +23,7 @@ from tieout.history.days import due_days, undated
 from tieout.history.history import History
 from tieout.history.journal import journal
 from tieout.history.journal_totals import days_that_owe_an_entry
+from tieout.history.openings import back_dating_since, last_statement, opening_of
 from tieout.history.period_status import State
 from tieout.history.second_person import Signatory
 from tieout.model.formats import Document
@@ -32,7 +34,7 @@ from tieout.model.plan import Role
 from tieout.model.record import Record, Stamp
 from tieout.model.verdict import Status
 
-_SIGNED, _OPENING = {"account", "currency", "bank", "books"}, ("balances", "starts_on")
+_SIGNED = {"account", "currency", "bank", "books"}
 
 
 class CloseState(StrEnum):
@@ -123,6 +125,8 @@ class Month:
             return
         # A balance rests on every day since the start.
         days = due_days(history, self.moment, None if self._has_balances else period.first, period.last)
+        if self._retired_under:
+            days = [day for day in period.days() if str(day) >= self._start and str(day) in history.verdicts]
         if not (days and days[-1] >= period.first):
             yield "it lies before the control's start, so none of its days has passed"
         lines = [*status.each_day(history, days, self.moment), *(each.line for each in undated(history, self.moment))]
@@ -158,6 +162,9 @@ class Month:
         for entry in journal(self.history):
             if not entry.approved_by and entry.period in days:
                 yield f"nobody has approved {entry.adjustment_id}: see `tieout adjustments`"
+        for day in sorted({entry.period for entry in journal(self.history)} & days):
+            if not self.history.books_of(day):
+                yield f"only a run of {day} itself can be held against its journal: run `tieout daily --date {day}`"
         for day in (day for day, _ in days_that_owe_an_entry(self.history) if day in days):
             yield f"the journal lacks the late rows of {day}: wait for the next morning's run to write them"
 
@@ -180,8 +187,26 @@ class Month:
 
     @cached_property
     def _totalled_days(self) -> list[date]:
-        standard, start = self.history.versions.standard, self.history.calendar.starts_on or date.min
-        return [] if standard and "matching" in standard.settings else [d for d in self.period.days() if d >= start]
+        is_matching = self._version and "matching" in self._version.settings
+        return [] if is_matching else [day for day in self.period.days() if str(day) >= self._start]
+
+    @cached_property
+    def _retired_under(self) -> ControlVersion | None:
+        """The version under which it was prepared, if the control's start has been moved past it since."""
+        prepared, start = self.last_prepared(), self.history.calendar.starts_on
+        if not (prepared and start and start > self.period.last):
+            return None
+        before = (past for past in reversed(self.history.runs) if past.sequence < prepared.sequence and past.counts)
+        return next((past.version for past in before if past.version), None)
+
+    @property
+    def _version(self) -> ControlVersion | None:
+        return self._retired_under or self.history.versions.standard
+
+    @property
+    def _start(self) -> str:
+        retired = self._retired_under
+        return str((retired.settings.get("starts_on") if retired else self.history.calendar.starts_on) or "")
 
     def _signed_totals(self, before: int | None) -> dict[date, SeenTotals]:
         return {day: seen for day in self._totalled_days if (seen := self._totals.standing(day, before))}
@@ -215,6 +240,8 @@ class Month:
             return f"{failure.by.run.run_id} has failed one of its days since"
         if note := self.history.inputs.why_changed_after(prepared.sequence, days):
             return note
+        if found := back_dating_since(self.history, prepared.sequence, self._version):
+            return f"{found.run.run_id} has found that the books' rows before the start have changed"
         if obstacle := next(self.obstacles(prepared.body.idle or ()), None):
             return obstacle
         is_same = self._digest(prepared.sequence) == prepared.body.totals
@@ -224,8 +251,7 @@ class Month:
 
     @property
     def _has_balances(self) -> bool:
-        standard = self.history.versions.standard
-        return bool(standard and "balances" in standard.settings)
+        return bool(self._version and "balances" in self._version.settings)
 
     def _days_that_count(self) -> list[str]:
         first = "" if self._has_balances else str(self.period.first)
@@ -234,20 +260,12 @@ class Month:
     @cached_property
     def _statement(self) -> PastRun | None:
         """Return the last run that gave the balances at its end, if those tie, and no earlier row has changed since."""
-        history = self.history
-        ends = (past for past in reversed(history.runs) if past.counts)
-        past = next(
-            (each for each in ends if each.run.windows and each.run.windows.balanced_on == self.period.last), None
-        )
-        if past is None or past.version is None or history.versions.standard is None:
-            return None
-        if any(past.version.settings.get(name) != history.versions.standard.settings.get(name) for name in _OPENING):
+        history, past = self.history, last_statement(self.history, self.period.last)
+        if not (past and past.version and self._version and opening_of(past.version) == opening_of(self._version)):
             return None
         is_tied = not any(each.unexplained or each.problems for each in self._balances(past))
         is_stale = history.inputs.why_changed_after(past.sequence, self._days_that_count())
-        later = (each.run.windows for each in history.runs if each.sequence > past.sequence)
-        is_back_dated = any(windows and windows.brought_has_changed for windows in later)
-        return past if is_tied and not (is_stale or is_back_dated) else None
+        return past if is_tied and not (is_stale or back_dating_since(history, past.sequence, self._version)) else None
 
     def _balances(self, past: PastRun | None) -> tuple[Balance, ...]:
         manifest = self.history.contents.manifest(past.run.run_id) if past else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Protocol
 
+from tieout.evidence.records.inventory import Inputs
 from tieout.evidence.records.run import Manifest
 from tieout.model.scope import Key
 
@@ -19,6 +20,9 @@ class RunContents(Protocol):
 
     def keys(self, run_id: str) -> tuple[Key, ...]:
         """The keys to which a partial run was limited."""
+
+    def inputs(self, run_id: str) -> Inputs:
+        """The files that the run read."""
 
     def manifest(self, run_id: str) -> Manifest:
         """Asked only for what no entry holds: the coverage of a run of format 1, and bank statements' balances."""

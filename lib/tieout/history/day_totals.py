@@ -19,6 +19,7 @@ from tieout.history.versions import Stretch
 from tieout.history.weakening import WeakeningScope
 from tieout.model.period import includes
 from tieout.model.plan import ROLES
+from tieout.model.verdict import RunKind
 
 
 class SeenTotals(NamedTuple):
@@ -55,6 +56,15 @@ class TotalsHistory:
             return None
         looked_at = self._looked_at(day, seen[-1].by.sequence)
         return looked_at[-1] if looked_at else seen[-1].totals
+
+    def last_compared(self, day: date) -> DayTotals | None:
+        """Return the totals as of the last read that accounted for all of the day's rows on both sides."""
+        seen = list(self._seen(day))
+        whole = [each.by.sequence for each in seen if each.is_fit or each.by.run.kind is RunKind.LATE_SWEEP]
+        whole += [look.sequence for look in self._looks if includes(look.body.days, str(day))]
+        sealed = [*((each.by.sequence, each.totals) for each in seen), *self._new_totals.get(str(day), ())]
+        until = max(whole, default=0)
+        return max((each for each in sealed if each[0] <= until), key=lambda each: each[0], default=(0, None))[1]
 
     def are_in_doubt(self, day: date) -> bool:
         """Tell whether a row of the day has said that it changed, and nothing has totalled the day since."""

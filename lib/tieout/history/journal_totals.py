@@ -62,6 +62,10 @@ def days_that_owe_an_entry(history: History) -> Iterator[tuple[str, Run]]:
         entries = {currency: list[JournalEntry]() for currency in currencies} | _by_currency(by_day[day])
         earlier = {name: own for name, own in entries.items() if all(e.signed_at <= run.timestamp for e in own)}
         is_current = all(_is_current(run, currency, own) for currency, own in earlier.items())
+        # An entry that was signed after the run may be of an earlier window, and lack rows that the run has seen.
+        is_current &= (
+            run.late_events_count is None or run.books.late_rows <= _rows_in(by_day[day]) or earlier == entries
+        )
         if not is_current and standing(day, history.verdicts[day]).line.status is State.PASSED:
             yield day, run
 
@@ -70,11 +74,13 @@ def _is_current(run: Run, currency: str | None, entries: Sequence[JournalEntry])
     assert run.books
     on_time, late = _of_the_target(run.books, currency)
     if entries and entries[-1].measure is Measure.ROWS:
+        if late:  # the control has gained an `amount` since
+            return False
         on_time, late = Decimal(run.books.target_rows), Decimal(run.books.late_rows)
     ends_there = any(last.adjusted_value == plus(on_time, late) for last in entries[-1:])
     if run.late_events_count is None:  # it could not tell which rows were late
         return ends_there or not entries
-    counts_them = _late_rows(run.books, currency) in (None, sum(entry.late_event_count for entry in entries))
+    counts_them = _late_rows(run.books, currency) in (None, _rows_in(entries))
     return counts_them and (ends_there or _gain(entries) == late)
 
 
@@ -91,6 +97,10 @@ def _of_the_target(books: Books, currency: str | None) -> tuple[Decimal, Decimal
     """Return the money that was on time, and the money that was late."""
     own = books.in_currency(currency)
     return total(each.target for each in own), total(each.late for each in own)
+
+
+def _rows_in(entries: Sequence[JournalEntry]) -> int:
+    return sum(entry.late_event_count for entry in entries)
 
 
 def _gain(entries: Sequence[JournalEntry]) -> Decimal:

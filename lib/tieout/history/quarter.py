@@ -20,6 +20,7 @@ from tieout.history.incidents import incidents, with_repairs
 from tieout.history.items import LIVE, Item, Selection, items
 from tieout.history.journal import journal
 from tieout.history.journal_totals import added_to, days_that_owe_an_entry
+from tieout.history.openings import back_dating_since, last_statement
 from tieout.history.period_status import PeriodStatus, State
 from tieout.history.quarter_summary import AgeBand, Day, OpenItems, QuarterSummary, QuarterVerdicts, RemovedItems
 from tieout.history.tie_out import tie_out
@@ -75,7 +76,8 @@ def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> Qua
     books = {day.isoformat(): history.books_of(day.isoformat()) for day in due}
     sealed_at = {run.run_id: run.timestamp for run in entries.runs}
     adjustments = tuple(entry for entry in journal(history) if touches(entry.period, quarter))
-    adjusted = {entry.period for entry in adjustments}
+    start = str(history.calendar.starts_on or "")  # the tie-out leaves out the days before it, even those that failed
+    adjusted = {entry.period for entry in adjustments if entry.period >= start}
     added = [added_to(books.get(day), [entry for entry in adjustments if entry.period == day]) for day in adjusted]
 
     def day(line: PeriodStatus) -> Day:
@@ -96,7 +98,7 @@ def quarter_verdicts(history: History, quarter: Period, moment: datetime) -> Qua
         stream_status=stream.status_up_to(history, moment, quarter.last),
         journal=adjustments,
         incidents=tuple(with_repairs(history, raised)),
-        tie_out=tie_out(history.books_of(quarter.label), list(books.values()), added),
+        tie_out=tie_out(history.books_of(quarter.label), [run for day, run in books.items() if day >= start], added),
         drills=signoffs.drills(entries),
         threshold_decisions=signoffs.threshold_decisions(entries),
     )
@@ -160,7 +162,17 @@ def quarter_summary(
     )
     owing = [day for day, _ in days_that_owe_an_entry(history) if touches(day, quarter)]
     left = to_do(summary, list(_with_outdated_totals(history, summary)), owing)
-    return summary.model_copy(update={"to_do": tuple(left)})
+    return summary.model_copy(update={"to_do": (*left, *_back_dated(history, quarter))})
+
+
+def _back_dated(history: History, quarter: Period) -> Iterator[str]:
+    """An entry that is back-dated before the start changes every balance, and the rows of no day."""
+    statement = last_statement(history, quarter.last)
+    if statement and (found := back_dating_since(history, statement.sequence, history.versions.standard)):
+        yield (
+            f"{found.run.run_id} found that the books' rows before the start have changed. "
+            f"Once that is settled, run {quarter.last} again."
+        )
 
 
 def _with_outdated_totals(history: History, summary: QuarterSummary) -> Iterator[str]:

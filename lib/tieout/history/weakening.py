@@ -65,7 +65,10 @@ def weakenings(old: ControlVersion, new: ControlVersion, first_day: date | None 
     found += _waivers(old.settings.get("waivers"), new.settings.get("waivers"))
     judged = _NEUTRAL | _APPLIED | {*ROLES, "thresholds", "stream", "waivers"}
     for name in _changed(old.settings, new.settings, judged):
-        if what := _setting(name, old.settings.get(name), new.settings.get(name), first_day):
+        what = _setting(name, old.settings.get(name), new.settings.get(name), first_day)
+        if name == "starts_on" and "balances" in old.settings:
+            what = what or "has changed, so the books' earlier rows are totalled afresh"
+        if what:
             found.append(
                 Weakening(name, what, WeakeningScope.ANY if name in _MAY_HIDE_ANY_ITEM else WeakeningScope.NONE)
             )
@@ -248,13 +251,19 @@ def _columns(old: ControlVersion, new: ControlVersion) -> Iterator[Weakening]:
             )
     for use in old.uses:
         before, after = (
-            {(each.source, each.target) for each in map(version.columns.__getitem__, version.uses.get(use, ()))}
+            [(each.source, each.target) for each in map(version.columns.__getitem__, version.uses.get(use, ()))]
             for version in (old, new)
         )
-        if not before <= after or (use == "key" and before != after):
+        # Open items are followed by the text of their key, and some also by their first amount.
+        is_respelt = use == "key" and (before != after or _key_spelling(old) != _key_spelling(new))
+        if not set(before) <= set(after) or is_respelt or (use == "amount" and before and before[0] != after[0]):
             yield Weakening(
                 use, "has changed", WeakeningScope.ANY if use in ("key", "period", "account") else WeakeningScope.NONE
             )
+
+
+def _key_spelling(version: ControlVersion) -> list[tuple[bool, bool]]:
+    return [(bool(each.trim), bool(each.ignore_case)) for each in map(version.columns.__getitem__, version.uses["key"])]
 
 
 def _as_strict(new: ComparedColumn, old: ComparedColumn) -> bool:

@@ -1,6 +1,7 @@
 """Which rows a query covers, as values that any engine can spell. A scope is all of its conditions."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ class Outside:
     periods: tuple[Period, ...]
 
 
+_ESCAPE = re.compile(r"\\(?:u([0-9a-f]{4})|.)")
 UNDATED_ROWS = Outside((Period.between(FIRST_DAY, LAST_DAY, "UTC"),))
 
 
@@ -147,8 +149,11 @@ Scope = tuple[Condition, ...]
 
 
 def key_text(key: Key) -> str:
-    """Write a key as the discrepancy table stores it."""
-    return key[0] if len(key) == 1 else json.dumps(key, ensure_ascii=False, separators=(",", ":"))
+    """Write a key as the discrepancy table stores it. Both engines escape a control character in capitals."""
+    if len(key) == 1:
+        return key[0]
+    text = json.dumps(key, ensure_ascii=False, separators=(",", ":"))
+    return _ESCAPE.sub(lambda found: f"\\u{found[1].upper()}" if found[1] else found[0], text)
 
 
 def parse_key(text: str, columns: int) -> Key:

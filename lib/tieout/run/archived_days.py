@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.control.control import Control
@@ -11,12 +12,13 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.days import rows_by_day
 from tieout.errors import RunError
 from tieout.evidence.records.days import NOTHING, DayResult, DayTotals, has_rows
-from tieout.model.period import Period, day_of
+from tieout.model.period import UNDATED, Period, day_of
 from tieout.model.plan import Role
 from tieout.model.scope import During
 from tieout.run.attempt import Attempt
 from tieout.run.coverage import require_rows
 from tieout.run.findings import Findings
+from tieout.run.lost_files import may_have_left_with_a_file
 from tieout.tables.waivers import among
 
 
@@ -42,31 +44,52 @@ def days_outside_the_files(attempt: Attempt, comparison: Comparison, days: Colle
 def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:
     """Pass no day, and close no item, whose rows may be gone only because their file is.
 
-    A day that was rightly emptied looks just the same, so someone has to say that with `--emptied`.
+    Rows that were rightly deleted look just the same, so someone has to say that with `--emptied`.
     """
     request, read, items, start = attempt.request, findings.days, findings.items, attempt.control.starts_on
     empty = {day for day, result in read.whole.items() if not result.rows}
     lost = set(pc.unique(items.filter(items["gone"])["day"]).to_pylist()) if items else set()
     days = {day for day in map(day_of, empty | lost) if day and day >= (start or day)}
     away = set(map(str, days_put_away(attempt, comparison, days)))
-    if request.is_emptied and request.day in away:
-        away.remove(request.day)
-        note = f"the files no longer have any row of {request.day}, and --emptied says that this is right"
+    if request.is_emptied:
+        if request.day in empty - away - {UNDATED}:
+            require_rows(attempt.control, replace(request, may_be_empty=False), findings.totals)
+        away -= {request.day}
+        note = f"the files have lost rows of {request.label}, and --emptied says that this is right"
         findings = replace(findings, notes=(*findings.notes, note))
-    elif request.is_emptied and request.day in empty:
-        require_rows(attempt.control, replace(request, may_be_empty=False), findings.totals)
-    if not away:
-        return findings
-    if items:
-        is_lost = pc.and_(pc.and_(items["gone"], items["is_item"]), among(items["day"], away))
-        held = map(_put_it_back, sorted(pc.unique(items.filter(is_lost)["day"]).to_pylist())[:1])
-        findings = replace(findings, items=items.filter(pc.invert(is_lost)), notes=(*findings.notes, *held))
+    if items and lost and attempt.control.file_sides:
+        findings = _holding_lost_items(attempt, comparison, findings, items, away)
     unjudged = away & empty
     if request.day and request.day in unjudged:
         raise RunError(_put_it_back(request.day))
     whole = {day: result for day, result in read.whole.items() if day not in unjudged}
     observed = {day: digest for day, digest in read.observed.items() if day not in unjudged}
     return replace(findings, days=replace(read, whole=whole, observed=observed))
+
+
+def _holding_lost_items(
+    attempt: Attempt, comparison: Comparison, findings: Findings, items: pa.Table, away: Collection[str]
+) -> Findings:
+    """Say nothing of the items whose rows may have left with their file, so that they stay open."""
+    is_gone = pc.and_(items["gone"], items["is_item"])
+    is_held = pc.and_(is_gone, among(items["day"], away))
+    notes = list(map(_put_it_back, sorted(pc.unique(items.filter(is_held)["day"]).to_pylist())[:1]))
+    if not attempt.request.is_emptied:
+        is_lost = may_have_left_with_a_file(attempt, comparison, items, _kept_from(attempt, comparison))
+        is_lost = pc.and_not(pc.and_(is_gone, is_lost), is_held)
+        notes += [
+            f"rows that {run_id} found wrong are gone, and so is a file: put it back. If those rows were rightly "
+            f"deleted, run `tieout rerun {run_id} --all --emptied`"
+            for run_id in pc.unique(items.filter(is_lost)["found_by"]).to_pylist()[:1]
+        ]
+        is_held = pc.or_(is_held, is_lost)
+    return replace(findings, items=items.filter(pc.invert(is_held)), notes=(*findings.notes, *notes))
+
+
+def _kept_from(attempt: Attempt, comparison: Comparison) -> str | None:
+    """Return the first day that has had a verdict, or None if the files have lost any such day."""
+    known = sorted(filter(None, map(day_of, attempt.baseline.days)))
+    return None if days_put_away(attempt, comparison, known) else str(min(known, default=date.max))
 
 
 def _put_it_back(day: str) -> str:

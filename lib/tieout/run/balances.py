@@ -75,7 +75,8 @@ def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[d
     assert settings
     assert start
     opening, judged = opening_days(comparison), sorted(day for day in own if start <= day <= as_of)
-    totals = _totals_by_day(comparison, min([start, *opening.values()]), as_of)
+    first = min([start, *opening.values()])
+    totals = _totals_by_day(comparison, first, as_of)
     moved = defaultdict[Account, dict[date, Decimal]](dict)
     for day, name, each in ((day, *each) for day, accounts in totals.items() for each in accounts.items()):
         moved[name] |= {day: each.source} if each.source_rows else {}
@@ -83,7 +84,7 @@ def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[d
 
     ledger = Ledger(as_of, attempt.baseline.reconciling_notes)
     cleared = ledger.add_matched(pool.bench, pool.terms, matched, left, own)
-    taken = {day: each for day, each in _still_cleared(attempt, totals, as_of).items() if day not in own}
+    taken = {day: each for day, each in _still_cleared(attempt, totals, first, as_of).items() if day not in own}
     for day, sealed in taken.items():
         ledger.add_cleared(day, sealed)
     observed: dict[str, str] = {}
@@ -166,12 +167,12 @@ def _totals_by_day(comparison: Comparison, first: date, last: date) -> _Days:
     return dict(found)
 
 
-def _still_cleared(attempt: Attempt, totals: _Days, as_of: date) -> dict[date, ClearedDay]:
+def _still_cleared(attempt: Attempt, totals: _Days, first: date, as_of: date) -> dict[date, ClearedDay]:
     """Return the cleared days whose totals are unchanged, as are those of the days on which their matches rest.
 
     The bank's rows of the first days may be gone, once their statements have been put away.
     """
-    sealed = {day: own for day, own in attempt.baseline.cleared.items() if day <= as_of}
+    sealed = {day: own for day, own in attempt.baseline.cleared.items() if first <= day <= as_of}
     lines = [day for day, accounts in totals.items() if any(each.source_rows for each in accounts.values())]
     first_line = min(lines, default=date.max) if attempt.control.source.capabilities.files else date.min
 

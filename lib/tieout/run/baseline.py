@@ -32,6 +32,7 @@ class KnownDay:
     reads: Sequence[tuple[DayResult, str]]  # each verdict on the day since its last pass, with its digest
     books: Books | None  # if that run kept the day's own
     columns: Mapping[str, ComparedColumn]  # that it compared
+    target_path: object  # that it read, if the target is made of files
     incident_id: str | None = None
 
 
@@ -59,10 +60,11 @@ class EarlierDays:
 class Baseline:
     runs: Sequence[Run] = ()
     read_points: Callable[[str], ReadPoints] = lambda run_id: {}  # of an earlier run. Each call opens a manifest
+    files_read: Callable[[str], set[tuple[Role, str]]] = lambda run_id: set()  # likewise, by side and name
     first_day: date | None = None  # the first day that is due
     days: Mapping[str, KnownDay] = field(default_factory=dict)  # by `day_label`
     digests: Mapping[str, str] = field(default_factory=dict)  # the last that was sealed for each day
-    archived: frozenset[date] = frozenset()  # the days that a look-back has ever found gone from the files
+    archived: frozenset[date] = frozenset()  # the days that a look-back has found gone from the files, and not back
     books: Mapping[date, Books] = field(default_factory=dict)  # of the run's own day, and of the weeks before it
     month: Sequence[DayInMonth] = ()  # the other days of its months, whose drift adds to its own
     items: pa.Table = field(default_factory=ITEM_SCHEMA.empty_table)  # unclosed, on the days that it will judge

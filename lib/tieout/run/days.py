@@ -40,19 +40,22 @@ def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, move
 def with_the_rest_of_its_day(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:
     """After reading some rows of a day that has a verdict, see whether the day as a whole is still as it was.
 
-    Those rows may have changed on both sides, which only the day's totals show. Or they may be right, and yet no
-    longer cancel the small difference of another row.
+    Those rows may have changed on both sides, which only the day's totals show. They may be right, and yet no longer
+    cancel the small difference of another row. Or the sides' totals may differ because of a row that was not read.
     """
     request, control, read = findings.request, attempt.control, findings.days
     if request.reads_whole_days or not (request.period and request.day and request.day in attempt.baseline.days):
         return findings
     day = Period.day(request.period.first, control.timezone)
-    totals = totals_of_days(comparison, control.totalled_side, (During((day,)),), [day.label])
+    sides = {role: totals_of_days(comparison, role, (During((day,)),), [day.label]) for role in ROLES}
+    totals, is_archived = sides[control.totalled_side], any(not sides[r][day.label].rows for r in control.file_sides)
+    differ = not (is_archived or sides["source"][day.label].agree_with(sides["target"][day.label]))
     observed = dict[str, str]()
-    if control.allows_unexplained_money and request.only == comparison.scope:  # all of its rows have been compared
-        staged = [chunk.staged for chunk in findings.chunks]
-        observed[day.label] = differences(comparison, comparison.scope, staged, digests=True).digest(day.label)
-    elif control.allows_unexplained_money:
+    if request.only == comparison.scope:  # all of its rows have been compared
+        if control.allows_unexplained_money:
+            staged = [chunk.staged for chunk in findings.chunks]
+            observed[day.label] = differences(comparison, comparison.scope, staged, digests=True).digest(day.label)
+    elif control.allows_unexplained_money or differ:
         observed = observe(attempt, comparison, [day.first])
     return replace(findings, days=replace(read, totals=totals, observed=read.observed | observed))
 

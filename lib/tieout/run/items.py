@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tieout.control.control import Control
 from tieout.diff import days
 from tieout.diff.comparison import Comparison
+from tieout.diff.layout import Layout
 from tieout.diff.staged import key_columns, key_texts, staged_tables
 from tieout.evidence.records.coverage import ControlVersion, System
 from tieout.evidence.records.days import ItemCounts
@@ -22,7 +23,8 @@ from tieout.model.plan import ROLES, Role
 from tieout.model.scope import MAX_KEYS, Equals, Key, KeyIn, Scope, key_batches, key_text, parsed_keys
 from tieout.model.verdict import Strategy
 from tieout.model.words import counted
-from tieout.run.nameless_items import has_a_row_in, have_left, lookups
+from tieout.run.listing import LISTING, listed_at
+from tieout.run.nameless_items import WrongRows, have_left, lookups
 from tieout.runtime.location import Location
 from tieout.sql import statements
 from tieout.tables.items import MOVED, OUTCOME_SCHEMA
@@ -31,7 +33,6 @@ from tieout.tables.waivers import among, is_wrong
 from tieout.tables.work_area import JoinFindings
 
 _NAMED = 5
-_LISTING = ["key", "class", "day", "source_count", "amount_delta"]
 _CLOSING = pa.array([ItemState.RESOLVED, ItemState.REMOVED], pa.string())
 
 
@@ -64,7 +65,8 @@ def _follow_up(
     absent = list(_absent(comparison, scope, pc.unique(pc.drop_null(unlisted["key"]))))
     # A duplicate's other row may lie outside the scope, even if the source has the key inside it.
     repeated = unlisted.filter(pc.equal(unlisted["class"], Class.DUPLICATE_KEY.value))["key"].to_pylist()
-    strayed = pc.invert(has_a_row_in(nameless, staged, layout))
+    inside = WrongRows(nameless, staged, layout)
+    strayed = pc.or_(inside.lack(nameless), bool(comparison.control.lag))  # a row like it may yet prove to be in flight
     conditions = [
         *key_batches([*{*absent, *parsed_keys(repeated, len(layout.plan.key))}]),
         *lookups(nameless.filter(strayed), comparison),
@@ -78,8 +80,28 @@ def _follow_up(
         key_text(key) for batch in key_batches(absent) for key in {*batch.keys} - _in_the_source(anywhere, (batch,))
     ]
     named = marked(named, among(named["key"], gone), _listed(comparison, named, found))
-    moved = pc.and_(strayed, has_a_row_in(nameless, found, layout))
-    return pa.concat_tables([named, marked(nameless, have_left(nameless, comparison, scope), moved)]), moved_to
+    moved = pc.and_(strayed, WrongRows(nameless, found, layout).have_more_than(inside, nameless))
+    items = pa.concat_tables([named, marked(nameless, have_left(nameless, comparison, scope), moved)])
+    return _without_lapsed_allowances(items, found, layout), moved_to
+
+
+def _without_lapsed_allowances(items: pa.Table, found: Sequence[JoinFindings], layout: Layout) -> pa.Table:
+    """A waiver or a threshold follows a row to another day only while the row differs just as it did."""
+    if not pc.any(pc.and_(items["moved"], items["allowed"])).as_py():
+        return items
+    flags = {layout.name("d", column): column.name for column in layout.plan.values}
+    schema = pa.schema(map(layout.staged_schema.field, [*key_columns(layout), "amount_delta", *flags]))
+    now = {
+        (key, row["class"], row["amount_delta"], frozenset(name for flag, name in flags.items() if row[flag]))
+        for table in (table for chunk in found for table in staged_tables(chunk, schema))
+        for key, row in zip(key_texts(table, layout).to_pylist(), table.to_pylist(), strict=True)
+    }
+    is_same = [
+        not row["moved"] or (row["key"], row["class"], row["amount_delta"], frozenset(row["differing_columns"])) in now
+        for row in items.to_pylist()
+    ]
+    allowed = pc.and_(items["allowed"], pa.array(is_same, pa.bool_()))
+    return items.set_column(items.column_names.index("allowed"), "allowed", allowed)
 
 
 def marked(items: pa.Table, gone: pa.Array, moved: pa.Array) -> pa.Table:
@@ -94,20 +116,15 @@ def with_gone(items: pa.Table, keys: Collection[Key]) -> pa.Table:
 
 def outcomes_of(items: pa.Table, files: Sequence[Location], control: Control) -> pa.Table:
     """Add each item's `outcome`, and where the run's stored discrepancies list it again."""
-    listing = [*batches((file.open() for file in files), _LISTING)] if items.num_rows else []
-    listed = pa.concat_tables(listing) if listing else items.select(_LISTING).schema.empty_table()
-    names = _names(listed, control)
-    if not control.matching:  # a row that was late or in flight has been seen to agree
-        names = pc.if_else(is_wrong(listed["class"]), names, None)
-    at = _listed_at(items, listed, names.combine_chunks(), control)
+    listing = [*batches((file.open() for file in files), LISTING)] if items.num_rows else []
+    listed = pa.concat_tables(listing) if listing else items.select(LISTING).schema.empty_table()
+    at = listed_at(items, listed, control)
     # A key that the source had twice can only have become right by losing a row there.
     was_repeated = pc.and_(pc.equal(items["class"], Class.DUPLICATE_KEY.value), pc.greater(items["source_count"], 1))
     is_removed = pc.or_(pc.and_(items["gone"], items["had_row"]), was_repeated)
     outcome = pc.if_else(is_removed, ItemState.REMOVED.value, ItemState.RESOLVED.value)
-    if not control.matching:  # under `repeats`, the key's listing is then that of another of its rows
-        at = pc.if_else(items["moved"], None, at)
     outcome = pc.if_else(pc.is_valid(at), ItemState.LISTED_AGAIN.value, pc.if_else(items["moved"], MOVED, outcome))
-    columns = {"outcome": outcome, "listed_at": at, "listed_source_count": listed["source_count"].take(at)}
+    columns = {"outcome": outcome, "listed_at": at} | {f"listed_{name}": listed[name].take(at) for name in LISTING}
     return pa.table({name: items[name] for name in items.column_names} | columns)
 
 
@@ -120,13 +137,10 @@ def hidden_by_views(
     it hides only the rows that it drops.
     """
     closed, counts = pc.is_in(outcomes["outcome"], _CLOSING), {}
-    left = pc.and_(
-        pc.greater(outcomes["source_count"], 0), pc.fill_null(pc.equal(outcomes["listed_source_count"], 0), False)
-    )
     dropped = pc.and_(closed, pc.greater(outcomes["target_count"], outcomes["source_count"]))
     if "matching" in now.settings:
         dropped = pc.and_(dropped, outcomes["gone"])
-    for role, unseen in zip(ROLES, (pc.or_(closed, left), dropped), strict=True):
+    for role, unseen in zip(ROLES, (pc.or_(closed, _shows_less(outcomes)), dropped), strict=True):
         ours = now.systems[role].definitions
         redefined = [
             run_id for run_id, systems in then.items() if role in systems and systems[role].definitions != ours
@@ -137,6 +151,16 @@ def hidden_by_views(
             excluded = pc.if_else(hidden, ItemState.EXCLUDED.value, outcomes["outcome"])
             outcomes = outcomes.set_column(outcomes.column_names.index("outcome"), "outcome", excluded)
     return outcomes, counts
+
+
+def _shows_less(outcomes: pa.Table) -> pa.ChunkedArray:
+    """Tell which items are listed again without the source's row, with other money, or with other columns."""
+    left = pc.equal(outcomes["listed_source_count"], 0)
+    columns = (pc.binary_join(outcomes[name], "\0") for name in ("differing_columns", "listed_differing_columns"))
+    other = pc.or_kleene(
+        pc.not_equal(outcomes["amount_delta"], outcomes["listed_amount_delta"]), pc.not_equal(*columns)
+    )
+    return pc.and_(pc.greater(outcomes["source_count"], 0), pc.fill_null(pc.or_kleene(left, other), False))
 
 
 def counts_by_run(outcomes: pa.Table) -> dict[str, ItemCounts]:
@@ -166,39 +190,6 @@ def days_of(items: pa.Table) -> set[str]:
 
 def as_sealed(outcomes: pa.Table) -> pa.Table:
     return outcomes.select(OUTCOME_SCHEMA.names).cast(OUTCOME_SCHEMA)
-
-
-def _listed_at(items: pa.Table, listed: pa.Table, names: pa.Array, control: Control) -> pa.ChunkedArray:
-    """Find each item among the listed rows, which have these names.
-
-    Rows with no key of their own may share a name. A row that still has one item's money is then no other item of the
-    same run. Two runs that overlapped may each have an item for one row, with other money.
-    """
-    own = _names(items, control)
-    at = pc.index_in(own, names, skip_nulls=True)
-    is_nameless = pc.or_(pc.equal(items["class"], Class.NULL_KEY.value), bool(control.repeats))
-    if not pc.any(is_nameless).as_py():
-        return at
-    ours, theirs = (
-        pc.binary_join_element_wise(name, pc.fill_null(table["amount_delta"].cast(pa.string()), ""), "\0")
-        for name, table in ((own, items), (names, listed))
-    )
-    by_money = pc.index_in(ours, theirs, skip_nulls=True)
-    for run_id in pc.unique(items["found_by"].filter(is_nameless)):
-        is_of_run = pc.and_(is_nameless, pc.equal(items["found_by"], run_id))
-        unclaimed = pc.if_else(pc.is_in(theirs, ours.filter(is_of_run).combine_chunks()), None, names)
-        at = pc.if_else(is_of_run, pc.coalesce(by_money, pc.index_in(own, unclaimed, skip_nulls=True)), at)
-    return at
-
-
-def _names(table: pa.Table, control: Control) -> pa.ChunkedArray:
-    """Name each item so that its listing by a later run has the same name."""
-    key = pc.fill_null(table["key"], "")
-    on_its_day = pc.binary_join_element_wise(key, pc.fill_null(table["day"], ""), "\0")
-    name = on_its_day if control.repeats else pc.if_else(pc.equal(table["class"], Class.NULL_KEY), on_its_day, key)
-    if control.matching:
-        return pc.binary_join_element_wise(pc.if_else(pc.greater(table["source_count"], 0), "s", "t"), name, "")
-    return name
 
 
 def _within(items: pa.Table, only: Scope) -> pa.Table:

@@ -4,7 +4,7 @@ Such a row is known by its key together with its money. If key 9 has a surplus r
 in January, deleting the first closes its item. Redating it to January does not.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
@@ -17,17 +17,46 @@ from tieout.diff.layout import SIDES, Layout
 from tieout.diff.staged import key_columns, key_texts, staged_tables
 from tieout.diff.versions import rows_by_key
 from tieout.model.discrepancy import Class
+from tieout.model.numbers import ZERO, minus
 from tieout.model.scope import KeyIn, NullKey, Scope, key_batches, key_text, parsed_keys
+from tieout.tables.waivers import is_wrong
 from tieout.tables.work_area import JoinFindings
 
 _Mark = tuple[str | None, Decimal | None]  # a key, and what its row adds to target minus source
 
 
-def has_a_row_in(items: pa.Table, staged: Sequence[JoinFindings], layout: Layout) -> pa.Array:
-    """Tell for each item whether these classified keys have a row like its own."""
-    wanted = list(zip(items["key"].to_pylist(), items["amount_delta"].to_pylist(), strict=True))
-    found = set(wanted).intersection(_marks(staged if wanted else (), layout))
-    return pa.array([mark in found for mark in wanted], pa.bool_())
+class WrongRows:
+    """The wrong rows among some classified keys, as far as they have the keys of these items."""
+
+    def __init__(self, items: pa.Table, staged: Sequence[JoinFindings], layout: Layout) -> None:
+        self.counts = Counter[_Mark]()
+        self._alone = {side: defaultdict[str | None, set[Decimal | None]](set) for side in SIDES}  # with no partner
+        wanted = set(items["key"].to_pylist())
+        for key, delta, amounts in _wrong_rows(staged if wanted else (), layout):
+            if key in wanted:
+                # A join of other days may pair the row with another, so each side's amount counts too.
+                self.counts.update({(key, each) for each in (delta, *amounts.values())})
+                for side in amounts if len(amounts) == 1 else ():
+                    self._alone[side][key].add(amounts[side])
+
+    def lack(self, items: pa.Table) -> pa.Array:
+        """Tell for each item whether its run had more rows like it than there are here."""
+        marks = list(zip(items["found_by"].to_pylist(), _marks(items), strict=True))
+        had = Counter(marks)
+        return pa.array([had[run_id, mark] > self.counts[mark] for run_id, mark in marks], pa.bool_())
+
+    def have_more_than(self, others: "WrongRows", items: pa.Table) -> pa.Array:
+        """Tell for each item whether a row like it is here and not among the others, or its two rows have parted."""
+        marks = zip(_marks(items), items["class"].to_pylist(), strict=True)
+        found = (
+            self.counts[mark] > others.counts[mark] or (kind == Class.VALUE_MISMATCH and self._have_parted(*mark))
+            for mark, kind in marks
+        )
+        return pa.array(found, pa.bool_())
+
+    def _have_parted(self, key: str | None, delta: Decimal | None) -> bool:
+        sources, targets = (self._alone[side][key] for side in SIDES)
+        return any((None if own is None else minus(delta or ZERO, own)) in targets for own in sources)
 
 
 def lookups(items: pa.Table, comparison: Comparison) -> list[KeyIn | NullKey]:
@@ -54,16 +83,22 @@ def have_left(items: pa.Table, comparison: Comparison, scope: Scope) -> pa.Array
     return pa.array(left, pa.bool_())
 
 
-def _marks(staged: Sequence[JoinFindings], layout: Layout) -> Iterator[_Mark]:
-    """A join of other days may pair the row with another, so each side's amount counts beside their difference."""
-    amounts = [layout.name(side, layout.plan.amount) for side in SIDES] if layout.plan.amount else []
-    schema = pa.schema(map(layout.staged_schema.field, dict.fromkeys([*key_columns(layout), "amount_delta", *amounts])))
+def _marks(items: pa.Table) -> Iterator[_Mark]:
+    return zip(items["key"].to_pylist(), items["amount_delta"].to_pylist(), strict=True)
+
+
+def _wrong_rows(
+    staged: Sequence[JoinFindings], layout: Layout
+) -> Iterator[tuple[str | None, Decimal | None, dict[str, Decimal | None]]]:
+    """Yield each one's key, its difference, and what each side that has the row adds to that."""
+    amounts = {side: layout.name(side, layout.plan.amount) for side in SIDES} if layout.plan.amount else {}
+    names = dict.fromkeys([*key_columns(layout), "amount_delta", *amounts.values()])
+    schema = pa.schema(map(layout.staged_schema.field, names))
     for table in (table for chunk in staged for table in staged_tables(chunk, schema)):
-        keys = key_texts(table, layout).to_pylist()
-        yield from zip(keys, table["amount_delta"].to_pylist(), strict=True)
-        for name, sign in zip(amounts, (-1, 1), strict=False):
-            cells = zip(keys, table[name].to_pylist(), strict=True)
-            yield from ((key, signed(cell, sign)) for key, cell in cells if cell is not None)
+        wrong = table.filter(is_wrong(table["class"]))
+        for key, row in zip(key_texts(wrong, layout).to_pylist(), wrong.to_pylist(), strict=True):
+            sides = ((side, sign) for side, sign in zip(SIDES, (-1, 1), strict=True) if row[f"{side}_n"])
+            yield key, row["amount_delta"], {side: signed(row.get(amounts.get(side)), sign) for side, sign in sides}
 
 
 def signed(cell: object, sign: int) -> Decimal | None:

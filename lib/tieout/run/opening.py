@@ -70,10 +70,11 @@ def earlier_rows(attempt: Attempt, comparison: Comparison) -> EarlierRows:
     # Only a new statement of the opening starts afresh. An edit of `where` or of a column must hide no change.
     described: Document = {name: settings[name] for name in ("balances", "starts_on")}
     now = BroughtForward(settings=canonical.digest(described), moved=tuple(moved))
-    sealed = (run.windows.brought for run in attempt.baseline.runs if run.windows)
-    at_first = next((each for each in sealed if each and each.settings == now.settings), None)
-    # A file may be exported again without the days before the start.
-    is_cut = attempt.control.target.capabilities.files and not groups
+    runs = (run for run in attempt.baseline.runs if not (run.coverage and run.coverage.stand_in))
+    tied = [run.windows for run in runs if run.windows and run.windows.balanced_on]
+    at_first = next((each.brought for each in tied if each.brought and each.brought.settings == now.settings), None)
+    # A file may be exported again without the days before the start. That does not show that a change was undone.
+    is_cut = attempt.control.target.capabilities.files and not groups and not (tied and tied[-1].brought_has_changed)
     return EarlierRows(at_first if at_first and is_cut else now, at_first)
 
 

@@ -68,15 +68,14 @@ class RedatedRows:
 def find_redated(pool: Pool, items: pa.Table, judged: Collection[str]) -> RedatedRows:
     """`judged` are the days whose rows the run reports in any case."""
     sides = pc.if_else(pc.greater(items["source_count"], 0), "source", "target")
-    first_days = _not_on_their_first_day(
-        pool, pa.table({"side": sides, "key": items["key"], "day": items["first_day"]})
-    )
+    keys = pc.if_else(pc.equal(items["class"], Class.NULL_KEY.value), None, items["key"])  # a part of it may be NULL
+    first_days = _not_on_their_first_day(pool, pa.table({"side": sides, "key": keys, "day": items["first_day"]}))
     now, read, closed = _days_now(pool, first_days), pool.read, pool.terms.closed
     away = {name: day for name, day in now.items() if read and str(day) not in judged}
     last = (max(closed, read.last) if read else closed) + _FARTHEST
     near = {name: day for name, day in away.items() if read and day and read.first - _FARTHEST <= day <= last}
     strays = near if len(near) <= MAX_KEYS else {}
-    names = pc.binary_join_element_wise(sides, items["key"], "")
+    names = pc.binary_join_element_wise(sides, keys, "")
 
     def among(wanted: Collection[_Name]) -> pa.ChunkedArray:
         return pc.is_in(names, pa.array(map("".join, wanted), pa.string()))
@@ -94,9 +93,10 @@ def _keyless_fates(pool: Pool, items: pa.Table, judged: Collection[str]) -> tupl
     """Follow the items that have no key by their money, and tell which are gone and which have moved.
 
     One has moved if its side has such a row on a day that is not judged. It is gone unless its own day still has a row
-    with that money, which may be the same row with its key filled in.
+    with that money for it, which may be the same row with its key filled in.
     """
-    if not items["key"].null_count:
+    is_keyless = pc.equal(items["class"], Class.NULL_KEY.value)
+    if not pc.any(is_keyless).as_py():
         return pa.repeat(False, len(items)), pa.repeat(False, len(items))
     elsewhere = set()
     for (side, reading), sign in zip(pool.comparison.sides, (-1, 1), strict=True) if pool.read else ():
@@ -104,17 +104,19 @@ def _keyless_fates(pool: Pool, items: pa.Table, judged: Collection[str]) -> tupl
         texts = f"DISTINCT {reading.text(reading.plan.amount)} AS tieout_0, {statements.day(reading)} AS tieout_1"
         rows = side.snapshot.execute(reading.select(texts, (NullKey(),)))
         elsewhere |= {(side.role, signed(amount or 0, sign)) for amount, day in rows if day_label(day) not in judged}
-    money = pool.bench.put(items.filter(pc.is_null(items["key"])).select(["amount_delta"]))
+    money = pool.bench.put(items.filter(is_keyless).select(["amount_delta"]))
     alike = pool.bench.fetch(
-        f"SELECT DISTINCT side, CAST(day AS STRING) AS day, IF(side = 'source', -amount, amount) AS delta "
+        f"SELECT side, CAST(day AS STRING) AS day, IF(side = 'source', -amount, amount) AS delta "
         f"FROM {cascade.stacked(pool.tables)} p SEMI JOIN {money} m ON ABS(p.amount) = ABS(m.amount_delta)"
     )
-    here = {(row["side"], day_label(row["day"]), row["delta"]) for row in alike.to_pylist()}
-    gone, moved = [], []
-    for item in items.select(["key", "source_count", "day", "amount_delta"]).to_pylist():
+    here = Counter((row["side"], day_label(row["day"]), row["delta"]) for row in alike.to_pylist())
+    gone, moved, claimed = [], [], Counter[object]()
+    for item in items.select(["found_by", "class", "source_count", "day", "amount_delta"]).to_pylist():
         role, delta = "source" if item["source_count"] else "target", item["amount_delta"]
-        moved.append(item["key"] is None and (role, delta) in elsewhere)
-        gone.append(item["key"] is None and not moved[-1] and (role, day_label(item["day"]), delta) not in here)
+        mark, has_no_key = (role, day_label(item["day"]), delta), item["class"] == Class.NULL_KEY
+        claimed[item["found_by"], mark] += has_no_key
+        moved.append(has_no_key and (role, delta) in elsewhere)
+        gone.append(has_no_key and not moved[-1] and claimed[item["found_by"], mark] > here[mark])
     return pa.array(gone, pa.bool_()), pa.array(moved, pa.bool_())
 
 

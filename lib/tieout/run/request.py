@@ -16,7 +16,7 @@ class Request:
     strategy: Strategy = Strategy.AUTO
     only: Scope = ()  # with any, the run is partial and cannot pass its period
     may_be_empty: bool = False
-    is_emptied: bool = False  # someone says that its day has rightly lost its rows in a side's files
+    is_emptied: bool = False  # someone says that rows of its period were rightly deleted from a side's files
     rerun_of: str | None = None
     reason: str | None = None
     attempt: str | None = None  # the runs of one token give one verdict

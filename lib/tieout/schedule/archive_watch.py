@@ -1,13 +1,14 @@
 """Watches the other side of a day whose file has been archived, since that day cannot be compared again."""
 
+import logging
 from collections.abc import Collection, Iterator, Mapping
-from datetime import date
+from datetime import date, timedelta
 
 from tieout.diff import measures
 from tieout.diff.comparison import Comparison
 from tieout.diff.day_totals import new_totals
 from tieout.evidence.records.days import DayTotals, side_digest
-from tieout.model.period import ONE_DAY, Period, stretches
+from tieout.model.period import ONE_DAY, Period, range_labels, stretches
 from tieout.model.plan import ROLES, Role
 from tieout.model.scope import Before, During
 from tieout.model.totals import Totals
@@ -16,15 +17,38 @@ from tieout.run.attempt import Attempt
 from tieout.run.coverage import version_of
 from tieout.run.observe import observe
 
+log = logging.getLogger(__name__)
+_PURGED_AFTER = timedelta(days=31)  # a target that loses a younger day has been truncated or overwritten
+
 
 def changed_since_archived(
     attempt: Attempt, comparison: Comparison, days: Collection[date], totals: Mapping[date, DayTotals]
 ) -> Iterator[str]:
     """Yield those of these archived days that have changed on a side that has kept them."""
     lacking = days_outside_the_files(attempt, comparison, days)
+    if overwritten := sorted(_lost_by_the_target(attempt, lacking)):
+        log.warning(
+            "the target's files no longer have any row of %s: put those rows back. If the target is meant to hold "
+            "only its latest days, set `recheck_days: 0`",
+            ", ".join(range_labels(overwritten)),
+        )
+        yield from map(str, overwritten)
     for role in ROLES:
         if kept := set(days) - lacking.get(role, set()):
             yield from _changed_on(role, attempt, comparison, kept, totals)
+
+
+def _lost_by_the_target(attempt: Attempt, lacking: Mapping[Role, set[date]]) -> Iterator[date]:
+    """Yield the recent days that only the target's files lack, as when a job overwrites a mart with one day's rows."""
+    path = getattr(attempt.control.target, "path", None)  # a file under another name is of other days
+    for day in lacking.get("target", set()) - lacking.get("source", set()):
+        known = attempt.baseline.days.get(str(day))
+        if known and not _may_be_purged(attempt, day) and known.target_path == path:
+            yield day
+
+
+def _may_be_purged(attempt: Attempt, day: date) -> bool:
+    return attempt.closed - day > _PURGED_AFTER
 
 
 def _changed_on(
@@ -36,10 +60,10 @@ def _changed_on(
     else:
         own = {day: totals_of_side(role, attempt.control, each) for day, each in totals.items()}
         changed = list(new_totals(comparison, role, own, days))
-    for label in changed:  # a day with no row left, and none before it, was purged
-        next_day = Period.day(date.fromisoformat(label) + ONE_DAY, control.timezone)
-        if side.snapshot.query(f"{reading.select('1 AS tieout_0', (Before(next_day),))} LIMIT 1"):
-            yield label
+    for day in map(date.fromisoformat, changed):  # a day with no row left, and none before it, was purged
+        left = reading.select("1 AS tieout_0", (Before(Period.day(day + ONE_DAY, control.timezone)),))
+        if (role == "target" and not _may_be_purged(attempt, day)) or side.snapshot.query(f"{left} LIMIT 1"):
+            yield str(day)
 
 
 def _changed_under_matching(

@@ -23,6 +23,7 @@ from tieout.history.older_formats import is_older
 from tieout.history.standing import standing
 from tieout.model.discrepancy import Class
 from tieout.model.period import UNDATED, Period, day_label, days_in
+from tieout.model.plan import Role
 from tieout.model.verdict import Status
 from tieout.run.baseline import Baseline, DayInMonth, KnownDay
 from tieout.run.checks.history_match import WINDOW_DAYS
@@ -41,15 +42,19 @@ def baseline_for(history: History, request: Request, moment: datetime, *, stand_
     def read_points(run_id: str) -> ReadPoints:
         return next(iter(history.contents.manifest(run_id).read_points), {})
 
+    def files_read(run_id: str) -> set[tuple[Role, str]]:
+        return {(role, file.name) for role, own in history.contents.inputs(run_id).sides.items() for file in own.files}
+
     return Baseline(
         runs=tuple(history.entries.runs),
         read_points=read_points,
+        files_read=files_read,
         first_day=first_day(history),
         days={label: _known(label, verdict, request, history) for label, verdict in verdicts.items()},
         digests=history.inputs.digests,
         books=dict(_books(history, day)) if day else {},
         month=_month(history, request.period, verdicts, stand_in),
-        archived=frozenset(day for look in history.entries.of(LookBack) for day in days_in(look.body.archived or ())),
+        archived=_archived(history),
         items=pa.concat_tables([ITEM_SCHEMA.empty_table(), *(table for _, table in tables)]),
         systems={past.run.run_id: version.systems for past, _ in tables if (version := _views_of(history, past))},
         carried=carried,
@@ -57,6 +62,14 @@ def baseline_for(history: History, request: Request, moment: datetime, *, stand_
         reconciling=history.reconciling(moment.date()),
         cleared=dict(_cleared(history, verdicts, moment)),
     )
+
+
+def _archived(history: History) -> frozenset[date]:
+    days = set[date]()
+    for look in history.entries.of(LookBack):
+        days.update(days_in(look.body.archived or ()))
+        days.difference_update(days_in(look.body.restored or ()))
+    return frozenset(days)
 
 
 def _cleared(history: History, verdicts: Mapping[str, Verdict], moment: datetime) -> Iterator[tuple[date, ClearedDay]]:
@@ -99,8 +112,8 @@ def _known(day: str, verdict: Verdict, request: Request, history: History) -> Kn
         reads.append((each.result, each.digest(day)))
         if each.status is Status.PASS and each.by.counts and each.by.sequence <= verdict.by.sequence:
             break
-    columns = version.columns if version else {}
-    known = KnownDay(run.run_id, result, verdict.digest(day), is_tolerated, reads, books, columns)
+    columns, path = (version.columns, version.section("target").get("path")) if version else ({}, None)
+    known = KnownDay(run.run_id, result, verdict.digest(day), is_tolerated, reads, books, columns, path)
     if run.failed and run.period == request.label and not request.is_recheck:
         # A re-run must find its own failures again.
         return replace(known, result=known.result.model_copy(update={"failures": None}))

@@ -69,10 +69,11 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     observed = observe_touched(attempt, comparison, others) | observed
     due = gone & (plan.whole | holding | changed.days | changed.crowded)
     for days in _batches(attempt, due):
-        observed |= dict.fromkeys(changed_since_archived(attempt, comparison, days, plan.totals), UNKNOWN)
+        observed |= dict.fromkeys(changed_since_archived(attempt, comparison, days, plan.compared), UNKNOWN)
     # A few changed rows may lie on hundreds of days. Totalling most of those can wait until their month is closed.
     edited = (holding | changed.days) & passed - whole
     totalled = {*whole, *edited & plan.signed, *sorted(edited)[-_EDITED_DAYS:]}
+    back = {day for day in attempt.baseline.archived & (plan.whole | plan.passed) if day > max(gone, default=date.min)}
     version, points = version_of(control, comparison.pair), [read_points(comparison.pair.sides)]
     coverage = manifest.coverage(attempt.outputs, attempt.request, attempt.begun, version, points)
     return LookBack(
@@ -83,6 +84,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         changed_since=since,
         changed_rows=len(keys),
         archived=range_labels(gone - attempt.baseline.archived) or None,
+        restored=range_labels(back) or None,
         watched=range_labels(due) or None,
         new_totals=new_totals(comparison, control.totalled_side, plan.totals, totalled) or None,
         not_totalled=range_labels(edited - totalled) or None,

@@ -28,6 +28,7 @@ class LookBackPlan:
     changed_since: datetime | None  # a row of those that changed before this has been compared since
     failed: frozenset[date] = frozenset()  # the other judged days, which this command does not run
     totals: Mapping[date, DayTotals] = field(default_factory=dict)  # the last that were sealed
+    compared: Mapping[date, DayTotals] = field(default_factory=dict)  # as of each day's last whole comparison
     signed: frozenset[date] = frozenset()  # the days of the months that someone has closed
 
 
@@ -56,13 +57,10 @@ def plan_look_back(history: History, control: Control, moment: datetime, skipped
     searched = min((history.inputs.searched_at(day, verdict) for day, verdict in verdicts.items()), default=None)
     failed = frozenset(states.keys() - followed.keys() - set(skipped))
     since = searched - _OVERLAP if searched else None
-    signed, totals = signed_days(history), _latest_totals(history, followed)
-    return LookBackPlan(frozenset(whole), frozenset(followed), since, failed, totals, signed)
-
-
-def _latest_totals(history: History, days: Collection[date]) -> dict[date, DayTotals]:
-    totals = TotalsHistory(history)
-    return {day: latest for day in days if (latest := totals.latest(day))}
+    seen = TotalsHistory(history)
+    totals = {day: own for day in followed if (own := seen.latest(day))}
+    compared = {day: own for day in (followed if control.file_sides else ()) if (own := seen.last_compared(day))}
+    return LookBackPlan(frozenset(whole), frozenset(followed), since, failed, totals, compared, signed_days(history))
 
 
 def stale_days(history: History, moment: datetime) -> dict[str, DayState]:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tieout.evidence import canonical
 from tieout.evidence.reader import EvidenceReader
+from tieout.evidence.records.inventory import INPUTS_FILE, Inputs
 from tieout.evidence.records.matching import MATCHES, MatchedRow
 from tieout.evidence.records.run import KEYS_FILE, Keys, Manifest
 from tieout.model.scope import Key
@@ -52,11 +53,18 @@ class SealedContents:
             yield from map(MatchedRow.model_validate, rows.to_pylist())
 
     def keys(self, run_id: str) -> tuple[Key, ...]:
+        document = self._document(run_id, KEYS_FILE)
+        return Keys.model_validate(document).keys if document else ()
+
+    def inputs(self, run_id: str) -> Inputs:
+        return Inputs.model_validate(self._document(run_id, INPUTS_FILE) or {"sides": {}})
+
+    def _document(self, run_id: str, name: str) -> object:
         for pointer in self.evidence.manifest(run_id).files:
-            if pointer.path.endswith(f"/{KEYS_FILE}"):
+            if pointer.path.endswith(f"/{name}"):
                 with self.evidence.file(pointer) as file:
-                    return Keys.model_validate(canonical.decode(file.read())).keys
-        return ()
+                    return canonical.decode(file.read())
+        return None
 
     def manifest(self, run_id: str) -> Manifest:
         self.consulted.add(run_id)
