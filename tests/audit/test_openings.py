@@ -1,4 +1,4 @@
-"""With `balances`: an entry that is back-dated before the start holds up the close and the pack, and a purge does not."""
+"""With `balances`: an entry that is back-dated before the start holds up the close and the pack."""
 
 import pytest
 

@@ -119,7 +119,7 @@ def test_a_sweep_that_reads_unequal_totals_does_not_leave_the_day_passed(lab):
     assert lab("status").json[0]["status"] == "failed"
 
 
-def test_a_day_that_a_range_passed_gets_its_correcting_entry_before_the_lab("close", "--month", "2026-09", "--by", "accountant"):
+def test_a_day_that_a_range_passed_gets_its_correcting_entry_before_the_close(lab):
     loads, backfill = Loads(lab).next_day().next_day(), ("full", "--from", "2026-09-28", "--to", "2026-09-29")
     lab(*backfill, expect=0)
     loads.arrives(900, 7).morning()
@@ -137,7 +137,9 @@ def test_an_entry_of_an_earlier_window_does_not_hide_that_another_is_owed(lab):
     loads.next_day().arrives(901, 5000).again()  # the scheduled run of this morning comes late
     loads.lab.at(lab.environment.clock().replace(hour=11))("daily", expect=0)
     lab("adjustments", "--approve-all", "--by", "controller", expect=0)
-    assert lab("close", "--month", "2026-09", "--by", "accountant")["obstacles"][0].startswith("the journal lacks the late rows")
+    assert lab("close", "--month", "2026-09", "--by", "accountant")["obstacles"][0].startswith(
+        "the journal lacks the late rows"
+    )
 
 
 def test_the_quarter_ties_after_the_start_is_moved_past_a_journalled_day(lab):
