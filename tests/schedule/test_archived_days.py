@@ -81,15 +81,6 @@ def test_a_correction_that_was_compared_stays_passed_once_it_is_archived(lab):
     assert ledger.status(A) == ["passed"]
 
 
-@pytest.mark.parametrize(
-    ("deleted", "statuses"), [("id <= 2", ["passed"] * 2), ("id IN (3, 4)", ["passed", "missing"])]
-)
-def test_the_other_side_may_purge_its_oldest_days_but_lose_no_later_one(lab, deleted, statuses):
-    run_and_archive(ledger := Ledger(lab), A, B)
-    run_and_archive(ledger.sql("target", f"DELETE FROM {{}} WHERE {deleted}"), C)
-    assert ledger.status(A, B) == statuses
-
-
 def days_in_a_file(*days, wrong=None):
     return "id,amount,day\n" + "".join(f"{day},{250000 if day == wrong else 10}.00,{august(day)}\n" for day in days)
 
@@ -98,11 +89,10 @@ def days_in_a_file(*days, wrong=None):
 @pytest.mark.parametrize(("wrong", "status"), [(A, "missing"), (None, "passed")])
 def test_the_other_side_is_watched_if_it_is_a_file_too(lab, kept, daily, wrong, status):
     ledger = Ledger(lab, ignore_columns=[])
-    lab.change(**{kept: {"type": "csv", "path": "all.csv"}, daily: {"type": "csv", "path": "day.csv"}})
-    lab.write("day.csv", days_in_a_file(A)), lab.write("all.csv", days_in_a_file(A))
-    ledger.after(A).daily(A)
-    lab.write("day.csv", days_in_a_file(B)), lab.write("all.csv", days_in_a_file(A, B, wrong=wrong))
-    ledger.after(B).daily(B, expect=None)
+    for day, all_days in ((A, days_in_a_file(A)), (B, days_in_a_file(A, B, wrong=wrong))):
+        lab.change(**{kept: {"type": "csv", "path": "all.csv"}, daily: {"type": "csv", "path": f"{day}.csv"}})
+        lab.write(f"{day}.csv", days_in_a_file(day)), lab.write("all.csv", all_days)
+        ledger.after(day).daily(day, expect=0 if day == A else None)
     assert ledger.status(A) == [status]
 
 

@@ -127,7 +127,7 @@ def test_a_day_that_a_range_passed_gets_its_correcting_entry_before_the_close(la
     loads.sql("UPDATE {0} SET amount = 70000 WHERE id = 900")
     lab(*backfill, expect=0)
     loads.morning().morning()
-    lab("adjustments", "--approve-all", "--by", "controller", expect=0)
+    lab("adjustments", "--approve-all", "--by", "controller", "--reason", "r", expect=0)
     assert "--date 2026-09-28" in lab("close", "--month", "2026-09", "--by", "accountant", expect=3)["obstacles"][0]
     assert loads.again().morning().journal()[-1] == ("107.00", "70100.00", 0)
 
@@ -136,7 +136,7 @@ def test_an_entry_of_an_earlier_window_does_not_hide_that_another_is_owed(lab):
     loads = Loads(lab).morning().morning().morning().arrives(900, 7)
     loads.next_day().arrives(901, 5000).again()  # the scheduled run of this morning comes late
     loads.lab.at(lab.environment.clock().replace(hour=11))("daily", expect=0)
-    lab("adjustments", "--approve-all", "--by", "controller", expect=0)
+    lab("adjustments", "--approve-all", "--by", "controller", "--reason", "r", expect=0)
     assert lab("close", "--month", "2026-09", "--by", "accountant")["obstacles"][0].startswith(
         "the journal lacks the late rows"
     )

@@ -80,11 +80,16 @@ def test_a_whole_export_whose_parts_get_new_names_closes_its_items(lab):
     assert ledger.gate() == (0, ["removed"])
 
 
-@pytest.mark.parametrize(("today", "status"), [(B, "missing"), (A + 32, "passed")], ids=["truncated", "purged"])
-def test_a_target_may_lose_an_archived_day_only_once_that_is_a_month_old(lab, today, status):
+@pytest.mark.parametrize(
+    ("today", "kept", "status"),
+    [(B, "FALSE", "missing"), (A + 32, "FALSE", "passed"), (A + 32, "id = 0", "missing")],
+    ids=["truncated", "purged", "a hole"],
+)
+def test_a_target_may_lose_an_archived_day_only_as_its_oldest_and_after_a_month(lab, today, kept, status):
     ledger, day = Ledger(lab), august(1) + timedelta(days=today - 1)
     lab.change(source={"type": "csv", "path": "day.csv"}).write("day.csv", HEAD + rows_of(A))
     ledger.after(A).daily(A)
-    ledger.sql("target", f"DELETE FROM {{}}; INSERT INTO {{}} VALUES (9, 5, '{day}', NULL)")
+    ledger.sql("target", "INSERT INTO {} VALUES (0, 5, '2026-08-01', NULL)")
+    ledger.sql("target", f"DELETE FROM {{}} WHERE NOT {kept}; INSERT INTO {{}} VALUES (9, 5, '{day}', NULL)")
     lab.write("day.csv", f"{HEAD}9,5.00,{day}\n"), lab.at(morning_after(day))("daily")
     assert ledger.status(A) == [status]
