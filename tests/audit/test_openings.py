@@ -68,17 +68,6 @@ def test_the_quarter_ties_after_an_opening_item_was_overdue(lab):
     assert [line["remainder"] for line in pack(lab)["tie_out"]["lines"] if float(line["remainder"])] == []
 
 
-def test_moving_the_start_after_a_purge_leaves_a_reviewed_month_closed(lab):
-    cash = two_days(lab)
-    cash.range(31, 35, expect=0)
-    reviewed(lab)
-    lab.change(starts_on=september(35), balances={"opening": "80100.00"})
-    cash.write(PAID._replace(booked=None), Move("N", 36, 36, "1.00")).daily(36)
-    approve_changes(lab)
-    cash.daily(36, expect=0)
-    assert close(lab, "--show")["state"] == "reviewed"
-
-
 def test_a_confirmed_opening_leaves_a_month_closed_whose_statements_are_archived(lab):
     later = Move("N", 35, 35, "1.00")
     cash = two_days(lab, OLD, later)
@@ -98,4 +87,62 @@ def test_a_back_dated_entry_that_is_deleted_again_still_reopens_the_month(lab):
     reviewed(lab)
     cash.write(PAID, OLD, BACK_DATED).daily(31, expect=3)
     cash.write(PAID, OLD).daily(30, expect=0)
+    assert close(lab, "--show")["state"] == "reopened"
+
+
+def test_a_withdrawn_confirmation_does_not_let_a_shorter_export_clear_a_back_dated_entry(lab):
+    cash = two_days(lab, OLD)
+    assert "changed by 900.00" in cash.write(PAID, OLD, BACK_DATED).daily(30, expect=3)["headline"]
+    lab.change(balances={"opening": "80000.00", "confirmed_on": september(37)})
+    cash.daily(30)  # the second person refuses, so the edit is undone
+    lab.change(balances={"opening": "80000.00"})
+    cash.write(PAID).daily(30)
+    assert close(lab).code == 3
+
+
+def test_a_purge_after_the_start_has_moved_leaves_a_month_closed_once_it_is_confirmed(lab):
+    later = Move("N", 36, 36, "1.00")
+    cash = two_days(lab, later)
+    cash.range(31, 35, expect=0)
+    reviewed(lab)
+    lab.change(starts_on=september(35), balances={"opening": "80100.00"})
+    cash.daily(36), approve_changes(lab)
+    assert close(lab, "--show")["state"] == "reviewed"
+    kept = Move("K", 20, None, "0.00")  # so that the export is not taken for one that was cut at the start
+    assert "confirmed_on" in cash.write(PAID._replace(booked=None), kept, later).daily(36, expect=3)["headline"]
+    lab.change(balances={"opening": "80100.00", "confirmed_on": september(37)})
+    cash.daily(36), approve_changes(lab), cash.daily(36, expect=0)
+    assert close(lab, "--show")["state"] == "reviewed"
+
+
+def test_moving_the_start_to_the_first_of_the_next_month_leaves_the_month_closed(lab):
+    later = Move("N", 31, 31, "1.00")
+    cash = Cash(lab).open(PAID, later, until=31, starts_on=september(29)).after(30)
+    lab("daily", "--from", september(29), "--to", september(30), expect=0)
+    reviewed(lab)
+    lab.change(starts_on=september(31), balances={"opening": "80100.00"})
+    cash.write(PAID._replace(booked=None), later).after(31)
+    lab("daily"), approve_changes(lab)
+    assert cash.status(31, 31) == ["passed"]
+    assert close(lab, "--show")["state"] == "reviewed"
+
+
+def test_a_purge_that_a_run_sees_before_the_start_is_moved_leaves_the_month_closed(lab):
+    later, kept = Move("N", 36, 36, "1.00"), Move("OLD2", -5, None, "3.00")
+    cash = two_days(lab, OLD, kept, later)
+    cash.range(31, 35, expect=0)
+    reviewed(lab)
+    cash.write(PAID, kept, later).daily(36, expect=3)
+    lab.change(starts_on=september(35), balances={"opening": "80100.00", "confirmed_on": september(37)})
+    cash.daily(36), approve_changes(lab), cash.daily(36, expect=0)
+    assert close(lab, "--show")["state"] == "reviewed"
+
+
+def test_moving_the_start_past_a_reopened_month_does_not_close_it(lab):
+    later = Move("N", 36, 36, "1.00")
+    cash = two_days(lab, OLD, later)
+    reviewed(lab)
+    cash.write(PAID, OLD, BACK_DATED, later).daily(31, expect=3)
+    lab.change(starts_on=september(35), balances={"opening": "80100.00"})
+    cash.daily(36), approve_changes(lab)
     assert close(lab, "--show")["state"] == "reopened"

@@ -93,3 +93,109 @@ def test_a_target_may_lose_an_archived_day_only_as_its_oldest_and_after_a_month(
     ledger.sql("target", f"DELETE FROM {{}} WHERE NOT {kept}; INSERT INTO {{}} VALUES (9, 5, '{day}', NULL)")
     lab.write("day.csv", f"{HEAD}9,5.00,{day}\n"), lab.at(morning_after(day))("daily")
     assert ledger.status(A) == [status]
+
+
+def test_an_empty_first_day_does_not_make_daily_files_a_whole_export(lab):
+    ledger = Ledger(lab, allow_empty=True, starts_on=august(A - 1)).sql("target", "DELETE FROM {} WHERE id = 1")
+    lab.change(source={"type": "csv", "path": "in/*.csv"})
+    file = lab.write("in/10.csv", HEAD + f"1,9000.00,{august(A)}\n")  # never loaded
+    lab.write("in/11.csv", HEAD + f"2,20.00,{august(A)}\n" + rows_of(B))
+    ledger.after(B).daily(A - 1), ledger.daily(A, expect=3), ledger.daily(B)
+    file.unlink()
+    ledger.daily(A, expect=None)
+    assert ledger.gate() == (3, ["open"])
+
+
+def test_a_young_day_that_the_target_has_lost_does_not_wait_for_its_turn(lab):
+    ledger = Ledger(lab, recheck_rows=2)  # as with days of 3,000,000 rows under the default
+    lab.change(target={"type": "csv", "path": "mart.csv"}).write("mart.csv", HEAD + rows_of(A, B))
+    ledger.after(B).daily(A), ledger.daily(B)
+    lab.write("mart.csv", HEAD + rows_of(B, C)), ledger.after(C).daily(C, expect=None)
+    assert (ledger.status(A), lab("status").code) == (["missing"], 3)
+
+
+def test_putting_an_older_file_back_closes_no_item_of_an_archived_failed_day(lab):
+    ledger = Ledger(lab, allow_empty=True).sql("target", "DELETE FROM {} WHERE id IN (3, 4)")  # 11.csv was never loaded
+    lab.change(source={"type": "csv", "path": "in/*.csv"})
+    files = [lab.write(f"in/{day}.csv", HEAD + rows_of(day)) for day in (A, B, C)]
+    ledger.daily(A), ledger.daily(B, expect=3)
+    files[0].unlink(), files[1].unlink()
+    ledger.daily(C)
+    lab.write(f"in/{A}.csv", HEAD + rows_of(A))
+    ledger.daily(C, expect=None), ledger.full(expect=None)
+    assert ledger.gate() == (3, ["open", "open"])
+
+
+def test_archiving_a_file_closes_no_item_of_a_duplicate(lab):
+    ledger = Ledger(lab)
+    lab.change(source={"type": "csv", "path": "in/*.csv"})
+    file = lab.write("in/10.csv", HEAD + rows_of(A))
+    ledger.after(A).daily(A)
+    lab.write("in/11.csv", HEAD + rows_of(B) + f"1,9000.00,{august(B)}\n")  # id 1 is used again
+    ledger.sql("target", "UPDATE {} SET amount = 9000, day = '2026-08-11' WHERE id = 1")  # and the upsert overwrites it
+    ledger.after(B).daily(B, expect=3)
+    file.unlink()
+    ledger.daily(B, expect=None)
+    assert {state for _, kind, state in ledger.items() if kind == "duplicate_key"} == {"open"}
+
+
+def test_under_repeats_archiving_both_files_closes_no_surplus_row(lab):
+    ledger = Ledger(lab, repeats="count")
+    lab.change(source={"type": "csv", "path": "in/*.csv"}, target={"type": "csv", "path": "out/*.csv"})
+    old = [
+        lab.write("in/10.csv", HEAD + rows_of(A)),
+        lab.write("out/10.csv", HEAD + rows_of(A) + f"1,9000.00,{august(A)}\n"),
+    ]
+    for folder in ("in", "out"):
+        lab.write(f"{folder}/11.csv", HEAD + f"1,3.00,{august(A)}\n" + rows_of(B))
+    ledger.after(B).daily(A, expect=3), ledger.daily(B)
+    for file in old:
+        file.unlink()
+    ledger.daily(A, expect=None)
+    assert ledger.gate() == (3, ["open"])
+
+
+def test_recheck_days_0_clears_the_alarm_that_advises_it(lab):
+    ledger = Ledger(lab)
+    lab.change(target={"type": "csv", "path": "mart.csv"}).write("mart.csv", HEAD + rows_of(A, B))
+    ledger.after(B).daily(A), ledger.daily(B)
+    lab.write("mart.csv", HEAD + rows_of(B, C))
+    assert "recheck_days: 0" in ledger.after(C).daily(C, expect=None).err
+    lab.change(recheck_days=0)
+    ledger.daily(C, expect=None), ledger.approve(lab("changes").json[-1]["change_id"]), ledger.daily(C, expect=None)
+    assert (ledger.status(A), lab("status").code) == (["passed"], 0)
+
+
+def test_deleting_a_surplus_row_from_a_target_table_needs_no_file(lab):
+    ledger = Ledger(lab).sql("target", "INSERT INTO {} VALUES (9, 5, '2026-08-12', NULL)")
+    lab.change(source={"type": "csv", "path": "in/*.csv"})
+    files = [lab.write(f"in/{day}.csv", HEAD + rows_of(day)) for day in (A, B, C)]
+    ledger.daily(A), ledger.daily(B)
+    run = ledger.daily(C, expect=3)
+    files[0].unlink()  # the nightly housekeeping
+    ledger.sql("target", "DELETE FROM {} WHERE id = 9").rerun(run)
+    assert ledger.gate() == (0, ["resolved"])
+
+
+def test_rerun_emptied_passes_a_day_that_was_rightly_emptied(lab):
+    ledger = Ledger(lab).sql("target", "DELETE FROM {} WHERE id IN (1, 2)")
+    lab.change(source={"type": "csv", "path": "all.csv"}).write("all.csv", HEAD + rows_of(A, B))
+    run = ledger.after(B).daily(A, expect=3)
+    lab.write("all.csv", HEAD + rows_of(B))
+    lab("rerun", run["run_id"], "--all", "--emptied", "--reason", "mistakes", expect=0)
+
+
+def test_a_correction_that_the_look_back_has_compared_is_no_change_of_an_archived_day(lab):
+    ledger = Ledger(lab, recheck_rows=1).edit("target", updated_at="updated_at")  # a day is larger than the setting
+    lab.change(source={"type": "csv", "path": "in/*.csv"})
+    file = lab.write("in/10.csv", HEAD + rows_of(A))
+    ledger.after(A).daily(A)
+    lab.write("in/10.csv", HEAD + rows_of(A).replace("10.00", "11.00")), lab.write("in/11.csv", HEAD + rows_of(B))
+    ledger.sql("target", "UPDATE {} SET amount = 11, updated_at = '2026-08-11 12:00Z' WHERE id = 1")
+    ledger.after(B).daily(B)
+    assert ledger.status(A) == ["passed"]
+    file.unlink()
+    day = august(A) + timedelta(days=30)
+    ledger.sql("target", f"INSERT INTO {{}} VALUES (9, 5, '{day}', NULL)")
+    lab.write("in/40.csv", f"{HEAD}9,5.00,{day}\n"), lab.at(morning_after(day))("daily")
+    assert ledger.status(A) == ["passed"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.ledger import A, C, Ledger
+from support.ledger import A, B, C, Ledger
 
 pytestmark = pytest.mark.in_memory
 NAMELESS = pytest.mark.parametrize(("key", "settings"), [("9", {"repeats": "count"}), ("NULL", {})])
@@ -60,3 +60,25 @@ def test_one_of_two_equal_rows_that_is_redated_stays_open_when_the_other_is_dele
     ledger.sql("target", "DELETE FROM {} WHERE amount = 5 AND updated_at IS NOT NULL").rerun(run, expect=3)
     assert ledger.gate()[0] == 3
     ledger.sql("target", "DELETE FROM {} WHERE amount = 5").rerun(run)
+
+
+@pytest.mark.parametrize(
+    ("key", "settings", "amount"),
+    [("9", {"repeats": "count", "amount": None}, "amount"), ("NULL", {}, ["id", "amount"])],
+    ids=["a first amount under repeats", "another first amount with a NULL key"],
+)
+def test_a_neutral_edit_of_amount_does_not_lose_a_redated_row(lab, key, settings, amount):
+    ledger = Ledger(lab, **settings).sql("target", f"INSERT INTO {{}} VALUES ({key}, 9000, '2026-08-12', NULL)")
+    run = ledger.daily(C, expect=3)
+    lab.change(amount=amount)
+    ledger.sql("target", "UPDATE {} SET day = '2026-08-01' WHERE amount = 9000").rerun(run, expect=None)
+    assert ledger.gate() == (3, ["open"])
+
+
+def test_another_days_equal_row_does_not_stand_for_a_redated_one(lab):
+    ledger = Ledger(lab).sql(
+        "target", "INSERT INTO {} VALUES (NULL, 5, '2026-08-10', NULL), (NULL, 5, '2026-08-11', NULL)"
+    )
+    ledger.daily(A, expect=3), ledger.daily(B, expect=3)
+    ledger.sql("target", "UPDATE {} SET day = '2026-08-01' WHERE id IS NULL AND day = '2026-08-10'").full(expect=3)
+    assert (ledger.status(A), len(lab("discrepancies").json)) == (["failed"], 2)

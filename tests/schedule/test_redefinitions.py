@@ -155,3 +155,15 @@ def test_a_view_that_hides_one_of_two_wrong_columns_needs_a_second_person(lab):
     ledger.sql("source", define % "LEAST(amount, id * 10)").rerun(run, expect=3)
     ledger.sql("target", "UPDATE {} SET note = 'y' WHERE id = 5").rerun(run, expect=None)
     assert ledger.gate() == (3, ["open", "open"])
+
+
+@pytest.mark.in_memory
+def test_a_source_view_that_invents_a_surplus_row_needs_a_second_person(lab):
+    ledger, view = Ledger(lab, noted=True), new_name()
+    ledger.sql("target", "INSERT INTO {} VALUES (9, 9000, '2026-08-10', NULL, 'x')")
+    ledger.sql("source", f"CREATE VIEW {view} AS SELECT * FROM {{}}").edit("source", table=view)
+    run = ledger.daily(A, expect=3)
+    extra = "SELECT 9, 9000::numeric(12, 2), DATE '2026-08-10', NULL, 'y'"
+    ledger.sql("source", f"CREATE OR REPLACE VIEW {view} AS SELECT * FROM {{}} UNION ALL {extra}").rerun(run, expect=3)
+    ledger.sql("target", "UPDATE {} SET note = 'y' WHERE id = 9").rerun(run)
+    assert ledger.status(A) == ["failed"]

@@ -23,7 +23,7 @@ from tieout.history.days import due_days, undated
 from tieout.history.history import History
 from tieout.history.journal import journal
 from tieout.history.journal_totals import days_that_owe_an_entry
-from tieout.history.openings import back_dating_since, last_statement, opening_of
+from tieout.history.openings import back_dating_since, last_entry_with, last_statement, opening_of
 from tieout.history.period_status import State
 from tieout.history.second_person import Signatory
 from tieout.model.formats import Document
@@ -63,14 +63,16 @@ class Month:
     history: History
     period: Period
     moment: datetime
+    in_force: ControlVersion | None = None  # today's standard, where `history` ends before today
 
     def close(self) -> Close:
         """Give its state as of the last time that it was prepared."""
         prepared = self.last_prepared()
         reviewed = next(self._reviews(prepared), None) if prepared else None
-        note = self._why_reopened(prepared) if prepared else None
+        judged = self._before_the_start_passed_it(prepared) if prepared else self
+        note = (self._failure_since(prepared) or judged._why_reopened(prepared)) if prepared else None
         signed = CloseState.REVIEWED if reviewed else CloseState.PREPARED if prepared else CloseState.OPEN
-        statement = self._statement
+        statement = judged._statement
         return Close(
             month=self.period.label,
             state=CloseState.REOPENED if note else signed,
@@ -125,8 +127,6 @@ class Month:
             return
         # A balance rests on every day since the start.
         days = due_days(history, self.moment, None if self._has_balances else period.first, period.last)
-        if self._retired_under:
-            days = [day for day in period.days() if str(day) >= self._start and str(day) in history.verdicts]
         if not (days and days[-1] >= period.first):
             yield "it lies before the control's start, so none of its days has passed"
         lines = [*status.each_day(history, days, self.moment), *(each.line for each in undated(history, self.moment))]
@@ -187,26 +187,8 @@ class Month:
 
     @cached_property
     def _totalled_days(self) -> list[date]:
-        is_matching = self._version and "matching" in self._version.settings
-        return [] if is_matching else [day for day in self.period.days() if str(day) >= self._start]
-
-    @cached_property
-    def _retired_under(self) -> ControlVersion | None:
-        """The version under which it was prepared, if the control's start has been moved past it since."""
-        prepared, start = self.last_prepared(), self.history.calendar.starts_on
-        if not (prepared and start and start > self.period.last):
-            return None
-        before = (past for past in reversed(self.history.runs) if past.sequence < prepared.sequence and past.counts)
-        return next((past.version for past in before if past.version), None)
-
-    @property
-    def _version(self) -> ControlVersion | None:
-        return self._retired_under or self.history.versions.standard
-
-    @property
-    def _start(self) -> str:
-        retired = self._retired_under
-        return str((retired.settings.get("starts_on") if retired else self.history.calendar.starts_on) or "")
+        standard, start = self.history.versions.standard, self.history.calendar.starts_on or date.min
+        return [] if standard and "matching" in standard.settings else [d for d in self.period.days() if d >= start]
 
     def _signed_totals(self, before: int | None) -> dict[date, SeenTotals]:
         return {day: seen for day in self._totalled_days if (seen := self._totals.standing(day, before))}
@@ -232,15 +214,27 @@ class Month:
             if entry.body.close == prepared.sequence and not self.review_refusal(prepared, Signatory.of_entry(entry)):
                 yield entry
 
+    def _before_the_start_passed_it(self, prepared: Entry[MonthClose]) -> "Month":
+        """Once `starts_on` lies after the month, its rows may be purged. It then stays as it stood before that."""
+        history, start = self.history, self.history.calendar.starts_on
+        if not (start and start > self.period.last):
+            return self
+        end = max(prepared.sequence, last_entry_with(history, self.period.last))
+        return Month(history.until(end), self.period, history.entries[end].timestamp, history.versions.standard)
+
+    def _failure_since(self, prepared: Entry[MonthClose]) -> str | None:
+        said = (verdict for day in self._days_that_count() for verdict in self.history.verdicts[day])
+        failure = next((v for v in said if v.by.sequence > prepared.sequence and v.status is Status.FAIL), None)
+        return f"{failure.by.run.run_id} has failed one of its days since" if failure else None
+
+    def _back_dating_since(self, sequence: int) -> PastRun | None:
+        return back_dating_since(self.history, sequence, self.in_force or self.history.versions.standard)
+
     def _why_reopened(self, prepared: Entry[MonthClose]) -> str | None:
         """A change that was undone again still reopens it: someone must look."""
-        days = self._days_that_count()
-        since = (v for day in days for v in self.history.verdicts.get(day, ()) if v.by.sequence > prepared.sequence)
-        if failure := next((verdict for verdict in since if verdict.status is Status.FAIL), None):
-            return f"{failure.by.run.run_id} has failed one of its days since"
-        if note := self.history.inputs.why_changed_after(prepared.sequence, days):
+        if note := self.history.inputs.why_changed_after(prepared.sequence, self._days_that_count()):
             return note
-        if found := back_dating_since(self.history, prepared.sequence, self._version):
+        if found := self._back_dating_since(prepared.sequence):
             return f"{found.run.run_id} has found that the books' rows before the start have changed"
         if obstacle := next(self.obstacles(prepared.body.idle or ()), None):
             return obstacle
@@ -251,7 +245,8 @@ class Month:
 
     @property
     def _has_balances(self) -> bool:
-        return bool(self._version and "balances" in self._version.settings)
+        standard = self.history.versions.standard
+        return bool(standard and "balances" in standard.settings)
 
     def _days_that_count(self) -> list[str]:
         first = "" if self._has_balances else str(self.period.first)
@@ -261,11 +256,12 @@ class Month:
     def _statement(self) -> PastRun | None:
         """Return the last run that gave the balances at its end, if those tie, and no earlier row has changed since."""
         history, past = self.history, last_statement(self.history, self.period.last)
-        if not (past and past.version and self._version and opening_of(past.version) == opening_of(self._version)):
+        standard = history.versions.standard
+        if not (past and past.version and standard and opening_of(past.version) == opening_of(standard)):
             return None
         is_tied = not any(each.unexplained or each.problems for each in self._balances(past))
         is_stale = history.inputs.why_changed_after(past.sequence, self._days_that_count())
-        return past if is_tied and not (is_stale or back_dating_since(history, past.sequence, self._version)) else None
+        return past if is_tied and not (is_stale or self._back_dating_since(past.sequence)) else None
 
     def _balances(self, past: PastRun | None) -> tuple[Balance, ...]:
         manifest = self.history.contents.manifest(past.run.run_id) if past else None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import cached_property
+from itertools import islice
 
 from tieout.evidence.records.coverage import ControlVersion
 from tieout.evidence.records.days import DayResult
@@ -39,6 +40,10 @@ class History:
     def opening_only(self, opens: Callable[[Run], bool]) -> "History":
         """The same history, with only those runs' items. An audit pack holds the files of no others."""
         return History(self._stated, self.entries, self.contents, opens)
+
+    def until(self, sequence: int) -> "History":
+        """The history as it was once that entry had been sealed."""
+        return History(self._stated, Entries(islice(self.entries, sequence)), self.contents, self._opens)
 
     @cached_property
     def versions(self) -> Versions:

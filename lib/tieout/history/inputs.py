@@ -15,7 +15,7 @@ from tieout.evidence.records.entry import Entries, Entry
 from tieout.history import older_formats
 from tieout.history.coverage import PastRun, Verdict, read_after
 from tieout.history.versions import Versions
-from tieout.model.period import UNDATED, Period, day_label, includes, stamp
+from tieout.model.period import UNDATED, Period, day_label, days_in, includes, stamp
 from tieout.model.verdict import Status
 
 
@@ -59,9 +59,10 @@ class Inputs:
         sealed.sort(key=lambda look: look[0])
         self._looks = [_Look(sequence, body, versions.counts(body.coverage)) for sequence, body in sealed]
         self._observations = defaultdict[str, list[_Observation]](list)
+        keeps_its_days = not versions.standard or versions.standard.settings.get("recheck_days") != 0  # the target
         reads: list[PastRun | _Look] = [*runs, *self._looks]
         for read in sorted(reads, key=lambda read: read.sequence):
-            for day, digest in _observed(read, owed).items():
+            for day, digest in _observed(read, owed, keeps_its_days).items():
                 self._observations[day].append(_Observation(read, digest))
         self._starts, self._runs, self._verdicts = entries.of(Start), runs, verdicts
         self._unfinished = list(_unfinished(self._starts, runs, self._looks))
@@ -201,9 +202,10 @@ def input_days(day: str, verdict: Verdict) -> list[str]:
     return list(map(str, Period.between(*inputs, "UTC").days())) if inputs else [day]
 
 
-def _observed(read: PastRun | _Look, owed: Mapping[PastRun, Sequence[str]]) -> Mapping[str, str]:
+def _observed(read: PastRun | _Look, owed: Mapping[PastRun, Sequence[str]], with_lost: bool) -> Mapping[str, str]:
     if isinstance(read, _Look):
-        return read.body.observed
+        lost = days_in(read.body.lost or ()) if with_lost else ()
+        return read.body.observed | dict.fromkeys(map(str, lost), UNKNOWN)
     return read.run.observed or dict.fromkeys(owed.get(read, ()), UNKNOWN)
 
 

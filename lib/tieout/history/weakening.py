@@ -254,9 +254,8 @@ def _columns(old: ControlVersion, new: ControlVersion) -> Iterator[Weakening]:
             [(each.source, each.target) for each in map(version.columns.__getitem__, version.uses.get(use, ()))]
             for version in (old, new)
         )
-        # Open items are followed by the text of their key, and under `repeats` also by their first amount.
+        # Open items are followed by the text of their key.
         is_respelt = use == "key" and (before != after or _key_spelling(old) != _key_spelling(new))
-        is_respelt |= use == "amount" and "repeats" in old.settings and before[:1] not in ([], after[:1])
         if not set(before) <= set(after) or is_respelt:
             yield Weakening(
                 use, "has changed", WeakeningScope.ANY if use in ("key", "period", "account") else WeakeningScope.NONE

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,7 @@ from tieout.model.scope import During
 from tieout.run.attempt import Attempt
 from tieout.run.coverage import require_rows
 from tieout.run.findings import Findings
-from tieout.run.lost_files import may_have_left_with_a_file
+from tieout.run.lost_files import may_have_left_with_a_file, may_have_lost_a_row
 from tieout.tables.waivers import among
 
 
@@ -48,7 +49,7 @@ def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Fi
     """
     request, read, items, start = attempt.request, findings.days, findings.items, attempt.control.starts_on
     empty = {day for day, result in read.whole.items() if not result.rows}
-    lost = set(pc.unique(items.filter(items["gone"])["day"]).to_pylist()) if items else set()
+    lost = set(pc.unique(items.filter(_have_lost_a_row(attempt, items))["day"]).to_pylist()) if items else set()
     days = {day for day in map(day_of, empty | lost) if day and day >= (start or day)}
     away = set(map(str, days_put_away(attempt, comparison, days)))
     if request.is_emptied:
@@ -57,7 +58,7 @@ def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Fi
         away -= {request.day}
         note = f"the files have lost rows of {request.label}, and --emptied says that this is right"
         findings = replace(findings, notes=(*findings.notes, note))
-    if items and lost and attempt.control.file_sides:
+    if items and lost:
         findings = _holding_lost_items(attempt, comparison, findings, items, away)
     unjudged = away & empty
     if request.day and request.day in unjudged:
@@ -67,29 +68,40 @@ def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Fi
     return replace(findings, days=replace(read, whole=whole, observed=observed))
 
 
+def _have_lost_a_row(attempt: Attempt, items: pa.Table) -> pa.ChunkedArray:
+    sides = (may_have_lost_a_row(items, role, attempt.control) for role in attempt.control.file_sides)
+    return reduce(pc.or_, sides, pa.repeat(False, len(items)))
+
+
 def _holding_lost_items(
     attempt: Attempt, comparison: Comparison, findings: Findings, items: pa.Table, away: Collection[str]
 ) -> Findings:
     """Say nothing of the items whose rows may have left with their file, so that they stay open."""
-    is_gone = pc.and_(items["gone"], items["is_item"])
-    is_held = pc.and_(is_gone, among(items["day"], away))
+    is_held = pc.and_(_have_lost_a_row(attempt, items), among(items["day"], away))
     notes = list(map(_put_it_back, sorted(pc.unique(items.filter(is_held)["day"]).to_pylist())[:1]))
     if not attempt.request.is_emptied:
-        is_lost = may_have_left_with_a_file(attempt, comparison, items, _kept_from(attempt, comparison))
-        is_lost = pc.and_not(pc.and_(is_gone, is_lost), is_held)
+        first_days = _first_days_of_whole_sides(attempt, comparison)
+        sides = (side for side in comparison.pair.sides if side.role in attempt.control.file_sides)
+        lost = (may_have_left_with_a_file(attempt, side, items, first_days.get(side.role)) for side in sides)
+        is_lost = pc.and_not(reduce(pc.or_, lost), is_held)
         notes += [
             f"rows that {run_id} found wrong are gone, and so is a file: put it back. If those rows were rightly "
-            f"deleted, run `tieout rerun {run_id} --all --emptied`"
+            "deleted, run their period again with `tieout rerun --all --emptied`"
             for run_id in pc.unique(items.filter(is_lost)["found_by"]).to_pylist()[:1]
         ]
         is_held = pc.or_(is_held, is_lost)
     return replace(findings, items=items.filter(pc.invert(is_held)), notes=(*findings.notes, *notes))
 
 
-def _kept_from(attempt: Attempt, comparison: Comparison) -> str | None:
-    """Return the first day that has had a verdict, or None if the files have lost any such day."""
-    known = sorted(filter(None, map(day_of, attempt.baseline.days)))
-    return None if days_put_away(attempt, comparison, known) else str(min(known, default=date.max))
+def _first_days_of_whole_sides(attempt: Attempt, comparison: Comparison) -> dict[Role, str]:
+    """Return the first day of each side of files that has lost none of the days that have had a verdict."""
+    known = set(filter(None, map(day_of, attempt.baseline.days)))
+    held = _days_in_the_files(attempt, comparison, known)
+    return {
+        role: str(min(held.get(role) or [date.max]))
+        for role in attempt.control.file_sides
+        if not any(_had_rows(attempt, day, role) for day in known - held.get(role, set()))
+    }
 
 
 def _put_it_back(day: str) -> str:

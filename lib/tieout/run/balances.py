@@ -45,6 +45,7 @@ class TiedBalances:
     observed: dict[str, str]  # the digests of the further days that it read
     brought: BroughtForward | None  # if this is the first run whose balances tie
     has_changed: bool  # whether those rows have, since
+    opening: str  # a digest of the settings that say which rows those are
 
     def added_to(self, days: DaysRead) -> DaysRead:
         cleared = {str(day): each for day, each in self.cleared.items()}
@@ -129,6 +130,7 @@ def tie(attempt: Attempt, pool: Pool, matched: str, left: str, own: Collection[d
         observed,
         None if untied or before.at_first else before.now,
         bool(before.accounts),
+        before.now.settings,
     )
 
 

@@ -60,7 +60,7 @@ class EarlierDays:
 class Baseline:
     runs: Sequence[Run] = ()
     read_points: Callable[[str], ReadPoints] = lambda run_id: {}  # of an earlier run. Each call opens a manifest
-    files_read: Callable[[str], set[tuple[Role, str]]] = lambda run_id: set()  # likewise, by side and name
+    files_read: Callable[[str, Role], set[str]] = lambda run_id, role: set()  # likewise: the names on one side
     first_day: date | None = None  # the first day that is due
     days: Mapping[str, KnownDay] = field(default_factory=dict)  # by `day_label`
     digests: Mapping[str, str] = field(default_factory=dict)  # the last that was sealed for each day

@@ -140,7 +140,7 @@ def hidden_by_views(
     dropped = pc.and_(closed, pc.greater(outcomes["target_count"], outcomes["source_count"]))
     if "matching" in now.settings:
         dropped = pc.and_(dropped, outcomes["gone"])
-    for role, unseen in zip(ROLES, (pc.or_(closed, _shows_less(outcomes)), dropped), strict=True):
+    for role, unseen in zip(ROLES, (pc.or_(closed, _differ_otherwise(outcomes)), dropped), strict=True):
         ours = now.systems[role].definitions
         redefined = [
             run_id for run_id, systems in then.items() if role in systems and systems[role].definitions != ours
@@ -153,14 +153,14 @@ def hidden_by_views(
     return outcomes, counts
 
 
-def _shows_less(outcomes: pa.Table) -> pa.ChunkedArray:
-    """Tell which items are listed again without the source's row, with other money, or with other columns."""
-    left = pc.equal(outcomes["listed_source_count"], 0)
+def _differ_otherwise(outcomes: pa.Table) -> pa.ChunkedArray:
+    """Tell which items are listed again with a source's row more or less, other money, or other columns."""
+    had, has = (pc.greater(outcomes[name], 0) for name in ("source_count", "listed_source_count"))
     columns = (pc.binary_join(outcomes[name], "\0") for name in ("differing_columns", "listed_differing_columns"))
     other = pc.or_kleene(
         pc.not_equal(outcomes["amount_delta"], outcomes["listed_amount_delta"]), pc.not_equal(*columns)
     )
-    return pc.and_(pc.greater(outcomes["source_count"], 0), pc.fill_null(pc.or_kleene(left, other), False))
+    return pc.fill_null(pc.or_kleene(pc.not_equal(had, has), pc.and_kleene(had, other)), False)
 
 
 def counts_by_run(outcomes: pa.Table) -> dict[str, ItemCounts]:

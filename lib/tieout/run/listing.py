@@ -15,7 +15,7 @@ def listed_at(items: pa.Table, listed: pa.Table, control: Control) -> pa.Array:
     """Return the position at which each item is listed again, or null.
 
     A row with no unique key stands for only one item of each earlier run. It goes first to an item with its day and
-    its money, then to one with its money, and last to one with its day whose own row has not `moved` elsewhere.
+    its money. Of the items whose own rows have not `moved` elsewhere, it then goes to one with its money, or its day.
     """
     ours, theirs = (_names(table, control) for table in (items, listed))
     if not control.matching:  # a row that was late or in flight has been seen to agree
@@ -29,7 +29,7 @@ def listed_at(items: pa.Table, listed: pa.Table, control: Control) -> pa.Array:
         is_of_run = pc.and_(is_nameless, pc.equal(items["found_by"], run_id)).combine_chunks()
         for columns in (["day", "amount_delta"], ["amount_delta"], ["day"]):
             is_wanted = pc.and_(is_of_run, pc.is_null(at))
-            if columns == ["day"]:
+            if len(columns) == 1:
                 is_wanted = pc.and_not(is_wanted, items["moved"])
             is_taken = pc.is_in(positions, at.filter(is_of_run))
             wanted = _numbered(pc.if_else(is_wanted, ours, None), items.select(columns))

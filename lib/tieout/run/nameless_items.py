@@ -16,12 +16,14 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.staged import key_columns, key_texts, staged_tables
 from tieout.diff.versions import rows_by_key
+from tieout.evidence.records.coverage import ComparedColumn
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, minus
 from tieout.model.scope import KeyIn, NullKey, Scope, key_batches, key_text, parsed_keys
 from tieout.tables.waivers import is_wrong
 from tieout.tables.work_area import JoinFindings
 
+_ANY = Decimal("Infinity")  # stands for the money of an item whose run had another `amount`
 _Mark = tuple[str | None, Decimal | None]  # a key, and what its row adds to target minus source
 
 
@@ -30,29 +32,33 @@ class WrongRows:
 
     def __init__(self, items: pa.Table, staged: Sequence[JoinFindings], layout: Layout) -> None:
         self.counts = Counter[_Mark]()
+        self._amount = ComparedColumn.of_column(layout.plan.amount).source if layout.plan.amount else ""
         self._alone = {side: defaultdict[str | None, set[Decimal | None]](set) for side in SIDES}  # with no partner
         wanted = set(items["key"].to_pylist())
         for key, delta, amounts in _wrong_rows(staged if wanted else (), layout):
             if key in wanted:
                 # A join of other days may pair the row with another, so each side's amount counts too.
-                self.counts.update({(key, each) for each in (delta, *amounts.values())})
+                self.counts.update({(key, each) for each in (delta, _ANY, *amounts.values())})
                 for side in amounts if len(amounts) == 1 else ():
                     self._alone[side][key].add(amounts[side])
 
     def lack(self, items: pa.Table) -> pa.Array:
-        """Tell for each item whether its run had more rows like it than there are here."""
-        marks = list(zip(items["found_by"].to_pylist(), _marks(items), strict=True))
-        had = Counter(marks)
-        return pa.array([had[run_id, mark] > self.counts[mark] for run_id, mark in marks], pa.bool_())
+        """Tell for each item whether there are more items like it than rows here."""
+        had = Counter(marks := self._marks(items))
+        return pa.array([had[mark] > self.counts[mark] or mark[1] == _ANY for mark in marks], pa.bool_())
 
     def have_more_than(self, others: "WrongRows", items: pa.Table) -> pa.Array:
         """Tell for each item whether a row like it is here and not among the others, or its two rows have parted."""
-        marks = zip(_marks(items), items["class"].to_pylist(), strict=True)
+        marks = zip(self._marks(items), items["class"].to_pylist(), strict=True)
         found = (
             self.counts[mark] > others.counts[mark] or (kind == Class.VALUE_MISMATCH and self._have_parted(*mark))
             for mark, kind in marks
         )
         return pa.array(found, pa.bool_())
+
+    def _marks(self, items: pa.Table) -> list[_Mark]:
+        rows = zip(*(items[name].to_pylist() for name in ("key", "amount_delta", "amount_of")), strict=True)
+        return [(key, delta if amount == self._amount else _ANY) for key, delta, amount in rows]
 
     def _have_parted(self, key: str | None, delta: Decimal | None) -> bool:
         sources, targets = (self._alone[side][key] for side in SIDES)
@@ -81,10 +87,6 @@ def have_left(items: pa.Table, comparison: Comparison, scope: Scope) -> pa.Array
         by_money = item["class"] == Class.MISSING_IN_TARGET and item["amount_delta"]
         left.append((own[item["amount_delta"]] if by_money else own.total()) < max(1, item["source_count"]))
     return pa.array(left, pa.bool_())
-
-
-def _marks(items: pa.Table) -> Iterator[_Mark]:
-    return zip(items["key"].to_pylist(), items["amount_delta"].to_pylist(), strict=True)
 
 
 def _wrong_rows(

@@ -74,7 +74,8 @@ def earlier_rows(attempt: Attempt, comparison: Comparison) -> EarlierRows:
     tied = [run.windows for run in runs if run.windows and run.windows.balanced_on]
     at_first = next((each.brought for each in tied if each.brought and each.brought.settings == now.settings), None)
     # A file may be exported again without the days before the start. That does not show that a change was undone.
-    is_cut = attempt.control.target.capabilities.files and not groups and not (tied and tied[-1].brought_has_changed)
+    had_changed = next((each.brought_has_changed for each in reversed(tied) if each.opening == now.settings), False)
+    is_cut = attempt.control.target.capabilities.files and not groups and not had_changed
     return EarlierRows(at_first if at_first and is_cut else now, at_first)
 
 

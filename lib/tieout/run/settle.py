@@ -128,7 +128,12 @@ def _match(
     if windows.balanced_on:
         reported_days = {*carried, *(period.days() if period else filter(None, map(day_of, pool.days())))}
         tied = balances.tie(attempt, pool, decided.matched, left, reported_days, windows.balanced_on)
-        windows = windows.model_copy(update={"brought": tied.brought, "brought_has_changed": tied.has_changed or None})
+        earlier_rows = {
+            "brought": tied.brought,
+            "opening": tied.opening,
+            "brought_has_changed": tied.has_changed or None,
+        }
+        windows = windows.model_copy(update=earlier_rows)
         settled, days = replace(settled, balances=tied.balances, windows=windows), tied.added_to(days)
     return settled, days, items, notes
 

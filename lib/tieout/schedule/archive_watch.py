@@ -26,25 +26,26 @@ def changed_since_archived(
 ) -> Iterator[str]:
     """Yield those of these archived days that have changed on a side that has kept them."""
     lacking = days_outside_the_files(attempt, comparison, days)
-    if overwritten := sorted(_lost_by_the_target(attempt, lacking)):
-        log.warning(
-            "the target's files no longer have any row of %s: put those rows back. If the target is meant to hold "
-            "only its latest days, set `recheck_days: 0`",
-            ", ".join(range_labels(overwritten)),
-        )
-        yield from map(str, overwritten)
     for role in ROLES:
         if kept := set(days) - lacking.get(role, set()):
             yield from _changed_on(role, attempt, comparison, kept, totals)
 
 
-def _lost_by_the_target(attempt: Attempt, lacking: Mapping[Role, set[date]]) -> Iterator[date]:
-    """Yield the recent days that only the target's files lack, as when a job overwrites a mart with one day's rows."""
-    path = getattr(attempt.control.target, "path", None)  # a file under another name is of other days
-    for day in lacking.get("target", set()) - lacking.get("source", set()):
-        known = attempt.baseline.days.get(str(day))
-        if known and not _may_be_purged(attempt, day) and known.target_path == path:
-            yield day
+def lost_by_the_target(attempt: Attempt, comparison: Comparison, archived: Collection[date]) -> list[date]:
+    """Return the recent days that only the target's files lack, as when a job overwrites a mart with one day's rows."""
+    control, known = attempt.control, attempt.baseline.days
+    if "target" not in control.file_sides or not control.recheck_every:
+        return []
+    path = getattr(control.target, "path", None)  # a file under another name is of other days
+    days = [day for day in archived if not _may_be_purged(attempt, day) and known[str(day)].target_path == path]
+    lacking = days_outside_the_files(attempt, comparison, days)
+    if lost := sorted(lacking.get("target", set()) - lacking.get("source", set())):
+        log.warning(
+            "the target's files no longer have any row of %s: put those rows back. If the target is meant to hold "
+            "only its latest days, set `recheck_days: 0`",
+            ", ".join(range_labels(lost)),
+        )
+    return lost
 
 
 def _may_be_purged(attempt: Attempt, day: date) -> bool:

@@ -42,8 +42,9 @@ def baseline_for(history: History, request: Request, moment: datetime, *, stand_
     def read_points(run_id: str) -> ReadPoints:
         return next(iter(history.contents.manifest(run_id).read_points), {})
 
-    def files_read(run_id: str) -> set[tuple[Role, str]]:
-        return {(role, file.name) for role, own in history.contents.inputs(run_id).sides.items() for file in own.files}
+    def files_read(run_id: str, role: Role) -> set[str]:
+        inventory = history.contents.inputs(run_id).sides.get(role)
+        return {file.name for file in inventory.files} if inventory else set()
 
     return Baseline(
         runs=tuple(history.entries.runs),
@@ -180,8 +181,14 @@ def _items(
         table = table.filter(pc.or_(pc.and_(found.unclosed, ours), waiting))
         allowed = blocking.allows_items_of(past)
         table = table.append_column("allowed", pc.or_(pc.is_valid(waivers_of(history, past, table, moment)), allowed))
+        table = table.append_column("amount_of", pa.repeat(_first_amount(past.version), table.num_rows))
         if table.num_rows:
             yield past, table.select(ITEM_SCHEMA.names).cast(ITEM_SCHEMA)
+
+
+def _first_amount(version: ControlVersion | None) -> str:
+    names = version.uses.get("amount") if version else None
+    return version.columns[names[0]].source if version and names else ""
 
 
 def _lying_on(table: pa.Table, days: Collection[str], found_by: PastRun) -> pa.ChunkedArray:

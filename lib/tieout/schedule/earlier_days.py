@@ -67,8 +67,7 @@ def _read(executor: Executor, plan: LookBackPlan, attempt: Attempt) -> tuple[Loo
         late = find_late_arrivals(executor, attempt, comparison)
         looked = look_back(attempt, comparison, plan)
     sweep = journal(executor, late, attempt.request.attempt) if late else None
-    if any(
-        (looked.coverage.starts, looked.searched, looked.observed, looked.archived, looked.restored, looked.watched)
-    ):
+    of_files = looked.archived, looked.restored, looked.lost, looked.watched
+    if looked.coverage.starts or looked.searched or looked.observed or any(of_files):
         attempt.evidence.append(looked)
     return looked, sweep

@@ -26,7 +26,7 @@ from tieout.run.attempt import Attempt
 from tieout.run.baseline import Baseline
 from tieout.run.coverage import version_of
 from tieout.run.observe import observe, observe_touched
-from tieout.schedule.archive_watch import changed_since_archived
+from tieout.schedule.archive_watch import changed_since_archived, lost_by_the_target
 from tieout.schedule.plan import LookBackPlan
 from tieout.sql import statements
 
@@ -45,7 +45,9 @@ class _Changed:
 def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> LookBack:
     control = attempt.control
     since = plan.changed_since if has_stamps(control) else None
-    gone = days_put_away(attempt, comparison, plan.whole | plan.passed)
+    judged = set(filter(None, map(day_of, attempt.baseline.days)))
+    away = days_put_away(attempt, comparison, judged | plan.whole)
+    gone = away & (plan.whole | plan.passed)
     searched, whole = plan.passed if since else frozenset(), set(plan.whole - gone)
     changed = _changed(attempt, comparison, searched, plan.failed, since) if since and searched else _Changed()
     keys, passed = changed.keys, searched - gone
@@ -56,6 +58,11 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     whole |= differing & passed
     if control.allows_unexplained_money:  # a row that is right now may have cancelled another's difference
         whole |= {day for day in (holding | changed.days) & passed if attempt.baseline.differs_on(str(day))}
+    # A few changed rows may lie on hundreds of days. Totalling most of those can wait until their month is closed.
+    edited = (holding | changed.days) & passed - whole
+    totalled = {*whole, *edited & plan.signed, *sorted(edited)[-_EDITED_DAYS:]}
+    if control.file_sides:  # once its file is archived, a day is held against the totals of its last whole read
+        whole, edited, totalled = whole | edited, set(), whole | edited
     if whole or keys:
         log.info(
             "looking back at %s",
@@ -70,10 +77,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     due = gone & (plan.whole | holding | changed.days | changed.crowded)
     for days in _batches(attempt, due):
         observed |= dict.fromkeys(changed_since_archived(attempt, comparison, days, plan.compared), UNKNOWN)
-    # A few changed rows may lie on hundreds of days. Totalling most of those can wait until their month is closed.
-    edited = (holding | changed.days) & passed - whole
-    totalled = {*whole, *edited & plan.signed, *sorted(edited)[-_EDITED_DAYS:]}
-    back = {day for day in attempt.baseline.archived & (plan.whole | plan.passed) if day > max(gone, default=date.min)}
+    back = {day for day in attempt.baseline.archived if day > max(away, default=date.min)}
     version, points = version_of(control, comparison.pair), [read_points(comparison.pair.sides)]
     coverage = manifest.coverage(attempt.outputs, attempt.request, attempt.begun, version, points)
     return LookBack(
@@ -83,8 +87,9 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         searched=range_labels(searched),
         changed_since=since,
         changed_rows=len(keys),
-        archived=range_labels(gone - attempt.baseline.archived) or None,
+        archived=range_labels(away - attempt.baseline.archived) or None,
         restored=range_labels(back) or None,
+        lost=range_labels(lost_by_the_target(attempt, comparison, gone & judged)) or None,
         watched=range_labels(due) or None,
         new_totals=new_totals(comparison, control.totalled_side, plan.totals, totalled) or None,
         not_totalled=range_labels(edited - totalled) or None,

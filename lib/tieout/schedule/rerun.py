@@ -30,7 +30,7 @@ def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segme
     control, contents = runner.control, SealedContents(runner.evidence)
     earlier = runner.evidence.manifest(str(asked.rerun_of))
     request = replace(asked, period=control.calendar.period(earlier.period), undated=earlier.period == UNDATED)
-    request = replace(request, may_be_empty=request.undated, key_mask=(mask := control.key_mask))
+    request = replace(request, may_be_empty=request.undated or request.is_emptied, key_mask=(mask := control.key_mask))
     looked_at = wrong = _wrong(contents, earlier.run_id)
     if keys:
         request = replace(request, only=_key_scope(control, list(map(mask.unmasked, keys)) if mask else keys))
@@ -42,7 +42,7 @@ def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segme
     elif not (whole or control.matching):  # a row's match depends on its neighbours
         # The rows may rightly be gone from both sides by now.
         only = _what_was_wrong(control, wrong, request.period, runner.environment.sizes.rerun_keys)
-        request = replace(request, only=only, may_be_empty=request.undated or bool(only))
+        request = replace(request, only=only, may_be_empty=request.may_be_empty or bool(only))
     result = runner.run(request)
     if result.status is Status.ERROR:
         return result

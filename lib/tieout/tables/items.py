@@ -18,6 +18,7 @@ ITEM_SCHEMA = pa.schema(
         *INHERITED,
         *((name, pa.string()) for name in ("class", "day", "segment", "currency")),
         ("amount_delta", pa.decimal128(38, 18)),
+        ("amount_of", pa.string()),  # what the source's first amount read in its run, and so what `amount_delta` is of
         ("differing_columns", pa.list_(pa.string())),
         *((name, pa.int64()) for name in ("source_count", "target_count")),
         ("is_item", pa.bool_()),  # a row in transit is none, unless a run has missed it since

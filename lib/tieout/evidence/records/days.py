@@ -90,6 +90,7 @@ class LookBack(Body):
     changed_rows: int
     archived: tuple[str, ...] | None = None  # the days and ranges that it is the first to find gone from the files
     restored: tuple[str, ...] | None = None  # those that are back, and so is every later day
+    lost: tuple[str, ...] | None = None  # the recent ones that only the target's files lack
     watched: tuple[str, ...] | None = None  # those that are gone from the files, and whose other side it has read
     new_totals: dict[str, DayTotals] | None = None  # of the days that no longer have the last totals that were sealed
     not_totalled: tuple[str, ...] | None = None  # those that have changed rows, and whose totals it did not read

@@ -92,6 +92,7 @@ class Windows(Record):
     by_hand: tuple[str, ...]  # the matches by hand on which it rests
     balanced_on: date | None = None  # the day of its `balances`
     brought: BroughtForward | None = None  # in the first run whose balances tied
+    opening: str | None = None  # the `settings` of the `brought` against which it held those rows
     brought_has_changed: bool | None = None  # it found those rows to be other than they were then
 
 
