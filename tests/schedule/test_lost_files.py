@@ -199,3 +199,11 @@ def test_a_correction_that_the_look_back_has_compared_is_no_change_of_an_archive
     ledger.sql("target", f"INSERT INTO {{}} VALUES (9, 5, '{day}', NULL)")
     lab.write("in/40.csv", f"{HEAD}9,5.00,{day}\n"), lab.at(morning_after(day))("daily")
     assert ledger.status(A) == ["passed"]
+
+
+def test_rerun_emptied_passes_no_table_that_is_empty_on_both_sides(lab):
+    ledger = Ledger(lab, period=None)
+    lab.change(source={"type": "csv", "path": "all.csv"}).write("all.csv", HEAD + rows_of(A))
+    run = lab("full", expect=3)
+    lab.write("all.csv", HEAD), ledger.sql("target", "DELETE FROM {}")
+    assert "no rows compared" in lab("rerun", run["run_id"], "--all", "--emptied", "--reason", "r", expect=1)["error"]

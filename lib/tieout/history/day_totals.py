@@ -61,10 +61,10 @@ class TotalsHistory:
         """Return the totals as of the last read that accounted for all of the day's rows on both sides."""
         seen = list(self._seen(day))
         whole = [each.by.sequence for each in seen if each.is_fit or each.by.run.kind is RunKind.LATE_SWEEP]
-        whole += [look.sequence for look in self._looks if includes(look.body.days, str(day))]
-        sealed = [*((each.by.sequence, each.totals) for each in seen), *self._new_totals.get(str(day), ())]
-        until = max(whole, default=0)
-        return max((each for each in sealed if each[0] <= until), key=lambda each: each[0], default=(0, None))[1]
+        sealed = dict([*((each.by.sequence, each.totals) for each in seen), *self._new_totals.get(str(day), ())])
+        if sealed and max(sealed) not in whole:
+            whole += [look.sequence for look in self._looks if includes(look.body.days, str(day))]
+        return sealed.get(max((at for at in sealed if at <= max(whole, default=0)), default=0))
 
     def are_in_doubt(self, day: date) -> bool:
         """Tell whether a row of the day has said that it changed, and nothing has totalled the day since."""

@@ -59,10 +59,10 @@ class Inputs:
         sealed.sort(key=lambda look: look[0])
         self._looks = [_Look(sequence, body, versions.counts(body.coverage)) for sequence, body in sealed]
         self._observations = defaultdict[str, list[_Observation]](list)
-        keeps_its_days = not versions.standard or versions.standard.settings.get("recheck_days") != 0  # the target
+        target_keeps_its_days = not versions.standard or versions.standard.settings.get("recheck_days") != 0
         reads: list[PastRun | _Look] = [*runs, *self._looks]
         for read in sorted(reads, key=lambda read: read.sequence):
-            for day, digest in _observed(read, owed, keeps_its_days).items():
+            for day, digest in _observed(read, owed, target_keeps_its_days).items():
                 self._observations[day].append(_Observation(read, digest))
         self._starts, self._runs, self._verdicts = entries.of(Start), runs, verdicts
         self._unfinished = list(_unfinished(self._starts, runs, self._looks))

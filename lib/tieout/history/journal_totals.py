@@ -62,10 +62,9 @@ def days_that_owe_an_entry(history: History) -> Iterator[tuple[str, Run]]:
         entries = {currency: list[JournalEntry]() for currency in currencies} | _by_currency(by_day[day])
         earlier = {name: own for name, own in entries.items() if all(e.signed_at <= run.timestamp for e in own)}
         is_current = all(_is_current(run, currency, own) for currency, own in earlier.items())
-        # An entry that was signed after the run may be of an earlier window, and lack rows that the run has seen.
-        is_current &= (
-            run.late_events_count is None or run.books.late_rows <= _rows_in(by_day[day]) or earlier == entries
-        )
+        if earlier != entries and run.late_events_count is not None:
+            # An entry that was signed after the run may be of an earlier window, and lack rows that the run has seen.
+            is_current = is_current and run.books.late_rows <= _rows_in(by_day[day])
         if not is_current and standing(day, history.verdicts[day]).line.status is State.PASSED:
             yield day, run
 

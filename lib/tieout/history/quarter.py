@@ -166,7 +166,7 @@ def quarter_summary(
 
 
 def _back_dated(history: History, quarter: Period) -> Iterator[str]:
-    """An entry that is back-dated before the start changes every balance, and the rows of no day."""
+    """An entry that is back-dated before the start changes every balance, although each day stays passed."""
     statement = last_statement(history, quarter.last)
     if statement and (found := back_dating_since(history, statement.sequence, history.versions.standard)):
         yield (

@@ -62,7 +62,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     edited = (holding | changed.days) & passed - whole
     totalled = {*whole, *edited & plan.signed, *sorted(edited)[-_EDITED_DAYS:]}
     if control.file_sides:  # once its file is archived, a day is held against the totals of its last whole read
-        whole, edited, totalled = whole | edited, set(), whole | edited
+        whole |= totalled
     if whole or keys:
         log.info(
             "looking back at %s",

@@ -30,7 +30,8 @@ def rerun(runner: Runner, asked: Request, *, whole: bool, keys: list[str], segme
     control, contents = runner.control, SealedContents(runner.evidence)
     earlier = runner.evidence.manifest(str(asked.rerun_of))
     request = replace(asked, period=control.calendar.period(earlier.period), undated=earlier.period == UNDATED)
-    request = replace(request, may_be_empty=request.undated or request.is_emptied, key_mask=(mask := control.key_mask))
+    may_be_empty = request.undated or bool(request.is_emptied and request.day)
+    request = replace(request, may_be_empty=may_be_empty, key_mask=(mask := control.key_mask))
     looked_at = wrong = _wrong(contents, earlier.run_id)
     if keys:
         request = replace(request, only=_key_scope(control, list(map(mask.unmasked, keys)) if mask else keys))
