@@ -207,3 +207,13 @@ def test_rerun_emptied_passes_no_table_that_is_empty_on_both_sides(lab):
     run = lab("full", expect=3)
     lab.write("all.csv", HEAD), ledger.sql("target", "DELETE FROM {}")
     assert "no rows compared" in lab("rerun", run["run_id"], "--all", "--emptied", "--reason", "r", expect=1)["error"]
+
+
+def test_a_row_of_a_future_day_that_is_struck_from_a_file_is_removed(lab):
+    ledger = Ledger(lab)
+    lab.change(source={"type": "csv", "path": "all.csv"}).write(
+        "all.csv", HEAD + rows_of(A, B, C) + "9,5.00,2030-01-01\n"
+    )
+    run = lab("full", expect=3)
+    lab.write("all.csv", HEAD + rows_of(A, B, C)), ledger.rerun(run)
+    assert ledger.gate()[1] == ["removed"]

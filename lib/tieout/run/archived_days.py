@@ -50,7 +50,7 @@ def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Fi
     request, read, items, start = attempt.request, findings.days, findings.items, attempt.control.starts_on
     empty = {day for day, result in read.whole.items() if not result.rows}
     lost = set(pc.unique(items.filter(_have_lost_a_row(attempt, items))["day"]).to_pylist()) if items else set()
-    days = {day for day in map(day_of, empty | lost) if day and day >= (start or day)}
+    days = {day for day in map(day_of, empty | lost) if day and (start or day) <= day <= attempt.closed}
     away = set(map(str, days_put_away(attempt, comparison, days)))
     if request.is_emptied:
         if request.day in empty - away - {UNDATED}:

@@ -299,12 +299,12 @@ class Sequence:
     def _close_the_month(self):
         """The runs that `close` asks for are enough, and the next daily run leaves the month closed."""
         world = self.world
-        asked = [re.findall(r"--\w+ ([-\d]+)", obstacle) for obstacle in world.accountant.month().obstacles()]
-        for day in (day for ends in asked if ends for day in Period.parse("..".join(ends), "UTC").days()):
-            self.run(str(day))
-        if asked:
-            self.daily()
-        for _ in range(2):  # a correcting entry may have to wait a day for the sweep of its day's late rows
+        for _ in range(3):  # a correcting entry may have to wait a day for the sweep of its day's late rows
+            asked = [re.findall(r"--\w+ ([-\d]+)", obstacle) for obstacle in world.accountant.month().obstacles()]
+            for day in (day for ends in asked if ends for day in Period.parse("..".join(ends), "UTC").days()):
+                self.run(str(day))
+            if any(asked):
+                self.daily()
             if any(days_that_owe_an_entry(world.history())):
                 self.next_day()
                 self.daily()

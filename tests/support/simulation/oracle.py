@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 from support.simulation.kinds import MONTH_CAP, SUM_CAP, TOLERANCE, Kind
@@ -57,6 +58,13 @@ class Sight:
             counts = [map(Counter, sides) for sides in rows.values()]
             return {(row.id, row.label): {row.label} for s, t in counts for row in (s - t) + (t - s)}
         return {key: {row.label for row in s + t} for key, (s, t) in rows.items() if not self._agree(s, t)}
+
+    def wrong_rows_of(self, key):
+        """A key of `repeats`, or a summary's undated key, has an item for each wrong row."""
+        source, target = (Counter(row for row in side if (row.id, row.label) == key) for side in self.shown())
+        if self.kind.summary:
+            return bool(source) + target.total() if key[1] == UNDATED else 1
+        return max((source - target).total(), (target - source).total())
 
     def _agree(self, source, target):
         if not len(source) == len(target) == 1:
@@ -206,9 +214,15 @@ class Oracle:
         assert item.state != "accepted" or _difference(item, self.kind) in self._accepted, f"{key} falsely accepted"
         if isinstance(key, tuple):
             if item.state in ("removed", "resolved"):
-                assert any(key not in sight.wrong_keys() for sight in later) or (
-                    item.state == "removed"
-                    and any(all((row.id, row.label) != key for row in sight.source) for sight in later)
+                counts = [sight.wrong_rows_of(key) for sight in later]
+                is_one_fewer = any(after < before for before, after in pairwise(counts))
+                assert (
+                    is_one_fewer
+                    or any(key not in sight.wrong_keys() for sight in later)
+                    or (
+                        item.state == "removed"
+                        and any(all((row.id, row.label) != key for row in sight.source) for sight in later)
+                    )
                 ), f"{key} falsely {item.state}"
             return
         if item.state == "removed":
