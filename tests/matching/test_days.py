@@ -177,3 +177,11 @@ def test_a_carrying_run_closes_no_repeated_key_whose_twin_it_has_not_read(lab):
     lab("full", expect=3)
     bank.in_turn(13, 14)
     assert bank.open_items().count(("p", "duplicate_key")) == 2
+
+
+@pytest.mark.in_memory
+def test_a_later_window_of_its_day_does_not_keep_an_overdue_payout_passed(lab):
+    rivals = payout("p", 3, "5", "A"), payout("q", 5, "5", "A"), line("l", 5, "5", "A")
+    bank = Bank(lab).open([SINGLE], *rivals, payout("lost", 3, "9", "B"))
+    bank.after(4).daily(3, expect=0)
+    assert bank.after(5).status(3, 3) == ["missing"]

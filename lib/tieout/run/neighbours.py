@@ -33,6 +33,7 @@ class NeighbourDays:
     since: date
     until: date
     due: date | None  # the end of their own windows, if all of them are matched
+    first_due: date | None = None  # the earliest end of a window in which one of them still waits
 
 
 def decide(
@@ -77,9 +78,11 @@ def widen(attempt: Attempt, pool: Pool, first: date, last: date) -> None:
 
 def _reaches(pool: Pool, decided: MatchingOutcome) -> list[NeighbourDays]:
     both = (
-        f"SELECT side, day, since, until, {due} AS due FROM {rows} WHERE reported AND day IS NOT NULL"
+        f"SELECT side, day, since, until, {due} AS own_end FROM {rows} WHERE reported AND day IS NOT NULL"
         for rows, due in ((decided.matched, "COALESCE(due, day)"), (decided.left, "CAST(NULL AS DATE)"))
     )
-    due = "IF(COUNT(due) = COUNT(*), MAX(due), NULL) AS due"
-    query = f"SELECT side, day, {SPAN}, {due} FROM ({' UNION ALL '.join(both)}) GROUP BY side, day"
+    waits = f"IF(own_end IS NULL AND until > DATE '{pool.terms.closed}', until, NULL)"
+    due = "IF(COUNT(own_end) = COUNT(*), MAX(own_end), NULL) AS due, MIN(waits) AS first_due"
+    rows = f"SELECT *, {waits} AS waits FROM ({' UNION ALL '.join(both)})"
+    query = f"SELECT side, day, {SPAN}, {due} FROM ({rows}) GROUP BY side, day"
     return [NeighbourDays(**row) for row in pool.bench.fetch(query).to_pylist()]

@@ -172,6 +172,7 @@ def _days(
     for day in judged:
         own, known = by_day[day], attempt.baseline.days.get(day)
         ends = [end for reach in own if (end := _end(rules, reach)) > closed]
+        ends += [reach.first_due for reach in own if reach.first_due]
         same_rows = known is not None and known.digest == pool.digest(day)
         whole[day] = DayResult(
             rows=max(pool.rows_on(day, role) for role in ROLES),
