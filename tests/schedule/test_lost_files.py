@@ -217,3 +217,11 @@ def test_a_row_of_a_future_day_that_is_struck_from_a_file_is_removed(lab):
     run = lab("full", expect=3)
     lab.write("all.csv", HEAD + rows_of(A, B, C)), ledger.rerun(run)
     assert ledger.gate()[1] == ["removed"]
+
+
+def test_overwriting_the_file_of_a_day_that_is_still_open_closes_no_item(lab):
+    ledger = Ledger(lab, allow_empty=True).sql("target", "DELETE FROM {}").after(A)
+    lab.change(source={"type": "csv", "path": "day.csv"}).write("day.csv", HEAD + rows_of(B))
+    run = lab("full", expect=3)
+    lab.write("day.csv", HEAD), ledger.rerun(run, expect=None)
+    assert ledger.gate()[1] == ["open", "open"]

@@ -13,7 +13,7 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.days import rows_by_day
 from tieout.errors import RunError
 from tieout.evidence.records.days import NOTHING, DayResult, DayTotals, has_rows
-from tieout.model.period import UNDATED, Period, day_of
+from tieout.model.period import ONE_DAY, UNDATED, Period, day_of
 from tieout.model.plan import Role
 from tieout.model.scope import During
 from tieout.run.attempt import Attempt
@@ -50,7 +50,8 @@ def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Fi
     request, read, items, start = attempt.request, findings.days, findings.items, attempt.control.starts_on
     empty = {day for day, result in read.whole.items() if not result.rows}
     lost = set(pc.unique(items.filter(_have_lost_a_row(attempt, items))["day"]).to_pylist()) if items else set()
-    days = {day for day in map(day_of, empty | lost) if day and (start or day) <= day <= attempt.closed}
+    tomorrow = attempt.started_at.date() + ONE_DAY  # no later day has had a file yet, in any time zone
+    days = {day for day in map(day_of, empty | lost) if day and (start or day) <= day <= tomorrow}
     away = set(map(str, days_put_away(attempt, comparison, days)))
     if request.is_emptied:
         if request.day in empty - away - {UNDATED}:
