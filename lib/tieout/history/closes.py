@@ -164,7 +164,7 @@ class Month:
                 yield f"nobody has approved {entry.adjustment_id}: see `tieout adjustments`"
         for day in sorted({entry.period for entry in journal(self.history)} & days):
             if not self.history.books_of(day):
-                yield f"only a run of {day} itself can be held against its journal: run `tieout daily --date {day}`"
+                yield f"{day} has journal entries, and no daily run to check them: run `tieout daily --date {day}`"
         for day in (day for day, _ in days_that_owe_an_entry(self.history) if day in days):
             yield f"the journal lacks the late rows of {day}: wait for the next morning's run to write them"
 

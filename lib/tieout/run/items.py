@@ -23,7 +23,7 @@ from tieout.model.plan import ROLES, Role
 from tieout.model.scope import MAX_KEYS, Equals, Key, KeyIn, Scope, key_batches, key_text, parsed_keys
 from tieout.model.verdict import Strategy
 from tieout.model.words import counted
-from tieout.run.listing import LISTING, listed_at
+from tieout.run.listing import LISTING, has_no_unique_key, listed_at
 from tieout.run.nameless_items import WrongRows, have_left, lookups
 from tieout.runtime.location import Location
 from tieout.sql import statements
@@ -59,7 +59,7 @@ def _follow_up(
 ) -> tuple[pa.Table, set[str]]:
     items, layout = _within(items, only), comparison.layout
     scope, anywhere = (*comparison.scope, *only), comparison.of(None, Strategy.ROWS, lateness=False)
-    is_nameless = pc.or_(pc.equal(items["class"], Class.NULL_KEY.value), layout.plan.repeats)
+    is_nameless = has_no_unique_key(items, comparison.control)
     named, nameless = items.filter(pc.invert(is_nameless)), items.filter(is_nameless)
     unlisted = named.filter(pc.invert(_listed(comparison, named, staged)))
     absent = list(_absent(comparison, scope, pc.unique(pc.drop_null(unlisted["key"]))))

@@ -20,7 +20,7 @@ def listed_at(items: pa.Table, listed: pa.Table, control: Control) -> pa.Array:
     ours, theirs = (_names(table, control) for table in (items, listed))
     if not control.matching:  # a row that was late or in flight has been seen to agree
         theirs = pc.if_else(is_wrong(listed["class"]), theirs, None)
-    is_nameless = _is_nameless(items, control)
+    is_nameless = has_no_unique_key(items, control)
     at = pc.index_in(pc.if_else(is_nameless, None, ours), theirs, skip_nulls=True).combine_chunks()
     if not pc.any(is_nameless).as_py():
         return at
@@ -38,14 +38,14 @@ def listed_at(items: pa.Table, listed: pa.Table, control: Control) -> pa.Array:
     return at
 
 
-def _is_nameless(table: pa.Table, control: Control) -> pa.ChunkedArray:
+def has_no_unique_key(table: pa.Table, control: Control) -> pa.ChunkedArray:
     return pc.or_(pc.equal(table["class"], Class.NULL_KEY.value), bool(control.repeats))
 
 
 def _names(table: pa.Table, control: Control) -> pa.ChunkedArray:
     """Name each row so that its listing by a later run has the same name. Under `matching` each side has its keys."""
     is_of_source = pc.and_(pc.greater(table["source_count"], 0), bool(control.matching))
-    kinds = (flag.cast(pa.string()) for flag in (is_of_source, _is_nameless(table, control)))
+    kinds = (flag.cast(pa.string()) for flag in (is_of_source, has_no_unique_key(table, control)))
     return pc.binary_join_element_wise(*kinds, pc.fill_null(table["key"], ""), "\0")
 
 

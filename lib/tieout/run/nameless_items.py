@@ -34,13 +34,11 @@ class WrongRows:
         self.counts = Counter[_Mark]()
         self._amount = ComparedColumn.of_column(layout.plan.amount).source if layout.plan.amount else ""
         self._alone = {side: defaultdict[str | None, set[Decimal | None]](set) for side in SIDES}  # with no partner
-        wanted = set(items["key"].to_pylist())
-        for key, delta, amounts in _wrong_rows(staged if wanted else (), layout):
-            if key in wanted:
-                # A join of other days may pair the row with another, so each side's amount counts too.
-                self.counts.update({(key, each) for each in (delta, _ANY, *amounts.values())})
-                for side in amounts if len(amounts) == 1 else ():
-                    self._alone[side][key].add(amounts[side])
+        for key, delta, amounts in _wrong_rows(staged if items.num_rows else (), layout, pc.unique(items["key"])):
+            # A join of other days may pair the row with another, so each side's amount counts too.
+            self.counts.update({(key, each) for each in (delta, _ANY, *amounts.values())})
+            for side in amounts if len(amounts) == 1 else ():
+                self._alone[side][key].add(amounts[side])
 
     def lack(self, items: pa.Table) -> pa.Array:
         """Tell for each item whether there are more items like it than rows here."""
@@ -90,15 +88,16 @@ def have_left(items: pa.Table, comparison: Comparison, scope: Scope) -> pa.Array
 
 
 def _wrong_rows(
-    staged: Sequence[JoinFindings], layout: Layout
+    staged: Sequence[JoinFindings], layout: Layout, wanted: pa.Array
 ) -> Iterator[tuple[str | None, Decimal | None, dict[str, Decimal | None]]]:
-    """Yield each one's key, its difference, and what each side that has the row adds to that."""
+    """Yield the wrong rows that have a wanted key: the key, the difference, and each side's part of it."""
     amounts = {side: layout.name(side, layout.plan.amount) for side in SIDES} if layout.plan.amount else {}
     names = dict.fromkeys([*key_columns(layout), "amount_delta", *amounts.values()])
     schema = pa.schema(map(layout.staged_schema.field, names))
     for table in (table for chunk in staged for table in staged_tables(chunk, schema)):
-        wrong = table.filter(is_wrong(table["class"]))
-        for key, row in zip(key_texts(wrong, layout).to_pylist(), wrong.to_pylist(), strict=True):
+        keys = key_texts(table, layout)
+        is_wanted = pc.and_(is_wrong(table["class"]), pc.is_in(keys, wanted))
+        for key, row in zip(keys.filter(is_wanted).to_pylist(), table.filter(is_wanted).to_pylist(), strict=True):
             sides = ((side, sign) for side, sign in zip(SIDES, (-1, 1), strict=True) if row[f"{side}_n"])
             yield key, row["amount_delta"], {side: signed(row.get(amounts.get(side)), sign) for side, sign in sides}
 
