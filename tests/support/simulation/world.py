@@ -174,7 +174,9 @@ class World:
         kind = kind or (RunKind.DAILY if period and period.is_day else RunKind.FULL)
         runner = Runner(control, LazySpark(), Environment(self.now), engine=EngineName.EMBEDDED, duck=_DUCK)
         result, swept = None, len(self.history().entries.of(Sweep))
-        passed = {day for day, line in self.lines().items() if line.status == "passed"} if "sample" in lenient else ()
+        lines = self.lines()
+        passed = {day for day, line in lines.items() if line.status == "passed"} if "sample" in lenient else ()
+        left = {day for day, line in lines.items() if self._is_left_alone(line)}
         with self._running(process):
             if "rerun_of" in asked:
                 request = Request(RunKind.RERUN, None, rerun_of=asked["rerun_of"], reason="mended")
@@ -191,10 +193,14 @@ class World:
             self.oracle.check_balance(balance, process.sights)
         for sweep in self.history().entries.of(Sweep)[swept:]:
             self.oracle.check_journal(sweep.body, began)
-        if process.sights and (result or process.has_read) and asked.get("whole", True):
+        # A re-run of what was wrong reads its whole period if no row of that period was listed.
+        is_whole = asked.get("whole", True) or (result and not result.partial)
+        if process.sights and (result or process.has_read) and is_whole:
             looks_back = bool(result and kind is RunKind.DAILY and period and period.first <= self.closed and not asked)
-            whole = self._days_read_whole(process.sights[0], label, period, looks_back)
-            met = self._days_met(process, whole, looks_back, stamped) if result else whole
+            # Only a run that this one has overtaken may pass such a day with older rows than this one could see.
+            unread = left if self._processes else set()
+            whole = self._days_read_whole(process.sights[0], label, period, looks_back, unread)
+            met = self._days_met(process, whole, looks_back, stamped, left) if result else whole
             self.oracle.has_read(process.sights, met)
             if looks_back and passed:  # a look-back compares every row
                 unsampled = [replace(sight, lenient=sight.lenient - {"sample"}) for sight in process.sights]
@@ -203,15 +209,19 @@ class World:
                 self.accountant.has_read(process.sights, whole, self.oracle.allowed)
         return result
 
-    def _days_read_whole(self, sight, label, period, looks_back):
+    def _is_left_alone(self, line):
+        """A look-back need not read a day that has no verdict. Nor one that has failed, except under `matching`."""
+        return not line.latest_run or (line.status == "failed" and not self.kind.matching)
+
+    def _days_read_whole(self, sight, label, period, looks_back, unread):
         every_day = set(map(str, self.days()))
         days = set(map(str, period.days())) & every_day if period else set() if label == UNDATED else every_day
         if looks_back and not self.kind.stamps:
             # A day of which the file no longer has any row is taken for one whose own file was put away.
-            days |= {day for day in every_day if not self.kind.files or any(r.label == day for r in sight.source)}
+            days |= (every_day & {row.label for row in sight.source} if self.kind.files else every_day) - unread
         return days | {UNDATED}
 
-    def _days_met(self, process, whole, looks_back, stamped):
+    def _days_met(self, process, whole, looks_back, stamped, left):
         """Add the other days on which the wrong keys that it has read have a row."""
         sight, days = process.sights[0], set(whole)
         is_keyed = not (self.kind.matching or "sample" in sight.lenient)
@@ -221,7 +231,8 @@ class World:
             found = keys.keys() & stamped if looks_back and self.kind.stamps else set()
             found -= {row.id for row in sight.source if row.id in found and row.day and self._is_to_come(row.day)}
             days |= {day for key in found for day in keys[key]}
-            days |= {day for own in keys.values() if own & days - {UNDATED} for day in own}
+            compared = (whole | days - left) - {UNDATED}
+            days |= {day for own in keys.values() if own & compared for day in own}
         return days
 
     def _is_to_come(self, day):
