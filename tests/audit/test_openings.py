@@ -2,10 +2,12 @@
 
 import pytest
 
+from support.banks import august
 from support.cash import Cash, Move, september
+from support.ledger import Ledger
 
 pytestmark = pytest.mark.in_memory
-PAID = Move("P", 29, 29, "100.00")
+PAID, LATER = Move("P", 29, 29, "100.00"), Move("N", 36, 36, "1.00")
 OLD, BACK_DATED = Move("OLD", -20, None, "7.00"), Move("X", -10, None, "900.00")
 
 
@@ -146,3 +148,56 @@ def test_moving_the_start_past_a_reopened_month_does_not_close_it(lab):
     lab.change(starts_on=september(35), balances={"opening": "80100.00"})
     cash.daily(36), approve_changes(lab)
     assert close(lab, "--show")["state"] == "reopened"
+
+
+def closed_september(lab):
+    cash = Cash(lab).open(PAID, LATER, until=37, starts_on=september(29)).after(35)
+    lab("daily", "--from", september(29), "--to", september(30), expect=0)
+    cash.range(31, 35, expect=0)
+    close(lab, expect=0)
+    return cash
+
+
+def test_an_entry_back_dated_into_a_closed_month_reopens_it_after_the_start_has_moved(lab):
+    cash = closed_september(lab)
+    lab.change(starts_on=september(35), balances={"opening": "80100.00"})
+    cash.after(36).daily(36), approve_changes(lab), cash.daily(36, expect=0)
+    cash.write(PAID, LATER, Move("BACK", 30, None, "900.00"))
+    assert "changed by 900.00" in cash.after(37).daily(37, expect=3)["headline"]
+    assert close(lab, "--show")["state"] == "reopened"
+
+
+def test_approving_a_later_start_does_not_close_a_month_that_a_run_has_reopened(lab):
+    ledger = Ledger(lab, starts_on=august(30)).sql("both", "UPDATE {} SET day = day + 20").after(32)
+    lab("daily", "--from", august(30), "--to", august(32), expect=0)
+    month = ("close", "--month", "2026-08")
+    lab(*month, expect=0)
+    ledger.sql("both", "UPDATE {} SET amount = 250000 WHERE id = 1")
+    lab.change(starts_on=august(32))
+    ledger.daily(32, expect=None)
+    assert lab(*month, "--show")["state"] == "reopened", "before the approval"
+    approve_changes(lab)
+    assert lab(*month, "--show")["state"] == "reopened"
+
+
+def test_a_change_that_is_approved_with_the_new_start_leaves_the_month_closed(lab):
+    cash = closed_september(lab)
+    lab.change(recheck_days=60)
+    cash.after(36).daily(36)
+    lab.change(starts_on=september(35), balances={"opening": "80100.00"})
+    cash.after(37).daily(37), approve_changes(lab), cash.daily(37, expect=0)
+    assert "unapproved" not in [each["state"] for each in lab("changes").json]
+    shown = close(lab, "--show")
+    assert (shown["state"], shown.json.get("note")) == ("prepared", None)
+
+
+@pytest.mark.parametrize(
+    ("now", "state"), [([Move("OTHER", 30, 30, "5.00")], "reopened"), ([], "prepared")], ids=["changed", "purged"]
+)
+def test_under_matching_only_a_purge_may_come_before_the_approval_of_a_later_start(lab, now, state):
+    kept = PAID, Move("Q", 30, 30, "5.00"), LATER
+    cash = Cash(lab).open(*kept, until=37, starts_on=september(29), balances=False).after(35)
+    cash.range(29, 35, expect=0), close(lab, expect=0)
+    lab.change(starts_on=september(35))
+    cash.write(PAID, *now, LATER).after(36).daily(36), approve_changes(lab)
+    assert close(lab, "--show")["state"] == state

@@ -225,3 +225,69 @@ def test_overwriting_the_file_of_a_day_that_is_still_open_closes_no_item(lab):
     run = lab("full", expect=3)
     lab.write("day.csv", HEAD), ledger.rerun(run, expect=None)
     assert ledger.gate()[1] == ["open", "open"]
+
+
+def test_moving_away_a_file_that_was_never_loaded_closes_no_item(lab):
+    ledger = Ledger(lab)
+    lab.change(source={"type": "csv", "path": "in/*.csv"})
+    lab.write("in/10.csv", HEAD + rows_of(A)), lab.write("in/11-eu.csv", HEAD + rows_of(B))
+    rejected = lab.write("in/11-us.csv", HEAD + f"99,9000.00,{august(B)}\n")
+    ledger.after(B).daily(A), ledger.daily(B, expect=3)
+    rejected.unlink()  # the loader moves it to rejected/. No file has a new name
+    ledger.daily(B, expect=None)
+    assert ledger.gate() == (3, ["open"])
+
+
+@pytest.mark.parametrize("first", [("daily", "--date", august(A)), ("full", "--from", august(A), "--to", august(B))])
+def test_deleting_the_rows_of_an_archived_day_from_the_target_closes_no_item(lab, first):
+    ledger = Ledger(lab)
+    lab.change(source={"type": "csv", "path": "in/*.csv"})
+    files = [lab.write(f"in/{day}.csv", HEAD + rows_of(day)) for day in (A, B)]
+    ledger.after(B).daily(A), ledger.daily(B)
+    files[0].unlink()
+    run = lab(*first, expect=3)  # the good rows of A are now `missing_in_source`
+    ledger.sql("target", "DELETE FROM {} WHERE id IN (1, 2)")
+    lab("rerun", run["run_id"], "--reason", "repaired")
+    assert ledger.gate() == (3, ["open", "open"])
+
+
+def test_a_friday_that_the_export_has_lost_fails_once_monday_is_in_it(lab):
+    ledger = Ledger(lab, allow_empty=True).sql("target", "UPDATE {} SET day = '2026-08-13' WHERE id > 4")
+    lab.change(source={"type": "csv", "path": "all.csv"}).write("all.csv", HEAD + rows_of(A, B))
+    ledger.after(B).daily(A), ledger.daily(B)
+    lab.write("all.csv", HEAD + rows_of(A)), ledger.after(C).daily(C, expect=None)  # C has no business
+    lab.write("all.csv", HEAD + rows_of(A) + f"5,50.00,{august(13)}\n6,60.00,{august(13)}\n")
+    ledger.after(13).daily(13, expect=None)
+    assert ledger.status(B) != ["passed"]
+
+
+def test_overwriting_the_daily_file_closes_no_item_of_a_forward_dated_row(lab):
+    ledger = Ledger(lab).sql("target", "DELETE FROM {} WHERE id > 2")
+    lab.change(source={"type": "csv", "path": "day.csv"})
+    lab.write("day.csv", HEAD + rows_of(A) + f"99,9000.00,{august(25)}\n")
+    ledger.after(A).daily(A)
+    run = lab("full", expect=3)
+    lab.write("day.csv", HEAD + rows_of(B))
+    ledger.sql("target", f"INSERT INTO {{}} VALUES (3, 30, '{august(B)}', NULL), (4, 40, '{august(B)}', NULL)")
+    ledger.after(B).daily(B, expect=None)
+    lab("rerun", run["run_id"], "--reason", "r")
+    assert ledger.gate() == (3, ["open"])
+
+
+def test_a_target_of_large_days_that_is_overwritten_is_not_passed(lab):
+    ledger = Ledger(lab, recheck_rows=1)  # one day is larger than the setting
+    lab.change(target={"type": "csv", "path": "mart.csv"}).write("mart.csv", HEAD + rows_of(A, B))
+    ledger.after(B).daily(A), ledger.daily(B)
+    lab.write("mart.csv", HEAD + rows_of(C)), ledger.after(C).daily(C, expect=None)
+    assert ledger.status(A, B) == ["missing", "missing"]
+
+
+def test_a_duplicate_stays_open_when_its_older_copy_rolls_off_an_export(lab):
+    ledger = Ledger(lab)
+    lab.change(source={"type": "csv", "path": "last.csv"}).write("last.csv", HEAD + rows_of(A))
+    ledger.after(A).daily(A)
+    again = rows_of(B) + f"1,9000.00,{august(B)}\n"
+    ledger.sql("target", "UPDATE {} SET amount = 9000, day = '2026-08-11' WHERE id = 1")  # an upsert
+    lab.write("last.csv", HEAD + rows_of(A) + again), ledger.after(B).daily(B, expect=3)
+    lab.write("last.csv", HEAD + again), ledger.daily(B, expect=None)
+    assert {state for _, kind, state in ledger.items() if kind == "duplicate_key"} == {"open"}

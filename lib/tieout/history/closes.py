@@ -23,8 +23,9 @@ from tieout.history.days import due_days, undated
 from tieout.history.history import History
 from tieout.history.journal import journal
 from tieout.history.journal_totals import days_that_owe_an_entry
-from tieout.history.openings import back_dating_since, last_entry_with, last_statement, opening_of
-from tieout.history.period_status import State
+from tieout.history.openings import back_dating_since, last_statement, opening_of
+from tieout.history.period_status import PeriodStatus, State
+from tieout.history.retired_months import changed_while_retiring, last_entry_with
 from tieout.history.second_person import Signatory
 from tieout.model.formats import Document
 from tieout.model.numbers import money
@@ -70,7 +71,7 @@ class Month:
         prepared = self.last_prepared()
         reviewed = next(self._reviews(prepared), None) if prepared else None
         judged = self._before_the_start_passed_it(prepared) if prepared else self
-        note = (self._failure_since(prepared) or judged._why_reopened(prepared)) if prepared else None
+        note = self._why_reopened(prepared, judged) if prepared else None
         signed = CloseState.REVIEWED if reviewed else CloseState.PREPARED if prepared else CloseState.OPEN
         statement = judged._statement
         return Close(
@@ -125,13 +126,11 @@ class Month:
         if history.calendar.last_closed_day(self.moment).first < period.last:
             yield f"{period.last} has not closed yet"
             return
-        # A balance rests on every day since the start.
-        days = due_days(history, self.moment, None if self._has_balances else period.first, period.last)
+        days = self._due_days()
         if not (days and days[-1] >= period.first):
             yield "it lies before the control's start, so none of its days has passed"
         lines = [*status.each_day(history, days, self.moment), *(each.line for each in undated(history, self.moment))]
-        for line in (line for line in lines if line.status is not State.PASSED):
-            yield f"{line.period} is {line.status}{f' ({line.note})' if line.note else ''}: see `tieout status`"
+        yield from (_not_passed(line) for line in lines if line.status is not State.PASSED)
         for stretch in history.versions.unapproved:
             yield f"{stretch.change_id} weakens the control and is unapproved: see `tieout changes`"
         yield from self._journal_obstacles()
@@ -230,18 +229,33 @@ class Month:
     def _back_dating_since(self, sequence: int) -> PastRun | None:
         return back_dating_since(self.history, sequence, self.in_force or self.history.versions.standard)
 
-    def _why_reopened(self, prepared: Entry[MonthClose]) -> str | None:
-        """A change that was undone again still reopens it: someone must look."""
-        if note := self.history.inputs.why_changed_after(prepared.sequence, self._days_that_count()):
+    def _why_reopened(self, prepared: Entry[MonthClose], judged: "Month") -> str | None:
+        """A change that was undone again still reopens it: someone must look. `judged` is this month, or what it was
+        before the start passed it."""
+        changed = judged.history.inputs.why_changed_after(prepared.sequence, judged._days_that_count())
+        if note := self._failure_since(prepared) or changed:
             return note
         if found := self._back_dating_since(prepared.sequence):
             return f"{found.run.run_id} has found that the books' rows before the start have changed"
-        if obstacle := next(self.obstacles(prepared.body.idle or ()), None):
-            return obstacle
-        is_same = self._digest(prepared.sequence) == prepared.body.totals
-        signed = self._signed_totals(prepared.sequence)
-        changed = (day for day, seen in signed.items() if self._totals.are_outdated(day, seen))
-        return None if is_same and not any(changed) else "its totals have changed since"
+        # Nobody can prepare a month again once the start has passed it, so what only had to wait does not count then.
+        faults = self.obstacles(prepared.body.idle or ()) if judged is self else judged._failed_days()
+        if fault := next(faults, None):
+            return fault
+        signed = judged._signed_totals(prepared.sequence)
+        is_same = (
+            judged._digest(prepared.sequence) == prepared.body.totals
+            and not any(judged._totals.are_outdated(day, seen) for day, seen in signed.items())
+            and (judged is self or not changed_while_retiring(self.history, judged.history, self.period))
+        )
+        return None if is_same else "its totals have changed since"
+
+    def _failed_days(self) -> Iterator[str]:
+        lines = status.each_day(self.history, self._due_days(), self.moment)
+        return (_not_passed(line) for line in lines if line.status is State.FAILED)
+
+    def _due_days(self) -> list[date]:
+        """A balance rests on every day since the start."""
+        return due_days(self.history, self.moment, None if self._has_balances else self.period.first, self.period.last)
 
     @property
     def _has_balances(self) -> bool:
@@ -266,6 +280,10 @@ class Month:
     def _balances(self, past: PastRun | None) -> tuple[Balance, ...]:
         manifest = self.history.contents.manifest(past.run.run_id) if past else None
         return (manifest.balances if isinstance(manifest, VerdictManifest) else None) or ()
+
+
+def _not_passed(line: PeriodStatus) -> str:
+    return f"{line.period} is {line.status}{f' ({line.note})' if line.note else ''}: see `tieout status`"
 
 
 def _run_again(days: Period) -> str:

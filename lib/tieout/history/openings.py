@@ -1,9 +1,8 @@
-"""Where a control starts: whether the opening on which a statement rests still holds, and when the start moved."""
+"""Where a control starts: whether the opening on which a statement rests still holds."""
 
 from datetime import date
 
 from tieout.evidence.records.coverage import ControlVersion
-from tieout.evidence.records.days import LookBack
 from tieout.history.coverage import PastRun
 from tieout.history.history import History
 
@@ -30,16 +29,3 @@ def back_dating_since(history: History, sequence: int, version: ControlVersion |
         if str(now or "") <= str(then or ""):
             return past
     return None
-
-
-def last_entry_with(history: History, day: date) -> int:
-    """Return the place in the chain just before the reads began for which `starts_on` lies after that day."""
-    reads = [(past.sequence, past.run.coverage) for past in history.runs]
-    reads += [(look.sequence, look.body.coverage) for look in history.entries.of(LookBack)]
-    end = len(history.entries)
-    for sequence, coverage in sorted(reads, key=lambda read: -read[0]):
-        if coverage and (version := history.entries.versions.get(coverage.version or "")):
-            if str(version.settings.get("starts_on", "")) <= str(day):
-                return max(sequence, end)
-            end = coverage.begun_after
-    return end

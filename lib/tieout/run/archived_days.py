@@ -13,33 +13,40 @@ from tieout.diff.comparison import Comparison
 from tieout.diff.days import rows_by_day
 from tieout.errors import RunError
 from tieout.evidence.records.days import NOTHING, DayResult, DayTotals, has_rows
-from tieout.model.period import ONE_DAY, UNDATED, Period, day_of
+from tieout.model.period import UNDATED, Period, day_of
 from tieout.model.plan import Role
 from tieout.model.scope import During
 from tieout.run.attempt import Attempt
 from tieout.run.coverage import require_rows
 from tieout.run.findings import Findings
-from tieout.run.lost_files import may_have_left_with_a_file, may_have_lost_a_row
+from tieout.run.lost_files import may_have_had_a_file, may_have_left_with_a_file, may_have_lost_a_row
 from tieout.tables.waivers import among
 
 
-def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> set[date]:
-    """Return the days on which a side of files had rows, and now has none: as when each file holds one day."""
-    outside = days_outside_the_files(attempt, comparison, days)
-    return {day for role, own in outside.items() for day in own if _had_rows(attempt, day, role)}
+def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> dict[date, bool]:
+    """Return the days on which a side of files had rows, and now has none: as when each file holds one day.
+
+    Each comes with whether the files have a later day. If not, an export may only have lost its last day.
+    """
+    return {
+        day: day < max(held, default=day)
+        for role, held in _days_in_the_files(attempt, comparison, days).items()
+        for day in _outside(attempt, days, held)
+        if _had_rows(attempt, day, role)
+    }
 
 
 def days_outside_the_files(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> dict[Role, set[date]]:
-    """Return, for each side of files, those of the days that it lacks and may have archived.
+    """Return, for each side of files, those of the days that it lacks and may have archived."""
+    return {role: _outside(attempt, days, held) for role, held in _days_in_the_files(attempt, comparison, days).items()}
 
-    If the files still have both an older day and a newer one, the day between has lost its rows. A file that was
-    archived once and has been put back does not count as such a neighbour.
-    """
-    archived, found = attempt.baseline.archived, dict[Role, set[date]]()
-    for role, held in _days_in_the_files(attempt, comparison, days).items():
-        kept = sorted(held - archived)
-        found[role] = {day for day in set(days) - held if day in archived or not (kept and kept[0] < day < kept[-1])}
-    return found
+
+def _outside(attempt: Attempt, days: Collection[date], held: set[date]) -> set[date]:
+    """If the files still have both an older day and a newer one, the day between has lost its rows. A file that was
+    archived once and has been put back does not count as such a neighbour."""
+    archived = attempt.baseline.archived
+    kept = sorted(held - archived)
+    return {day for day in set(days) - held if day in archived or not (kept and kept[0] < day < kept[-1])}
 
 
 def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Findings) -> Findings:
@@ -47,11 +54,10 @@ def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Fi
 
     Rows that were rightly deleted look just the same, so someone has to say that with `--emptied`.
     """
-    request, read, items, start = attempt.request, findings.days, findings.items, attempt.control.starts_on
+    request, read, items = attempt.request, findings.days, findings.items
     empty = {day for day, result in read.whole.items() if not result.rows}
     lost = set(pc.unique(items.filter(_have_lost_a_row(attempt, items))["day"]).to_pylist()) if items else set()
-    tomorrow = attempt.started_at.date() + ONE_DAY  # no later day has had a file yet, in any time zone
-    days = {day for day in map(day_of, empty | lost) if day and (start or day) <= day <= tomorrow}
+    days = {day for day in map(day_of, empty | lost) if day and may_have_had_a_file(attempt, day)}
     away = set(map(str, days_put_away(attempt, comparison, days)))
     if request.is_emptied:
         if request.day in empty - away - {UNDATED}:
@@ -70,7 +76,9 @@ def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Fi
 
 
 def _have_lost_a_row(attempt: Attempt, items: pa.Table) -> pa.ChunkedArray:
-    sides = (may_have_lost_a_row(items, role, attempt.control) for role in attempt.control.file_sides)
+    """Of an archived day, any item counts whose row is gone: the file may have had the partner of a surplus row."""
+    gone = pc.and_(items["is_item"], items["gone"])
+    sides = (pc.or_(gone, may_have_lost_a_row(items, role, attempt.control)) for role in attempt.control.file_sides)
     return reduce(pc.or_, sides, pa.repeat(False, len(items)))
 
 
@@ -96,7 +104,7 @@ def _holding_lost_items(
 
 def _first_days_of_whole_sides(attempt: Attempt, comparison: Comparison) -> dict[Role, str]:
     """Return the first day of each side of files that has lost none of the days that have had a verdict."""
-    known = set(filter(None, map(day_of, attempt.baseline.days)))
+    known = {day for day in map(day_of, attempt.baseline.days) if day and may_have_had_a_file(attempt, day)}
     held = _days_in_the_files(attempt, comparison, known)
     return {
         role: str(min(held.get(role) or [date.max]))

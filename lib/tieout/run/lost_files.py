@@ -1,12 +1,14 @@
 """Tells which items may have lost their rows only because a file was archived, although their days still have rows."""
 
+from datetime import date
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tieout.connectors.side import Side
 from tieout.control.control import Control
 from tieout.model.discrepancy import Class
-from tieout.model.period import UNDATED, day_label
+from tieout.model.period import ONE_DAY, UNDATED, day_label, day_of
 from tieout.model.plan import Role
 from tieout.run.attempt import Attempt
 from tieout.tables.waivers import among
@@ -21,20 +23,31 @@ def may_have_lost_a_row(items: pa.Table, role: Role, control: Control) -> pa.Chu
     return pc.and_(pc.and_(items["is_item"], pc.greater(count, 0)), is_lost)
 
 
+def may_have_had_a_file(attempt: Attempt, day: date | None) -> bool:
+    """Tell whether a file of that day could have been archived. No day after tomorrow has one yet, in any time zone."""
+    return day is not None and (attempt.control.starts_on or day) <= day <= attempt.started_at.date() + ONE_DAY
+
+
 def may_have_left_with_a_file(attempt: Attempt, side: Side, items: pa.Table, kept_from: str | None) -> pa.ChunkedArray:
     """Tell which items may have lost a row with a file of that side which their run read.
 
-    `kept_from` is the first day of the files, or None if they have lost any day. Files that have lost none, and go
-    back beyond the item's day, are a whole export whose parts have new names. A row with no day can have been in the
-    file of any day, even if that was overwritten under the same name.
+    `kept_from` is the first day of the files, or None if they have lost any day. Files that have lost none, go back
+    beyond the item's day, and all have new names, are a whole export. A row whose day has no file of its own can have
+    been in the file of any day, even if that was overwritten under the same name. So can a duplicate on another day.
     """
     now = {file.name for file in (side.snapshot.inventory.files if side.snapshot.inventory else ())}
     is_lost = may_have_lost_a_row(items, side.role, attempt.control)
     runs = pc.unique(items.filter(is_lost)["found_by"]).to_pylist()
-    lacks_a_file = among(items["found_by"], [r for r in runs if attempt.baseline.files_read(r, side.role) - now])
+    then = {run_id: attempt.baseline.files_read(run_id, side.role) for run_id in runs}
+    lacks_a_file = among(items["found_by"], [run_id for run_id in runs if then[run_id] - now])
     if not (runs and attempt.control.calendar.dated):
         return pc.and_(is_lost, lacks_a_file)
     days = list(map(day_label, items["day"].to_pylist()))
-    is_inside = pa.array([bool(kept_from and day != UNDATED and day > kept_from) for day in days], pa.bool_())
-    is_overwritten = pa.array([day == UNDATED and not kept_from for day in days], pa.bool_())
-    return pc.and_(is_lost, pc.or_(pc.and_not(lacks_a_file, is_inside), is_overwritten))
+    if not kept_from:
+        is_stray = pa.array([not may_have_had_a_file(attempt, day_of(day)) for day in days], pa.bool_())
+        is_redated = pa.array([attempt.control.period in own for own in items["differing_columns"].to_pylist()])
+        is_spread = pc.and_(pc.equal(items["class"], Class.DUPLICATE_KEY.value), is_redated)
+        return pc.and_(is_lost, pc.or_(lacks_a_file, pc.or_(is_stray, is_spread)))
+    is_inside = pa.array([day != UNDATED and day > kept_from for day in days], pa.bool_())
+    is_renamed = among(items["found_by"], [run_id for run_id in runs if not then[run_id] & now])
+    return pc.and_(is_lost, pc.and_not(lacks_a_file, pc.and_(is_inside, is_renamed)))

@@ -35,7 +35,8 @@ def check_earlier_days(loop: Loop, request: Request, just_run: Collection[date] 
         else plan_look_back(executor.history, control, moment, {*just_run, period.first})
     )
     looked, sweep = None, None
-    if plan.whole or (plan.passed and has_stamps(control)) or control.target.arrived_at:
+    watches_every_day = has_stamps(control) or ("target" in control.file_sides and control.recheck_every)
+    if plan.whole or (plan.passed and watches_every_day) or control.target.arrived_at:
         looked, sweep = executor.read(replace(request, kind=RunKind.LOOK_BACK), partial(_read, executor, plan))
     if just_run is None:
         return EarlierDays(sweep=sweep)

@@ -130,7 +130,7 @@ def _days_to_correct(
     owing = (day_of(day) for day, run in days_that_owe_an_entry(executor.history) if run.timestamp <= until)
     totals = TotalsHistory(executor.history)  # a day whose totals have changed again needs a new run first
     days = {day for day in owing if day and day not in swept and not totals.have_changed(day)}
-    return sorted(days - days_put_away(attempt, today, days))[-_MAX_CORRECTED_DAYS:]
+    return sorted(days - days_put_away(attempt, today, days).keys())[-_MAX_CORRECTED_DAYS:]
 
 
 def _window_start(entries: Entries, until: datetime, day_before: datetime) -> datetime | None:

@@ -47,7 +47,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     since = plan.changed_since if has_stamps(control) else None
     judged = set(filter(None, map(day_of, attempt.baseline.days)))
     away = days_put_away(attempt, comparison, judged | plan.whole)
-    gone = away & (plan.whole | plan.passed)
+    gone = away.keys() & (plan.whole | plan.passed)
     searched, whole = plan.passed if since else frozenset(), set(plan.whole - gone)
     changed = _changed(attempt, comparison, searched, plan.failed, since) if since and searched else _Changed()
     keys, passed = changed.keys, searched - gone
@@ -87,7 +87,8 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         searched=range_labels(searched),
         changed_since=since,
         changed_rows=len(keys),
-        archived=range_labels(away - attempt.baseline.archived) or None,
+        archived=range_labels({day for day, is_behind in away.items() if is_behind} - attempt.baseline.archived)
+        or None,
         restored=range_labels(back) or None,
         lost=range_labels(lost_by_the_target(attempt, comparison, gone & judged)) or None,
         watched=range_labels(due) or None,
