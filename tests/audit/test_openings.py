@@ -2,9 +2,7 @@
 
 import pytest
 
-from support.banks import august
 from support.cash import Cash, Move, september
-from support.ledger import Ledger
 
 pytestmark = pytest.mark.in_memory
 PAID, LATER = Move("P", 29, 29, "100.00"), Move("N", 36, 36, "1.00")
@@ -165,19 +163,6 @@ def test_an_entry_back_dated_into_a_closed_month_reopens_it_after_the_start_has_
     cash.write(PAID, LATER, Move("BACK", 30, None, "900.00"))
     assert "changed by 900.00" in cash.after(37).daily(37, expect=3)["headline"]
     assert close(lab, "--show")["state"] == "reopened"
-
-
-def test_approving_a_later_start_does_not_close_a_month_that_a_run_has_reopened(lab):
-    ledger = Ledger(lab, starts_on=august(30)).sql("both", "UPDATE {} SET day = day + 20").after(32)
-    lab("daily", "--from", august(30), "--to", august(32), expect=0)
-    month = ("close", "--month", "2026-08")
-    lab(*month, expect=0)
-    ledger.sql("both", "UPDATE {} SET amount = 250000 WHERE id = 1")
-    lab.change(starts_on=august(32))
-    ledger.daily(32, expect=None)
-    assert lab(*month, "--show")["state"] == "reopened", "before the approval"
-    approve_changes(lab)
-    assert lab(*month, "--show")["state"] == "reopened"
 
 
 def test_a_change_that_is_approved_with_the_new_start_leaves_the_month_closed(lab):

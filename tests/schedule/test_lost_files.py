@@ -291,3 +291,12 @@ def test_a_duplicate_stays_open_when_its_older_copy_rolls_off_an_export(lab):
     lab.write("last.csv", HEAD + rows_of(A) + again), ledger.after(B).daily(B, expect=3)
     lab.write("last.csv", HEAD + again), ledger.daily(B, expect=None)
     assert {state for _, kind, state in ledger.items() if kind == "duplicate_key"} == {"open"}
+
+
+def test_a_duplicate_stays_open_when_its_copy_from_before_the_start_rolls_off(lab):
+    ledger = Ledger(lab).sql("target", "UPDATE {} SET amount = 9000, day = '2026-08-11' WHERE id = 1")
+    again = rows_of(B) + f"1,9000.00,{august(B)}\n"
+    lab.change(source={"type": "csv", "path": "last.csv"}, starts_on=august(B))
+    lab.write("last.csv", HEAD + rows_of(A) + again), ledger.after(B).daily(B, expect=3)
+    lab.write("last.csv", HEAD + again), ledger.daily(B, expect=None)
+    assert {state for _, kind, state in ledger.items() if kind == "duplicate_key"} == {"open"}

@@ -25,7 +25,7 @@ from tieout.history.journal import journal
 from tieout.history.journal_totals import days_that_owe_an_entry
 from tieout.history.openings import back_dating_since, last_statement, opening_of
 from tieout.history.period_status import PeriodStatus, State
-from tieout.history.retired_months import changed_while_retiring, last_entry_with
+from tieout.history.retired_months import has_changed_but_for_a_purge, last_entry_with
 from tieout.history.second_person import Signatory
 from tieout.model.formats import Document
 from tieout.model.numbers import money
@@ -245,7 +245,7 @@ class Month:
         is_same = (
             judged._digest(prepared.sequence) == prepared.body.totals
             and not any(judged._totals.are_outdated(day, seen) for day, seen in signed.items())
-            and (judged is self or not changed_while_retiring(self.history, judged.history, self.period))
+            and (judged is self or not has_changed_but_for_a_purge(self.history, judged.history, self.period))
         )
         return None if is_same else "its totals have changed since"
 

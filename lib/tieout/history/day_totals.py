@@ -57,11 +57,16 @@ class TotalsHistory:
         looked_at = self._looked_at(day, seen[-1].by.sequence)
         return looked_at[-1] if looked_at else seen[-1].totals
 
+    def sealed(self, day: date) -> dict[int, DayTotals]:
+        """Return all the totals that runs and look-backs have sealed, by their place in the chain."""
+        return dict(
+            [*((each.by.sequence, each.totals) for each in self._seen(day)), *self._new_totals.get(str(day), ())]
+        )
+
     def last_compared(self, day: date) -> DayTotals | None:
         """Return the totals as of the last read that accounted for all of the day's rows on both sides."""
-        seen = list(self._seen(day))
+        seen, sealed = self._seen(day), self.sealed(day)
         whole = [each.by.sequence for each in seen if each.is_fit or each.by.run.kind is RunKind.LATE_SWEEP]
-        sealed = dict([*((each.by.sequence, each.totals) for each in seen), *self._new_totals.get(str(day), ())])
         if sealed and max(sealed) not in whole:
             whole += [look.sequence for look in self._looks if includes(look.body.days, str(day))]
         return sealed.get(max((at for at in sealed if at <= max(whole, default=0)), default=0))

@@ -42,8 +42,10 @@ class History:
         return History(self._stated, self.entries, self.contents, opens)
 
     def until(self, sequence: int) -> "History":
-        """The history as it was once that entry had been sealed."""
-        return History(self._stated, Entries(islice(self.entries, sequence)), self.contents, self._opens)
+        """The history as it was once that entry had been sealed, with the start that the standard then had."""
+        return History(
+            replace(self._stated, starts_on=None), Entries(islice(self.entries, sequence)), self.contents, self._opens
+        )
 
     @cached_property
     def versions(self) -> Versions:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tieout.evidence.records.coverage import Coverage
-from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, Start
+from tieout.evidence.records.days import NOTHING, UNKNOWN, LookBack, Start, has_rows
 from tieout.evidence.records.entry import Entries, Entry
 from tieout.history import older_formats
 from tieout.history.coverage import PastRun, Verdict, read_after
 from tieout.history.versions import Versions
 from tieout.model.period import UNDATED, Period, day_label, days_in, includes, stamp
+from tieout.model.plan import ROLES
 from tieout.model.verdict import Status
 
 
@@ -91,13 +92,15 @@ class Inputs:
                     return f"{seen.reader} found that the rows of {source} have changed since {past.run.run_id}"
         return None
 
-    def why_changed_after(self, sequence: int, days: Iterable[str]) -> str | None:
-        """A read after that place in the chain has seen other rows on one of the days than the last read before it."""
+    def why_changed_after(self, sequence: int, days: Iterable[str], *, may_be_purged: bool = False) -> str | None:
+        """A read after that place in the chain has seen other rows on one of the days than the last read before it.
+        With `may_be_purged`, a side may have lost all of a day's rows."""
         for day in days:
             observations = self._observations.get(day, ())
             before = next((seen.digest for seen in reversed(observations) if seen.by.sequence <= sequence), NOTHING)
             for seen in observations:
-                if seen.by.sequence > sequence and not UNKNOWN != seen.digest == before:
+                is_purged = may_be_purged and any(has_rows(before, r) and not has_rows(seen.digest, r) for r in ROLES)
+                if seen.by.sequence > sequence and not (is_purged or UNKNOWN != seen.digest == before):
                     return f"{seen.reader} found that the rows of {day} have changed"
         return None
 

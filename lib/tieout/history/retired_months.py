@@ -2,11 +2,10 @@
 
 from datetime import date
 
-from tieout.evidence.records.days import NOTHING, LookBack, has_rows
+from tieout.evidence.records.days import LookBack
 from tieout.history.day_totals import TotalsHistory
 from tieout.history.history import History
 from tieout.model.period import Period
-from tieout.model.plan import ROLES
 
 
 def last_entry_with(history: History, day: date) -> int:
@@ -22,20 +21,20 @@ def last_entry_with(history: History, day: date) -> int:
     return end
 
 
-def changed_while_retiring(history: History, before: History, month: Period) -> bool:
-    """Tell whether a read between the edit of the start and its approval saw a change that is no purge.
+def has_changed_but_for_a_purge(history: History, before: History, month: Period) -> bool:
+    """Tell whether a read since the edit of the start has seen a change. `before` is the history up to that edit.
 
-    `before` is the history up to that edit. A purge only takes rows away.
+    Until the edit is approved, only a day with no rows left counts as purged. After that, any day with fewer does.
     """
     later = (s for s in history.versions.stretches if str(s.version.settings.get("starts_on", "")) > str(month.last))
-    approvals = (stretch.approval.sequence for stretch in later if stretch.approval)
-    edited = len(before.entries)
-    after = history.until(min((at for at in approvals if at > edited), default=edited))
-    if (standard := before.versions.standard) and "matching" in standard.settings:
-        old, new = before.inputs.digests, after.inputs.digests
-        days = (day for day in map(str, month.days()) if day in new)
-        kept = [d for d in days if all(has_rows(new[d], r) >= has_rows(old.get(d, NOTHING), r) for r in ROLES)]
-        return after.inputs.why_changed_after(edited, kept) is not None
-    then, now = TotalsHistory(before), TotalsHistory(after)
-    totals = ((then.latest(day), now.latest(day)) for day in month.days())
-    return any(was and are and are.rows >= was.rows and not are.agree_with(was) for was, are in totals)
+    approvals, edited = (stretch.approval.sequence for stretch in later if stretch.approval), len(before.entries)
+    approved = min((at for at in approvals if at > edited), default=edited)
+    if history.until(approved).inputs.why_changed_after(edited, map(str, month.days()), may_be_purged=True):
+        return True
+    then, since = TotalsHistory(before), TotalsHistory(history)
+    return any(
+        at > edited and not totals.agree_with(last) and totals.rows >= (last.rows if at > approved else 1)
+        for day in month.days()
+        if (last := then.latest(day))
+        for at, totals in since.sealed(day).items()
+    )

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
-from tieout.evidence.records.balances import MonthReview
+from tieout.evidence.records.balances import MonthClose, MonthReview
 from tieout.evidence.records.body import Body
 from tieout.evidence.records.coverage import ControlVersion, Coverage
 from tieout.evidence.records.drift import StreamSummary
@@ -31,7 +31,7 @@ from tieout.history.second_person import (
 )
 from tieout.history.weakening import Weakening, approvers, hidden_rows, weakenings
 from tieout.model.people import person
-from tieout.model.period import WHOLE_TABLE
+from tieout.model.period import WHOLE_TABLE, Period
 from tieout.model.verdict import RunKind, Status
 
 
@@ -92,6 +92,9 @@ class Versions:
                     self._ran(entry, run)
                 case StreamSummary(version=str(digest), loaded_after=loaded):
                     self._used(entry, digest, entry.sequence if loaded is None else loaded)
+                case MonthClose(month=month):  # a start may not pass it unseen, even if it had no daily run
+                    day = Period.month(month, "UTC").last
+                    self.first_day = min(day, self.first_day or day)
                 case ChangeClaim(change_id=name) if not self.claim_refusal(name):
                     self._by_id[name].author, self._by_id[name].claimed = entry.signed_by, True
                 case ChangeApproval(change_id=name) if not self.approval_refusal(name, Signatory.of_entry(entry)):

@@ -56,7 +56,7 @@ class Weakening:
 
 
 def weakenings(old: ControlVersion, new: ControlVersion, first_day: date | None = None) -> list[Weakening]:
-    """Each way in which `new` checks less. `first_day` is the first that had a daily run."""
+    """Each way in which `new` checks less. `first_day` is the first that had a daily run, or ended a closed month."""
     if old.digest == new.digest:
         return []
     found = [*_columns(old, new), *_thresholds(old.section("thresholds"), new.section("thresholds"))]

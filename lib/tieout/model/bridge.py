@@ -49,6 +49,7 @@ class Bridge:
     longest_latency: int | None = None  # seconds
     aside_rows_net: int = 0  # what late and waived rows add to the target's count less the source's
     failures_by_day: dict[str, int] = field(default_factory=dict)  # by `day_label`
+    late_failures: int = 0  # the wrong rows that were late on a side, and whose money is therefore in no sum
     tolerated_late: tuple[Line, ...] = ()  # by how much late rows differ inside a tolerance. `lines` leave that out
     further: dict[str, "Bridge"] = field(default_factory=dict)  # of each amount but the first
 

@@ -19,7 +19,13 @@ from tieout.model.scope import During
 from tieout.run.attempt import Attempt
 from tieout.run.coverage import require_rows
 from tieout.run.findings import Findings
-from tieout.run.lost_files import may_have_had_a_file, may_have_left_with_a_file, may_have_lost_a_row
+from tieout.run.lost_files import (
+    is_spread_duplicate,
+    may_have_had_a_file,
+    may_have_left_with_a_file,
+    may_have_lost_a_row,
+    runs_with_spread_duplicates,
+)
 from tieout.tables.waivers import among
 
 
@@ -28,12 +34,11 @@ def days_put_away(attempt: Attempt, comparison: Comparison, days: Collection[dat
 
     Each comes with whether the files have a later day. If not, an export may only have lost its last day.
     """
-    return {
-        day: day < max(held, default=day)
-        for role, held in _days_in_the_files(attempt, comparison, days).items()
-        for day in _outside(attempt, days, held)
-        if _had_rows(attempt, day, role)
-    }
+    found = dict[date, bool]()
+    for role, held in _days_in_the_files(attempt, comparison, days).items():
+        for day in (day for day in _outside(attempt, days, held) if _had_rows(attempt, day, role)):
+            found[day] = found.get(day, False) or day < max(held, default=day)
+    return found
 
 
 def days_outside_the_files(attempt: Attempt, comparison: Comparison, days: Collection[date]) -> dict[Role, set[date]]:
@@ -92,7 +97,7 @@ def _holding_lost_items(
         first_days = _first_days_of_whole_sides(attempt, comparison)
         sides = (side for side in comparison.pair.sides if side.role in attempt.control.file_sides)
         lost = (may_have_left_with_a_file(attempt, side, items, first_days.get(side.role)) for side in sides)
-        is_lost = pc.and_not(reduce(pc.or_, lost), is_held)
+        is_lost = pc.and_not(reduce(pc.or_, lost, _may_have_rolled_off(attempt, comparison, items)), is_held)
         notes += [
             f"rows that {run_id} found wrong are gone, and so is a file: put it back. If those rows were rightly "
             "deleted, run their period again with `tieout rerun --all --emptied`"
@@ -100,6 +105,18 @@ def _holding_lost_items(
         ]
         is_held = pc.or_(is_held, is_lost)
     return replace(findings, items=items.filter(pc.invert(is_held)), notes=(*findings.notes, *notes))
+
+
+def _may_have_rolled_off(attempt: Attempt, comparison: Comparison, items: pa.Table) -> pa.ChunkedArray:
+    """Tell which duplicates may have lost a copy because the files no longer go back as far as their run looked."""
+    control = attempt.control
+    first_met = runs_with_spread_duplicates(attempt, items.filter(_have_lost_a_row(attempt, items)))
+    found = pa.repeat(False, len(items))
+    for role, held in _days_in_the_files(attempt, comparison, first_met.values()).items():
+        runs = [run_id for run_id, day in first_met.items() if day < min(held, default=date.max)]
+        is_spread = pc.and_(is_spread_duplicate(items, control), among(items["found_by"], runs))
+        found = pc.or_(found, pc.and_(is_spread, may_have_lost_a_row(items, role, control)))
+    return found
 
 
 def _first_days_of_whole_sides(attempt: Attempt, comparison: Comparison) -> dict[Role, str]:

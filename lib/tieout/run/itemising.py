@@ -46,10 +46,14 @@ def itemised(
             at = table.column_names.index("amount_delta")
             yield table.set_column(at, "amount_delta", _delta(table, amount, source, target)) if amount else table
 
+    def weighed(amount: str | None) -> Iterator[pa.Table]:
+        column = plan[amount] if amount else plan.amount
+        return _with_late_money(tables(amount), files, column, period, plan) if column else tables(amount)
+
     uses = [_use(waiver, plan, today) for waiver in waivers]
     for amount in (None, *plan.further_amounts):
         uses = [
-            _within_caps(use, waiver, tables(amount), plan) if use.state is WaiverState.APPLIED else use
+            _within_caps(use, waiver, weighed(amount), plan) if use.state is WaiverState.APPLIED else use
             for use, waiver in zip(uses, waivers, strict=True)
         ]
     uses += accepted
@@ -75,6 +79,21 @@ def _with_tolerated_late(bridge: Bridge, files: Sequence[Location], amount: Colu
             yield late.append_column("waiver", pa.nulls(len(late), pa.string()))
 
     return replace(bridge, tolerated_late=bridge_of_tables(differences()).with_money().lines)
+
+
+def _with_late_money(
+    tables: Iterator[pa.Table], files: Sequence[Location], amount: Column, period: Period | None, plan: Plan
+) -> Iterator[pa.Table]:
+    """A late row adds nothing to the totals at the cut-off, but a waiver's cap must limit its money too."""
+    has_late_rows = False
+    for table in tables:
+        has_late_rows |= table["late_in"].null_count < len(table)
+        yield table.filter(pc.is_null(table["late_in"]))
+    for table in batches(file.open() for file in files) if has_late_rows else ():
+        late, at = table.filter(pc.is_valid(table["late_in"])), table.column_names.index
+        on_time = late.set_column(at("late_in"), "late_in", pa.nulls(len(late), pa.string()))
+        rows = _rows_in_the_totals(on_time, period, not plan.repeats)
+        yield late.set_column(at("amount_delta"), "amount_delta", _delta(late, amount.name, *rows))
 
 
 def _use(waiver: Waiver, plan: Plan, today: date) -> WaiverUse:

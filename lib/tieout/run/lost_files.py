@@ -33,7 +33,7 @@ def may_have_left_with_a_file(attempt: Attempt, side: Side, items: pa.Table, kep
 
     `kept_from` is the first day of the files, or None if they have lost any day. Files that have lost none, go back
     beyond the item's day, and all have new names, are a whole export. A row whose day has no file of its own can have
-    been in the file of any day, even if that was overwritten under the same name. So can a duplicate on another day.
+    been in the file of any day, even if that was overwritten under the same name.
     """
     now = {file.name for file in (side.snapshot.inventory.files if side.snapshot.inventory else ())}
     is_lost = may_have_lost_a_row(items, side.role, attempt.control)
@@ -45,9 +45,23 @@ def may_have_left_with_a_file(attempt: Attempt, side: Side, items: pa.Table, kep
     days = list(map(day_label, items["day"].to_pylist()))
     if not kept_from:
         is_stray = pa.array([not may_have_had_a_file(attempt, day_of(day)) for day in days], pa.bool_())
-        is_redated = pa.array([attempt.control.period in own for own in items["differing_columns"].to_pylist()])
-        is_spread = pc.and_(pc.equal(items["class"], Class.DUPLICATE_KEY.value), is_redated)
-        return pc.and_(is_lost, pc.or_(lacks_a_file, pc.or_(is_stray, is_spread)))
+        return pc.and_(is_lost, pc.or_(lacks_a_file, is_stray))
     is_inside = pa.array([day != UNDATED and day > kept_from for day in days], pa.bool_())
     is_renamed = among(items["found_by"], [run_id for run_id in runs if not then[run_id] & now])
     return pc.and_(is_lost, pc.and_not(lacks_a_file, pc.and_(is_inside, is_renamed)))
+
+
+def runs_with_spread_duplicates(attempt: Attempt, items: pa.Table) -> dict[str, date]:
+    """Return the runs that found one of these keys on several days, each with the first day on which it met a row."""
+    runs = set(items.filter(is_spread_duplicate(items, attempt.control))["found_by"].to_pylist())
+    met = (
+        (run.run_id, list(filter(None, map(day_of, run.observed or ()))))
+        for run in attempt.baseline.runs
+        if run.run_id in runs
+    )
+    return {run_id: min(days) for run_id, days in met if days}
+
+
+def is_spread_duplicate(items: pa.Table, control: Control) -> pa.ChunkedArray:
+    is_redated = pa.array([control.period in own for own in items["differing_columns"].to_pylist()], pa.bool_())
+    return pc.and_(pc.equal(items["class"], Class.DUPLICATE_KEY.value), is_redated)

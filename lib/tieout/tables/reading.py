@@ -80,6 +80,7 @@ class _Running:
     columns: Counter[str] = field(default_factory=Counter)
     latency: int | None = None
     aside_rows_net: int = 0
+    late_failures: int = 0
     failures_by_day: Counter[str] = field(default_factory=Counter)
 
 
@@ -102,6 +103,7 @@ def bridge_of_tables(tables: Iterable[pa.Table]) -> Bridge:
         running.latency,
         running.aside_rows_net,
         dict(sorted(running.failures_by_day.items())),
+        running.late_failures,
     )
 
 
@@ -120,8 +122,10 @@ def _add(running: _Running, table: pa.Table) -> None:
     for counter, values in ((running.days, table["day"]), (running.columns, pc.list_flatten(differing))):
         counter.update({item["values"]: item["counts"] for item in pc.value_counts(pc.drop_null(values)).to_pylist()})
     waived = pc.is_valid(table["waiver"])
-    for item in pc.value_counts(table["day"].filter(pc.and_not(is_wrong(table["class"]), waived))).to_pylist():
+    is_failure = pc.and_not(is_wrong(table["class"]), waived)
+    for item in pc.value_counts(table["day"].filter(is_failure)).to_pylist():
         running.failures_by_day[day_label(item["values"])] += item["counts"]
+    running.late_failures += pc.count(table["late_in"].filter(is_failure)).as_py()
     if pc.any(waived).as_py():
         running.aside_rows_net += pc.sum(table["net_rows"].filter(waived)).as_py()
     late_in = table.filter(pc.equal(table["class"], Class.LATE_ARRIVAL))["late_in"]

@@ -279,8 +279,10 @@ class Sequence:
         self._make_the_sides_agree()
         world.edit(())
         self.log.append(f"the sides agree: {world.rows}")
-        for _ in range(2):
+        for attempt in range(2):
             self.daily()
+            if attempt:
+                self._own_up_to_deleted_copies()
             for label in list(world.lines()):
                 self.approve()
                 line = world.lines().get(label)
@@ -295,6 +297,14 @@ class Sequence:
         assert self.run(str(world.closed)).status == "pass", "a false alarm on quiet data"
         assert len(world.history().runs) == before + 1, "the loop goes on with quiet data"
         self._close_the_month()
+
+    def _own_up_to_deleted_copies(self):
+        """A file that no longer has a copy of 2020 looks as if its oldest days had rolled off."""
+        world = self.world
+        copies = (item for item in world.items() if item.state == "open" and item.class_ == "duplicate_key")
+        runs = {item.run_id for item in copies if world.kind.files and not self.matching}
+        for run in (run for run in world.history().entries.runs if run.run_id in runs):
+            self.run(run.period, rerun_of=run.run_id, whole=True, emptied=True)
 
     def _close_the_month(self):
         """The runs that `close` asks for are enough, and the next daily run leaves the month closed."""

@@ -180,6 +180,7 @@ class World:
         with self._running(process):
             if "rerun_of" in asked:
                 request = Request(RunKind.RERUN, None, rerun_of=asked["rerun_of"], reason="mended")
+                request = replace(request, is_emptied=asked.get("emptied", False))
                 result = rerun(runner, request, whole=asked["whole"], keys=[], segment=None)
             else:
                 result = runner.run(Request(kind, period))

@@ -23,15 +23,17 @@ class RowsCheck(Check):
 
 
 def row_by_row(findings: Findings, bridge: Bridge, thresholds: Thresholds) -> Iterator[Check]:
-    """Counts the discrepancies. A sample that drew no row has shown nothing, and warns."""
+    """Counts the discrepancies. A sample that drew no row has shown nothing, and warns. The threshold allows no
+    wrong row that was late, since no sum would limit its money."""
     mode, wrong = findings.row_check.mode, bridge.wrong_rows
     if mode is RowMode.NONE:
         return
     source, target = (side.rows for side in compared_totals(findings.chunks))
     empty_sample = mode is RowMode.SAMPLE and not source + target
+    escapes_the_sums = bool(bridge.late_failures and findings.layout.plan.amount)
     yield RowsCheck(
         metric_type=Metric.ROWS,
-        status=Status.WARN if empty_sample else Status.passing_if(wrong <= thresholds.rows),
+        status=Status.WARN if empty_sample else Status.passing_if(wrong <= thresholds.rows and not escapes_the_sums),
         source_value=str(source),
         target_value=str(target),
         delta_abs=str(wrong),
