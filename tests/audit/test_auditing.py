@@ -179,7 +179,7 @@ def test_a_drill_shows_what_a_loose_control_misses_and_touches_no_database(engin
 
 
 @pytest.mark.parametrize("extracts", [True, False])
-@pytest.mark.by_default("embedded|True")
+@pytest.mark.by_default("embedded")
 def test_masked_values_are_stored_nowhere_and_extracts_replay_to_the_same_result(engine, books, extracts):
     books.in_target(
         "UPDATE {0} SET payee = 'Jane Doe' WHERE id = 3; UPDATE {0} SET day = day + 1 WHERE id = 6; "

@@ -103,6 +103,7 @@ def test_a_page_of_a_longer_statement_is_not_a_whole_one(either_lab, old, new):
 
 
 @pytest.mark.in_memory
+@pytest.mark.by_default("embedded")
 def test_a_currency_matches_in_any_case(either_lab):
     rows = payout("p", 3, "5", "A", currency="eur"), line("l", 3, "5", "A")
     run = Bank(either_lab).open([SINGLE], *rows).after(9).daily(3, expect=0)

@@ -53,7 +53,7 @@ def test_a_range_gives_each_day_the_totals_that_its_own_run_does(either_lab, tab
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("role", ["target", pytest.param("source", marks=pytest.mark.sweep)])
-@pytest.mark.by_default("embedded-target-(?!databricks)|live|spark-target-(mysql|sql-postgres|databricks)")
+@pytest.mark.by_default("embedded-target-(?!databricks)|live|spark-target-(mysql|sql-postgres)")
 def test_a_day_gives_exactly_the_planted_faults(either_lab, tables, kind, role):
     lab = either_lab.sized(rows_per_reader=10)
     planted = [

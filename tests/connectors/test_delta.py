@@ -78,6 +78,7 @@ def test_a_filter_skips_row_groups_and_keeps_each_rows_place(tmp_path):
     assert duckdb.connect().from_arrow(rows).filter("day = 1").select("id").fetchall() == [(3,), (5,), (6,), (7,)]
 
 
+@pytest.mark.by_default("embedded")
 def test_a_key_of_several_numbers_of_any_width_is_looked_for_on_other_days(either_lab):
     lab, columns = either_lab, {"shop": "bigint", "line": "numeric(20,0)", "code": "text", "day": "date"}
     source = lab.source.make(columns, [(1, 2, "a", "2026-08-10"), (2**40, 10**19, "b", "2026-08-10")])

@@ -4,6 +4,7 @@ import hashlib
 from decimal import Decimal
 
 import pyarrow.parquet as pq
+import pytest
 from deltalake import write_deltalake
 
 from support.tables import arrow_table
@@ -18,6 +19,7 @@ STATEMENT = (
 )
 
 
+@pytest.mark.by_default("embedded")
 def test_a_statement_as_a_german_bank_saves_it(either_lab):
     lab, content = either_lab, STATEMENT.encode("cp1252")
     (lab.folder / "statement.csv").write_bytes(content)

@@ -104,6 +104,7 @@ def test_folders_give_their_values_as_written(either_lab):
 
 
 @pytest.mark.parametrize("entry", [None, {"as": "text"}])
+@pytest.mark.by_default("embedded")
 def test_a_copy_that_lost_its_folders_zeros_fails(either_lab, entry):
     for name in ("s/branch=007/p.parquet", "t/branch=7/p.parquet"):
         either_lab.write(name, parquet({"id": [1]}))

@@ -29,6 +29,7 @@ def prepare(lab, kind, statements, booked):
     return lab.control({"type": kind, "path": "in"}, target, key=["reference"], amount="amount", period="booked_on")
 
 
+@pytest.mark.by_default("embedded")
 def test_each_line_is_a_row(either_lab, kind):
     statements = {"a": (3, 100, LINES), "b": (4, "127.50", [("A3", "-200")])}
     outcome = prepare(either_lab, kind, statements, {3: LINES, 4: [("A3", "-200.01")]})("full", expect=3)

@@ -142,6 +142,7 @@ def test_what_only_postgresql_has(either_lab, strategy):
     assert row["differing_columns"] == [name for name, own in PAIRS.items() if not own[2]]
 
 
+@pytest.mark.by_default("embedded")
 def test_a_placeholder_is_named_in_json_and_in_an_array(either_lab):
     lab, columns, word = either_lab, {"id": "int", "doc": "jsonb", "tags": "text[]"}, "__debezium_unavailable_value"
     source = lab.source.make(columns, [(1, '{"a":1}', "{a}"), (2, "{}", "{a,b}")])

@@ -125,6 +125,7 @@ CAUSES = [
     ],
     ids=["mixed", "only rounding", "lost cents", "one cent", "only nearly"],
 )
+@pytest.mark.by_default("embedded")
 def test_causes(session, tmp_path, cases):
     source, target = ([row(f"{n:02}", **case[side]) for n, case in enumerate(cases)] for side in (1, 2))
     found = sorted(explained(session, tmp_path, source, target), key=lambda each: each["key"])

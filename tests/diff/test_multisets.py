@@ -25,6 +25,7 @@ def test_two_equal_fares_are_two(either_lab):
 
 @pytest.mark.parametrize("strategy", ["rows", "fingerprint"])
 @pytest.mark.parametrize("key", [["text"], list(COLUMNS)], ids=len)
+@pytest.mark.by_default("embedded")
 def test_what_is_listed_is_what_counting_leaves(either_lab, key, strategy):
     draw = random.Random(len(key))
 

@@ -169,6 +169,7 @@ def test_the_repeated_hour_hides_no_other(either_lab):
     assert [key for key, _ in lab.classes(outcome)] == ["2", "3"]
 
 
+@pytest.mark.by_default("embedded")
 def test_types_with_no_rule_of_their_own_are_compared_as_text(either_lab):
     lab = either_lab
     values = {"ip": "inet '10.0.0.1'", "span": "tstzrange '[2026-01-01,2026-02-01)'", "at": "timetz '10:00+02'"}

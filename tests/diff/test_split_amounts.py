@@ -14,6 +14,7 @@ def run(lab, tables, entry, amounts, rows=ROWS):
 
 
 @pytest.mark.parametrize("kind", ["postgres", "snowflake", "parquet"])
+@pytest.mark.by_default("embedded-(?!snowflake)")
 def test_credit_minus_debit_and_a_sign_in_words(either_lab, tables, kind):
     outcome = run(either_lab, tables, {"target_credit": "credit", "target_debit": "debit"}, ["-12.5", 40, 2, 0])
     assert either_lab.classes(outcome) == [("4", "value_mismatch")]

@@ -114,6 +114,7 @@ def test_sums_that_overflow_never_pass(either_lab, tables, kind, strategy):
 
 
 @ENGINES
+@pytest.mark.by_default("embedded-(?!snowflake)")
 def test_text_keys_under_a_linguistic_collation(either_lab, tables, kind, strategy):
     rows = [(key, "x") for key in ("a-b", "ab", "B", "a", "Z")]
     source = either_lab.source.make({"id": 'text collate "en-US-x-icu"', "a": "text"}, rows)
@@ -124,7 +125,7 @@ def test_text_keys_under_a_linguistic_collation(either_lab, tables, kind, strate
 
 
 @ENGINES
-@pytest.mark.by_default("embedded|postgres|live")
+@pytest.mark.by_default("embedded|live")
 def test_120_columns_in_another_order_and_case(either_lab, tables, kind, strategy):
     names = ["id", "month", "month_num", *(f"col_{n}" for n in range(117))]
     source = either_lab.source.make(dict.fromkeys(names, "int"), [range(120)])

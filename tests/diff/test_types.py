@@ -97,6 +97,7 @@ def test_no_fingerprint_hides_a_difference(either_lab, tables, kind):
 
 
 @pytest.mark.parametrize("kind", ["postgres", "snowflake", LIVE, *MYSQL])
+@pytest.mark.by_default("^(?!snowflake)")
 def test_equal_values_of_ordinary_types_fetch_no_rows(lab, tables, kind):
     def ordinary(case):
         return not ({"tolerance", "ignore_case"} & set(case.options or ())) and case.source_type not in (

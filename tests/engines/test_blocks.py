@@ -149,6 +149,7 @@ def test_keys_that_mostly_repeat_are_not_packed_by_key(lab):
 
 
 @pytest.mark.core
+@pytest.mark.by_default("embedded")
 def test_a_day_in_blocks_keeps_to_its_rows_and_sees_the_late_ones(either_lab):
     query = """SELECT id, 5 AS amount, TIMESTAMPTZ '2026-08-13 00:00Z' + id * INTERVAL '10 minutes' AS at,
         TIMESTAMPTZ '2026-08-13 01:00Z' + id * INTERVAL '10 minutes' AS loaded FROM generate_series(0, 431) id"""

@@ -8,6 +8,7 @@ KEYED = "ALTER TABLE {0} ADD PRIMARY KEY (id); ANALYZE {0}"
 
 
 @pytest.mark.by_default("embedded")
+@pytest.mark.sweep
 def test_more_bytes_of_rows_than_it_has_memory(lab, engine):
     query = "SELECT id, repeat(md5(id::text), 32768) AS note FROM generate_series(1, 400) id"  # 1 MB each
     lab.control(

@@ -89,6 +89,7 @@ def test_rows_that_a_delta_table_has_deleted_stay_deleted(lab):
 
 
 @pytest.mark.parametrize("kind", ["delta", "parquet"])
+@pytest.mark.by_default("embedded")
 def test_a_day_of_a_file_begins_in_the_controls_zone(either_lab, tables, kind):
     moments = ["09 21:59:59.999999", "09 22:00:00", "10 21:59:59.999999", "10 22:00:00"]
     columns, rows = {"id": "int", "at": "timestamptz"}, [(n, f"2026-08-{at}+00:00") for n, at in enumerate(moments)]

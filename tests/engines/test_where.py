@@ -39,6 +39,7 @@ def filtered(lab, where):
     return lab.control(lab.source.make(COLUMNS, []), file | {"where": where})
 
 
+@pytest.mark.by_default("embedded")
 def test_the_rows_that_it_keeps(either_lab):
     for where, kept in KEPT.items():
         outcome = filtered(either_lab, where)("full", expect=3)

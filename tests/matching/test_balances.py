@@ -17,7 +17,7 @@ def cash(lab):
 
 
 @pytest.mark.parametrize("kind", ["camt053", "mt940", "csv"])
-@pytest.mark.by_default("embedded|camt053")
+@pytest.mark.by_default("embedded")
 def test_a_month_as_one_range_gives_the_bookkeepers_statement(either_lab, kind):
     moves = books.generated(1)
     cash = Cash(either_lab, kind).open(*moves, rules=[REFERENCE, CHARGES], accounts="AB", until=34)
@@ -39,7 +39,7 @@ def test_day_by_day_as_the_statements_come(either_lab, kind, days):
 
 
 @pytest.mark.parametrize("seed", range(24))
-@pytest.mark.by_default("^[0-7]$")
+@pytest.mark.by_default("^[0246]$")
 def test_no_single_wrong_row_in_any_period_leaves_the_balance_tied(lab, seed):
     """With no look back, so that only the balance can notice."""
     chance, moves = random.Random(seed), [Move("OLD", -40, None, "7.00"), *books.generated(seed, 12)]

@@ -51,7 +51,7 @@ def test_a_failure_on_a_carried_day_stays_open_and_fails_no_later_day(lab):
 
 
 @pytest.mark.parametrize("change", ["a second line", "a lost payout"])
-@pytest.mark.by_default("embedded|second")
+@pytest.mark.by_default("embedded")
 def test_a_provisional_match_is_withdrawn(either_lab, change):
     lab = either_lab
     bank = Bank(lab).open([SINGLE], payout("p", 3, "5", "A"), line("l", 3, "5", "A"))

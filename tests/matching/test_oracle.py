@@ -49,6 +49,7 @@ def case(seed):
 
 
 @pytest.mark.parametrize("seed", range(CASES))
+@pytest.mark.by_default("^[0-4]$")
 def test_one_run_and_the_days_afterwards(lab, seed):
     rules, rows = case(seed)
     bank, truth = Bank(lab).open(rules, *rows).after(31), oracle.fates(rules, rows)

@@ -182,6 +182,7 @@ def test_currencies_must_agree_even_if_columns_leaves_them_out(lab):
     assert lab("full", expect=3)["discrepancies"] == {"value_mismatch": 2}
 
 
+@pytest.mark.by_default("embedded")
 def test_a_batch_that_is_a_cent_off_says_so(either_lab):
     lab = either_lab
     Bank(lab).open(

@@ -15,6 +15,7 @@ from tieout.runtime.spark import LazySpark
 
 
 @pytest.mark.core
+@pytest.mark.by_default("embedded")
 def test_from_init_on_twelve_tables_to_the_overview_within_the_cap(either_lab, engine):
     lab, server, cap = either_lab.at(MORNING), either_lab.postgres, 5
     databases, addresses = warehouse(server), []

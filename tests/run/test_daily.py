@@ -230,6 +230,7 @@ def test_currencies_are_never_added(days):
     assert [(book["currency"], book["delta"]) for book in outcome["amounts"]] == [("EUR", "-5.00"), ("USD", "5.00")]
 
 
+@pytest.mark.sweep
 def test_discrepancies_are_filtered_exported_accepted_and_rerun_by_segment(days):
     days.in_target("UPDATE {0} SET currency = '=cmd|x' WHERE id = 10001; UPDATE {0} SET amount = 1.11 WHERE id = 10002")
     days.in_source("UPDATE {0} SET updated_at = '2026-08-11 05:00Z' WHERE id = 10002")

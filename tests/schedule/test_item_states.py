@@ -25,7 +25,7 @@ def test_a_rerun_of_one_segment_leaves_a_duplicate_open(lab, period):
 @pytest.mark.parametrize(
     ("key", "settings"), [("5", {"repeats": "count"}), ("NULL", {}), ("NULL", {"key": ["id", "note"]})]
 )
-@pytest.mark.by_default("embedded|spark-5")
+@pytest.mark.by_default("embedded")
 def test_a_row_that_its_key_does_not_name_is_followed_by_its_money(either_lab, key, settings):
     ledger = Ledger(either_lab, noted=True, **settings)
     run = ledger.sql("source", f"INSERT INTO {{}} VALUES ({key}, 9000, '2026-08-12', NULL, 'x')").daily(C, expect=3)

@@ -43,6 +43,7 @@ def test_a_row_that_is_stamped_again_is_not_counted_again(loads, stamped):
     assert (again["target_rows"], again["amounts"][0]["target"]) == (100, "1000.00")
 
 
+@pytest.mark.by_default("embedded")
 def test_an_adjusted_value_is_the_true_total_among_rows_that_were_stamped_again(engine, loads):
     loads.change(starts_on="2026-08-10").day(10)
     for day, key in ((11, 303), (12, 306)):

@@ -19,6 +19,7 @@ def month(lab):
     return lab
 
 
+@pytest.mark.by_default("embedded")
 def test_a_correction_that_never_reached_the_target_fails_its_own_day_too(month, engine):
     for day in (1, 2):
         month.day(day)

@@ -84,7 +84,7 @@ RULES = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
-@pytest.mark.by_default("stale|read again|left alone")
+@pytest.mark.by_default("stale|read again")
 def test_the_simulation_notices_a_broken_rule(tmp_path, monkeypatch, rule):
     fault, seed, kind = RULES[rule]
     monkeypatch.setattr(*fault)
@@ -93,6 +93,7 @@ def test_the_simulation_notices_a_broken_rule(tmp_path, monkeypatch, rule):
 
 
 @pytest.mark.slow
+@pytest.mark.sweep
 def test_the_simulation_notices_reads_that_are_put_in_the_order_of_their_seals(tmp_path_factory, monkeypatch):
     """The open item of the run that read later would still block the day, so that rule is off in both plays."""
     seed = 0

@@ -36,7 +36,7 @@ def expected(pattern, text):
 
 
 @pytest.mark.parametrize("kind", ["postgres", "mysql", "mariadb", "snowflake", "delta"])
-@pytest.mark.by_default("embedded|spark-delta")
+@pytest.mark.by_default("embedded")
 def test_each_system_finds_what_python_does(either_lab, tables, kind):
     patterns = PATTERNS[:-1] if kind == "snowflake" else PATTERNS  # its stand-in halves a pattern's backslashes
     found = [(at, *(expected(pattern, text) for pattern in patterns)) for at, text in enumerate(TEXTS)]

@@ -179,6 +179,7 @@ def test_a_saved_chunk_that_cannot_be_trusted_is_not_used(lab, monkeypatch, spoi
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.by_default("embedded")
 def test_an_or_in_the_filter_reads_each_row_once(either_lab, strategy):
     lab = both(either_lab, ROWS.format(150_000))
     lab.change(

@@ -82,6 +82,7 @@ def lab(request, tmp_path, capsys):
 
 
 @ON_BOTH_VERSIONS
+@pytest.mark.by_default("usual")
 def test_a_healthy_standby_of_a_quiet_primary_passes_and_both_positions_are_sealed(lab):
     started = datetime.now(UTC)
     for outcome in (lab.as_role("monitor").closed_day(expect=0), lab("full", expect=0)):
@@ -191,6 +192,7 @@ def test_an_aurora_reader_is_judged_by_its_lag(lab):
 
 
 @ON_BOTH_VERSIONS
+@pytest.mark.by_default("usual")
 def test_it_gives_way_to_the_replay_of_ddl(lab):
     table = lab.as_role("monitor").change(ignore_columns=["added"]).settings["source"]["table"]
     with gate(lab, "target", TOTALS) as open_gate:
