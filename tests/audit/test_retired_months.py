@@ -86,9 +86,11 @@ def test_a_first_start_that_passes_a_closed_month_needs_approval_and_leaves_it_c
     assert (shown["state"], shown.json.get("note")) == ("reviewed", None)
 
 
-def test_a_purge_leaves_the_month_closed(lab):
+def test_a_purge_leaves_the_month_closed_until_a_row_is_back_dated(lab):
     ledger = reviewed_august(lab)
     lab.change(starts_on=august(32))
     ledger.sql("both", "DELETE FROM {} WHERE id < 3").daily(32, expect=None), approve_changes(lab)
     ledger.sql("both", "DELETE FROM {} WHERE id < 4"), lab("full", expect=0)
     assert state(lab) == "reviewed"
+    ledger.sql("both", "INSERT INTO {} VALUES (9, 250000, '2026-08-30', NULL)").daily(30)
+    assert state(lab) == "reopened"

@@ -282,12 +282,13 @@ def test_a_target_of_large_days_that_is_overwritten_is_not_passed(lab):
     assert ledger.status(A, B) == ["missing", "missing"]
 
 
-def test_a_duplicate_stays_open_when_its_older_copy_rolls_off_an_export(lab):
+@pytest.mark.parametrize("amount", [9000, 1], ids=["the older copy is stored", "the newer"])
+def test_a_duplicate_stays_open_when_its_older_copy_rolls_off_an_export(lab, amount):
     ledger = Ledger(lab)
     lab.change(source={"type": "csv", "path": "last.csv"}).write("last.csv", HEAD + rows_of(A))
     ledger.after(A).daily(A)
-    again = rows_of(B) + f"1,9000.00,{august(B)}\n"
-    ledger.sql("target", "UPDATE {} SET amount = 9000, day = '2026-08-11' WHERE id = 1")  # an upsert
+    again = rows_of(B) + f"1,{amount}.00,{august(B)}\n"
+    ledger.sql("target", f"UPDATE {{}} SET amount = {amount}, day = '2026-08-11' WHERE id = 1")  # an upsert
     lab.write("last.csv", HEAD + rows_of(A) + again), ledger.after(B).daily(B, expect=3)
     lab.write("last.csv", HEAD + again), ledger.daily(B, expect=None)
     assert {state for _, kind, state in ledger.items() if kind == "duplicate_key"} == {"open"}
@@ -300,3 +301,14 @@ def test_a_duplicate_stays_open_when_its_copy_from_before_the_start_rolls_off(la
     lab.write("last.csv", HEAD + rows_of(A) + again), ledger.after(B).daily(B, expect=3)
     lab.write("last.csv", HEAD + again), ledger.daily(B, expect=None)
     assert {state for _, kind, state in ledger.items() if kind == "duplicate_key"} == {"open"}
+
+
+@pytest.mark.parametrize("day", ["", august(25)], ids=["undated", "forward-dated"])
+def test_a_duplicate_stays_open_when_its_stray_copy_rolls_off(lab, day):
+    ledger = Ledger(lab)
+    lab.change(source={"type": "csv", "path": "last.csv"}).write("last.csv", HEAD + rows_of(A))
+    ledger.after(A).daily(A)
+    lab.write("last.csv", HEAD + rows_of(A) + f"3,9000.00,{day}\n" + rows_of(B)), ledger.after(B).daily(B, expect=3)
+    lab.write("last.csv", HEAD + rows_of(B)), ledger.daily(B, expect=None)
+    states = {state for _, kind, state in ledger.items() if kind == "duplicate_key"}
+    assert (states, lab("status").code) == ({"open"}, 3)

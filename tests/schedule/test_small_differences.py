@@ -175,12 +175,13 @@ def test_a_failed_days_drift_cancels_no_other_days(capped):
     assert sorted(capped.status(A, B, C)) == ["failed", "failed", "passed"]
 
 
-SURPLUS = "INSERT INTO {} VALUES (9, %s, '2026-08-12', '2026-08-13 04:30:00+00')"  # after the cut-off
+SURPLUS = "INSERT INTO {} VALUES (%s, %s, '2026-08-12', '2026-08-13 04:30:00+00')"  # after the cut-off
 
 
-def test_the_threshold_of_rows_allows_no_late_row_that_is_wrong(lab):
+@pytest.mark.parametrize("key", [9, 5], ids=["surplus", "a copy of a row that was on time"])
+def test_the_threshold_of_rows_allows_no_late_row_that_is_wrong(lab, key):
     ledger = Ledger(lab, thresholds={"rows": 1, "count": 1}).edit("target", arrived_at="updated_at")
-    ledger.sql("target", SURPLUS % 250000).daily(C, expect=3)
+    assert "arrived after the cut-off" in ledger.sql("target", SURPLUS % (key, 900000)).daily(C, expect=3).out
     assert ledger.status(C) == ["failed"]
 
 
@@ -188,5 +189,5 @@ def test_the_threshold_of_rows_allows_no_late_row_that_is_wrong(lab):
 def test_a_waivers_cap_limits_the_money_of_a_late_row(lab, amount, status):
     waiver = {name: value for name, value in WAIVER.items() if name != "columns"} | {"class": "missing_in_source"}
     ledger = Ledger(lab, waivers=[waiver]).edit("target", arrived_at="updated_at")
-    ledger.sql("target", SURPLUS % amount).daily(C, expect=None)
+    ledger.sql("target", SURPLUS % (9, amount)).daily(C, expect=None)
     assert ledger.status(C) == [status]

@@ -1,6 +1,7 @@
 """A month that `starts_on` has passed. Its rows may then be purged, so not every change of them reopens it."""
 
 from datetime import date
+from itertools import pairwise
 
 from tieout.evidence.records.days import LookBack
 from tieout.history.day_totals import TotalsHistory
@@ -32,9 +33,11 @@ def has_changed_but_for_a_purge(history: History, before: History, month: Period
     if history.until(approved).inputs.why_changed_after(edited, map(str, month.days()), may_be_purged=True):
         return True
     then, since = TotalsHistory(before), TotalsHistory(history)
-    return any(
-        at > edited and not totals.agree_with(last) and totals.rows >= (last.rows if at > approved else 1)
-        for day in month.days()
-        if (last := then.latest(day))
-        for at, totals in since.sealed(day).items()
-    )
+    for day in month.days():
+        if signed := then.latest(day):
+            reads = [(edited, signed), *(read for read in sorted(since.sealed(day).items()) if read[0] > edited)]
+            for (_, last), (at, totals) in pairwise(reads):
+                is_purged = not totals.rows or (at > approved and totals.rows < last.rows)
+                if not (is_purged or totals.agree_with(last) or totals.agree_with(signed)):
+                    return True
+    return False

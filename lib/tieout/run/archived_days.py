@@ -20,11 +20,11 @@ from tieout.run.attempt import Attempt
 from tieout.run.coverage import require_rows
 from tieout.run.findings import Findings
 from tieout.run.lost_files import (
-    is_spread_duplicate,
+    days_met_with_duplicates,
+    is_duplicate,
     may_have_had_a_file,
     may_have_left_with_a_file,
     may_have_lost_a_row,
-    runs_with_spread_duplicates,
 )
 from tieout.tables.waivers import among
 
@@ -97,7 +97,9 @@ def _holding_lost_items(
         first_days = _first_days_of_whole_sides(attempt, comparison)
         sides = (side for side in comparison.pair.sides if side.role in attempt.control.file_sides)
         lost = (may_have_left_with_a_file(attempt, side, items, first_days.get(side.role)) for side in sides)
-        is_lost = pc.and_not(reduce(pc.or_, lost, _may_have_rolled_off(attempt, comparison, items)), is_held)
+        is_lost = pc.and_not(
+            reduce(pc.or_, lost, _may_have_rolled_off(attempt, comparison, items, first_days)), is_held
+        )
         notes += [
             f"rows that {run_id} found wrong are gone, and so is a file: put it back. If those rows were rightly "
             "deleted, run their period again with `tieout rerun --all --emptied`"
@@ -107,15 +109,20 @@ def _holding_lost_items(
     return replace(findings, items=items.filter(pc.invert(is_held)), notes=(*findings.notes, *notes))
 
 
-def _may_have_rolled_off(attempt: Attempt, comparison: Comparison, items: pa.Table) -> pa.ChunkedArray:
-    """Tell which duplicates may have lost a copy because the files no longer go back as far as their run looked."""
-    control = attempt.control
-    first_met = runs_with_spread_duplicates(attempt, items.filter(_have_lost_a_row(attempt, items)))
-    found = pa.repeat(False, len(items))
-    for role, held in _days_in_the_files(attempt, comparison, first_met.values()).items():
-        runs = [run_id for run_id, day in first_met.items() if day < min(held, default=date.max)]
-        is_spread = pc.and_(is_spread_duplicate(items, control), among(items["found_by"], runs))
-        found = pc.or_(found, pc.and_(is_spread, may_have_lost_a_row(items, role, control)))
+def _may_have_rolled_off(
+    attempt: Attempt, comparison: Comparison, items: pa.Table, whole_sides: Collection[Role]
+) -> pa.ChunkedArray:
+    """Tell which duplicates may have lost a copy with the files' oldest days. A copy whose own day has no file can have
+    left with any day."""
+    met = days_met_with_duplicates(attempt, items.filter(_have_lost_a_row(attempt, items)))
+    found, days = pa.repeat(False, len(items)), {day for own in met.values() for day in own if day}
+    for role, held in _days_in_the_files(attempt, comparison, days).items():
+        first = min(held, default=date.max)
+        runs = [run_id for run_id, own in met.items() if any(day and day < first for day in own)]
+        if role not in whole_sides:
+            runs += [run_id for run_id, own in met.items() if not all(may_have_had_a_file(attempt, d) for d in own)]
+        is_lost = pc.and_(is_duplicate(items), may_have_lost_a_row(items, role, attempt.control))
+        found = pc.or_(found, pc.and_(is_lost, among(items["found_by"], runs)))
     return found
 
 

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from tieout.connectors.side import Side
 from tieout.control.control import Control
+from tieout.evidence.records.days import NOTHING
 from tieout.model.discrepancy import Class
 from tieout.model.period import ONE_DAY, UNDATED, day_label, day_of
 from tieout.model.plan import Role
@@ -17,7 +18,7 @@ from tieout.tables.waivers import among
 def may_have_lost_a_row(items: pa.Table, role: Role, control: Control) -> pa.ChunkedArray:
     """Tell which items, if they are not listed again, may be so only because that side has lost a row of theirs."""
     count, kind = items[f"{role}_count"], items["class"]
-    is_lost = pc.or_(items["gone"], pc.and_(pc.equal(kind, Class.DUPLICATE_KEY.value), pc.greater(count, 1)))
+    is_lost = pc.or_(items["gone"], pc.and_(is_duplicate(items), pc.greater(count, 1)))
     if role == "target" and control.repeats:  # other rows of the source may have its key
         is_lost = pc.or_(is_lost, pc.equal(kind, Class.MISSING_IN_SOURCE.value))
     return pc.and_(pc.and_(items["is_item"], pc.greater(count, 0)), is_lost)
@@ -51,17 +52,16 @@ def may_have_left_with_a_file(attempt: Attempt, side: Side, items: pa.Table, kep
     return pc.and_(is_lost, pc.and_not(lacks_a_file, pc.and_(is_inside, is_renamed)))
 
 
-def runs_with_spread_duplicates(attempt: Attempt, items: pa.Table) -> dict[str, date]:
-    """Return the runs that found one of these keys on several days, each with the first day on which it met a row."""
-    runs = set(items.filter(is_spread_duplicate(items, attempt.control))["found_by"].to_pylist())
-    met = (
-        (run.run_id, list(filter(None, map(day_of, run.observed or ()))))
+def days_met_with_duplicates(attempt: Attempt, items: pa.Table) -> dict[str, set[date | None]]:
+    """Return each run that found one of these duplicates, with the days on which it met a wrong row. The copies of the
+    key lie on some of those. None stands for the rows with no day."""
+    runs = set() if attempt.control.matching else set(items.filter(is_duplicate(items))["found_by"].to_pylist())
+    return {
+        run.run_id: {day_of(day) for day, digest in (run.observed or {}).items() if digest != NOTHING}
         for run in attempt.baseline.runs
         if run.run_id in runs
-    )
-    return {run_id: min(days) for run_id, days in met if days}
+    }
 
 
-def is_spread_duplicate(items: pa.Table, control: Control) -> pa.ChunkedArray:
-    is_redated = pa.array([control.period in own for own in items["differing_columns"].to_pylist()], pa.bool_())
-    return pc.and_(pc.equal(items["class"], Class.DUPLICATE_KEY.value), is_redated)
+def is_duplicate(items: pa.Table) -> pa.ChunkedArray:
+    return pc.equal(items["class"], Class.DUPLICATE_KEY.value)

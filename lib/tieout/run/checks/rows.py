@@ -15,6 +15,7 @@ from tieout.model.words import counted
 from tieout.run.findings import Findings, compared_totals
 
 _NAMED = 5
+_LATE = "`thresholds.rows` allows no wrong row that may have arrived after the cut-off, since no sum limits its money"
 
 
 class RowsCheck(Check):
@@ -23,14 +24,13 @@ class RowsCheck(Check):
 
 
 def row_by_row(findings: Findings, bridge: Bridge, thresholds: Thresholds) -> Iterator[Check]:
-    """Counts the discrepancies. A sample that drew no row has shown nothing, and warns. The threshold allows no
-    wrong row that was late, since no sum would limit its money."""
+    """Counts the discrepancies. A sample that drew no row has shown nothing, and warns."""
     mode, wrong = findings.row_check.mode, bridge.wrong_rows
     if mode is RowMode.NONE:
         return
     source, target = (side.rows for side in compared_totals(findings.chunks))
     empty_sample = mode is RowMode.SAMPLE and not source + target
-    escapes_the_sums = bool(bridge.late_failures and findings.layout.plan.amount)
+    escapes_the_sums = 0 < wrong <= thresholds.rows and _may_have_late_money(findings, bridge)
     yield RowsCheck(
         metric_type=Metric.ROWS,
         status=Status.WARN if empty_sample else Status.passing_if(wrong <= thresholds.rows and not escapes_the_sums),
@@ -43,7 +43,14 @@ def row_by_row(findings: Findings, bridge: Bridge, thresholds: Thresholds) -> It
         rows=findings.row_check,
         discrepancies=bridge.by_class,
         tolerated=findings.tolerated,
+        warnings=(_LATE,) if escapes_the_sums else None,
     )
+
+
+def _may_have_late_money(findings: Findings, bridge: Bridge) -> bool:
+    """Only one row of a repeated key is stored, so any other may be the late one."""
+    has_late_copy = Class.DUPLICATE_KEY in bridge.by_class and any(side.all.late_rows for side in findings.totals)
+    return bool(findings.layout.plan.amount and (bridge.late_failures or has_late_copy))
 
 
 def moved_items(moved: pa.Table | None) -> Iterator[Check]:
