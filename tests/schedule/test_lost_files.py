@@ -312,3 +312,11 @@ def test_a_duplicate_stays_open_when_its_stray_copy_rolls_off(lab, day):
     lab.write("last.csv", HEAD + rows_of(B)), ledger.daily(B, expect=None)
     states = {state for _, kind, state in ledger.items() if kind == "duplicate_key"}
     assert (states, lab("status").code) == ({"open"}, 3)
+
+
+def test_deleting_a_surplus_row_of_an_open_day_that_the_files_never_had_resolves_it(lab):
+    ledger = Ledger(lab).sql("target", "DELETE FROM {} WHERE id > 3").after(A)
+    lab.change(source={"type": "csv", "path": "all.csv"}).write("all.csv", HEAD + rows_of(A))
+    lab("full", expect=3)
+    ledger.sql("target", "DELETE FROM {} WHERE id = 3"), lab("full", expect=0)
+    assert ledger.gate() == (0, ["resolved"])

@@ -81,10 +81,13 @@ def without_archived_days(attempt: Attempt, comparison: Comparison, findings: Fi
 
 
 def _have_lost_a_row(attempt: Attempt, items: pa.Table) -> pa.ChunkedArray:
-    """Of an archived day, any item counts whose row is gone: the file may have had the partner of a surplus row."""
-    gone = pc.and_(items["is_item"], items["gone"])
-    sides = (pc.or_(gone, may_have_lost_a_row(items, role, attempt.control)) for role in attempt.control.file_sides)
-    return reduce(pc.or_, sides, pa.repeat(False, len(items)))
+    """A surplus row that is gone counts too, if the files once had rows of its day: its partner may be among those."""
+    gone, found = pc.and_(items["is_item"], items["gone"]), pa.repeat(False, len(items))
+    days = [day for day in map(day_of, pc.unique(items["day"].filter(gone)).to_pylist()) if day]
+    for role in attempt.control.file_sides:
+        held_once = among(items["day"], [str(day) for day in days if _had_rows(attempt, day, role, surely=True)])
+        found = pc.or_(found, pc.or_(pc.and_(gone, held_once), may_have_lost_a_row(items, role, attempt.control)))
+    return found
 
 
 def _holding_lost_items(
@@ -158,14 +161,20 @@ def totals_of_side(role: Role, control: Control, totals: DayTotals) -> DayTotals
     return totals if role == control.totalled_side else totals.other_side or totals
 
 
-def _had_rows(attempt: Attempt, day: date, role: Role) -> bool:
-    """Any read since the day last passed counts, since the latest may have been made without the file."""
+def _had_rows(attempt: Attempt, day: date, role: Role, *, surely: bool = False) -> bool:
+    """Any read since the day last passed counts, since the latest may have been made without the file.
+
+    A read that kept no totals does not say which side had its rows. With `surely`, it does not count.
+    """
 
     def shows_rows(result: DayResult, digest: str) -> bool:
         if result.totals:
             return bool(totals_of_side(role, attempt.control, result.totals).rows)
-        return result.rows != 0 if result.links is None else has_rows(digest, role)  # only `matching` has links
+        if result.links is not None:  # only `matching` has links
+            return has_rows(digest, role)
+        return result.rows != 0 and not surely
 
     if known := attempt.baseline.days.get(str(day)):
         return any(shows_rows(*read) for read in known.reads)
-    return has_rows(attempt.baseline.digests.get(str(day), NOTHING), role)
+    is_known = bool(attempt.control.matching) or not surely
+    return is_known and has_rows(attempt.baseline.digests.get(str(day), NOTHING), role)
