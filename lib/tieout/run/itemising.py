@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from tieout.control.values import cap_in
 from tieout.control.waivers import Waiver
 from tieout.evidence.records.changing import WaiverState, WaiverUse
-from tieout.model.bridge import Bridge
+from tieout.model.bridge import Bridge, Line
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, grouped, plus
 from tieout.model.period import Period
@@ -79,6 +79,21 @@ def _with_tolerated_late(bridge: Bridge, files: Sequence[Location], amount: Colu
             yield late.append_column("waiver", pa.nulls(len(late), pa.string()))
 
     return replace(bridge, tolerated_late=bridge_of_tables(differences()).with_money().lines)
+
+
+def late_on_both_sides(files: Sequence[Location], amount: Column) -> tuple[Line, ...]:
+    """Add up the target's amounts of the equal rows that were late in the source too. Their own lines net to 0."""
+
+    def amounts() -> Iterator[pa.Table]:
+        for table in batches(file.open() for file in files):
+            late = table.filter(
+                pc.and_(pc.equal(table["class"], Class.LATE_ARRIVAL), pc.equal(table["late_in"], "both"))
+            )
+            own = _delta(late, amount.name, pa.repeat(0, len(late)), pa.repeat(1, len(late)))
+            late = late.set_column(late.column_names.index("amount_delta"), "amount_delta", own)
+            yield late.append_column("waiver", pa.nulls(len(late), pa.string()))
+
+    return bridge_of_tables(amounts()).lines
 
 
 def _with_late_money(

@@ -16,7 +16,7 @@ from tieout.evidence.records.coverage import ComparedColumn
 from tieout.evidence.records.drift import Drift
 from tieout.evidence.records.matching import MATCHES, WITHDRAWN, Matching
 from tieout.matching.bank_bridge import BankBooks
-from tieout.model.bridge import Bridge
+from tieout.model.bridge import Bridge, Line
 from tieout.model.numbers import minus, money, plain, plus, total
 from tieout.model.period import day_label
 from tieout.model.plan import MONEY_DIGITS, MONEY_SCALE, Plan, Role
@@ -26,7 +26,7 @@ from tieout.run import items
 from tieout.run.accepted import reconciling_items
 from tieout.run.baseline import Baseline
 from tieout.run.findings import Findings, MatchingFindings, StreamFindings, compared_totals
-from tieout.run.itemising import itemised
+from tieout.run.itemising import itemised, late_on_both_sides
 from tieout.run.outputs import Outputs
 from tieout.runtime.location import Location
 from tieout.tables.groups import GROUPS
@@ -50,6 +50,7 @@ class StoredRun:
     outcomes: pa.Table | None = None  # what has become of earlier runs' items
     moved: pa.Table | None = None  # those of its own days that are now wrong on another, and are not allowed
     hidden: dict[Role, int] = field(default_factory=dict)  # see `Coverage`
+    late_on_both_sides: tuple[Line, ...] = ()  # of a sweep
 
 
 def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline) -> StoredRun:
@@ -76,7 +77,10 @@ def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline)
             f"found {found:,} discrepancies, but the Delta table holds {bridge.rows:,}: keep to one writer per table"
         )
     drift = findings.episodes(run_id, files) if isinstance(findings, StreamFindings) else None
-    stored = _with_outcomes(StoredRun(run_id, files, bridge, waivers, drift=drift), control, findings, baseline)
+    amount = findings.layout.plan.amount
+    late = late_on_both_sides(files, amount) if amount and bridge.late and request.kind is RunKind.LATE_SWEEP else ()
+    stored = StoredRun(run_id, files, bridge, waivers, drift=drift, late_on_both_sides=late)
+    stored = _with_outcomes(stored, control, findings, baseline)
     if settled:
         return _with_matches(outputs, replace(stored, group_files=groups), findings, settled)
     _require_all_the_money(findings, bridge)

@@ -131,7 +131,8 @@ def _gains(
             # The value is the target's whole total, so the count takes in any late rows that no sweep has journalled.
             count = after[currency].rows_at_cutoff - counted
         elif wrong:
-            gain = minus(ZERO, total(line.net for line in equal)) if growth.measure is Measure.AMOUNT else count
+            both = (line.net for run in runs for line in run.late_on_both_sides if line.currency == currency)
+            gain = minus(total(both), total(line.net for line in equal)) if growth.measure is Measure.AMOUNT else count
             known = booked.value(currency, growth.measure)
             value = plus(_value(growth.measure, growth.before, currency) if known is None else known, Decimal(gain))
         if count > 0:

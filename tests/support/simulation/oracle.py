@@ -192,11 +192,12 @@ class Oracle:
             allowed = []
             for sight in (sight for sight in self.sights if sight.tick > since):
                 wrong, target = sight.wrong_keys(), list(sight.shown())[1]
+                unwaived = replace(sight, lenient=sight.lenient - {"waiver"}).wrong_keys()  # it may have ended
                 rows = [row for row in target if row.label == entry.period]
                 arrived = [row for row in rows if sight.arrivals[row.id] <= sweep.until]
                 is_total = entry.adjusted_value in (sum(row.amount for row in own) for own in (rows, arrived))
                 right = sum(row.id not in wrong for row in rows)
-                is_clean = not any(entry.period in days for days in wrong.values())
+                is_clean = not any(entry.period in days for days in unwaived.values())
                 allowed.append(entry.late_event_count <= right and (is_total or not is_clean))
             assert any(allowed), f"false journal entry {entry}"
 
