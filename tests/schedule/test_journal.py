@@ -161,3 +161,13 @@ def test_a_right_late_row_brings_its_amount_though_another_is_wrong(lab, stamped
     loads = Loads(lab, stamped).morning().arrives(200, 25)
     loads.sql("INSERT INTO {0} VALUES (201, 5000, '2026-09-28', 'EUR', {1})", ["target"]).morning(expect=3)
     assert loads.journal() == [("100.00", "125.00", 1)]
+
+
+def test_a_day_whose_late_row_has_left_again_owes_no_entry(lab):
+    loads = Loads(lab).next_day(5)
+    loads.sql("INSERT INTO {0} VALUES (200, 25, '2026-09-28', 'EUR', '2026-09-29 04:30Z')", ["target"])
+    lab("daily", expect=3)
+    loads.sql("DELETE FROM {0} WHERE id = 200", ["target"])
+    lab("full", expect=0)
+    loads.morning().morning()
+    assert (loads.journal(), lab("close", "--month", "2026-09")["state"]) == ([], "prepared")

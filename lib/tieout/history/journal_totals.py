@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from tieout.evidence.records.books import Books
-from tieout.evidence.records.follow_up import Measure
+from tieout.evidence.records.follow_up import Measure, Sweep
 from tieout.evidence.records.run import Run
 from tieout.history.history import History
 from tieout.history.journal import JournalEntry, journal
@@ -55,8 +55,10 @@ def days_that_owe_an_entry(history: History) -> Iterator[tuple[str, Run]]:
     for entry in journal(history):
         by_day[entry.period].append(entry)
     late = {past.day for past in history.runs if past.day and past.run.books and past.run.books.late_rows}
+    # A correction writes no entry if the run's late rows have left the day again.
+    corrected = {day: sweep.body.until for sweep in history.entries.of(Sweep) for day in sweep.body.corrected or ()}
     for day in sorted({*by_day, *late} & history.verdicts.keys()):
-        if not ((run := history.books_of(day)) and run.books):
+        if not ((run := history.books_of(day)) and run.books) or (day in corrected and run.timestamp <= corrected[day]):
             continue
         currencies = [each.currency for each in run.books.amounts] or [None]
         entries = {currency: list[JournalEntry]() for currency in currencies} | _by_currency(by_day[day])

@@ -95,7 +95,7 @@ def journal(executor: Executor, late: LateArrivals, token: str | None) -> Entry[
     if late.after:
         runs: list[StoredRun] = []
         made: list[Adjustment] = []
-        wrong = 0
+        wrong, corrected = 0, list[str]()
         for day in late.days:
             own, concluded = [conclude_one(read).stored for read in day.keys], day.whole and conclude_one(day.whole)
             whole = [concluded.stored] if concluded else []
@@ -104,6 +104,7 @@ def journal(executor: Executor, late: LateArrivals, token: str | None) -> Entry[
             # A correction meets no new row. It goes by its run's verdict, for which the control may allow wrong rows.
             passed = bool(day.growth.is_correction and concluded and concluded.run.manifest.status is Status.PASS)
             wrong += 0 if passed else max(sum(run.bridge.wrong_rows for run in each) for each in (own, whole))
+            corrected += [day.growth.day] if passed else []
             if passed or not day.growth.is_correction:
                 made += adjustments(day.growth, booked, own + whole, late.until)
         if not late.counts:
@@ -115,6 +116,7 @@ def journal(executor: Executor, late: LateArrivals, token: str | None) -> Entry[
             adjustments=tuple(made),
             runs=tuple(run.run_id for run in runs),
             wrong=wrong,
+            corrected=tuple(corrected) or None,
         )
         evidence.append(sweep, once=f"sweep:{stamp(late.after)}")
     return next((entry for entry in evidence.entries.of(Sweep) if entry.body.until == late.until), None)

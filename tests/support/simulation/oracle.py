@@ -183,7 +183,9 @@ class Oracle:
         known = self._read_waived if ended else self._read_wrong
         for fault, since in ({frozenset([day]): 0 for day in passed} | known).items():
             seen = unsampled if (fault, since) in self._compared else faults
-            right = any(tick > since and not any(each <= fault for each in own) for tick, own in seen)
+            # Once a month's drift is mended, another fault of one of its days counts only if a run has read that.
+            stays = fault.issuperset if self.matching else fault.__eq__
+            right = any(tick > since and not any(map(stays, own)) for tick, own in seen)
             assert right or not fault <= passed, f"false pass of {', '.join(sorted(fault))}"
 
     def check_journal(self, sweep, since):

@@ -207,7 +207,9 @@ class World:
                 unsampled = [replace(sight, lenient=sight.lenient - {"sample"}) for sight in process.sights]
                 self.oracle.has_read(unsampled, passed - {label, UNDATED})
             if result:
-                self.accountant.has_read(process.sights, whole, self.oracle.allowed)
+                # The oracle takes one approval for all, so a filter may still be waiting for its own.
+                waiting = {"where", "view"} if self.history().versions.unapproved else set()
+                self.accountant.has_read(process.sights, whole, self.oracle.allowed - waiting)
         return result
 
     def _is_left_alone(self, line):

@@ -38,6 +38,7 @@ class Sweep(Body):
     adjustments: tuple[Adjustment, ...]
     runs: tuple[str, ...]
     wrong: int  # late rows that differ from the source's
+    corrected: tuple[str, ...] | None = None  # the days that owed an entry, and whose journal now ends at their totals
 
 
 class Approval(Body):
