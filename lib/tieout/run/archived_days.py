@@ -100,9 +100,8 @@ def _holding_lost_items(
         first_days = _first_days_of_whole_sides(attempt, comparison)
         sides = (side for side in comparison.pair.sides if side.role in attempt.control.file_sides)
         lost = (may_have_left_with_a_file(attempt, side, items, first_days.get(side.role)) for side in sides)
-        is_lost = pc.and_not(
-            reduce(pc.or_, lost, _may_have_rolled_off(attempt, comparison, items, first_days)), is_held
-        )
+        rolled_off = _may_have_rolled_off(attempt, comparison, items, first_days)
+        is_lost = pc.and_not(reduce(pc.or_, lost, rolled_off), is_held)
         notes += [
             f"rows that {run_id} found wrong are gone, and so is a file: put it back. If those rows were rightly "
             "deleted, run their period again with `tieout rerun --all --emptied`"

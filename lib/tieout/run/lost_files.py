@@ -17,10 +17,10 @@ from tieout.tables.waivers import among
 
 def may_have_lost_a_row(items: pa.Table, role: Role, control: Control) -> pa.ChunkedArray:
     """Tell which items, if they are not listed again, may be so only because that side has lost a row of theirs."""
-    count, kind = items[f"{role}_count"], items["class"]
+    count = items[f"{role}_count"]
     is_lost = pc.or_(items["gone"], pc.and_(is_duplicate(items), pc.greater(count, 1)))
     if role == "target" and control.repeats:  # other rows of the source may have its key
-        is_lost = pc.or_(is_lost, pc.equal(kind, Class.MISSING_IN_SOURCE.value))
+        is_lost = pc.or_(is_lost, pc.equal(items["class"], Class.MISSING_IN_SOURCE.value))
     return pc.and_(pc.and_(items["is_item"], pc.greater(count, 0)), is_lost)
 
 

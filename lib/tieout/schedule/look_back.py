@@ -77,6 +77,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
     due = gone & (plan.whole | holding | changed.days | changed.crowded)
     for days in _batches(attempt, due):
         observed |= dict.fromkeys(changed_since_archived(attempt, comparison, days, plan.compared), UNKNOWN)
+    left_behind = {day for day, has_a_later_day in away.items() if has_a_later_day}
     back = {day for day in attempt.baseline.archived if day > max(away, default=date.min)}
     version, points = version_of(control, comparison.pair), [read_points(comparison.pair.sides)]
     coverage = manifest.coverage(attempt.outputs, attempt.request, attempt.begun, version, points)
@@ -87,8 +88,7 @@ def look_back(attempt: Attempt, comparison: Comparison, plan: LookBackPlan) -> L
         searched=range_labels(searched),
         changed_since=since,
         changed_rows=len(keys),
-        archived=range_labels({day for day, is_behind in away.items() if is_behind} - attempt.baseline.archived)
-        or None,
+        archived=range_labels(left_behind - attempt.baseline.archived) or None,
         restored=range_labels(back) or None,
         lost=range_labels(lost_by_the_target(attempt, comparison, gone & judged)) or None,
         watched=range_labels(due) or None,

@@ -88,9 +88,7 @@ class LookBack(Body):
     searched: tuple[str, ...]  # the days and ranges whose changed rows it compared
     changed_since: Stamp | None  # None if no side says when its rows change
     changed_rows: int
-    archived: tuple[str, ...] | None = (
-        None  # the days and ranges that it is the first to find the files have left behind
-    )
+    archived: tuple[str, ...] | None = None  # those that it is the first to find gone from files that have a later day
     restored: tuple[str, ...] | None = None  # those that are back, and so is every later day
     lost: tuple[str, ...] | None = None  # the recent ones that only the target's files lack
     watched: tuple[str, ...] | None = None  # those that are gone from the files, and whose other side it has read
