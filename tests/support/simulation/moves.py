@@ -281,7 +281,7 @@ class Sequence:
         self.log.append(f"the sides agree: {world.rows}")
         for attempt in range(2):
             self.daily()
-            if attempt:
+            if attempt and world.kind.files and not self.matching:
                 self._own_up_to_deleted_copies()
             for label in list(world.lines()):
                 self.approve()
@@ -301,8 +301,9 @@ class Sequence:
     def _own_up_to_deleted_copies(self):
         """A file that no longer has a copy of 2020 looks as if its oldest days had rolled off."""
         world = self.world
-        copies = (item for item in world.items() if item.state == "open" and item.class_ == "duplicate_key")
-        runs = {item.run_id for item in copies if world.kind.files and not self.matching}
+        runs = {item.run_id for item in world.items() if item.state == "open" and item.class_ == "duplicate_key"}
+        # Of overlapping runs' items for one key, only the later is listed. The day's note names the other's run.
+        runs.update(*(re.findall(r"(RECON\S+) has \d+ open", line.note or "") for line in world.lines().values()))
         for run in (run for run in world.history().entries.runs if run.run_id in runs):
             self.run(run.period, rerun_of=run.run_id, whole=True, emptied=True)
 
