@@ -1,7 +1,7 @@
 """Adds a run's stored discrepancies up: for each of its amounts, and by the waiver that covers them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -16,7 +16,7 @@ from tieout.model.bridge import Bridge, Line
 from tieout.model.discrepancy import Class
 from tieout.model.numbers import ZERO, grouped, plus
 from tieout.model.period import Period
-from tieout.model.plan import Column, Plan
+from tieout.model.plan import ROLES, Column, Plan, Role
 from tieout.runtime.location import Location
 from tieout.tables.discrepancies import SHARED_COLUMNS
 from tieout.tables.reading import batches, bridge_of, bridge_of_tables
@@ -70,30 +70,29 @@ def _with_tolerated_late(bridge: Bridge, files: Sequence[Location], amount: Colu
     """A late row is set aside only as far as it is equal. If it is 9.00 against 10.00, the sums still lack 1.00."""
     if not (amount and amount.tolerance and bridge.late):
         return bridge
-
-    def differences() -> Iterator[pa.Table]:
-        for table in batches(file.open() for file in files):
-            late = table.filter(pc.equal(table["class"], Class.LATE_ARRIVAL))
-            at, one = late.column_names.index("amount_delta"), pa.repeat(1, len(late))
-            late = late.set_column(at, "amount_delta", _delta(late, amount.name, one, one))
-            yield late.append_column("waiver", pa.nulls(len(late), pa.string()))
-
-    return replace(bridge, tolerated_late=bridge_of_tables(differences()).with_money().lines)
+    return replace(bridge, tolerated_late=_of_equal_late_rows(files, amount, ROLES).with_money().lines)
 
 
 def late_on_both_sides(files: Sequence[Location], amount: Column) -> tuple[Line, ...]:
     """Add up the target's amounts of the equal rows that were late in the source too. Their own lines net to 0."""
+    return _of_equal_late_rows(files, amount, ["target"], late_in="both").lines
 
-    def amounts() -> Iterator[pa.Table]:
+
+def _of_equal_late_rows(
+    files: Sequence[Location], amount: Column, roles: Collection[Role], late_in: str | None = None
+) -> Bridge:
+    """Add them up as if they had been on time on the sides in `roles`, and absent from any other."""
+
+    def tables() -> Iterator[pa.Table]:
         for table in batches(file.open() for file in files):
-            late = table.filter(
-                pc.and_(pc.equal(table["class"], Class.LATE_ARRIVAL), pc.equal(table["late_in"], "both"))
-            )
-            own = _delta(late, amount.name, pa.repeat(0, len(late)), pa.repeat(1, len(late)))
-            late = late.set_column(late.column_names.index("amount_delta"), "amount_delta", own)
+            late = table.filter(pc.equal(table["class"], Class.LATE_ARRIVAL))
+            late = late.filter(pc.equal(late["late_in"], late_in)) if late_in else late
+            source, target = (pa.repeat(int(role in roles), len(late)) for role in ROLES)
+            at = late.column_names.index("amount_delta")
+            late = late.set_column(at, "amount_delta", _delta(late, amount.name, source, target))
             yield late.append_column("waiver", pa.nulls(len(late), pa.string()))
 
-    return bridge_of_tables(amounts()).lines
+    return bridge_of_tables(tables())
 
 
 def _with_late_money(

@@ -77,8 +77,9 @@ def store(outputs: Outputs, run_id: str, findings: Findings, baseline: Baseline)
             f"found {found:,} discrepancies, but the Delta table holds {bridge.rows:,}: keep to one writer per table"
         )
     drift = findings.episodes(run_id, files) if isinstance(findings, StreamFindings) else None
-    amount = findings.layout.plan.amount
-    late = late_on_both_sides(files, amount) if amount and bridge.late and request.kind is RunKind.LATE_SWEEP else ()
+    amount, may_be_late_on_both = findings.layout.plan.amount, bridge.late and "late" in findings.layout.source_extras
+    is_sweep = request.kind is RunKind.LATE_SWEEP
+    late = late_on_both_sides(files, amount) if amount and is_sweep and may_be_late_on_both else ()
     stored = StoredRun(run_id, files, bridge, waivers, drift=drift, late_on_both_sides=late)
     stored = _with_outcomes(stored, control, findings, baseline)
     if settled:
