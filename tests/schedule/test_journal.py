@@ -157,8 +157,9 @@ def test_the_quarter_ties_after_an_amount_is_added_to_a_journalled_control(lab):
 
 
 @pytest.mark.parametrize("stamped", [("target",), ("source", "target")], ids=["target", "both"])
-def test_a_right_late_row_brings_its_amount_though_another_is_wrong(lab, stamped):
-    loads = Loads(lab, stamped).morning().arrives(200, 25)
+@pytest.mark.by_default("embedded")
+def test_a_right_late_row_brings_its_amount_though_another_is_wrong(either_lab, stamped):
+    loads = Loads(either_lab, stamped).morning().arrives(200, 25)
     loads.sql("INSERT INTO {0} VALUES (201, 5000, '2026-09-28', 'EUR', {1})", ["target"]).morning(expect=3)
     assert loads.journal() == [("100.00", "125.00", 1)]
 

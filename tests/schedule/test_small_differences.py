@@ -179,15 +179,17 @@ SURPLUS = "INSERT INTO {} VALUES (%s, %s, '2026-08-12', '2026-08-13 04:30:00+00'
 
 
 @pytest.mark.parametrize("key", [9, 5], ids=["surplus", "a copy of a row that was on time"])
-def test_the_threshold_of_rows_allows_no_late_row_that_is_wrong(lab, key):
-    ledger = Ledger(lab, thresholds={"rows": 1, "count": 1}).edit("target", arrived_at="updated_at")
+@pytest.mark.by_default("embedded")
+def test_the_threshold_of_rows_allows_no_late_row_that_is_wrong(either_lab, key):
+    ledger = Ledger(either_lab, thresholds={"rows": 1, "count": 1}).edit("target", arrived_at="updated_at")
     assert "arrived after the cut-off" in ledger.sql("target", SURPLUS % (key, 900000)).daily(C, expect=3).out
     assert ledger.status(C) == ["failed"]
 
 
 @pytest.mark.parametrize(("amount", "status"), [(250000, "failed"), (1, "passed")])
-def test_a_waivers_cap_limits_the_money_of_a_late_row(lab, amount, status):
+@pytest.mark.by_default("embedded")
+def test_a_waivers_cap_limits_the_money_of_a_late_row(either_lab, amount, status):
     waiver = {name: value for name, value in WAIVER.items() if name != "columns"} | {"class": "missing_in_source"}
-    ledger = Ledger(lab, waivers=[waiver]).edit("target", arrived_at="updated_at")
+    ledger = Ledger(either_lab, waivers=[waiver]).edit("target", arrived_at="updated_at")
     ledger.sql("target", SURPLUS % (9, amount)).daily(C, expect=None)
     assert ledger.status(C) == [status]
