@@ -151,7 +151,6 @@ def spark(tmp_path_factory):
         "spark.sql.session.timeZone": "Asia/Tokyo",
         "spark.sql.ansi.enabled": "false",
         # These only save time, in the many small jobs of a test and in the Delta tables that it sets up.
-        "spark.sql.artifact.isolation.enabled": "false",
         "spark.broadcast.compress": "false",
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.hadoop.fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",

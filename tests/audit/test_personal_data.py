@@ -144,6 +144,38 @@ def test_an_edited_cell_makes_verify_invalid_and_reaches_no_repair(lab, noted):
     assert "forged" not in contents(lab.folder / "pack.zip")
 
 
+@pytest.mark.by_default("embedded")
+def test_a_row_that_differs_only_in_clear_cells_is_sealed_as_it_is_stored(either_lab):
+    lab = either_lab
+    run = Ledger(lab, noted=True).sql("target", "UPDATE {} SET amount = 11 WHERE id = 1").daily(A, expect=3)
+    (file,), (sealed,) = ((lab.folder / name).rglob("discrepancies/**/*.parquet") for name in ("delta", "evidence"))
+    table = pq.read_table(file, partitioning=None)
+    (row,) = table.to_pylist()
+    assert (sealed.read_bytes(), row["salt"], cells(lab)) == (file.read_bytes(), None, {"1": ["amount", "day", "id"]})
+    assert lab("repair", "--run", run["run_id"], "--out", lab.folder / "fix.sql", expect=0)["unmended"] == 0
+
+    pq.write_table(table, file, compression="zstd")
+    lab("verify", expect=0)
+    forged = row | {"source_row": [*row["source_row"], ("note", "forged")]}
+    pq.write_table(pa.Table.from_pylist([forged], table.schema), file)
+    assert "never sealed" in lab("verify", expect=3).out
+
+
+@pytest.mark.in_memory
+@pytest.mark.parametrize("erased", [False, True])
+@pytest.mark.parametrize(
+    ("change", "state"), [("amount = 11", "accepted"), ("amount = 12", "open"), ("note = 'Jane'", "open")]
+)
+def test_an_accepted_amount_covers_no_other_difference_of_its_row(lab, erased, change, state):
+    ledger = Ledger(lab, noted=True).sql("target", "UPDATE {} SET amount = 11 WHERE id = 1")
+    ledger.daily(A, expect=3)
+    lab("discrepancies", "--accept", "1", "--reason", "known", "--until", "2026-12-31", expect=0)
+    if erased:
+        lab("erase", "--key", "1", "--reason", "request 17", expect=0)
+    ledger.sql("target", f"UPDATE {{}} SET {change} WHERE id = 1").daily(A, expect=3)
+    assert ledger.items() == [("1", "value_mismatch", state)]
+
+
 @pytest.mark.in_memory
 def test_without_the_table_history_stands_and_pages_show_the_clear_cells(lab, noted):
     noted.daily(A, expect=3)

@@ -6,12 +6,13 @@ import re
 from datetime import date
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pytest
 
 from support.lab import LIVE
 from tieout.diff.layout import Layout
-from tieout.engines.embedded.blocks import unpacked
+from tieout.engines.embedded.blocks import unequal
 from tieout.errors import RunError
 from tieout.model.plan import Column, ColumnType, Family, Kind, Operand, Plan
 from tieout.sql.blocks import MALFORMED, NULL, SEPARATOR, Packing
@@ -151,18 +152,40 @@ def test_keys_that_mostly_repeat_are_not_packed_by_key(lab):
 @pytest.mark.core
 @pytest.mark.by_default("embedded")
 def test_a_day_in_blocks_keeps_to_its_rows_and_sees_the_late_ones(either_lab):
-    query = """SELECT id, 5 AS amount, TIMESTAMPTZ '2026-08-13 00:00Z' + id * INTERVAL '10 minutes' AS at,
+    query = """SELECT id, 5 AS amount, 'n' AS note, TIMESTAMPTZ '2026-08-13 00:00Z' + id * INTERVAL '10 minutes' AS at,
         TIMESTAMPTZ '2026-08-13 01:00Z' + id * INTERVAL '10 minutes' AS loaded FROM generate_series(0, 431) id"""
     lab = either_lab.sized(pack_from_rows=0, block_rows=16)
     changes = "UPDATE {0} SET amount = 6 WHERE id IN (143, 144, 287, 288);"
     changes += "UPDATE {0} SET loaded = '2026-08-20Z' WHERE id = 200; UPDATE {0} SET at = '2026-08-01Z' WHERE id = 250"
     source, target = lab.source.select(query, IN_ORDER), lab.target.select(query, changes, IN_ORDER)
-    columns = dict.fromkeys(["id", "amount", "at"])
+    columns = dict.fromkeys(["id", "amount", "note", "at"])
     lab.control(source, target | {"arrived_at": "loaded"}, columns=columns, amount="amount", period="at")
     outcome = lab("daily", "--date", "2026-08-14", "--strategy", "rows", expect=3)
     wrong = {"144": "value_mismatch", "200": "late_arrival", "250": "period_shift", "287": "value_mismatch"}
     assert lab.classes(outcome) == list(wrong.items())
+    notes = {row["key"]: row["target_row"].get("note", "not kept") for row in lab.rows(outcome)}
+    assert notes == {"144": "not kept", "200": "n", "250": "n", "287": "not kept"}
     assert "AS tieout_event FROM (" in lab.statements()
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("needed_by", ["the table", "a digest"])
+@pytest.mark.by_default("embedded")
+def test_equal_cells_are_unpacked_wherever_they_are_needed(either_lab, needed_by):
+    query = "SELECT id, 5 AS amount, 'n' || id AS note, DATE '2026-08-14' AS day FROM generate_series(1, 200) id"
+    lab, wrong = either_lab, "UPDATE {0} SET amount = 6 WHERE id = 30"
+    source = lab.source.select(query, "ALTER TABLE {0} ADD PRIMARY KEY (id)", IN_ORDER)
+    lab.control(source, lab.target.select(query, wrong, IN_ORDER), amount="amount", period="day")
+    whole = {"output": lab.settings["output"] | {"rows": "whole"}}
+    lab.change(**whole if needed_by == "the table" else {"thresholds": {"rows": 1}})
+    found = []
+    for pack_from_rows in (1000, 0):
+        run = lab.sized(pack_from_rows=pack_from_rows, block_rows=16)(
+            "daily", "--date", "2026-08-14", "--strategy", "rows"
+        )
+        found.append((lab.manifest(run)["observed"], [(row["source_row"], row["target_row"]) for row in lab.rows(run)]))
+    assert found[0] == found[1]
+    assert "tieout_low" in lab.statements()
 
 
 @pytest.mark.parametrize("stray", [False, True])
@@ -206,24 +229,31 @@ def test_a_block_has_the_same_keys_however_many_sessions_read(low, high, most):
     assert {(each.low - low) % 16 for each in stripes} == {0}
 
 
-def test_a_column_that_was_cut_short_is_an_error():
-    blocks = pa.table({"b": [0], "n": [2], "c0": [f"1{SEPARATOR}2"], "c1": ["a"]})
+def cut_short(short):
+    """Return a layout, and each side's block of two rows. The note of the `short` sides has only one cell."""
+    operands = [Operand(name, ColumnType(Family.INTEGER, "bigint")) for name in ("id", "note")]
+    plan = Plan(tuple(Column(o.sql, Kind.INTEGER, o, o) for o in operands), ("id",))
+    two = f"1{SEPARATOR}2"
+    sides = [{"b": 0, "n": 2, "c0": two, "c1": "1" if side in short else two} for side in "st"]
+    return Layout(plan, frozenset(), frozenset(), None), sides
+
+
+@pytest.mark.parametrize("spare", [[], ["c1"]], ids=str)
+@pytest.mark.parametrize("short", ["s", "t", "st"])
+def test_a_column_that_was_cut_short_is_an_error(short, spare):
+    layout, sides = cut_short(short)
     with pytest.raises(RunError, match=MALFORMED):
-        unpacked(blocks, pa.schema({"c0": pa.int64(), "c1": pa.string()}))
+        unequal(duckdb.connect(), layout, [pa.Table.from_pylist([side]) for side in sides], [True, True], spare)
 
 
-@pytest.mark.parametrize("short", ["alone", "source", "target"])
+@pytest.mark.parametrize("short", ["s", "t", "st"])
 @pytest.mark.core
-def test_on_spark_too(spark, short):
+def test_on_spark_it_is_an_error_or_its_rows_are_not_counted(spark, short):
     from tieout.engines.spark import blocks
 
-    operands = [Operand(name, ColumnType(Family.TEXT, "text")) for name in ("id", "note")]
-    layout = Layout(
-        Plan(tuple(Column(o.sql, Kind.TEXT, o, o) for o in operands), ("id",)), frozenset(), frozenset(), None
-    )
-    notes = {"source": "'a' || CHR(31) || 'b'", "target": "'a' || CHR(31) || 'b'", short: "'a'"}
-    frames = {name: spark.sql(f"SELECT 0, 2, '1' || CHR(31) || '2', {note}") for name, note in notes.items()}
-    joined = blocks.joined_blocks([frames["source"], frames["target"]], layout, [True, True], 1)
-    rows = blocks.unpacked(frames[short], layout, "s") if short == "alone" else blocks.unequal_pairs(joined, layout)
+    layout, sides = cut_short(short)
+    frames = [spark.sql("SELECT {b}, {n}, '{c0}', '{c1}'".format(**side)) for side in sides]
+    assert blocks.joined_blocks(frames, layout, [True, True], ["c1"], 1).collect() == []
+    pairs = blocks.unequal_pairs(blocks.joined_blocks(frames, layout, [True, True], [], 1), layout, [])
     with pytest.raises(Exception, match=MALFORMED):
-        rows.collect()
+        (blocks.unpacked(frames[0], layout, "s") if short == "st" else pairs).collect()

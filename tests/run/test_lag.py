@@ -139,6 +139,19 @@ def meanwhile(lab, action):
         logging.getLogger("tieout.run.lag").removeHandler(handler)
 
 
+def test_a_row_in_flight_is_stored_whole_though_it_came_in_a_block(lab):
+    query = "SELECT id, 5 AS amount, 'n' AS note FROM generate_series(1, 200) id"
+    keyed = "ALTER TABLE {0} ADD PRIMARY KEY (id); ANALYZE {0}"
+    source, target = (
+        lab.source.select(query, keyed),
+        lab.target.select(query, "UPDATE {0} SET amount = 6 WHERE id = 200", keyed),
+    )
+    lab.sized(pack_from_rows=0).control(source, target, amount="amount", lag="1s")
+    with meanwhile(lab, lambda: lab.target.sql(f"UPDATE {target['table']} SET amount = 5")):
+        (row,) = lab.rows(lab("full", "--strategy", "rows", expect=0))
+    assert (row["class"], row["target_row"]["note"], "tieout_low" in lab.statements()) == ("in_flight", "n", True)
+
+
 def test_nothing_is_held_while_it_waits_and_what_never_arrives_fails(books):
     books.in_target("DELETE FROM {0} WHERE id = 3; INSERT INTO {0} SELECT * FROM {0} WHERE id = 6")
     books.in_target("UPDATE {} SET day = day + 1, amount = amount + 5 WHERE id = 9")

@@ -6,6 +6,7 @@ from functools import partial
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tieout.control.control import Policy
 from tieout.errors import ControlError, EvidenceError, RunError
@@ -21,7 +22,7 @@ from tieout.model.erased import ErasedRows
 from tieout.model.verdict import Validity
 from tieout.runtime.evidence import authority_of, open_evidence
 from tieout.runtime.location import Location
-from tieout.tables.cells import as_sealed, is_erased, without_cells
+from tieout.tables.cells import as_sealed, has_cells, is_erased, without_cells
 from tieout.tables.discrepancies import SHARED_COLUMNS, DiscrepancyTable
 from tieout.tables.erasing import holds_cells
 from tieout.tables.matches import MatchTable, WithdrawnTable
@@ -109,7 +110,13 @@ def _discrepancy_digests(
     """Digest the table's rows and the evidence's, both as the evidence would have them had the erasures come first."""
     clear, columns = manifest.plan.clear_names, [*SHARED_COLUMNS, *(["cells_sha256"] if manifest.table_files else [])]
     working = working_rows(held)
-    sides = (as_sealed(table, clear) if manifest.table_files else table for table in working), batches(sealed, columns)
+
+    def as_in_the_evidence(table: pa.Table) -> pa.Table:
+        if has_cells(table.filter(pc.is_null(table["salt"])), clear):
+            raise EvidenceError("a row of the table has cells that were never sealed")
+        return as_sealed(table, clear)
+
+    sides = map(as_in_the_evidence, working) if manifest.table_files else working, batches(sealed, columns)
 
     def shorter(table: pa.Table) -> pa.Table:
         return without_cells(table, clear, is_erased(table, manifest.run_id, erased))

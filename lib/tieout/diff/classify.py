@@ -1,5 +1,6 @@
 """Decides which columns of a key differ, and what class the key is in."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from tieout.diff.expressions import all_of, any_of, exact, micros, money_type, same
@@ -14,9 +15,10 @@ TOLERATED = "tolerated"
 _R = TypeVar("_R", bound=Rows)
 
 
-def plainly_equal(layout: Layout) -> str:
-    """Whether a joined key needs no further look. The join drops those."""
-    values = (same(*(layout.name(side, column) for side in SIDES)) for column in layout.plan.values)
+def plainly_equal(layout: Layout, columns: Iterable[Column] | None = None) -> str:
+    """Whether a joined key needs no further look. The join drops those. Give `columns` if the others are equal."""
+    columns = layout.plan.values if columns is None else columns
+    values = (same(*(layout.name(side, column) for side in SIDES)) for column in columns)
     on_time = (f"{layout.extra(side, 'late')} = 0" for side in SIDES)
     return all_of(["s_n = 1", "t_n = 1", *values, *on_time])
 

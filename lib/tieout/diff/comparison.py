@@ -1,7 +1,7 @@
 """The steps that compare two pinned sides for one period: measure, narrow and match."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -20,7 +20,7 @@ from tieout.diff.read import Read
 from tieout.model.environment import Sizes
 from tieout.model.period import Period, wall_clock
 from tieout.model.plan import Column, Family, Kind
-from tieout.model.scope import During, Key, KeyRange, Outside, Scope, key_batches
+from tieout.model.scope import UNDATED_ROWS, During, Key, KeyRange, Outside, Scope, key_batches
 from tieout.model.totals import Totals, Width, merged
 from tieout.model.verdict import Strategy
 from tieout.runtime.location import Location
@@ -83,6 +83,11 @@ class Comparison:
     @property
     def measures_lateness(self) -> bool:
         return any(reading.late for reading in self.readings)
+
+    @property
+    def has_digests(self) -> bool:
+        """Tell whether its days can be known by a digest of their wrong rows: see `days.py`."""
+        return self.control.allows_differences or UNDATED_ROWS in self.scope
 
     @cached_property
     def layout(self) -> Layout:
@@ -158,8 +163,11 @@ class Comparison:
             log.info("reading every row: %s", narrowed.reason)
         return narrowed
 
-    def match(self, counted: LazyTotals, narrowed: RowsToRead, folder: Location) -> FinishedChunk:
-        """Has the engine join the rows that `narrow` kept, and leaves the classified keys in `folder`."""
+    def match(
+        self, counted: LazyTotals, narrowed: RowsToRead, folder: Location, spare: Collection[str] = ()
+    ) -> FinishedChunk:
+        """Has the engine join the rows that `narrow` kept, and leaves the classified keys in `folder`. For `spare`, see
+        `Match`."""
         reads = None
         if narrowed.fetches is None and any(counted.rows):
             self._expect(counted, 1)
@@ -168,7 +176,7 @@ class Comparison:
             self._expect(counted, sum(narrowed.rows) / sum(counted.rows))
             scopes = [(*counted.chunk.scope, fetch.condition) for fetch in narrowed.fetches]
             reads = self.reads((scopes, scopes), narrowed.rows)
-        staged, repeated = self._join(reads, counted.chunk, folder) if reads else (JoinFindings(), set())
+        staged, repeated = self._join(reads, counted.chunk, folder, spare) if reads else (JoinFindings(), set())
         for (side, reading), totals in zip(self.sides, counted.totals, strict=True):
             repeated.update(repeats.keys_on_other_days(side, reading, counted.chunk.scope, totals))
         if repeated:
@@ -229,13 +237,16 @@ class Comparison:
         several = survey and span and span != KeyRange(span.column)
         self.engine.start(2 * survey.rows if survey and several else round(share * 2 * counted.about))
 
-    def _join(self, reads: tuple[Read, Read], chunk: Chunk, folder: Location) -> tuple[JoinFindings, set[Key]]:
+    def _join(
+        self, reads: tuple[Read, Read], chunk: Chunk, folder: Location, spare: Collection[str]
+    ) -> tuple[JoinFindings, set[Key]]:
         """Return the classified keys, and the missing keys that a side has several times on other days."""
         output = self.control.output
         days = next((condition for condition in self.scope if isinstance(condition, During | Outside)), None)
         # A key that may repeat says nothing by being in another period too.
         elsewhere = OtherPeriods(self.layout, reads, days, chunk.span) if days and not self.pair.plan.repeats else None
-        staged = self.engine.match(Match(self.layout, reads, folder, output.mask_bytes, output.extracts, elsewhere))
+        job = Match(self.layout, reads, folder, output.mask_bytes, output.extracts, elsewhere, spare)
+        staged = self.engine.match(job)
         if elsewhere is None:
             return staged, set()
         fetched = staged.rows_fetched + elsewhere.rows

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tieout.diff import causes
-from tieout.diff.expressions import business_day, micros, timestamp
+from tieout.diff.expressions import any_of, business_day, micros, timestamp
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
 from tieout.model.key_mask import KeyMask
@@ -31,6 +31,7 @@ def table_rows(
     """The classified keys as the table holds them. `labels` are the run id, the control id and the period.
 
     `salt` is the SQL of 32 secret random hex digits for each row. An engine's own random numbers can be foretold.
+    A row that differs only in clear cells gets none, since the evidence holds all that the table does.
     """
     plan, dialect = layout.plan, keys.dialect
     floats = [layout.name(side, column) for column in plan.columns if column.kind is Kind.FLOAT for side in SIDES]
@@ -45,9 +46,8 @@ def table_rows(
     keys = keys.select(
         "*", f"{key} AS key", f"{whole} AS whole", f"NOT {dialect.is_among(key, keeping.erased)} AS kept"
     )
-    others = {
-        c.name: f"kept AND (whole OR {layout.name('d', c)})" for c in plan.values if c.name not in plan.clear_names
-    }
+    flags = {c.name: layout.name("d", c) for c in plan.values if c.name not in plan.clear_names}
+    others = {name: f"kept AND (whole OR {differs})" for name, differs in flags.items()}
     source_row, target_row = (
         f"IF({side}_n > 0, {dialect.text_map({c.name: layout.text(side, c) for c in plan.columns}, others)}, NULL)"
         for side in SIDES
@@ -70,7 +70,7 @@ def table_rows(
         f"{_latency(dialect, layout)} AS latency_seconds",
         f"CASE WHEN {' AND '.join(late)} THEN 'both' WHEN {late[0]} THEN 'source' WHEN {late[1]} THEN 'target' "
         "END AS late_in",
-        f"{salt} AS salt",
+        f"IF({any_of(['whole', *flags.values()])}, {salt}, NULL) AS salt",
     )
 
 

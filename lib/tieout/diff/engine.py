@@ -6,7 +6,7 @@ Everything else in a run is the same on any engine: pinning, measuring, narrowin
 import logging
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import ClassVar, TypeVar, cast
@@ -56,6 +56,8 @@ class Match:
     keep_extracts: bool = False
     # Given a side and the staged keys: the rows that it has for its missing keys in other periods, if any.
     elsewhere: Callable[[Role, Location], Input | None] | None = None
+    # The slots whose cells nothing will read in a value mismatch, unless they differ. An engine may stage NULL there.
+    spare: Collection[str] = ()
 
 
 class Engine(ABC):
@@ -87,7 +89,7 @@ class Engine(ABC):
 
     @abstractmethod
     def _join(
-        self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, folder: Location
+        self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, spare: Collection[str], folder: Location
     ) -> tuple[Sequence[int], list[Tallies]]:
         """Leaves the discrepancies in the folder. Returns how many rows of each side came out of the join, and the
         tallies, in any number of parts."""
@@ -138,7 +140,7 @@ class Engine(ABC):
             return self.extract(layout, rows, job.mask_key, job.folder / "extracts" / name) if wanted else rows  # type: ignore[arg-type]
 
         def join(inputs: Sequence[Input]) -> JoinFindings:
-            seen, parts = self._join(layout, inputs, mask_key, keys)
+            seen, parts = self._join(layout, inputs, mask_key, job.spare, keys)
             for role, count, rows in zip(ROLES, seen, inputs, strict=True):
                 require_all(role, count, rows.rows)
             return _staged(keys, parts, sum(seen))

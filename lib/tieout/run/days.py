@@ -19,12 +19,10 @@ from tieout.run.observe import observe, observe_touched
 
 def read_days(attempt: Attempt, comparison: Comparison, findings: Findings, moved_to: set[str]) -> DaysRead:
     """Find the days that differ, for sides that share a key. `moved_to` are those of earlier items that have moved."""
-    control, request = attempt.control, attempt.request
+    request = attempt.request
     every_row = request.reads_whole_days and findings.row_check.mode is RowMode.ALL
     scope, staged = (*comparison.scope, *request.only), [chunk.staged for chunk in findings.chunks]
-    found = differences(
-        comparison, scope, staged, digests=every_row and (control.allows_differences or request.undated)
-    )
+    found = differences(comparison, scope, staged, digests=every_row and comparison.has_digests)
     wanted = days_to_judge(attempt) if request.reads_whole_days else []
     if request.day:
         whole = dict.fromkeys(wanted, _result(comparison, _by_side(comparison, findings.all_totals)))

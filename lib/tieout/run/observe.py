@@ -58,6 +58,5 @@ def _digests(attempt: Attempt, pinned: Comparison, days: During | Outside, label
                 pool.load(counted)
         return {day: pool.digest(day) for day in labels}
     staged = [comparison.compare(comparison.scope, folder).staged]
-    exact = attempt.control.allows_differences or days == UNDATED_ROWS
-    found = differences(comparison, comparison.scope, staged, digests=exact)
+    found = differences(comparison, comparison.scope, staged, digests=comparison.has_digests)
     return dict.fromkeys(found.touched, UNKNOWN) | {day: found.digest(day) for day in labels}

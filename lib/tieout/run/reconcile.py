@@ -64,9 +64,18 @@ def _join_by_key(attempt: Attempt, comparison: Comparison) -> Findings:
             with comparison.unchanged(chunk):
                 measured = measure(attempt, comparison, chunk)
                 narrowed = chunks.narrow(measured)
-                matched = comparison.match(measured.compared, narrowed, attempt.work.new_folder())
+                matched = comparison.match(measured.compared, narrowed, attempt.work.new_folder(), _spare(comparison))
             chunks.finish(measured, matched)
         return with_the_rest_of_its_day(attempt, comparison, followed_up(attempt, comparison, chunks.findings()))
+
+
+def _spare(comparison: Comparison) -> list[str]:
+    """Name the slots that are stored only where they differ. There are none if a wrong row may be needed whole: for
+    the table, for its day's digest, or because it may prove to be in flight."""
+    control, plan = comparison.control, comparison.pair.plan
+    if control.output.rows == "whole" or comparison.has_digests or control.lag:
+        return []
+    return [plan.slot(column) for column in plan.columns if column.name not in plan.clear_names]
 
 
 def _stopped(attempt: Attempt, comparison: Comparison, findings: Findings) -> str | None:

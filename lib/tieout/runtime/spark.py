@@ -64,6 +64,8 @@ _LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.sql.adaptive.enabled": "false",
+    "spark.sql.artifact.isolation.enabled": "false",  # the only session needs no class loader of its own
+    "spark.sql.ui.explainMode": "simple",  # each plan is printed, even with no UI to show it
     "spark.sql.codegen.cache.maxEntries": "1000",  # or each trigger, chunk or day compiles the same code again
     "spark.sql.shuffle.partitions": "4",
     "spark.shuffle.checksum.enabled": "false",

@@ -52,12 +52,19 @@ def has_cells(working: pa.Table, clear: Collection[str]) -> bool:
     return not all(pc.all(among(each, clear), min_count=0).as_py() for each in names)
 
 
+def is_all_clear(working: pa.Table, clear: Collection[str]) -> bool:
+    """Tell whether the rows have nothing that the evidence must not have: no salt, and no cell but the clear ones."""
+    return working["salt"].null_count == len(working) and not has_cells(working, clear)
+
+
 def digests(working: pa.Table) -> pa.Array:
     """Hash each row's salt and cells, as docs/reference/evidence-format.md spells them. A row with no salt has no
     digest."""
-    texts = pc.binary_join_element_wise(working["salt"], *(_spelt(working[name]) for name in ROWS), "|")
-    spelt = texts.cast(pa.binary()).to_pylist()
-    return pa.array([text and hashlib.sha256(text).digest() for text in spelt], pa.binary())
+    is_salted = pc.is_valid(working["salt"].combine_chunks())
+    salted = working.select(["salt", *ROWS]).filter(is_salted)
+    texts = pc.binary_join_element_wise(salted["salt"], *(_spelt(salted[name]) for name in ROWS), "|")
+    hashed = pa.array([hashlib.sha256(text).digest() for text in texts.cast(pa.binary()).to_pylist()], pa.binary())
+    return pc.replace_with_mask(pa.nulls(len(working), pa.binary()), is_salted, hashed)
 
 
 def _spelt(column: pa.ChunkedArray) -> pa.Array:

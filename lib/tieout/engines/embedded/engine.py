@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
@@ -27,7 +27,7 @@ from tieout.engines.embedded.pile import TableBuffer
 from tieout.engines.embedded.reads import at_once, block_streams, retrying, streams_of
 from tieout.engines.embedded.rows import DuckRows
 from tieout.engines.embedded.spool import MOST_PARTS, Spool, fitting
-from tieout.engines.embedded.workbench import DuckWorkbench
+from tieout.engines.embedded.workbench import ROWS_PER_FILE, DuckWorkbench
 from tieout.model.totals import Width
 from tieout.model.verdict import EngineName
 from tieout.runtime.duck import LazyDuck
@@ -39,7 +39,6 @@ from tieout.tables.run_table import RunTable
 from tieout.tables.work_area import KeyFolder
 
 _T = TypeVar("_T")
-_KEYS_PER_FILE = 200_000
 _SALT_DIGITS = 32
 
 
@@ -85,7 +84,7 @@ class EmbeddedEngine(Engine):
             self._each_part(spools, write)
 
     def _join(
-        self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, folder: Location
+        self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, spare: Collection[str], folder: Location
     ) -> tuple[Sequence[int], list[Tallies]]:
         unique = [each.unique for each in inputs]
 
@@ -102,7 +101,7 @@ class EmbeddedEngine(Engine):
         def match(tables: Sequence[pa.Table]) -> tuple[list[int], list[Tallies]]:
             with self.duck.cursor() as cursor:
                 found = (
-                    blocks.unequal(cursor, layout, tables, unique)
+                    blocks.unequal(cursor, layout, tables, unique, spare)
                     if in_blocks
                     else [join.unequal(cursor, layout, tables, unique)]
                 )
@@ -167,7 +166,7 @@ class EmbeddedEngine(Engine):
             return file, write_parquet(file, STORED_SCHEMA, rows_of(files))
 
         staged = [(file, part) for part in parts for file in Location(part.folder).parquet_files()]
-        groups = dealt(staged, 1 + tallies["kept"] // _KEYS_PER_FILE)
+        groups = dealt(staged, 1 + tallies["kept"] // ROWS_PER_FILE)
         table.commit(labels["run_id"], dict(at_once([partial(write, each) for each in groups], self.duck.workers)))
 
     @contextmanager

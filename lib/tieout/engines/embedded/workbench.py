@@ -1,7 +1,7 @@
 """Tables in DuckDB, which spills them to disk when they outgrow its memory."""
 
-from collections.abc import Iterator
 from functools import partial
+from itertools import chain, islice
 
 import pyarrow as pa
 
@@ -15,6 +15,8 @@ from tieout.engines.embedded.rows import DuckRows
 from tieout.runtime.duck import LazyDuck
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet
+
+ROWS_PER_FILE = 200_000
 
 
 class DuckWorkbench(Workbench):
@@ -51,11 +53,12 @@ class DuckWorkbench(Workbench):
         return self._cursor.sql(query).to_arrow_table()
 
     def write(self, query: str, schema: pa.Schema, folder: Location) -> None:
-        def tables() -> Iterator[pa.Table]:
-            for batch in self._cursor.sql(query).to_arrow_reader(self._duck.width.batch_rows):
-                yield pa.table(batch).select(schema.names)
-
-        write_parquet(folder / f"part-{new_name()}.parquet", schema, tables())
+        """Write several files, so that several workers can store and seal them."""
+        size = self._duck.width.batch_rows
+        tables = (pa.table(batch).select(schema.names) for batch in self._cursor.sql(query).to_arrow_reader(size))
+        for number, first in enumerate(tables):
+            rest = islice(tables, max(0, ROWS_PER_FILE // size - 1))
+            write_parquet(folder / f"part-{number:05}-{new_name()}.parquet", schema, chain([first], rest))
 
     def drop(self, *tables: str) -> None:
         for name in tables:

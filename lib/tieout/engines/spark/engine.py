@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING
 
@@ -79,12 +79,12 @@ class SparkEngine(Engine):
         rows.frame.write.option("maxRecordsPerFile", _ROWS_PER_FILE).parquet(folder.for_spark)
 
     def _join(
-        self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, folder: Location
+        self, layout: Layout, inputs: Sequence[Input], mask_key: bytes | None, spare: Collection[str], folder: Location
     ) -> tuple[Sequence[int], list[Tallies]]:
         from tieout.engines.spark.join import Join
 
         size = max(each.rows for each in inputs) * self._width.mean
-        join = Join(layout, max(2, size // self.spark.partition_bytes), mask_key)
+        join = Join(layout, max(2, size // self.spark.partition_bytes), mask_key, spare)
         done = None
         if not (self._met_repeats or layout.plan.repeats):
             done = self._join_hopefully(join, inputs, folder)

@@ -3,7 +3,7 @@
 A side's other columns travel as one struct, `s` or `t`, which Spark copies in one piece.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from operator import add
 
@@ -43,6 +43,7 @@ class Join:
     layout: Layout
     partitions: int
     mask_key: bytes | None
+    spare: Collection[str]  # see `Match`
 
     def of_rows(
         self, frames: Sequence[DataFrame], grouped: Sequence[bool], folder: Location, mode: str = "overwrite"
@@ -73,13 +74,13 @@ class Join:
         """Join blocks of keys. The few in which a key repeats are read again, and joined as rows. Return None if
         many have repeats, or if one was too large for its database."""
         unique, counter = [read.unique for read in reads], Observation()
-        sides = [blocks_of(spark, self.layout, read) for read in reads]
-        blocks = joined_blocks(sides, self.layout, unique, self.partitions)
+        sides = [blocks_of(spark, read) for read in reads]
+        blocks = joined_blocks(sides, self.layout, unique, self.spare, self.partitions)
         figures = [f"SUM(IF(repeats, 0, {side}_n)) AS {side}_rows" for side in SIDES]
         figures.append("CONCAT_WS(' ', COLLECT_LIST(IF(repeats, CAST(b AS STRING), NULL))) AS repeating")
         blocks = blocks.observe(counter, *map(f.expr, figures)).where("NOT repeats")
         try:
-            tallies = self._stage(unequal_pairs(blocks, self.layout), folder, "overwrite")
+            tallies = self._stage(unequal_pairs(blocks, self.layout, self.spare), folder, "overwrite")
         except Exception as error:
             if not is_about_size(cause_of(error)):
                 raise

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from tieout.errors import NeedsSparkError
 from tieout.model.plan import ColumnType, Family, Kind, Operand
 from tieout.sql.engines.dialect import EngineDialect
-from tieout.sql.texts import without_trailing_zeros
 
 MAP_PARTS = ["map_names", "map_values"]
 
@@ -64,7 +63,7 @@ class DuckDB(EngineDialect):
     def render(self, value: str, kind: Kind) -> str:
         text = self.cast_text(value)
         if kind is Kind.DECIMAL:
-            return without_trailing_zeros(text)
+            return f"IF(CONTAINS({text}, '.'), REGEXP_REPLACE({text}, '[.]?0+$', ''), {text})"  # RTRIM is slower
         if kind is Kind.BINARY:
             return f"LOWER(HEX({value}))"
         if kind is Kind.FLOAT:
