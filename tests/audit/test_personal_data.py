@@ -145,13 +145,13 @@ def test_an_edited_cell_makes_verify_invalid_and_reaches_no_repair(lab, noted):
 
 
 @pytest.mark.by_default("embedded")
-def test_a_row_that_differs_only_in_clear_cells_is_sealed_as_it_is_stored(either_lab):
+def test_a_row_that_differs_only_in_clear_cells_has_no_salt_and_cannot_gain_a_cell(either_lab):
     lab = either_lab
     run = Ledger(lab, noted=True).sql("target", "UPDATE {} SET amount = 11 WHERE id = 1").daily(A, expect=3)
-    (file,), (sealed,) = ((lab.folder / name).rglob("discrepancies/**/*.parquet") for name in ("delta", "evidence"))
+    (file,), (sealed,) = (lab.folder / "delta" / "discrepancies").rglob("part-*.parquet"), sealed_rows(lab, run)
     table = pq.read_table(file, partitioning=None)
     (row,) = table.to_pylist()
-    assert (sealed.read_bytes(), row["salt"], cells(lab)) == (file.read_bytes(), None, {"1": ["amount", "day", "id"]})
+    assert (sealed["cells_sha256"], row["salt"], cells(lab)) == (None, None, {"1": ["amount", "day", "id"]})
     assert lab("repair", "--run", run["run_id"], "--out", lab.folder / "fix.sql", expect=0)["unmended"] == 0
 
     pq.write_table(table, file, compression="zstd")
@@ -174,6 +174,19 @@ def test_an_accepted_amount_covers_no_other_difference_of_its_row(lab, erased, c
         lab("erase", "--key", "1", "--reason", "request 17", expect=0)
     ledger.sql("target", f"UPDATE {{}} SET {change} WHERE id = 1").daily(A, expect=3)
     assert ledger.items() == [("1", "value_mismatch", state)]
+
+
+@pytest.mark.in_memory
+def test_an_accepted_amount_does_not_cover_a_fee_that_is_tolerated_no_more(lab):
+    ledger = Ledger(lab).sql("both", "ALTER TABLE {} ADD COLUMN fee int DEFAULT 100")
+    ledger.sql("target", "UPDATE {} SET amount = 11, fee = 104 WHERE id = 1")
+    columns = dict.fromkeys(["id", "amount", "day", "fee"])
+    lab.change(amount=["amount", "fee"], columns=columns | {"fee": {"tolerance": "5"}})
+    ledger.daily(A, expect=3)
+    lab("discrepancies", "--accept", "1", "--reason", "known", "--until", "2026-12-31", expect=0)
+    lab.change(columns=columns)
+    ledger.daily(A, expect=3)
+    assert ledger.items() == [("1", "value_mismatch", "open")]
 
 
 @pytest.mark.in_memory

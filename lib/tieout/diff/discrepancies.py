@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tieout.diff import causes
-from tieout.diff.expressions import any_of, business_day, micros, timestamp
+from tieout.diff.expressions import any_of, business_day, micros, same, timestamp
 from tieout.diff.layout import SIDES, Layout
 from tieout.diff.rows import Rows
 from tieout.model.key_mask import KeyMask
@@ -31,7 +31,6 @@ def table_rows(
     """The classified keys as the table holds them. `labels` are the run id, the control id and the period.
 
     `salt` is the SQL of 32 secret random hex digits for each row. An engine's own random numbers can be foretold.
-    A row that differs only in clear cells gets none, since the evidence holds all that the table does.
     """
     plan, dialect = layout.plan, keys.dialect
     floats = [layout.name(side, column) for column in plan.columns if column.kind is Kind.FLOAT for side in SIDES]
@@ -46,8 +45,9 @@ def table_rows(
     keys = keys.select(
         "*", f"{key} AS key", f"{whole} AS whole", f"NOT {dialect.is_among(key, keeping.erased)} AS kept"
     )
-    flags = {c.name: layout.name("d", c) for c in plan.values if c.name not in plan.clear_names}
-    others = {name: f"kept AND (whole OR {differs})" for name, differs in flags.items()}
+    others = {
+        c.name: f"kept AND (whole OR {layout.name('d', c)})" for c in plan.values if c.name not in plan.clear_names
+    }
     source_row, target_row = (
         f"IF({side}_n > 0, {dialect.text_map({c.name: layout.text(side, c) for c in plan.columns}, others)}, NULL)"
         for side in SIDES
@@ -70,8 +70,18 @@ def table_rows(
         f"{_latency(dialect, layout)} AS latency_seconds",
         f"CASE WHEN {' AND '.join(late)} THEN 'both' WHEN {late[0]} THEN 'source' WHEN {late[1]} THEN 'target' "
         "END AS late_in",
-        f"IF({any_of(['whole', *flags.values()])}, {salt}, NULL) AS salt",
+        f"IF(whole OR {_needs_a_digest(layout)}, {salt}, NULL) AS salt",
     )
+
+
+def _needs_a_digest(layout: Layout) -> str:
+    """Write the SQL for whether a mismatch's clear cells leave something open: another cell differs, or one of them
+    differs but is tolerated. Otherwise the evidence holds all of the row, and those cells name its difference."""
+    tests = []
+    for column in layout.plan.values:
+        differs, cells = layout.name("d", column), (layout.name(side, column) for side in SIDES)
+        tests.append(f"NOT {differs} AND NOT {same(*cells)}" if column.name in layout.plan.clear_names else differs)
+    return any_of(tests)
 
 
 def _float_text() -> Callable[[float | None], str | None]:

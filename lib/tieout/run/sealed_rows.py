@@ -21,7 +21,7 @@ from tieout.run.store import StoredRun
 from tieout.runtime.location import Location
 from tieout.runtime.parquet import write_parquet_to
 from tieout.tables.acceptances import is_same_difference
-from tieout.tables.cells import ROWS, as_sealed, is_all_clear
+from tieout.tables.cells import as_sealed
 from tieout.tables.discrepancies import SEALED_SCHEMA
 from tieout.tables.reading import discrepancies_in, working_rows
 from tieout.tables.waivers import among
@@ -31,14 +31,10 @@ _FILES_AHEAD = 18  # that may wait in TMPDIR for a slow store
 
 
 def attach_rows(outputs: Outputs, stored: StoredRun, plan: Plan) -> Iterator[Pointer]:
-    """Seal one file for each of the table's, with its rows in the same order. One that needs no change is copied."""
-    accepted = accepted_rows(outputs, stored.files, stored.group_files)
-    seal = partial(_sealed, plan, accepted)
+    """Seal one file for each of the table's, with its rows in the same order."""
+    seal = partial(_sealed, plan, accepted_rows(outputs, stored.files, stored.group_files))
 
     def write(file: Location) -> IO[bytes]:
-        cells = working_rows([file.open()], ["salt", *ROWS])
-        if not accepted and all(is_all_clear(table, plan.clear_names) for table in cells):
-            return file.open()
         content = tempfile.TemporaryFile(prefix="tieout-")  # noqa: SIM115 - closed once it is attached
         write_parquet_to(content, SEALED_SCHEMA, map(seal, working_rows([file.open()])))
         content.seek(0)

@@ -6,7 +6,7 @@ from tieout.model.discrepancy import Class, Discrepancy
 
 def difference_digest(row: Discrepancy) -> str:
     """A row's own digest has a new salt in each run. So a run that finds an accepted difference again seals the
-    earlier name as `same_as`. Before format 4 the cells themselves were sealed, and gave the name."""
+    earlier name as `same_as`. A row with no digest is sealed with all its cells, and those give the name."""
     if digest := row.same_as or row.cells_sha256:
         return digest.hex()
     named = {"class_", "source_row", "target_row", "source_count", "target_count"}

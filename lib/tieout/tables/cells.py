@@ -52,11 +52,6 @@ def has_cells(working: pa.Table, clear: Collection[str]) -> bool:
     return not all(pc.all(among(each, clear), min_count=0).as_py() for each in names)
 
 
-def is_all_clear(working: pa.Table, clear: Collection[str]) -> bool:
-    """Tell whether the rows have nothing that the evidence must not have: no salt, and no cell but the clear ones."""
-    return working["salt"].null_count == len(working) and not has_cells(working, clear)
-
-
 def digests(working: pa.Table) -> pa.Array:
     """Hash each row's salt and cells, as docs/reference/evidence-format.md spells them. A row with no salt has no
     digest."""
