@@ -13,6 +13,8 @@ from tieout.connectors.postgres.hints import HINTS
 from tieout.errors import CutReadError, RunError
 
 _BATCH_BYTES = 8 * 2**20
+# tieout selects only texts and numbers. Without this, each read would first fetch every column of every table.
+_ONLY_BUILT_IN_TYPES = {"adbc.postgresql.type_resolver_mode": "builtin"}
 _CUT = re.compile("terminating connection due to administrator|due to user request|closed the connection|EOF detected")
 
 
@@ -20,7 +22,7 @@ def read_arrow(dsn: str, opening: str, select: str, place: str) -> Iterator[pa.R
     """`opening` begins the transaction, and `place` names the database in an error."""
     try:
         with (
-            adbc_driver_postgresql.connect(dsn) as database,
+            adbc_driver_postgresql.connect(dsn, _ONLY_BUILT_IN_TYPES) as database,
             AdbcConnection(database) as connection,
             AdbcStatement(connection) as statement,
         ):
