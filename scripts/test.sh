@@ -22,6 +22,8 @@ if [[ $* != --quick ]]; then
 fi
 ruff check .
 ruff format --check .
-mypy
-lint-imports
-pytest --numprocesses 2 --dist worksteal --quiet "${chosen[@]}"
+(mypy && lint-imports) & # on the core that is idle until the tests have begun
+checking=$!
+# One more process than cores, since some tests mostly wait.
+pytest --numprocesses 3 --dist worksteal --quiet "${chosen[@]}"
+wait $checking

@@ -45,7 +45,7 @@ def test_it_prints_the_plan_and_stores_nothing(spark_lab):
 
 
 @pytest.mark.parametrize("index", ["postgres", "snowflake", "delta"])
-@pytest.mark.by_default("snowflake|delta")
+@pytest.mark.by_default("snowflake")
 def test_it_tries_everything_pages_nobody_and_leaves_no_object(spark, books, s3, pagers, snowflake, index):
     locked, work, table = s3.new(locked=True), s3.new(locked=False), new_name()
     indexes = {
@@ -75,6 +75,7 @@ def test_it_tries_everything_pages_nobody_and_leaves_no_object(spark, books, s3,
         ("evidence/CTL-1/chain", "evidence"),
     ],
 )
+@pytest.mark.by_default(first=1)
 def test_a_folder_that_a_bad_day_could_not_write_to_is_found(spark, books, folder, line):
     books.day(10)
     (books.folder / folder).mkdir(parents=True, exist_ok=True)

@@ -145,6 +145,7 @@ def test_the_packed_environment_on_two_standalone_workers_leaks_no_secret(books,
         assert secret.encode() not in everything
 
 
+@pytest.mark.sweep
 def test_the_packed_environment_is_whole_and_verifies_with_no_spark(books, release):
     lab = books
     lab.in_target(FAULTS)

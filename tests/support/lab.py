@@ -32,7 +32,8 @@ _QUICK = (
     "-BytecodeVerificationRemote",
     "+UseTransparentHugePages",  # page faults are dear on a virtual machine
 )
-QUICK_JVM = {"JAVA_TOOL_OPTIONS": " ".join(f"-XX:{option}" for option in _QUICK)}
+_SPAWN = "-Djdk.lang.Process.launchMechanism=VFORK"  # Hadoop runs chmod for each file, and this needs no helper
+QUICK_JVM = {"JAVA_TOOL_OPTIONS": " ".join([*(f"-XX:{option}" for option in _QUICK), _SPAWN])}
 
 
 @dataclass

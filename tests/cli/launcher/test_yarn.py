@@ -19,6 +19,7 @@ from support import databases
 from support import yarn as yarn_cluster
 from support.gates import FINGERPRINTS, ROWS, both, gate, waiting
 from support.lab import KEY, ROOT, Lab, eventually, finished
+from tieout.cli.app import run
 from tieout.run.jars import jar_sets
 from tieout.runtime.spark import find_spark
 
@@ -46,14 +47,21 @@ def yarn(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="module")
+def jars(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jars")
+    assert run(["jars", "--out", str(folder)]) == 0
+    return folder
+
+
 @pytest.fixture
-def submit(yarn, release):
+def submit(yarn, jars, request):
     def start(lab, command, *arguments, options=(), packed=False, **environment):
-        """Unless `packed`, the nodes use the tests' own Python, which saves unpacking one."""
+        """Unless `packed`, the nodes use the tests' own Python, which saves building one."""
         if packed:
-            environment |= {"TIEOUT_ENVIRONMENT": str(release / "environment.tar.gz")}
+            environment |= {"TIEOUT_ENVIRONMENT": str(request.getfixturevalue("release") / "environment.tar.gz")}
         words = ("--master", "yarn", "--deploy-mode", "cluster", *options, "--", command, lab.path.name, *arguments)
-        environment |= yarn.environment | {"TIEOUT_PYTHON": sys.executable, "TIEOUT_JARS": str(release / "jars")}
+        environment |= yarn.environment | {"TIEOUT_PYTHON": sys.executable, "TIEOUT_JARS": str(jars)}
         return lab.start(ROOT / "spark-submit.sh", *words, "--json", **environment)
 
     return start
@@ -74,7 +82,8 @@ def load_lineitem(lab):
     (lab.folder / "lineitem.csv").unlink()
 
 
-def test_tpch_on_two_executors_gives_exactly_the_planted_faults_and_is_not_run_again(lab, s3, yarn, submit):
+@pytest.mark.parametrize("packed", [False, pytest.param(True, marks=pytest.mark.sweep)])
+def test_tpch_on_two_executors_gives_exactly_the_planted_faults_and_is_not_run_again(lab, s3, yarn, submit, packed):
     load_lineitem(lab)
     prices = "SELECT l_extendedprice FROM lineitem WHERE l_orderkey IN (600000, 100003) AND l_linenumber = 1"
     (lost,), (doubled,) = lab.source.sql(f"{prices} ORDER BY l_orderkey DESC")
@@ -95,7 +104,7 @@ def test_tpch_on_two_executors_gives_exactly_the_planted_faults_and_is_not_run_a
     event_log = {"enabled": "true", "dir": events.as_uri(), "compress": "false"}
     url, options = lab.postgres.url("source"), ["--num-executors", 2]
     options += [word for name, value in event_log.items() for word in ("--conf", f"spark.eventLog.{name}={value}")]
-    outcome = finished(submit(lab, "full", "--strategy", "rows", options=options, packed=True, BOOKS_URL=url))
+    outcome = finished(submit(lab, "full", "--strategy", "rows", options=options, packed=packed, BOOKS_URL=url))
 
     assert outcome.code == 3, outcome.err[-6000:]
     assert (outcome["source_rows"], outcome["target_rows"]) == (rows, rows + 2)

@@ -125,6 +125,7 @@ def test_a_job_stopped_during_a_read_leaves_an_error_record_and_no_session(lab):
     lab("verify", expect=0)
 
 
+@pytest.mark.by_default("spark")
 def test_a_killed_driver_leaves_no_query_and_the_same_command_goes_on(either_lab):
     lab = either_lab
     query = "SELECT id, id * 0.5 AS amount, DATE '2026-07-01' + id / 50 AS day FROM generate_series(1, 4000) id"
@@ -203,6 +204,7 @@ def test_an_or_in_the_filter_reads_each_row_once(either_lab, strategy):
     ],
     ids=["sparse", "uuid", "text", "composite"],
 )
+@pytest.mark.by_default(first=2)
 def test_partitions_are_balanced_and_cover_every_row(lab, key, through):
     both(lab, f"SELECT {key} FROM generate_series(1, 100000) n", key=["id", "part"])
     if through == "query":
