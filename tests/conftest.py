@@ -6,7 +6,6 @@ import re
 import socket
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 import trustme
@@ -54,23 +53,14 @@ _SERVERS = {"postgres", "_seaweed", "snowflake", "_moto", "browser", "mysql", "m
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Put each test in its tier, by the fixtures that it uses."""
-    cases = Counter()
     for item in items:
         used = set(item.fixturenames)
         if used & _JAVA:
             item.add_marker(pytest.mark.jvm)
         if used & _SERVERS or item.get_closest_marker("jvm") or ("lab" in used and not _is_in_memory(item)):
             item.add_marker(pytest.mark.slow)
-        if (usual := item.get_closest_marker("by_default")) and not _is_usual(item, cases, *usual.args, **usual.kwargs):
+        if (usual := item.get_closest_marker("by_default")) and not re.search(usual.args[0], item.callspec.id):
             item.add_marker(pytest.mark.sweep)
-
-
-def _is_usual(item, cases, pattern="", first=None):
-    """`cases` counts those of each test and engine that have fitted the pattern so far."""
-    if not re.search(pattern, item.callspec.id):
-        return False
-    cases[own := (item.function, item.callspec.params.get("engine"))] += 1
-    return first is None or cases[own] <= first
 
 
 def pytest_collection_finish():

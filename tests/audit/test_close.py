@@ -45,7 +45,6 @@ def test_a_month_with_a_day_that_has_not_passed_cannot_be_closed(lab):
 
 
 @pytest.mark.parametrize("is_undone", [False, True])
-@pytest.mark.by_default(first=1)
 def test_a_change_reopens_it_even_if_both_sides_agree(cash, is_undone):
     close(cash.lab)
     close(cash.lab, "--approve", by="controller")
@@ -190,7 +189,7 @@ def full(lab, first, last):
     ],
 )
 @pytest.mark.in_memory
-@pytest.mark.by_default(first=2)
+@pytest.mark.by_default("True|signed0")
 def test_later_runs_of_other_periods_reopen_it_if_they_read_other_totals(lab, signed, later, is_changed):
     sides = two_rows_a_day(lab, 27)
     for days in signed:

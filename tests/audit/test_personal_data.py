@@ -55,7 +55,7 @@ def draw_sides(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["keyed", "matched"])
-@pytest.mark.by_default("embedded-.*[01]|keyed-0", first=3)
+@pytest.mark.by_default("embedded-.*0|keyed-0")
 def test_marked_values_stay_out_of_the_evidence_and_leave_with_erase(either_lab, listeners, pagers, kind, seed):
     lab, rows = either_lab.at(morning_after(august(14))), draw_sides(seed)
     columns = CLEAR | {name: declared for name, (declared, _) in MARKED.items()}
@@ -248,7 +248,7 @@ def test_a_row_with_no_key_is_erased_with_its_run(lab, noted):
     [(None, "mask-1"), ("mask-1", "mask-2"), ("mask-1", None), (["id"], ["id", "day"]), (["id", "day"], ["id"])],
     ids=str,
 )
-@pytest.mark.by_default(first=3)
+@pytest.mark.by_default("True|^None")
 def test_an_erasure_holds_when_the_key_or_its_mask_changes(lab, noted, old, new, erased_first):
     def run_with(setting):
         key, secret = (setting, None) if isinstance(setting, list) else (["id"], setting)

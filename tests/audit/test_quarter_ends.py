@@ -71,7 +71,6 @@ def test_a_control_that_starts_after_the_quarter_owes_it_nothing(shop):
 @pytest.mark.parametrize(
     ("how", "owed"), [("passed", []), ("stale", ["B needs attention."]), ("unrun", ["B needs attention."])]
 )
-@pytest.mark.by_default(first=1)
 def test_a_control_that_is_retired_in_october_owes_its_days(shop, monkeypatch, how, owed):
     shop("daily", *(() if how == "unrun" else DAYS), "--select", "B")
     if how == "stale":

@@ -45,7 +45,7 @@ def close(lab, *arguments, expect=None):
 
 @pytest.mark.parametrize("read", READS)
 @pytest.mark.parametrize("edit", ["tip = 9.5", "ccy = 'CHF'", "day = '2026-08-15'"])
-@pytest.mark.by_default("tip|ccy.*range|day =.*quarter", first=2)
+@pytest.mark.by_default("tip|ccy.*range|day =.*quarter")
 def test_any_read_of_a_changed_day_reopens_it_even_for_a_late_row(lab, read, edit):
     control(lab, {"arrived_at": "stamp"}, amount=["amount", "tip"], currency="ccy")
     change(lab, "UPDATE {} SET stamp = '2026-09-30 12:00:00+00' WHERE id = 4")

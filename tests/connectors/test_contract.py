@@ -39,7 +39,7 @@ def control(lab, source, target, **settings):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.by_default("embedded-(postgres|snowflake|sqlite)|live|spark-delta", first=1)
+@pytest.mark.by_default("embedded-(postgres|snowflake)|live")
 def test_a_range_gives_each_day_the_totals_that_its_own_run_does(either_lab, tables, kind):
     lab, rows = either_lab, [row(key, day=9 + key // 2) for key in range(2, 8)]
     control(lab, tables.make(COLUMNS, rows), lab.source.make(COLUMNS, rows))

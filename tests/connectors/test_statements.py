@@ -65,7 +65,7 @@ def test_a_cut_off_statement_is_refused(lab, kind):
     assert "get it again" in lab("full", expect=2)["error"]
 
 
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("embedded|mt940")
 def test_a_gap_fails_the_days_that_it_touches(either_lab, kind):
     lab, booked = either_lab, {3: LINES, 5: [("A5", "1")], 6: [("A6", "1")]}
     prepare(lab, kind, {"a": (3, 100, LINES), "c": (5, 120, booked[5]), "d": (6, 121, booked[6])}, booked)

@@ -146,7 +146,7 @@ def test_and_on_spark(request, spark_lab, kinds):
 
 
 @pytest.mark.parametrize("option", ["text", "decimal"])
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("embedded|text")
 def test_doubles_as_keys_and_as_money(either_lab, option):
     lab, draw = either_lab, random.Random(option)
     values = {value for _ in range(400) if abs(value := double(draw)) < 2**53} | {1e15, 1e20, 1.5e300, 1e-4, 1 / 300}

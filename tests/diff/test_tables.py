@@ -125,7 +125,7 @@ def test_text_keys_under_a_linguistic_collation(either_lab, tables, kind, strate
 
 
 @ENGINES
-@pytest.mark.by_default("embedded|live", first=1)
+@pytest.mark.by_default("embedded-postgres|live")
 def test_120_columns_in_another_order_and_case(either_lab, tables, kind, strategy):
     names = ["id", "month", "month_num", *(f"col_{n}" for n in range(117))]
     source = either_lab.source.make(dict.fromkeys(names, "int"), [range(120)])

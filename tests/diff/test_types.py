@@ -72,7 +72,7 @@ def test_and_in_a_table_that_only_spark_reads(spark_lab, tables, kind):
 
 
 @pytest.mark.parametrize("kind", [pytest.param("snowflake", marks=pytest.mark.core), "delta", LIVE, *MYSQL])
-@pytest.mark.by_default("embedded|live", first=3)
+@pytest.mark.by_default("embedded-(snowflake|delta|mysql)|live")
 def test_the_verdicts_hold_with_the_other_engine_as_the_source(either_lab, tables, kind):
     # Its uuid and json are text, which needs no `as` and gets none of its rules.
     cases = {name: case for name, case in CASES.items() if case.source_type != "int[]" or name == "arrays"}

@@ -37,7 +37,7 @@ def stored(lab, outcome):
 
 @pytest.mark.core
 @pytest.mark.parametrize("order", PAIRS, ids="-then-".join)
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("embedded-then-spark")
 def test_they_store_identical_rows_in_one_table(faulty, order):
     first, second = (faulty("daily", "--date", "2026-08-10", "--engine", name, expect=3) for name in order)
     assert (first["engine"], faulty.manifest(second)["engine"]) == order
@@ -49,7 +49,7 @@ def test_they_store_identical_rows_in_one_table(faulty, order):
 
 
 @pytest.mark.parametrize(("first", "second"), PAIRS)
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("embedded-spark")
 def test_each_resumes_the_others_run(faulty, monkeypatch, first, second):
     whole = faulty.change(chunk_rows=300)("full", expect=3)
     unsealed(monkeypatch, lambda: faulty("full", "--engine", first, expect=1))

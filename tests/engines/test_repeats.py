@@ -15,7 +15,6 @@ LOST = "DELETE FROM {0} WHERE id IN (1, 2); "
         ("INSERT INTO {0} VALUES (NULL, 5), (NULL, 5)", []),
     ],
 )
-@pytest.mark.by_default(first=3)
 def test_a_repeat_that_the_counts_hide(spark_lab, unique, fault, repeated):
     lab = spark_lab.sized(ungrouped_from_rows=0)
     changes = {"source": LOST + fault, "target": LOST + fault} | {unique: "ALTER TABLE {} ADD PRIMARY KEY (id)"}

@@ -40,7 +40,6 @@ def test_a_key_that_repeats_past_the_size_of_a_part_is_one_discrepancy(lab, monk
         "UPDATE {} SET loaded = '2026-09-01' WHERE id % 1000 = 0",
     ],
 )
-@pytest.mark.by_default(first=4)
 def test_the_totals_of_the_buckets_are_those_of_a_scan(lab, fault):
     query = (
         "SELECT id, (id * 0.07)::numeric(9, 2) AS amount, DATE '2026-08-10' AS day{} FROM generate_series(1, 4000) id"
@@ -59,7 +58,7 @@ def test_the_totals_of_the_buckets_are_those_of_a_scan(lab, fault):
 
 
 @pytest.mark.parametrize("kind", ["postgres", "snowflake"])
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("postgres")
 def test_long_texts_are_hashed_one_by_one(lab, tables, kind):
     columns, long = {"id": "int", "a": "text", "b": "text"}, "é\x1f" * 600
     source = [(key, long, None) for key in range(200)]
@@ -72,7 +71,7 @@ def test_long_texts_are_hashed_one_by_one(lab, tables, kind):
 
 
 @pytest.mark.parametrize("step", [1, -3, 2**40])
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("^-?[13]$")
 def test_rows_of_many_parts_meet_their_own(lab, monkeypatch, step):
     """Each side has them in another order."""
     monkeypatch.setenv("TIEOUT_MEMORY", "512m")

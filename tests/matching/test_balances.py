@@ -39,7 +39,7 @@ def test_day_by_day_as_the_statements_come(either_lab, kind, days):
 
 
 @pytest.mark.parametrize("seed", range(24))
-@pytest.mark.by_default("^[0246]$", first=1)
+@pytest.mark.by_default("^0$")
 def test_no_single_wrong_row_in_any_period_leaves_the_balance_tied(lab, seed):
     """With no look back, so that only the balance can notice."""
     chance, moves = random.Random(seed), [Move("OLD", -40, None, "7.00"), *books.generated(seed, 12)]

@@ -75,7 +75,6 @@ def test_a_day_reads_on_while_a_neighbours_match_is_in_doubt(either_lab):
 
 
 @pytest.mark.parametrize("error", [RunError, InterruptedReadError])
-@pytest.mark.by_default(first=1)
 def test_a_command_that_stops_between_its_rechecks_leaves_the_rest_missing(lab, monkeypatch, error):
     bank, errors = Bank(lab).open([SINGLE, SECOND, BARE], *CHAIN), [error("the link is down")]
     assert bank.in_turn(3, 8) == [0] * 6

@@ -117,7 +117,6 @@ def test_carried_rows_are_held_to_their_days_cap_together(lab):
 
 
 @pytest.mark.parametrize("arrives", [True, False])
-@pytest.mark.by_default(first=1)
 def test_a_quarter_answers_for_its_own_rows_in_transit(lab, arrives):
     bank = Bank(lab).open([SINGLE], payout("p", 61, "5", "A"), starts_on="2026-09-30").after(61)
     bank.daily(61, expect=0)
@@ -150,7 +149,7 @@ def test_a_rerun_counts_a_carried_row_as_fixed_only_once_it_is(lab):
 
 
 @pytest.mark.parametrize("many", ["source", "target"])
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("source")
 def test_rivals_for_a_batch_leave_only_the_items_that_one_run_would(lab, many):
     rows = payout("p", 5, "5", "A", "X"), line("l", 5, "5", None, "X")
     rival = payout("q", 4, "5", None, "X") if many == "source" else line("k", 5, "5", None, "X")

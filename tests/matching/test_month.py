@@ -56,7 +56,7 @@ def assert_exact(lab, month, runs):
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-@pytest.mark.by_default("embedded", first=1)
+@pytest.mark.by_default("embedded-csv")
 def test_as_one_range(either_lab, kind):
     month, statements = prepare(either_lab, kind)
     for day, statement in statements.items():

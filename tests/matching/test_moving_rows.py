@@ -191,7 +191,7 @@ ALIKE = *(payout(key, 3, "9000", "A") for key in "pqr"), line("l", 3, "9000", "A
     [({"name": "batch", "same": ["batch"], "many": "target"}, BATCH), (SINGLE, ALIKE), (BARE, ALIKE)],
     ids=["batch", "ambiguous", "bare"],
 )
-@pytest.mark.by_default("embedded", first=1)
+@pytest.mark.by_default("embedded")
 def test_an_acceptance_ends_when_its_group_loses_a_row_and_more_money_is_open(either_lab, rule, rows):
     lab, bank = either_lab, Bank(either_lab).open([rule], *rows).after(6)
     bank.daily(3, expect=3)
@@ -203,7 +203,6 @@ def test_an_acceptance_ends_when_its_group_loses_a_row_and_more_money_is_open(ei
 
 
 @pytest.mark.parametrize("others", ["7", "70000"], ids=["it becomes the largest", "it stays the smallest"])
-@pytest.mark.by_default(first=1)
 def test_so_does_that_of_a_group_that_was_too_small_to_be_among_the_remainders(lab, others):
     sides = ((line, "5"), (payout, others))
     larger = [make(f"{make.__name__}{n}", 3, amount, None, f"B{n}") for n in range(100) for make, amount in sides]

@@ -49,7 +49,7 @@ def case(seed):
 
 
 @pytest.mark.parametrize("seed", range(CASES))
-@pytest.mark.by_default("^[0-4]$", first=2)
+@pytest.mark.by_default("^[01]$")
 def test_one_run_and_the_days_afterwards(lab, seed):
     rules, rows = case(seed)
     bank, truth = Bank(lab).open(rules, *rows).after(31), oracle.fates(rules, rows)
@@ -65,7 +65,7 @@ def test_one_run_and_the_days_afterwards(lab, seed):
 @pytest.mark.parametrize("larger", ROLES)
 @pytest.mark.core
 @pytest.mark.parametrize("seed", range(400, 400 + CASES // 5))
-@pytest.mark.by_default("embedded|spark-400-target", first=1)
+@pytest.mark.by_default("embedded-400|spark-400-target")
 def test_when_one_side_has_far_more_rows(either_lab, seed, larger):
     """The rules then look up the smaller side's rows first."""
     rules, rows = case(seed)

@@ -59,7 +59,7 @@ def test_a_charge_that_is_booked_later_matches_its_entry(either_lab):
         ("JE-7", {"target_like": {"reference": "JE-*"}}, False),
     ],
 )
-@pytest.mark.by_default(first=2)
+@pytest.mark.by_default("True$|Bank charges")
 def test_a_payout_that_never_reached_the_bank_cannot_hide_behind_a_charge(lab, reference, settings, lost):
     moves = Move("FEE", None, 1, "-9.50"), Move("E", 2, None, "-9.50"), Move("P", 3, 3, "5.00")
     cash = movements(lab, *moves, rules=[REFERENCE, CHARGES | settings])

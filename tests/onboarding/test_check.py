@@ -75,7 +75,7 @@ def test_it_tries_everything_pages_nobody_and_leaves_no_object(spark, books, s3,
         ("evidence/CTL-1/chain", "evidence"),
     ],
 )
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("^delta-delta")
 def test_a_folder_that_a_bad_day_could_not_write_to_is_found(spark, books, folder, line):
     books.day(10)
     (books.folder / folder).mkdir(parents=True, exist_ok=True)

@@ -79,7 +79,7 @@ def test_what_has_no_control_is_listed_and_check_names_what_comes_later(lab):
         ("is_current", "'Y'", "'N'"),
     ],
 )
-@pytest.mark.by_default(first=4)
+@pytest.mark.by_default("fivetran|_ab_|airbyte|is_current")
 def test_a_loaders_dead_rows_are_left_out_and_a_live_row_marked_dead_fails(lab, added, live, dead):
     source = lab.source.select("SELECT id, id * 2 AS n FROM generate_series(1, 20) id")
     rows = f"SELECT id, id * 2 AS n, {live} AS {added} FROM generate_series(1, 20) id"

@@ -42,7 +42,7 @@ class Project:
 
 @pytest.mark.parametrize("runs", ["A", "B"])
 @pytest.mark.parametrize(("first", "to_do"), [("2026-09-29", ["B needs attention."]), ("2026-10-01", [])])
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("A$")
 def test_a_control_with_no_verdict_cannot_be_put_off_by_editing_its_start(lab, runs, first, to_do):
     project = Project(lab, period="day", starts_on=first, approvers=["carla"])
     project(9, 30, "daily", "--select", runs if to_do else "A", "--date", "2026-09-30")

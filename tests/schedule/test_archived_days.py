@@ -108,7 +108,6 @@ def test_books_in_a_file_are_watched_once_the_statement_is_archived(lab):
 
 @pytest.mark.parametrize("run", [("full", "--from", august(A), "--to", august(C)), ("daily", "--date", august(A))])
 @pytest.mark.parametrize("now", [(), (B,)], ids=["an empty export", "a later day"])
-@pytest.mark.by_default(first=1)
 def test_archiving_the_file_of_a_day_that_was_never_loaded_closes_no_item(lab, run, now):
     ledger = Ledger(lab, allow_empty=True).sql("target", "DELETE FROM {}")
     lab.change(source={"type": "csv", "path": "day.csv"}).write("day.csv", days_in_a_file(A))

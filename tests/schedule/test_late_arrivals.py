@@ -120,7 +120,6 @@ def test_an_approval_passes_no_day_whose_late_rows_are_wrong(loads):
 
 
 @pytest.mark.parametrize("catching_up", [False, True])
-@pytest.mark.by_default(first=1)
 def test_each_late_row_of_a_key_that_repeats_is_journalled_once(loads, catching_up):
     loads.change(repeats="count", starts_on="2026-08-10").day(10)
     for side, at in ((loads.in_source, ""), (loads.in_target, ", '2026-08-10 00:00Z'")):

@@ -155,7 +155,6 @@ def test_a_sample_does_not_make_up_for_a_killed_read_of_every_row(lab):
 
 @pytest.mark.parametrize("is_killed", [False, True])
 @pytest.mark.parametrize("fault", ["INSERT INTO {} VALUES (7, 5000, NULL, NULL)", "DELETE FROM {} WHERE id = 3"])
-@pytest.mark.by_default(first=1)
 def test_a_retry_fails_if_a_recheck_of_its_attempt_does(lab, fault, is_killed):
     (ledger := Ledger(lab)).daily(B)
     ledger.sql("target", fault)

@@ -155,7 +155,8 @@ def finished(process):
     return Outcome(process.returncode, out, err)
 
 
-def eventually(condition, seconds=90):
+def eventually(condition, seconds=240):
+    """The default allows for a job that first makes the JVM's class archive, which can take two minutes."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"

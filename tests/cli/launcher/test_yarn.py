@@ -143,7 +143,7 @@ def test_equal_tables_outlast_yarns_patience_and_a_killed_driver_with_one_run(la
         function = lab.settings["source"]["where"].partition("(")[0]
         lab.change(source=lab.settings["source"] | {"where": f"CASE WHEN id > 2200 THEN {function}(id) ELSE true END"})
         job = submit(lab, "full", options=("--conf", f"spark.yarn.am.waitTime={PATIENCE}s"))
-        eventually(lambda: waiting(lab) or job.poll() is not None, 300)
+        eventually(lambda: waiting(lab) or job.poll() is not None)
         started = yarn.latest["launchTime"] / 1000
         time.sleep(max(0, started + PATIENCE + 10 - time.time()))
         assert (yarn.latest["state"], yarn.latest["attempts"]) == ("RUNNING", 1), finished(job).err[-6000:]
@@ -165,7 +165,7 @@ def test_a_signal_to_the_script_stops_the_job_with_an_error_record(lab, yarn, su
     both(lab, ROWS.format(2000))
     with gate(lab):
         job = submit(lab, "full", "--strategy", "rows", "--attempt", "{{HOME}} isn't $HOME")
-        eventually(lambda: waiting(lab) or job.poll() is not None, 300)
+        eventually(lambda: waiting(lab) or job.poll() is not None)
         os.killpg(job.pid, signal.SIGTERM)  # as Airflow and `timeout` do
         outcome = finished(job)
         assert not lab.our_sessions()

@@ -86,7 +86,7 @@ def test_an_identical_target_swapped_in_by_a_schema_rename_raises_no_false_alarm
 
 
 @pytest.mark.parametrize("how", ["schema", "table", "search path", "view", "columns"])
-@pytest.mark.by_default(first=4)
+@pytest.mark.by_default("embedded|spark-table")
 def test_chunks_of_the_old_table_do_not_vouch_for_the_one_swapped_in(either_lab, how):
     lab, query = either_lab, ROWS.format(3000)
     wrong = f"SELECT id, status, amount + (id = 7)::int AS amount FROM ({query}) q"

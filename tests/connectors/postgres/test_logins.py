@@ -22,7 +22,7 @@ def through(lab, server, **settings):
 
 
 @pytest.mark.parametrize("mode", ["transaction", "session"])
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("transaction")
 def test_a_pooler_works_and_passes_nothing_of_ours_to_its_other_clients(either_lab, mode):
     lab = differing(either_lab)
     with databases.pooler(lab.postgres, mode, size=3) as pooled:

@@ -41,7 +41,7 @@ def test_two_executor_jvms_read_the_snapshot_while_rows_change_and_one_is_killed
         job = lab.start(
             ROOT / "spark-submit.sh", *master, "--", "full", lab.path, "--strategy", "rows", "--json", **environment
         )
-        eventually(lambda: len(waiting(lab)) == 2 or job.poll() is not None, 150)
+        eventually(lambda: len(waiting(lab)) == 2 or job.poll() is not None)
         assert len(executors(job)) == 2, finished(job).err[-3000:]
         lab.source.sql(f"UPDATE {table} SET amount = -1 WHERE id % 2 = 0; DELETE FROM {table} WHERE id % 7 = 0")
         lab.source.sql(f"VACUUM {table}")
@@ -204,7 +204,7 @@ def test_an_or_in_the_filter_reads_each_row_once(either_lab, strategy):
     ],
     ids=["sparse", "uuid", "text", "composite"],
 )
-@pytest.mark.by_default(first=2)
+@pytest.mark.by_default("sparse|uuid-table|composite-query")
 def test_partitions_are_balanced_and_cover_every_row(lab, key, through):
     both(lab, f"SELECT {key} FROM generate_series(1, 100000) n", key=["id", "part"])
     if through == "query":

@@ -133,7 +133,6 @@ def test_a_paused_or_cut_off_standby_is_an_error(lab):
 
 
 @pytest.mark.parametrize("role", ["plain", "monitor"])
-@pytest.mark.by_default(first=1)
 def test_a_standby_behind_the_cutoff_is_an_error(lab, role):
     lab.as_role(role).source.sql("CREATE TABLE a_recent_commit ()")
     lab.caught_up()
@@ -146,7 +145,6 @@ def test_a_standby_behind_the_cutoff_is_an_error(lab, role):
 
 
 @pytest.mark.parametrize("role", ["plain", "monitor"])
-@pytest.mark.by_default(first=1)
 def test_a_connection_that_has_gone_silent_is_not_taken_for_a_quiet_primary(lab, role):
     ((sender,),) = lab.source.sql("SELECT pid FROM pg_stat_replication")
     rules = Path(lab.as_role(role).source.sql("SHOW hba_file")[0][0])

@@ -44,7 +44,7 @@ def encrypted_key():
     ],
     ids=["key pair", "oauth", "password"],
 )
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("key pair")
 def test_both_drivers_log_in_with_the_zone_and_the_tag(either_lab, engine, snowflake, sides, login, authenticator):
     target = {name: value for name, value in sides[1].items() if name != "password"} | login()
     snowflake.logins.clear()
@@ -202,7 +202,7 @@ MASKED, HIDDEN = ("WITH MASKING POLICY #unknown_policy", ""), ("", "WITH ROW ACC
 
 @pytest.mark.parametrize("through", ["table", "view", "query"])
 @pytest.mark.parametrize(("policy", "harm"), [(MASKED, "mask AMOUNT"), (HIDDEN, "hide rows"), (None, "mask AMOUNT")])
-@pytest.mark.by_default("embedded|policy1-.*view", first=7)
+@pytest.mark.by_default("embedded|policy1-.*view")
 def test_a_policy_that_may_mask_a_compared_column_or_hide_rows_is_an_error(
     either_lab, snowflake, sides, through, policy, harm
 ):

@@ -49,7 +49,7 @@ def judged(sealed, number, today):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-@pytest.mark.by_default(first=1)
+@pytest.mark.by_default("1")
 def test_a_simulated_year(seed):
     days = list(year(seed))
     sealed = list(map(books, days))
