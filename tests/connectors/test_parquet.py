@@ -14,6 +14,7 @@ from support.files import parquet, zipped
 UUID = "0b7e5c1a-1111-4222-8333-444455556666"
 MOMENT = datetime(2026, 1, 1, 10, 0, 0, 123456, UTC)
 NANOS = 1_767_261_600_123_456_000
+YEAR_1, YEAR_10000 = -62_135_596_800 * 10**6, 253_402_300_800 * 10**6  # their starts, in microseconds
 # A PostgreSQL type and value; the same value in Arrow, and then another.
 TYPES = {
     "nanos": ("timestamptz", MOMENT, pa.array([NANOS, NANOS + 1], pa.timestamp("ns", "Asia/Tokyo"))),
@@ -32,6 +33,8 @@ TYPES = {
     ),
     "far": ("date", "20261-03-04", pa.array([6_680_713, 6_680_714], pa.date32())),
     "bc": ("date", "0044-03-15 BC", pa.array([-735_160, -735_159], pa.date32())),
+    "last": ("timestamp", "9999-12-31 23:59:59.999999", pa.array([YEAR_10000 - 1, YEAR_10000], pa.timestamp("us"))),
+    "first": ("timestamp", "0001-01-01 00:00:00", pa.array([YEAR_1, YEAR_1 - 1], pa.timestamp("us"))),
     "${y}": ("int", 1, pa.array([1, 2])),
     "a.b c": ("int", 1, pa.array([1, 2])),
 }
@@ -51,6 +54,8 @@ def test_each_type_is_compared_to_its_last_digit(either_lab):
     assert {key: row["differing_columns"] for key, row in rows.items()} == {name: [name] for name in TYPES}
     assert rows["nanos"]["target_row"]["nanos"] == "2026-01-01 10:00:00.123456001"
     assert rows["bc"]["target_row"]["bc"] == "0044-03-16 BC"
+    assert rows["first"]["target_row"]["first"] == "0001-12-31 23:59:59.999999 BC"
+    assert rows["last"]["target_row"]["last"] == "10000-01-01 00:00:00"
 
 
 def test_nanoseconds_in_an_int96(either_lab):

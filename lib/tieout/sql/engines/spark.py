@@ -87,7 +87,9 @@ class Spark(EngineDialect):
         if kind in (Kind.DATE, Kind.TIMESTAMP):  # it would print +20261 and -0043, for 20261 and 0044 BC
             text, year = self.cast_text(value), f"YEAR({value})"
             early = f"FORMAT_STRING('%04d', 1 - {year}) || {self.without(text, '^-?[0-9]+')} || ' BC'"
-            return f"CASE WHEN {year} < 1 THEN {early} WHEN {year} > 9999 THEN SUBSTR({text}, 2) ELSE {text} END"
+            # Comparing costs each row far less than working out its year.
+            is_early, is_far = f"{value} < DATE '0001-01-01'", f"{value} >= DATE '+10000-01-01'"
+            return f"CASE WHEN {is_early} THEN {early} WHEN {is_far} THEN SUBSTR({text}, 2) ELSE {text} END"
         return value if kind in (Kind.TEXT, Kind.JSON, Kind.UUID) else self.cast_text(value)
 
     def nested_to_json(self, operand: Operand) -> str:
