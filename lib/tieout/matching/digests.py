@@ -21,9 +21,10 @@ def summed(terms: Terms, rows: str, groups: str, parts: Sequence[str], more: str
     dialect = terms.dialect
     hashed = dialect.sha256(dialect.json_array([f"CAST({part} AS STRING)" for part in parts]))
     pieces = (dialect.from_hex(f"SUBSTR(hashed, {1 + at * _DIGITS}, {_DIGITS})") for at in range(_PIECES))
-    sums = ", ".join(f"CAST(SUM({piece}) AS STRING) AS h{at}" for at, piece in enumerate(pieces))
-    with_hashes = f"SELECT *, {hashed} AS hashed FROM {rows}"
-    return f"SELECT {groups}, COUNT(*) AS n, {sums}{more} FROM ({with_hashes}) GROUP BY {groups}"
+    named = ", ".join(f"{piece} AS piece_{at}" for at, piece in enumerate(pieces))
+    sums = ", ".join(f"CAST({dialect.large_sum(f'piece_{at}')} AS STRING) AS h{at}" for at in range(_PIECES))
+    with_pieces = f"SELECT *, {named} FROM (SELECT *, {hashed} AS hashed FROM {rows})"
+    return f"SELECT {groups}, COUNT(*) AS n, {sums}{more} FROM ({with_pieces}) GROUP BY {groups}"
 
 
 def digest_of(groups: Iterable[Mapping[str, str | int]], salt: bytes = b"") -> str:

@@ -44,7 +44,11 @@ class EngineDialect(Dialect):
 
     @abstractmethod
     def from_hex(self, digits: str) -> str:
-        """The number that up to 15 hex digits spell, in a type whose sum cannot overflow."""
+        """The BIGINT that up to 15 hex digits spell."""
+
+    @abstractmethod
+    def large_sum(self, number: str) -> str:
+        """Add up BIGINTs from `from_hex` exactly, although their sum may need more than 64 bits."""
 
     @abstractmethod
     def nested_to_json(self, operand: Operand) -> str: ...
@@ -55,6 +59,9 @@ class EngineDialect(Dialect):
 
     def extract(self, text: str, pattern: PortablePattern) -> str:
         return f"REGEXP_EXTRACT({text}, {self.string(pattern.text(END_OF_TEXT))}, {pattern.group})"
+
+    def key_hash(self, text: str) -> str:
+        return self.from_hex(f"SUBSTR(MD5({text}), 1, 8)")
 
     def key_text(self, parts: Sequence[str]) -> str:
         """A key as the discrepancy table spells it, from the texts of its columns."""

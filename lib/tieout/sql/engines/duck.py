@@ -80,14 +80,14 @@ class DuckDB(EngineDialect):
         joined = f"ARRAY_TO_STRING(LIST_TRANSFORM({array}, lambda {name}: {text}), ',')"
         return f"IF({array} IS NULL, NULL, COALESCE({joined}, ''))"
 
-    def key_hash(self, text: str) -> str:
-        return self.from_hex(f"SUBSTR(MD5({text}), 1, 8)")
-
     def sha256(self, text: str) -> str:
         return f"SHA256({text})"
 
     def from_hex(self, digits: str) -> str:
         return f"CAST('0x' || {digits} AS BIGINT)"
+
+    def large_sum(self, number: str) -> str:
+        return f"SUM({number})"  # in 128 bits
 
     def random(self) -> str:
         return "RANDOM()"

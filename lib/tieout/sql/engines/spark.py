@@ -109,14 +109,16 @@ class Spark(EngineDialect):
     def joined_items(self, array: str, name: str, text: str) -> str:
         return f"ARRAY_JOIN(TRANSFORM({array}, {name} -> {text}), ',')"
 
-    def key_hash(self, text: str) -> str:
-        return f"CAST(CONV(SUBSTR(MD5({text}), 1, 8), 16, 10) AS BIGINT)"
-
     def sha256(self, text: str) -> str:
         return f"SHA2({text}, 256)"
 
     def from_hex(self, digits: str) -> str:
-        return f"CAST(CAST(CONV({digits}, 16, 10) AS BIGINT) AS DECIMAL(20, 0))"
+        return f"CAST(CONV({digits}, 16, 10) AS BIGINT)"
+
+    def large_sum(self, number: str) -> str:
+        """Add up the high and the low 30 bits apart. Spark adds decimals of over 18 digits far more slowly."""
+        high, low = f"SUM(SHIFTRIGHT({number}, 30))", f"SUM({number} & {2**30 - 1})"
+        return f"CAST({high} AS DECIMAL(20, 0)) * {2**30} + {low}"
 
     def addend(self, number: str, operand: Operand) -> str:
         # Spark sums integers in 64 bits.
